@@ -1,0 +1,7 @@
+"""NVIDIA machine code as text, as instructions and as bytes. It is exact, or it is refused."""
+
+from encoder.binary import Binary, Parameter
+from encoder.errors import EncodingError
+from encoder.text import assemble, disassemble
+
+__all__ = ["Binary", "EncodingError", "Parameter", "assemble", "disassemble"]

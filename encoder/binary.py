@@ -1,0 +1,65 @@
+"""An image with what it takes to launch it."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from encoder.arch import get_arch
+from encoder.image import decode_program
+from encoder.instruction import Instruction
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A kernel argument, at `offset` bytes from the parameter base in constant bank 0."""
+
+    name: str
+    offset: int
+    size: int = 8
+    pointer: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binary:
+    """Machine code for one architecture, and the resources that it declares.
+
+    `parameter_base` is where the code reads its parameters, which need not be where the CUDA
+    driver puts them.
+    """
+
+    image: bytes
+    arch: str = "sm_86"
+    name: str = "kernel"
+    parameters: tuple[Parameter, ...] = ()
+    parameter_base: int = 0x160
+    registers: int
+    shared_bytes: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "arch", get_arch(self.arch).name)
+        if not isinstance(self.image, bytes):
+            raise ValueError(f"image must be bytes, not {type(self.image).__name__}")
+        if not 1 <= self.registers <= 255:
+            raise ValueError(f"registers = {self.registers} is outside 1..255")
+        if self.shared_bytes < 0:
+            raise ValueError(f"shared_bytes = {self.shared_bytes} is negative")
+        for parameter in self.parameters:
+            if parameter.offset < 0 or parameter.offset % (8 if parameter.pointer else 4):
+                raise ValueError(f"parameter {parameter.name} is misaligned at {parameter.offset}")
+        for first, second in pairwise(self.parameters):
+            if first.offset + first.size > second.offset:
+                raise ValueError(f"parameter {second.name} does not come after {first.name}")
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.image).hexdigest()
+
+    @cached_property
+    def instructions(self) -> tuple[Instruction, ...]:
+        """The program, decoded from the image."""
+        return tuple(decode_program(self.image, get_arch(self.arch)))
+
+    def __repr__(self) -> str:
+        size = f"{len(self.image) // 16} instructions"
+        return f"<{type(self).__name__} {self.name} for {self.arch}: {size}, {self.sha256[:12]}>"

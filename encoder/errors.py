@@ -1,0 +1,37 @@
+"""The encoder's one exception."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from encoder.image import EncodingTelemetry
+
+
+class EncodingError(ValueError):
+    """Something has no exact encoding, or some bits have no known meaning.
+
+    `line` is set for text, `index` for a list of instructions or an image, and `telemetry`
+    counts what was encoded before the failure.
+    """
+
+    def __init__(
+        self,
+        reason: str,
+        *,
+        source: str | None = None,
+        line: int | None = None,
+        index: int | None = None,
+        telemetry: EncodingTelemetry | None = None,
+    ) -> None:
+        if line is not None:
+            place = f"{source}:{line}: " if source else f"line {line}: "
+        elif index is not None:
+            place = f"instruction {index} at {16 * index:#06x}: "
+        else:
+            place = ""
+        super().__init__(place + reason)
+        self.reason = reason
+        self.line = line
+        self.index = index
+        self.telemetry = telemetry

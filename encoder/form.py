@@ -1,0 +1,114 @@
+"""What a row of the table of forms is made of."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from itertools import product
+
+from encoder.bits import Field
+from encoder.control import CONTROL_FIELDS
+from encoder.operands import Operand
+from encoder.slots import AnySlot, Modifiers, PredicateSlot
+
+OPCODE = Field("opcode", 0, 11)
+GUARD = PredicateSlot("guard", 12)
+
+
+class Unit(Enum):
+    """The latency class of a form."""
+
+    ALU = "ALU"
+    FMA = "FMA"
+    HALF = "half-precision"
+    WIDE = "wide multiply"
+    FP64 = "FP64"
+    TENSOR = "tensor core"
+    MUFU = "MUFU"
+    SHARED = "shared memory"
+    GLOBAL = "global memory"
+    SPECIAL = "special register"
+    CONSTANT = "constant load"
+    UNIFORM = "uniform"
+    CONTROL = "control"
+
+
+@dataclass(frozen=True)
+class Modifier:
+    """One choice among the suffixes of a mnemonic. The empty spelling prints as nothing."""
+
+    field: Field | None
+    choices: Mapping[str, int]
+
+
+def choice(low: int, high: int, choices: Mapping[str, int] | Sequence[str]) -> Modifier:
+    numbered = choices if isinstance(choices, Mapping) else {s: n for n, s in enumerate(choices)}
+    return Modifier(Field("modifier", low, high), numbered)
+
+
+def flag(spelling: str, at: int) -> Modifier:
+    return choice(at, at, ["", spelling])
+
+
+def always(spelling: str) -> Modifier:
+    """A suffix that the form's fixed bits account for."""
+    return Modifier(None, {spelling: 0})
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """An opcode with one shape of operands, on one architecture.
+
+    Every bit outside its fields must equal `fixed`, so nothing in a word goes unread.
+    """
+
+    mnemonic: str
+    opcode: int
+    unit: Unit
+    slots: tuple[AnySlot, ...] = ()
+    modifiers: tuple[Modifier, ...] = ()
+    fixed: int = 0
+    scoreboards: str = "RW"
+    """Which of the read and write scoreboards it may set."""
+    guarded: bool = True
+    """False where a guard would be a uniform predicate, which no form here can set."""
+    alias: Callable[[Modifiers, Sequence[Operand]], str] | None = None
+    """A suffix that nvdisasm derives from the operands, and that no bit holds."""
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        own = [field for slot in (GUARD, *self.slots) for field in slot.fields]
+        own += [modifier.field for modifier in self.modifiers if modifier.field]
+        return (OPCODE, *own, *CONTROL_FIELDS)
+
+    @cached_property
+    def field_mask(self) -> int:
+        return sum(field.mask for field in self.fields)
+
+    @cached_property
+    def modifier_mask(self) -> int:
+        return sum(modifier.field.mask for modifier in self.modifiers if modifier.field)
+
+    @cached_property
+    def reuse_mask(self) -> int:
+        return sum(slot.reuse for slot in self.slots)
+
+    @cached_property
+    def spellings(self) -> dict[Modifiers, int]:
+        """Each legal run of suffixes, with the bits that it sets."""
+        return dict(self._spell())
+
+    @cached_property
+    def spelled_by(self) -> dict[int, Modifiers]:
+        return {word: modifiers for modifiers, word in self.spellings.items()}
+
+    def _spell(self) -> Iterator[tuple[Modifiers, int]]:
+        for picks in product(*(modifier.choices.items() for modifier in self.modifiers)):
+            suffixes = tuple(part for spelling, _ in picks for part in spelling.split(".") if part)
+            values = zip(self.modifiers, picks, strict=True)
+            yield suffixes, sum(m.field.put(value) for m, (_, value) in values if m.field)
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.mnemonic}/{self.opcode:#05x} {', '.join(s.pattern for s in self.slots)}".strip()
+        )

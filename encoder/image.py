@@ -1,0 +1,106 @@
+"""Whole programs as bytes."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from encoder.arch import SM86, Arch
+from encoder.bits import WORD_BYTES
+from encoder.errors import EncodingError
+from encoder.instruction import Instruction, decode
+from encoder.operands import Label, Relative
+
+RESERVED_REGISTERS = 2
+"""Measured: ptxas always declares two registers beyond the highest that a kernel names."""
+
+
+@dataclass(frozen=True)
+class EncodingTelemetry:
+    """What the encoder wrote. `bits` adds up the widths of the fields, not the fixed bits."""
+
+    instructions: int
+    bytes: int
+    fields: int
+    bits: int
+    highest_bit: int
+
+
+def encoding_telemetry(program: Sequence[Instruction]) -> EncodingTelemetry:
+    uses = Counter(instruction.form for instruction in program)
+    return EncodingTelemetry(
+        instructions=len(program),
+        bytes=WORD_BYTES * len(program),
+        fields=sum(count * len(form.fields) for form, count in uses.items()),
+        bits=sum(count * form.field_mask.bit_count() for form, count in uses.items()),
+        highest_bit=max((form.field_mask.bit_length() - 1 for form in uses), default=0),
+    )
+
+
+def resolve_labels(items: Iterable[Instruction | Label]) -> list[Instruction]:
+    """Drop the labels and turn the branches to them into distances."""
+    program: list[Instruction] = []
+    places: dict[Label, int] = {}
+    for item in items:
+        if not isinstance(item, Label):
+            program.append(item)
+        elif places.setdefault(item, len(program)) != len(program):
+            raise EncodingError(f"label {item.name} is defined twice", index=len(program))
+    for index, instruction in enumerate(program if places else ()):
+        if instruction.mnemonic == "BRA" and instruction.operand("target") in places:
+            program[index] = branch_to(instruction, index, places[instruction.operand("target")])
+    return program
+
+
+def branch_to(branch: Instruction, index: int, target: int) -> Instruction:
+    """The branch at `index`, aimed at the instruction at `target`."""
+    return branch.with_operand("target", Relative(WORD_BYTES * (target - index - 1)))
+
+
+def branch_target(instruction: Instruction, index: int) -> int | None:
+    """The index that the instruction at `index` may jump to, if it is a branch."""
+    if instruction.mnemonic != "BRA":
+        return None
+    target: Relative = instruction.operand("target")
+    return index + 1 + target.offset // WORD_BYTES
+
+
+def encode_program(items: Iterable[Instruction | Label]) -> bytes:
+    program = resolve_labels(items)
+    image = bytearray()
+    for index, instruction in enumerate(program):
+        try:
+            image += instruction.encode().to_bytes(WORD_BYTES, "little")
+        except EncodingError as error:
+            done = encoding_telemetry(program[:index])
+            raise EncodingError(error.reason, index=index, telemetry=done) from None
+    return bytes(image)
+
+
+def words(image: bytes) -> Iterator[int]:
+    if not isinstance(image, bytes | bytearray | memoryview):
+        raise EncodingError(f"an image is bytes, not {type(image).__name__}")
+    if image[:4] == b"\x7fELF":
+        raise EncodingError("this is an ELF file, such as a cubin, and not raw instruction words")
+    if len(image) % WORD_BYTES:
+        raise EncodingError(
+            f"the image has {len(image)} bytes, which is not a whole number of 16-byte instructions"
+        )
+    for start in range(0, len(image), WORD_BYTES):
+        yield int.from_bytes(image[start : start + WORD_BYTES], "little")
+
+
+def decode_program(image: bytes, arch: Arch = SM86) -> list[Instruction]:
+    program = []
+    for index, word in enumerate(words(image)):
+        try:
+            program.append(decode(word, arch))
+        except EncodingError as error:
+            raise EncodingError(error.reason, index=index) from None
+    return program
+
+
+def registers_needed(program: Iterable[Instruction]) -> int:
+    """The register count that a launch must declare."""
+    operations = {(i.form, i.modifiers, i.operands): i for i in program}.values()
+    named = {name for i in operations for name in i.reads + i.writes if name[0] == "R"}
+    return max((int(name[1:]) for name in named), default=0) + 1 + RESERVED_REGISTERS

@@ -1,0 +1,223 @@
+"""One instruction: how it is made, encoded, decoded and printed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from encoder.arch import SM86, Arch
+from encoder.bits import bits
+from encoder.control import (
+    CONTROL_MASK,
+    SAFE,
+    Control,
+    control_problem,
+    decode_control,
+    encode_control,
+)
+from encoder.errors import EncodingError
+from encoder.form import GUARD, OPCODE, Form
+from encoder.operands import PT, Operand, P, Register
+from encoder.slots import AnySlot, Modifiers
+from encoder.table import forms
+
+_ALIASES = ("MOV", "IADD", "SHL")
+
+
+class Instruction(NamedTuple):
+    """A form with its operands, one for each slot. Ranges are checked when it is encoded."""
+
+    form: Form
+    modifiers: Modifiers
+    operands: tuple[Operand, ...]
+    guard: P = PT
+    control: Control = SAFE
+
+    @property
+    def mnemonic(self) -> str:
+        return self.form.mnemonic
+
+    @property
+    def opcode(self) -> str:
+        """The mnemonic with its modifiers, such as `LDG.E.128`."""
+        return ".".join((self.form.mnemonic, *self.modifiers))
+
+    def filled(self) -> Iterator[tuple[AnySlot, Operand]]:
+        return zip(self.form.slots, self.operands, strict=True)
+
+    def operand(self, name: str) -> Any:
+        """The operand in the slot of that name, whose type the caller knows from the table."""
+        return next(operand for slot, operand in self.filled() if slot.name == name)
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The registers and predicates that it reads, apart from its guard."""
+        return self._registers(written=False)
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return self._registers(written=True)
+
+    def _registers(self, written: bool) -> tuple[str, ...]:
+        return tuple(
+            name
+            for slot, operand in self.filled()
+            if slot.written == written
+            for name in slot.registers(operand, self.modifiers)
+        )
+
+    def when(self, guard: P) -> Instruction:
+        return self._replace(guard=guard)
+
+    def sets(self, write: int | None = None, *, read: int | None = None) -> Instruction:
+        return self.scheduled(self.control._replace(write=write, read=read))
+
+    def waits(self, *scoreboards: int) -> Instruction:
+        return self.scheduled(self.control._replace(wait=self.control.wait | bits(*{*scoreboards})))
+
+    def stalls(self, cycles: int) -> Instruction:
+        return self.scheduled(self.control._replace(stall=cycles))
+
+    def scheduled(self, control: Control) -> Instruction:
+        return self._replace(control=control)
+
+    def with_operand(self, name: str, value: Operand) -> Instruction:
+        operands = (value if slot.name == name else old for slot, old in self.filled())
+        return self._replace(operands=tuple(operands))
+
+    def control_problem(self) -> str | None:
+        """Why this instruction cannot carry its control, if it cannot."""
+        form, control = self.form, self.control
+        if control.write is not None and "W" not in form.scoreboards:
+            return f"{form.mnemonic} cannot set a write scoreboard"
+        if control.read is not None and "R" not in form.scoreboards:
+            return f"{form.mnemonic} cannot set a read scoreboard"
+        if control.reuse & ~form.reuse_mask:
+            return f"reuse flags {control.reuse:#06b} name no source that {form.mnemonic} can reuse"
+        return control_problem(control)
+
+    def encode(self) -> int:
+        if problem := self.control_problem():
+            raise EncodingError(problem)
+        return self.encode_operation() | encode_control(self.control)
+
+    def encode_operation(self) -> int:
+        """Every bit but the control's."""
+        form, modifiers = self.form, self.modifiers
+        if not form.guarded and self.guard != PT:
+            raise EncodingError(f"{form.mnemonic} acts for a whole warp and cannot take a guard")
+        word = form.opcode | form.fixed | form.spellings[modifiers] | GUARD.encode(self.guard, ())
+        for slot, operand in zip(form.slots, self.operands, strict=True):
+            word |= slot.encode(operand, modifiers)
+        return word
+
+    def __str__(self) -> str:
+        """nvdisasm's text, without the control column or the semicolon."""
+        shown = [
+            operand.show(reuse=True)
+            if self.control.reuse & slot.reuse and isinstance(operand, Register)
+            else slot.show(operand)
+            for slot, operand in self.filled()
+        ]
+        # Optional predicates drop off from the right, as long as they are PT.
+        for at in reversed([at for at, slot in enumerate(self.form.slots) if slot.optional]):
+            if self.operands[at] != PT:
+                break
+            del shown[at]
+        alias = self.form.alias(self.modifiers, self.operands) if self.form.alias else ""
+        opcode = ".".join(part for part in (self.mnemonic, alias, *self.modifiers) if part)
+        guard = "" if self.guard == PT else f"@{self.guard} "
+        return f"{guard}{opcode} {', '.join(shown)}".rstrip()
+
+
+def instruction(opcode: str, *operands: Operand, arch: Arch = SM86) -> Instruction:
+    """Make an instruction as its text would read: `instruction("LDG.E.128", R(8), address)`."""
+    form, modifiers, omitted = select_form(opcode, tuple(map(type, operands)), arch)
+    for at in omitted:
+        operands = (*operands[:at], PT, *operands[at:])
+    return Instruction(form, modifiers, operands)
+
+
+@lru_cache(maxsize=1 << 13)
+def select_form(
+    opcode: str, types: tuple[type, ...], arch: Arch
+) -> tuple[Form, Modifiers, tuple[int, ...]]:
+    """The form that takes operands of these types, and the optional slots that they leave out."""
+    mnemonic, *suffixes = opcode.upper().split(".")
+    family = _by_mnemonic(arch).get(mnemonic)
+    if not family:
+        known = _by_mnemonic(arch)
+        raise EncodingError(f"unknown {arch} instruction {mnemonic}{_suggest(mnemonic, [*known])}")
+    aliased = bool(suffixes) and suffixes[0] in _ALIASES
+    modifiers = tuple(suffixes[aliased:])
+    spelled = [
+        form for form in family if modifiers in form.spellings and (form.alias or not aliased)
+    ]
+    if not spelled:
+        opcodes = [".".join((mnemonic, *known)) for form in family for known in form.spellings]
+        hint = _suggest(opcode.upper(), opcodes, cutoff=0)
+        raise EncodingError(f"{opcode} has modifiers that are unknown or out of order{hint}")
+    for form in spelled:
+        optional = [at for at, slot in enumerate(form.slots) if slot.optional]
+        missing = len(form.slots) - len(types)
+        if 0 <= missing <= len(optional):
+            omitted = tuple(optional[len(optional) - missing :])
+            given = [slot for at, slot in enumerate(form.slots) if at not in omitted]
+            if all(kind in slot.accepts for kind, slot in zip(types, given, strict=True)):
+                return form, modifiers, omitted
+    shapes = [", ".join(s.pattern for s in form.slots if not s.optional) for form in spelled]
+    raise EncodingError(f"wrong operands: {opcode} takes {' or '.join(f'({s})' for s in shapes)}")
+
+
+def _suggest(word: str, known: list[str], cutoff: float = 0.6) -> str:
+    transposed = [other for other in known if sorted(other) == sorted(word)]
+    close = transposed or get_close_matches(word, known, n=1, cutoff=cutoff)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+@cache
+def _by_mnemonic(arch: Arch) -> dict[str, list[Form]]:
+    index = defaultdict(list)
+    for form in forms(arch):
+        index[form.mnemonic].append(form)
+    return dict(index)
+
+
+@cache
+def _by_opcode(arch: Arch) -> dict[int, list[Form]]:
+    index = defaultdict(list)
+    for form in forms(arch):
+        index[form.opcode].append(form)
+    return dict(index)
+
+
+def decode(word: int, arch: Arch = SM86) -> Instruction:
+    """The instruction that encodes to exactly this word. Its control is read but not judged."""
+    form, modifiers, operands, guard, _ = _decode_operation(word & ~CONTROL_MASK, arch)
+    return Instruction(form, modifiers, operands, guard, decode_control(word))
+
+
+@lru_cache(maxsize=1 << 15)
+def _decode_operation(word: int, arch: Arch) -> Instruction:
+    candidates = _by_opcode(arch).get(OPCODE.get(word))
+    if not candidates:
+        raise EncodingError(f"opcode {OPCODE.get(word):#05x} is not in the {arch} table of forms")
+    strays = []
+    for form in candidates:
+        stray = (word & ~form.field_mask) ^ form.fixed
+        modifiers = form.spelled_by.get(word & form.modifier_mask)
+        if modifiers is None:
+            stray |= form.modifier_mask
+        elif not stray:
+            operands = tuple(slot.decode(word) for slot in form.slots)
+            decoded = Instruction(form, modifiers, operands, GUARD.decode(word))
+            stray = decoded.encode_operation() ^ word
+            if not stray:
+                return decoded
+        strays.append(stray)
+    fewest = min(strays, key=int.bit_count)
+    places = ", ".join(str(at) for at in range(128) if fewest >> at & 1)
+    raise EncodingError(f"a variant of {candidates[0].mnemonic} that is unknown in bits {places}")

@@ -1,0 +1,93 @@
+"""Reading one operand from its text."""
+
+import re
+from decimal import Decimal
+from functools import lru_cache
+
+from encoder.errors import EncodingError
+from encoder.operands import (
+    PT,
+    RZ,
+    UR,
+    ZERO,
+    Address,
+    Constant,
+    FloatBits,
+    Label,
+    Named,
+    Operand,
+    P,
+    R,
+    WideAddress,
+)
+
+LABEL = r"[A-Za-z_.$][\w.$]*"
+
+_NUMBER = r"(?:0X[0-9A-F]+|\d{1,30})"
+_INDEX = r"(Z|\d{1,9})"
+_OFFSET = rf"((?:\+-|\+|-){_NUMBER})?"
+_HEX = re.compile(r"[-+]?0X[0-9A-F]+")
+_DECIMAL = re.compile(r"[-+]?(?:(?:\d{1,400}(?:\.\d*)?|\.\d+)(?:E[-+]?\d{1,4})?|INF|QNAN)")
+_FLOAT_BITS = re.compile(r"0F[0-9A-F]{8}|0D[0-9A-F]{16}")
+_PREDICATE = re.compile(r"(!?)P(T|\d{1,9})")
+_NAMED = re.compile(r"SR_[\w.]+|SRZ|SB\d+")
+_REGISTER = re.compile(rf"([-~]?)(\|?)(U?R){_INDEX}(\.H[01]_H[01])?\2(\.H[01]_H[01])?")
+_CONSTANT = re.compile(
+    rf"([-~]?)(\|?)C\[({_NUMBER})\]\[(?:R{_INDEX}{_OFFSET}|(-?{_NUMBER})|URZ)\]\2"
+)
+_ADDRESS = re.compile(rf"\[(?:R{_INDEX}(?:\.X(\d\d?))?{_OFFSET}|(-?{_NUMBER}))\]")
+_WIDE = re.compile(rf"(?:DESC(?:\[UR{_INDEX}\]|\(UR{_INDEX}\)))?\[R{_INDEX}\.64{_OFFSET}\]")
+_LABEL = re.compile(rf"`\(\s*({LABEL})\s*\)|({LABEL})")
+
+
+def _integer(text: str | None) -> int:
+    if not text:
+        return 0
+    return int(text.removeprefix("+"), 16 if "X" in text else 10)
+
+
+def _index(text: str, file: str = "R") -> int:
+    if text == "Z":
+        return ZERO
+    if int(text) >= ZERO:
+        last = f"{file}{254 if file == 'R' else 62}"
+        raise EncodingError(f"register {file}{text} is outside {file}0..{last} and {file}Z")
+    return int(text)
+
+
+@lru_cache(maxsize=1 << 13)
+def parse_operand(written: str) -> Operand:
+    """Hexadecimal becomes an int and decimal a Decimal, since only a slot knows what it means."""
+    text = "".join(written.upper().split())
+    if _HEX.fullmatch(text):
+        return int(text, 16)
+    if match := _REGISTER.fullmatch(text):
+        sign, bars, file, index, inner, outer = match.groups()
+        if not (inner and outer):
+            half = (inner or outer or ".")[1:]
+            return (R if file == "R" else UR)(_index(index, file), sign, bool(bars), half)
+    if match := _WIDE.fullmatch(text):
+        shown, hidden, base, offset = match.groups()
+        descriptor = UR(_index(shown or hidden, "UR")) if shown or hidden else None
+        return WideAddress(R(_index(base)), _integer(offset), descriptor, bool(hidden))
+    if match := _ADDRESS.fullmatch(text):
+        base, scale, offset, absolute = match.groups()
+        return Address(R(_index(base or "Z")), _integer(offset or absolute), int(scale or 1))
+    if match := _CONSTANT.fullmatch(text):
+        sign, bars, bank, base, offset, absolute = match.groups()
+        indexed = R(_index(base)) if base else RZ
+        return Constant(_integer(bank), _integer(offset or absolute), sign, bool(bars), indexed)
+    if match := _PREDICATE.fullmatch(text):
+        negated, index = match.groups()
+        if index != "T" and int(index) > 6:
+            raise EncodingError(f"predicate P{index} is outside P0..P6 and PT")
+        return P(PT.index if index == "T" else int(index), bool(negated))
+    if _DECIMAL.fullmatch(written.strip().upper()):
+        return Decimal(text.replace("QNAN", "NAN"))
+    if _FLOAT_BITS.fullmatch(text):
+        return FloatBits(int(text[2:], 16), 4 * len(text[2:]))
+    if _NAMED.fullmatch(text):
+        return Named(text)
+    if match := _LABEL.fullmatch(written.strip()):
+        return Label(match[1] or match[2])
+    raise EncodingError(f"cannot read the operand {written.strip()!r}")

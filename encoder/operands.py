@@ -1,0 +1,201 @@
+"""Operands as values, with their text. Which bits they take is the business of a slot."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import ClassVar, Self
+
+ZERO = 255
+"""The index of RZ and URZ, whatever the width of the field that holds it."""
+
+
+def _decorate(text: str, sign: str, absolute: bool) -> str:
+    return f"{sign}|{text}|" if absolute else sign + text
+
+
+def _with_offset(base: str, offset: int) -> str:
+    return f"{base}+{offset:#x}" if offset else base
+
+
+@dataclass(frozen=True, slots=True)
+class Register:
+    """`sign` is `-`, `~` or empty; `half` is a selector such as `H0_H0`."""
+
+    FILE: ClassVar[str]
+
+    index: int
+    sign: str = ""
+    absolute: bool = False
+    half: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.FILE}{'Z' if self.index == ZERO else self.index}"
+
+    def names(self, span: int) -> tuple[str, ...]:
+        """The `span` registers that start here. The zero register holds no state and has none."""
+        if self.index == ZERO:
+            return ()
+        return tuple(f"{self.FILE}{self.index + step}" for step in range(span))
+
+    def __add__(self, step: int) -> Self:
+        return replace(self, index=self.index + step)
+
+    def __neg__(self) -> Self:
+        return replace(self, sign="" if self.sign else "-")
+
+    def __abs__(self) -> Self:
+        return replace(self, sign="", absolute=True)
+
+    def show(self, reuse: bool = False) -> str:
+        text = _decorate(self.name, self.sign, self.absolute) + (".reuse" if reuse else "")
+        return f"{text}.{self.half}" if self.half else text
+
+    def __str__(self) -> str:
+        return self.show()
+
+
+class R(Register):
+    """A 32-bit register of one thread."""
+
+    __slots__ = ()
+    FILE = "R"
+
+
+class UR(Register):
+    """A 32-bit register that a warp shares."""
+
+    __slots__ = ()
+    FILE = "UR"
+
+
+@dataclass(frozen=True, slots=True)
+class P:
+    """A predicate. Index 7 is PT, which is always true."""
+
+    index: int
+    negated: bool = False
+
+    @property
+    def name(self) -> str:
+        return "PT" if self.index == 7 else f"P{self.index}"
+
+    def __invert__(self) -> "P":
+        return P(self.index, not self.negated)
+
+    def __str__(self) -> str:
+        return "!" * self.negated + self.name
+
+
+RZ = R(ZERO)
+URZ = UR(ZERO)
+PT = P(7)
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    """`c[bank][offset]`, in bytes. Only LDC can add a `base` register."""
+
+    bank: int
+    offset: int
+    sign: str = ""
+    absolute: bool = False
+    base: R = RZ
+
+    def __str__(self) -> str:
+        place = (
+            f"{self.offset:#x}" if self.base == RZ else _with_offset(self.base.name, self.offset)
+        )
+        return _decorate(f"c[{self.bank:#x}][{place}]", self.sign, self.absolute)
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """`[base * scale + offset]`: a shared address, or a global one with no descriptor."""
+
+    base: R
+    offset: int = 0
+    scale: int = 1
+
+    def __str__(self) -> str:
+        if self.base == RZ and self.offset > 0 and self.scale == 1:
+            return f"[{self.offset:#x}]"
+        base = self.base.name + (f".X{self.scale}" if self.scale != 1 else "")
+        return f"[{_with_offset(base, self.offset)}]"
+
+
+@dataclass(frozen=True, slots=True)
+class WideAddress:
+    """`desc[UR4][R2.64+offset]`: a global address in the form that ptxas emits.
+
+    On SM86 nvdisasm prints the descriptor only if a flag in the word asks it to. A `hidden` one
+    is written `desc(UR8)[R2.64]` here, and None stands for whichever the bare text implies.
+    """
+
+    base: R
+    offset: int = 0
+    descriptor: UR | None = None
+    hidden: bool = False
+
+    def __str__(self) -> str:
+        text = f"[{_with_offset(self.base.name + '.64', self.offset)}]"
+        if self.descriptor is None:
+            return text
+        return f"desc({self.descriptor}){text}" if self.hidden else f"desc[{self.descriptor}]{text}"
+
+
+@dataclass(frozen=True, slots=True)
+class FloatBits:
+    """A floating-point immediate as its bit pattern, in PTX's spelling: `0f3f800000`."""
+
+    value: int
+    width: int = 32
+
+    def __str__(self) -> str:
+        return f"0f{self.value:08x}" if self.width == 32 else f"0d{self.value:016x}"
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """A special register such as `SR_TID.X`, or a scoreboard such as `SB0`."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A branch target by name. Standing alone in a program, it marks the next instruction."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return f"`({self.name})"
+
+
+@dataclass(frozen=True, slots=True)
+class Relative:
+    """A branch target in bytes from the end of the branch."""
+
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{self.offset + 16:#x}"
+
+
+Operand = (
+    R
+    | UR
+    | P
+    | Constant
+    | Address
+    | WideAddress
+    | Named
+    | Label
+    | Relative
+    | FloatBits
+    | Decimal
+    | float
+    | int
+)

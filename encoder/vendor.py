@@ -1,0 +1,74 @@
+"""NVIDIA's own disassembler and assembler, which judge ours."""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from encoder.arch import Arch
+
+_WHEELS = {"nvdisasm": "nvidia-cuda-nvdisasm", "ptxas": "nvidia-cuda-nvcc"}
+_LISTED = re.compile(r"^\s*/\*[0-9a-f]{4,}\*/\s+(.*?)\s*;", re.MULTILINE)
+
+
+class ToolMissing(RuntimeError):
+    """An NVIDIA tool is not installed, so what depends on it cannot run."""
+
+
+class ToolFailed(RuntimeError):
+    """An NVIDIA tool refused its input."""
+
+
+@cache
+def find_tool(name: str) -> str:
+    """From NVIDIA's wheel if that is installed, or else from the system's CUDA toolkit."""
+    from shutil import which
+
+    from cuda import pathfinder
+
+    finder = getattr(pathfinder, "find_nvidia_binary_utility", None)
+    path = (finder(name) if finder else None) or which(name)
+    if not path:
+        raise ToolMissing(f"{name} was not found; on Linux, pip install {_WHEELS[name]}")
+    return str(path)
+
+
+def _call(name: str, *arguments: str | Path) -> str:
+    done = subprocess.run(
+        [find_tool(name), *arguments], capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        complaints = "\n".join(done.stderr.strip().splitlines()[:20])
+        raise ToolFailed(f"{name} exited with status {done.returncode}:\n{complaints}")
+    return done.stdout
+
+
+@cache
+def tool_version(name: str) -> str:
+    match = re.search(r"V(\d+\.\d+\.\d+)", _call(name, "--version"))
+    return match[1] if match else "unknown"
+
+
+def nvdisasm(contents: bytes, *options: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "input.bin")
+        path.write_bytes(contents)
+        return _call("nvdisasm", *options, path)
+
+
+def nvdisasm_words(image: bytes, arch: Arch) -> list[str]:
+    """nvdisasm's text for each word. Starting it takes half a second, so pass many at once."""
+    return [
+        " ".join(text.split()) for text in _LISTED.findall(nvdisasm(image, "-b", f"SM{arch.sm}"))
+    ]
+
+
+def ptxas(ptx: str, arch: str, options: Sequence[str] = ()) -> bytes:
+    """Compile PTX to a cubin for `arch`, such as `sm_86`."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, cubin = Path(folder, "input.ptx"), Path(folder, "output.cubin")
+        source.write_text(ptx)
+        _call("ptxas", f"-arch={arch}", *options, source, "-o", cubin)
+        return cubin.read_bytes()
