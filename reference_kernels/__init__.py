@@ -1,0 +1,19 @@
+"""The specification's kernels: admission, builders, manifests and contracts."""
+
+from reference_kernels.kernel import Kernel
+from reference_kernels.matmul.admission import admit_matmul
+from reference_kernels.matmul.build import build_matmul
+from reference_kernels.refusal import Refused
+from reference_kernels.scatter.build import build_scatter
+from reference_kernels.softmax.build import build_softmax
+from reference_kernels.update.build import build_gradient_update
+
+__all__ = [
+    "Kernel",
+    "Refused",
+    "admit_matmul",
+    "build_gradient_update",
+    "build_matmul",
+    "build_scatter",
+    "build_softmax",
+]

@@ -1,0 +1,50 @@
+"""The named kernels: those whose digests are frozen, and which the suite gates one by one."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from reference_kernels.kernel import Kernel
+from reference_kernels.matmul import build as matmul
+from reference_kernels.matmul.shape import ORIENTATIONS, Shape
+from reference_kernels.scatter import build as scatter
+from reference_kernels.scatter.geometry import NAMED
+from reference_kernels.softmax import build as softmax
+from reference_kernels.softmax.variants import VARIANTS
+from reference_kernels.update.build import build_gradient_update
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`subject` is the row of a report that the kernel counts toward."""
+
+    name: str
+    subject: str
+    build: Callable[[], Kernel]
+
+
+def _shapes(orientation: str) -> Iterator[Shape]:
+    for m, n, k in ((32, 32, 32), (64, 96, 64), (256, 256, 256), (6144, 1024, 1024)):
+        yield Shape(m, n, k, orientation)
+    for m, n, k in ((64, 96, 64), (384, 1024, 256)):
+        yield Shape(m, n, k, orientation, groups=matmul.ROUTED_GROUPS)
+    yield Shape(1024, 1024, 64, orientation, groups=64)
+    yield Shape(64, 96, 64, orientation, strides=(72, 112, 130))
+    yield Shape(96, 32, 160, orientation, groups=3, strides=(168, 176, 34))
+
+
+def _entries() -> Iterator[Entry]:
+    for orientation in ORIENTATIONS:
+        for shape in _shapes(orientation):
+            yield Entry(shape.name, f"matmul {orientation}", partial(matmul.build, shape))
+    for variant, specified in VARIANTS.items():
+        # Not through build_softmax, which refuses an image that is not yet frozen.
+        build = partial(softmax.build_unfrozen, softmax.manifest_for(variant, specified.width))
+        yield Entry(f"softmax_{variant.replace('-', '_')}", f"softmax {variant}", build)
+    for name in NAMED:
+        yield Entry(f"scatter_{name}", "scatter", partial(scatter.build_named, name))
+    for elements in (1, 1000, 2**24):
+        yield Entry(f"update_{elements}", "update", partial(build_gradient_update, elements))
+
+
+CATALOGUE = {entry.name: entry for entry in _entries()}

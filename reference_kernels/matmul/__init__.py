@@ -1,0 +1,1 @@
+"""The tensor-core matrix product."""

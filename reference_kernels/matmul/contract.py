@@ -1,0 +1,69 @@
+"""What the matrix product computes, and how far from float64 a tensor core may land."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from reference_kernels.contract import TINY, Array, Buffer, Contract, Expectation, U, is_integer
+from reference_kernels.matmul.shape import Shape
+
+_SMALLEST_NORMAL_HALF = 2.0**-14
+# SM86's tensor core, the least accurate: blocks of 8 products, cut to 24 fraction bits.
+_BLOCK, _FRACTION_BITS = 8, 24
+
+
+@dataclass(frozen=True)
+class MatmulContract(Contract):
+    """FP16 inputs, accumulated in FP32 from zero. C is overwritten and its padding left alone."""
+
+    family: ClassVar[str] = "matmul"
+    shape: Shape
+
+    @property
+    def arguments(self) -> tuple[Buffer, ...]:
+        shape = self.shape
+        left, right, output = (
+            (shape.group_count * rows, width, stride)
+            for rows, width, stride in zip(
+                shape.stored_rows, shape.widths, shape.row_strides, strict=True
+            )
+        )
+        return (
+            Buffer("output", ("float32",), *output, alignment=8, use="overwritten"),
+            Buffer("left", ("float16",), *left, alignment=4 if shape.orientation == "AtB" else 16),
+            Buffer("right", ("float16",), *right, alignment=16),
+        )
+
+    def expect(self, *arguments: Any) -> dict[str, Expectation]:
+        output, left, right = arguments
+        shape = self.shape
+        a, b = (each.reshape(shape.group_count, -1, each.shape[1]) for each in (left, right))
+        a = a.swapaxes(1, 2) if shape.orientation == "AtB" else a
+        b = b.swapaxes(1, 2) if shape.orientation == "ABt" else b
+        value, bound = product_with_bound(a, b)
+        return {"output": Expectation(value.reshape(output.shape), bound.reshape(output.shape))}
+
+
+def product_with_bound(a: Array, b: Array) -> tuple[Array, Array]:
+    """`a @ b` in float64, and the most that a chain of HMMAs can differ from it.
+
+    Each block cuts its products and the accumulator at 2^-24 of the largest, and its sum to FP32.
+    None of these exceeds S, the sum of the products' magnitudes, provided that a subnormal counts
+    as the smallest normal, as it does when the hardware aligns it. Integers lose nothing while S
+    is below 2^24.
+    """
+    with np.errstate(invalid="ignore"):
+        a, b = a.astype(np.float64), b.astype(np.float64)
+        value = a @ b
+    k = a.shape[-1]
+    scale = _as_aligned(a) @ _as_aligned(b)
+    per_block = (_BLOCK + 1) * 2.0**-_FRACTION_BITS + 2 * U
+    bound = (k / _BLOCK * per_block + k * 2.0**-52) * (scale + TINY)
+    integers = is_integer(a).all(-1, keepdims=True) & is_integer(b).all(-2, keepdims=True)
+    return value, np.where(integers & (scale < 2**24), 0, bound)
+
+
+def _as_aligned(values: Array) -> Array:
+    counts = np.isfinite(values) & (values != 0)
+    return np.where(counts, np.maximum(np.abs(values), _SMALLEST_NORMAL_HALF), 0)

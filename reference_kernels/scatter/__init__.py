@@ -1,0 +1,1 @@
+"""Indexed row scatter: destination[ids[r]][c] += source[r][c]."""

@@ -1,0 +1,69 @@
+"""What a scatter computes, in any order of its atomic additions."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from reference_kernels.contract import TINY, Array, Buffer, Contract, Expectation, gamma, is_integer
+from reference_kernels.refusal import Refused
+from reference_kernels.scatter.geometry import Geometry, code
+
+
+def _flushed(values: Array) -> Array:
+    return np.where(np.abs(values) < TINY, np.copysign(np.float32(0), values), values)
+
+
+@dataclass(frozen=True)
+class ScatterContract(Contract):
+    """Each addition flushes subnormals. The destination is added to, never cleared."""
+
+    family: ClassVar[str] = "scatter"
+    geometry: Geometry
+
+    @property
+    def arguments(self) -> tuple[Buffer, ...]:
+        rows, width = self.geometry.rows, self.geometry.width
+        return (
+            Buffer(
+                "destination",
+                ("float32",),
+                self.geometry.destination_rows,
+                width,
+                width,
+                4,
+                "updated",
+            ),
+            Buffer("source", ("float32",), rows, width, width, 4),
+            Buffer("ids", ("int32", "uint32"), 1, rows, rows, 4),
+        )
+
+    def check(self, *arguments: Any) -> None:
+        """The kernel trusts its ids, and a large one wraps to a row that is in bounds."""
+        ids, last = arguments[2][0], self.geometry.destination_rows - 1
+        if ids.min() < 0 or ids.max() > last:
+            at = int(np.argmax((ids < 0) | (ids > last)))
+            reason = f"ids[{at}] = {ids[at]}: the id at position {at} is outside 0..{last}"
+            raise Refused(code(3), "id-in-bounds", reason, value=int(ids[at]))
+
+    def expect(self, *arguments: Any) -> dict[str, Expectation]:
+        destination, source, (ids,) = arguments
+        additions = np.bincount(ids, minlength=len(destination))[:, None]
+        with np.errstate(all="ignore"):
+            value, terms = destination.astype(np.float64), source.astype(np.float64)
+            magnitude = np.abs(np.where(np.isfinite(value), value, 0))
+            integers = is_integer(value)
+            np.add.at(value, ids, terms)
+            np.add.at(magnitude, ids, np.abs(np.where(np.isfinite(terms), terms, 0)))
+            np.logical_and.at(integers, ids, is_integer(terms))
+            # A row that is hit once has only one order, and so one right answer.
+            alone = additions[ids, 0] == 1
+            value[ids[alone]] = _flushed(
+                _flushed(destination[ids[alone]]) + _flushed(source[alone])
+            )
+
+        growth = gamma(additions + 2)
+        bound = growth * magnitude + (2 * additions + 1) * (1 + growth) * TINY
+        bound[magnitude >= 2.0**127] = np.inf
+        bound[(additions <= 1) | (integers & (magnitude <= 2**24))] = 0
+        return {"destination": Expectation(value, bound, additions == 1, untouched=additions == 0)}

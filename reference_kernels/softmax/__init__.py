@@ -1,0 +1,1 @@
+"""Softmax over rows, forward and backward."""

@@ -1,0 +1,91 @@
+"""What softmax and its gradient compute, with bounds derived from their roundings."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from reference_kernels.contract import Array, Buffer, Contract, Expectation, Scalar, U, gamma
+
+LOG2_E = float(np.float32(math.log2(math.e)))
+_EX2_ERROR = 2.5 * U
+"""Published: the largest relative error in the hardware's table."""
+_UNDERFLOWS_AT = 104
+"""exp(-104) is below every binary32, so a score further from the maximum is no worse."""
+
+
+@dataclass(frozen=True)
+class _Rows(Contract):
+    """`depth` is the most additions that any one term of a row's sum passes through."""
+
+    rows: int
+    width: int
+    depth: int
+
+    def _buffers(self, output: str, *inputs: str) -> tuple[Buffer, ...]:
+        layout = ("float32",), self.rows, self.width, self.width, 4
+        return Buffer(output, *layout, "overwritten"), *(Buffer(name, *layout) for name in inputs)
+
+
+@dataclass(frozen=True)
+class SoftmaxContract(_Rows):
+    """If `causal`, row r keeps columns up to r, or up to r modulo `period` if there is one.
+
+    The kernel computes exp2((x - maximum) * log2_e). Another positive `log2_e` scales the scores.
+    """
+
+    family: ClassVar[str] = "softmax"
+    causal: bool = False
+    period: int | None = None
+
+    @property
+    def arguments(self) -> tuple[Buffer | Scalar, ...]:
+        return *self._buffers("output", "scores"), Scalar("log2_e", "float32", LOG2_E)
+
+    def check(self, *arguments: Any) -> None:
+        if not 0 < arguments[-1] < math.inf:
+            raise ValueError(f"log2_e must be positive and finite, and is {arguments[-1]}")
+
+    def visible(self) -> Array:
+        rows = np.arange(self.rows)[:, None]
+        last = rows % self.period if self.period else rows
+        return np.asarray((np.arange(self.width) <= last) | (not self.causal))
+
+    def expect(self, *arguments: Any) -> dict[str, Expectation]:
+        _, scores, log2_e = arguments
+        scale = 1.0 if log2_e == LOG2_E else float(log2_e) * math.log(2)
+        with np.errstate(all="ignore"):
+            x = np.where(self.visible(), scores.astype(np.float64), -np.inf)
+            below_maximum = (x.max(axis=1, keepdims=True) - x) * scale
+            exponentials = np.exp(-below_maximum)
+            y = exponentials / exponentials.sum(axis=1, keepdims=True)
+            # How far three roundings and EX2 can move the logarithm of each term, and of the sum.
+            term = gamma(3) * np.minimum(below_maximum, _UNDERFLOWS_AT) + _EX2_ERROR
+            total = np.log((y * np.exp(term)).sum(axis=1, keepdims=True))
+            bound = y * np.expm1(term + total + gamma(self.depth + 3)) + 2.0**-125
+        masked = np.isneginf(x)
+        return {"output": Expectation(y, np.where(masked, 0, bound), bitwise=masked)}
+
+
+@dataclass(frozen=True)
+class SoftmaxBackwardContract(_Rows):
+    """dS = P * (dP - sum of P * dP). The subtraction cancels, so the bound is not relative."""
+
+    family: ClassVar[str] = "softmax-backward"
+
+    @property
+    def arguments(self) -> tuple[Buffer, ...]:
+        return self._buffers("output", "probabilities", "adjoints")
+
+    def expect(self, *arguments: Any) -> dict[str, Expectation]:
+        with np.errstate(all="ignore"):
+            y, v = (each.astype(np.float64) for each in arguments[1:])
+            value = y * (v - (y * v).sum(axis=1, keepdims=True))
+            finite_y, finite_v = (np.abs(np.where(np.isfinite(each), each, 0)) for each in (y, v))
+            spread = finite_v + (finite_y * finite_v).sum(axis=1, keepdims=True)
+            at_least_one = np.maximum(1, finite_y)
+            underflow = 4 * (self.width + 1) * 2.0**-150 * at_least_one
+            bound = gamma(self.depth + 3) * finite_y * spread + underflow
+        may_overflow = spread * at_least_one >= 2.0**127
+        return {"output": Expectation(value, np.where(may_overflow, np.inf, bound))}

@@ -1,0 +1,1 @@
+"""The FP64 scaled gradient update."""
