@@ -1,0 +1,107 @@
+"""The state of the blocks that run together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from conformance.emulator.memory import LaunchMemory, SharedMemory
+from conformance.emulator.tensor_core import TensorCore
+from conformance.emulator.values import WARP, Array, Origins, Value
+from conformance.fault import Coordinates, KernelFault
+from encoder import Binary
+from encoder.text import format_at
+
+
+def coordinates(linear: Array | int, sizes: Sequence[int]) -> tuple[Array, Array, Array]:
+    rest, x = np.divmod(linear, sizes[0])
+    z, y = np.divmod(rest, sizes[1])
+    return x, y, z
+
+
+def _plain(point: tuple[Array, Array, Array]) -> Coordinates:
+    return int(point[0]), int(point[1]), int(point[2])
+
+
+@dataclass
+class Launch:
+    """What every batch of one run shares. `blocks` are the linear numbers of those that run."""
+
+    binary: Binary
+    grid: Sequence[int]
+    block: Sequence[int]
+    blocks: Sequence[int]
+    memory: LaunchMemory
+    tensor_core: TensorCore
+    origins: Origins = field(default_factory=Origins)
+
+    @property
+    def block_lanes(self) -> int:
+        """A block's threads, rounded up to whole warps."""
+        return -(-math.prod(self.block) // WARP) * WARP
+
+    def locate(self, ordinal: int, thread: int) -> tuple[Coordinates, Coordinates]:
+        """The block that runs in that place, and a thread in it."""
+        block = coordinates(self.blocks[ordinal], self.grid)
+        return _plain(block), _plain(coordinates(thread, self.block))
+
+
+class Batch:
+    """Every array here has one element for each lane: block after block, warp after warp."""
+
+    def __init__(self, launch: Launch, first: int, count: int) -> None:
+        self.launch = launch
+        self.first = first
+        self.blocks = count
+        self.size = count * launch.block_lanes
+        self.lanes = np.arange(self.size)
+        self.block_of, self.thread_of = np.divmod(self.lanes, launch.block_lanes)
+        self.exists = self.thread_of < math.prod(launch.block)
+        self.registers: dict[str, Value] = {}
+        self.shared = SharedMemory(launch.binary, count, launch.origins)
+        self.shared_start = self.block_of * self.shared.block_words
+
+    def undefined(self, origin: str, dtype: type = np.uint32) -> Value:
+        doubt = np.full(self.size, self.launch.origins.number(origin), np.int32)
+        return Value(np.zeros(self.size, dtype), doubt)
+
+    def register(self, name: str) -> Value:
+        if name not in self.registers:
+            dtype = np.bool_ if name[0] == "P" else np.uint32
+            self.registers[name] = self.undefined(f"{name}, which this thread never wrote", dtype)
+        return self.registers[name]
+
+    def special(self, name: str) -> Array:
+        if name == "SR_LANEID":
+            return self.thread_of % WARP
+        register, _, axis = name.partition(".")
+        if register == "SR_TID":
+            per_thread = coordinates(np.arange(self.launch.block_lanes), self.launch.block)
+            return np.tile(per_thread["XYZ".index(axis)], self.blocks)
+        blocks = np.array(self.launch.blocks[self.first : self.first + self.blocks])
+        per_block = coordinates(blocks, self.launch.grid)
+        return np.repeat(per_block["XYZ".index(axis)], self.launch.block_lanes)
+
+    def fault(
+        self,
+        kind: str,
+        reason: str,
+        at: int,
+        lane: int,
+        *,
+        buffer: str | None = None,
+        related: int | None = None,
+    ) -> KernelFault:
+        program = self.launch.binary.instructions
+        block, thread = self.launch.locate(self.first + self.block_of[lane], self.thread_of[lane])
+        return KernelFault(
+            kind,
+            reason,
+            instruction=at,
+            text=format_at(program[at], at),
+            block=block,
+            thread=thread,
+            buffer=buffer,
+            related=related,
+        )

@@ -1,0 +1,84 @@
+"""Running a whole launch, a batch of blocks at a time, so that working memory stays flat."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.emulator.batch import Batch, Launch
+from conformance.emulator.memory import LaunchMemory, Reach
+from conformance.emulator.tensor_core import TENSOR_CORES
+from conformance.emulator.threads import Threads
+from conformance.fault import KernelFault
+from encoder import EncodingError
+from reference_kernels import Kernel
+from reference_kernels.contract import Argument
+from reference_kernels.refusal import one_of, whole_number
+
+_BATCH_LANES = 2**14
+_BATCH_SHARED_BYTES = 2**22
+LOOP_STEPS = 250_000
+"""The default step budget of a thread, on top of the program's length."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Counts from a run. `reach` is by buffer name."""
+
+    blocks: int
+    thread_instructions: int
+    reach: dict[str, Reach]
+
+
+def execute(
+    kernel: Kernel,
+    arguments: Sequence[Argument],
+    *,
+    blocks: Iterable[Sequence[int]] | None = None,
+    tensor_core: str | None = None,
+    step_budget: int | None = None,
+) -> Execution:
+    """Run the kernel's bytes on flat arrays and scalars, which are not checked first.
+
+    `blocks` are the coordinates of the only blocks to run. `tensor_core` is the architecture
+    whose HMMA arithmetic to use, if not the kernel's own.
+    """
+    core = TENSOR_CORES[one_of("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
+    chosen = range(math.prod(kernel.grid)) if blocks is None else _numbers(blocks, kernel.grid)
+    try:
+        length = len(kernel.instructions)
+    except EncodingError as error:
+        raise KernelFault("unknown-instruction", str(error), instruction=error.index) from error
+    if not length:
+        raise KernelFault("off-the-end", "the image is empty, so there is no EXIT")
+    budget = (
+        length + LOOP_STEPS if step_budget is None else whole_number("step_budget", step_budget)
+    )
+
+    memory = LaunchMemory(kernel, kernel.grid, kernel.block, arguments, kernel.read_only)
+    launch = Launch(kernel, kernel.grid, kernel.block, chosen, memory, core)
+    at_once = min(
+        _BATCH_LANES // launch.block_lanes, _BATCH_SHARED_BYTES // (kernel.shared_bytes or 1)
+    )
+    thread_instructions = 0
+    with np.errstate(all="ignore"):
+        for first in range(0, len(chosen), at_once):
+            threads = Threads(Batch(launch, first, min(at_once, len(chosen) - first)), budget)
+            threads.run()
+            thread_instructions += int(threads.steps.sum())
+    reach = {buffer.name: buffer.reach for buffer in memory.buffers.values()}
+    return Execution(len(chosen), thread_instructions, reach)
+
+
+def _numbers(blocks: Iterable[Sequence[int]], grid: Sequence[int]) -> list[int]:
+    numbers = set()
+    for block in blocks:
+        given = [whole_number("blocks", each) for each in np.atleast_1d(block)]
+        x, y, z, *extra = given + [0] * (3 - len(given))
+        if extra or not all(0 <= each < size for each, size in zip((x, y, z), grid, strict=True)):
+            raise ValueError(f"block {tuple(given)} is outside the grid {tuple(grid)}")
+        numbers.add((z * grid[1] + y) * grid[0] + x)
+    if not numbers:
+        raise ValueError("blocks is empty, so nothing would run")
+    return sorted(numbers)

@@ -1,0 +1,179 @@
+"""One instruction, about to run on some of a batch's threads: its operands, by slot name."""
+
+from typing import Any
+
+import numpy as np
+
+from conformance.emulator.arithmetic import SIGN, flush, result_bits
+from conformance.emulator.batch import Batch
+from conformance.emulator.values import (
+    WARP,
+    Array,
+    Doubt,
+    Mask,
+    Value,
+    either,
+    joined,
+    only_where,
+    select,
+)
+from conformance.fault import KernelFault
+from encoder.instruction import Instruction
+from encoder.operands import PT, UR, ZERO, Constant, FloatBits, P, R, Register
+
+_ZERO = Value(np.zeros(1, np.uint32))
+_TRUE = Value(np.ones(1, np.bool_))
+
+
+class Step:
+    """Most instructions use `read` and `write`, and then a result is undefined wherever a source
+    was. One that can discard a source uses `peek` and `write_value`, and says so itself.
+
+    A value that is the same in every thread may be an array of one element.
+    """
+
+    __slots__ = (
+        "at",
+        "batch",
+        "doubt",
+        "guard_doubt",
+        "instruction",
+        "mask",
+        "modifiers",
+        "operands",
+    )
+
+    def __init__(
+        self, batch: Batch, at: int, instruction: Instruction, active: Mask | None
+    ) -> None:
+        self.batch = batch
+        self.at = at
+        self.instruction = instruction
+        self.modifiers = instruction.modifiers
+        self.operands: dict[str, Any] = {
+            slot.name: operand for slot, operand in instruction.filled()
+        }
+        self.mask = active
+        """The threads that run it, or None for all."""
+        self.doubt: Doubt = None
+        self.guard_doubt: Doubt = None
+        if instruction.guard != PT:
+            passes, doubt = self._predicate(instruction.guard)
+            self.guard_doubt = doubt if active is None else only_where(active, doubt)
+            # A thread whose guard is undefined may or may not write, so its result is undefined.
+            passes = self.spread(passes) if doubt is None else passes | (doubt != 0)
+            self.mask = passes if active is None else passes & active
+
+    @property
+    def lanes(self) -> Array:
+        return self.batch.lanes if self.mask is None else np.flatnonzero(self.mask)
+
+    def spread(self, array: Array) -> Array:
+        return array if len(array) == self.batch.size else np.full(self.batch.size, array[0])
+
+    def pick(self, array: Array) -> Array:
+        """The elements of the threads that run."""
+        return self.spread(array) if self.mask is None else self.spread(array)[self.mask]
+
+    def fault(self, kind: str, reason: str, lane: int, **details: Any) -> KernelFault:
+        return self.batch.fault(kind, reason, self.at, lane, **details)
+
+    def require_defined(self, doubt: Doubt, what: str, buffer: str | None = None) -> None:
+        doubt = doubt if self.mask is None else only_where(self.mask, doubt)
+        if doubt is not None:
+            lane = int(np.argmax(doubt != 0))
+            origin = self.batch.launch.origins.describe(doubt[lane])
+            raise self.fault("undefined", f"{what} depends on {origin}", lane, buffer=buffer)
+
+    def require_whole_warps(self) -> None:
+        if self.mask is not None:
+            warps = self.mask.reshape(-1, WARP)
+            partial = warps & ~warps.all(axis=1, keepdims=True)
+            if partial.any():
+                reason = f"{self.instruction.mnemonic} needs all 32 lanes of a warp to run it"
+                raise self.fault("partial-warp", reason, int(np.argmax(partial)))
+
+    # Sources
+
+    def register(self, register: Register, word: int = 0) -> Value:
+        if register.index == ZERO:
+            return _ZERO
+        return self.batch.register(f"{register.FILE}{register.index + word}")
+
+    def peek(self, name: str, word: int = 0) -> Value:
+        """One 32-bit word of a source, before any sign that the operand carries."""
+        operand = self.operands[name]
+        if isinstance(operand, Register):
+            return self.register(operand, word)
+        if isinstance(operand, P):
+            return self._predicate(operand)
+        if isinstance(operand, Constant):
+            return self._constant(operand.bank, operand.offset + 4 * word)
+        bits = operand.value if isinstance(operand, FloatBits) else operand
+        return Value(np.array([bits >> 32 * word & 0xFFFFFFFF], np.uint32))
+
+    def _predicate(self, predicate: P) -> Value:
+        bits, doubt = _TRUE if predicate.index == PT.index else self.batch.register(predicate.name)
+        return Value(~bits if predicate.negated else bits, doubt)
+
+    def _constant(self, bank: int, offset: int) -> Value:
+        memory = self.batch.launch.memory
+        if bank == 0 and memory.constant_is_set[offset // 4]:
+            return Value(memory.constants[offset // 4 : offset // 4 + 1])
+        return self.batch.undefined(f"{Constant(bank, offset)}, which this launch does not set")
+
+    def read(self, name: str, word: int = 0) -> Array:
+        bits, doubt = self.peek(name, word)
+        self.doubt = either(self.doubt, doubt)
+        return bits
+
+    def read_pair(self, name: str) -> Array:
+        return joined(self.read(name), self.read(name, 1))
+
+    def sign(self, name: str) -> str:
+        return getattr(self.operands[name], "sign", "")
+
+    def signed(self, name: str, top: Array) -> Array:
+        """The word that holds a float's sign bit, under the operand's `|x|` and `-x`."""
+        if getattr(self.operands[name], "absolute", False):
+            top = top & ~SIGN
+        return top ^ SIGN if self.sign(name) else top
+
+    def read_float(self, name: str) -> Array:
+        values = self.signed(name, self.read(name)).view(np.float32)
+        return flush(values) if "FTZ" in self.modifiers else values
+
+    def read_double(self, name: str) -> Array:
+        top = self.signed(name, self.read(name, 1))
+        return joined(self.read(name), top).view(np.float64)
+
+    # Results
+
+    def write_value(self, name: str, value: Value, word: int = 0) -> None:
+        target: R | UR | P = self.operands[name]
+        if isinstance(target, P):
+            if target.index == PT.index:
+                return
+            key = target.name
+        elif target.index == ZERO:
+            return
+        else:
+            key = f"{target.FILE}{target.index + word}"
+        value = Value(self.spread(value.bits), either(value.doubt, self.guard_doubt))
+        if (mask := self.mask) is not None:
+            if isinstance(target, UR):
+                mask = np.repeat(mask.reshape(-1, WARP).any(axis=1), WARP)
+            value = select(mask, value, self.batch.register(key))
+        self.batch.registers[key] = value
+
+    def write(self, name: str, bits: Array, word: int = 0) -> None:
+        """An integer result is cut to its low 32 bits."""
+        bits = bits if bits.dtype == np.bool_ else bits.astype(np.uint32, copy=False)
+        self.write_value(name, Value(bits, self.doubt), word)
+
+    def write_pair(self, name: str, bits: Array) -> None:
+        self.write(name, bits)
+        self.write(name, bits >> 32, 1)
+
+    def write_float(self, name: str, values: Array) -> None:
+        self.write(name, result_bits(flush(values) if "FTZ" in self.modifiers else values))

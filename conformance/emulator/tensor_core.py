@@ -1,0 +1,88 @@
+"""HMMA's arithmetic, bit for bit.
+
+A tensor core does not add like a chain of IEEE additions. It takes a block of exact products and
+the accumulator, cuts each toward zero at a fixed distance below the largest exponent, adds them
+exactly, and cuts the sum toward zero. The parameters are published by Khattak and Mikaitis,
+"Accurate Models of NVIDIA Tensor Cores" (doi:10.1145/3830409), who measured them.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from conformance.emulator.values import Array
+
+
+class TensorCore(NamedTuple):
+    block: int
+    fraction_bits: int
+    lowest_exponent: int
+
+
+_AMPERE, _HOPPER = TensorCore(8, 24, -132), TensorCore(16, 25, -133)
+TENSOR_CORES = {
+    **dict.fromkeys(("sm_80", "sm_86", "sm_89"), _AMPERE),
+    **dict.fromkeys(("sm_90", "sm_100", "sm_120"), _HOPPER),
+    "sm_121": _HOPPER,  # Assumed from SM120.
+}
+
+_NO_EXPONENT = -1000
+_BELOW_BINARY32 = np.int64(2**29 - 1)
+"""The fraction bits that a binary64 has and a binary32 lacks."""
+
+
+@cache
+def _decoding(bfloat16: bool) -> tuple[Array, Array]:
+    """The value and the exponent of every 16-bit pattern, in a type that holds their products."""
+    patterns = np.arange(2**16, dtype=np.uint32)
+    if bfloat16:
+        values = (patterns << 16).view(np.float32).astype(np.float64)
+        exponents = np.maximum(patterns >> 7 & 0xFF, 1).astype(np.int16) - 127
+    else:
+        values = patterns.astype(np.uint16).view(np.float16).astype(np.float32)
+        exponents = np.maximum(patterns >> 10 & 0x1F, 1).astype(np.int16) - 15
+    exponents[values == 0] = _NO_EXPONENT
+    return values, exponents
+
+
+def multiply_accumulate(a: Array, b: Array, c: Array, core: TensorCore, *, bfloat16: bool) -> Array:
+    """c[i, j] + the sum over k of a[k, i] * b[k, j], for every warp along a last axis.
+
+    `a` and `b` are 16-bit patterns and `c` is FP32. The warps come last to keep NumPy's inner
+    loops long.
+    """
+    values, exponents = _decoding(bfloat16)
+    a, b = a.astype(np.intp)[:, :, None], b.astype(np.intp)[:, None]
+    for start in range(0, len(a), core.block):
+        left, right = a[start : start + core.block], b[start : start + core.block]
+        x, y = values.take(left), values.take(right)
+        largest = (exponents.take(left) + exponents.take(right)).max(axis=0)
+        if np.isfinite(x).all() and np.isfinite(y).all() and np.isfinite(c).all():
+            c = _add_block(x * y, largest, c, core)
+        else:
+            # IEEE arithmetic gives the right infinity or NaN wherever there is one.
+            plain = (x * y).sum(axis=0, dtype=np.float64) + c
+            x, y, c = (np.where(np.isfinite(each), each, 0) for each in (x, y, c))
+            total = _add_block(x * y, largest, c, core)
+            c = np.where(np.isfinite(plain), total, plain.astype(np.float32))
+    return c
+
+
+def _power_of_two(exponent: Array) -> Array:
+    return np.asarray((exponent + 1023) << 52).view(np.float64)
+
+
+def _add_block(products: Array, largest: Array, c: Array, core: TensorCore) -> Array:
+    of_c = np.maximum(c.view(np.int32) >> 23 & 0xFF, 1) - 127
+    exponent = np.maximum(largest, np.where(c == 0, core.lowest_exponent, of_c))
+    shift = (core.fraction_bits - np.maximum(exponent, core.lowest_exponent)).astype(np.int64)
+    scale = _power_of_two(shift)
+
+    # The cap binds only where every product is zero. Sixteen terms below 2^27 fit an int32.
+    products *= np.minimum(scale, np.finfo(products.dtype).max).astype(products.dtype)
+    units = products.astype(np.int32).sum(axis=0, dtype=np.int32) + np.trunc(c * scale)
+    total = ((units / scale).view(np.int64) & ~_BELOW_BINARY32).view(np.float64)
+    if products.dtype == np.float64:  # Only BF16 products reach FP32's subnormals.
+        total = np.trunc(total * 2.0**149) * 2.0**-149 + 0.0
+    return np.asarray(total, np.float32)

@@ -1,0 +1,59 @@
+"""Values that know whether they are defined."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+Doubt = NDArray[np.int32] | None
+"""Per thread: 0 for a defined value, else the number of its origin. None when all are defined."""
+
+WARP = 32
+
+
+class Value(NamedTuple):
+    """A register or predicate across a batch's threads. Its arrays are never changed in place."""
+
+    bits: Array
+    doubt: Doubt = None
+
+
+def joined(low: Array, high: Array) -> Array:
+    return np.asarray(high.astype(np.uint64) << 32 | low)
+
+
+def either(first: Doubt, second: Doubt) -> Doubt:
+    if first is None or second is None:
+        return second if first is None else first
+    return np.maximum(first, second)
+
+
+def only_where(mask: Array, doubt: Doubt) -> Doubt:
+    return None if doubt is None else settled(np.where(mask, doubt, np.int32(0)))
+
+
+def settled(doubt: Array) -> Doubt:
+    return doubt if doubt.any() else None
+
+
+def select(mask: Array, chosen: Value, otherwise: Value) -> Value:
+    """Only the value that a thread takes decides whether its result is defined."""
+    bits = np.where(mask, chosen.bits, otherwise.bits)
+    if chosen.doubt is None and otherwise.doubt is None:
+        return Value(bits)
+    return Value(bits, either(only_where(mask, chosen.doubt), only_where(~mask, otherwise.doubt)))
+
+
+class Origins:
+    """Where undefined values came from, so that a fault can name the cause and not the symptom."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def number(self, description: str) -> int:
+        return self._numbers.setdefault(description, len(self._numbers) + 1)
+
+    def describe(self, number: int) -> str:
+        return list(self._numbers)[number - 1]

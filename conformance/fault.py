@@ -1,0 +1,37 @@
+"""What a kernel did wrong."""
+
+Coordinates = tuple[int, int, int]
+
+
+class KernelFault(Exception):
+    """The kernel is at fault, as opposed to its caller, who gets a ValueError.
+
+    `kind` is a short stable name such as `out-of-bounds`. The other attributes are None where the
+    device cannot tell. `related` is the index of a second instruction, if two are involved.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        reason: str,
+        *,
+        instruction: int | None = None,
+        text: str | None = None,
+        block: Coordinates | None = None,
+        thread: Coordinates | None = None,
+        buffer: str | None = None,
+        related: int | None = None,
+    ) -> None:
+        message = f"{kind}: {reason}"
+        if text is not None and instruction is not None:
+            message += f"\n  at instruction {instruction} ({16 * instruction:#06x}): {text}"
+        if block is not None:
+            message += f"\n  in block {block}, thread {thread}"
+        super().__init__(message)
+        self.kind = kind
+        self.reason = reason
+        self.instruction = instruction
+        self.block = block
+        self.thread = thread
+        self.buffer = buffer
+        self.related = related
