@@ -1,0 +1,32 @@
+"""The `sassgate` command. Each subcommand imports what it needs when it runs."""
+
+import sys
+
+import typer
+
+from conformance.cli import build, check, doctor, freeze, text
+from conformance.cli.common import BAD_INPUT
+
+app = typer.Typer(
+    help="Test NVIDIA machine code, with or without a GPU.",
+    epilog="Exit status: 0 passed, 1 a gate failed, 2 bad input or usage, 3 a gate could not run.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (check.check, text.asm, text.disasm, freeze.freeze, doctor.doctor):
+    app.command()(command)
+app.add_typer(build.app, name="build")
+
+
+def main() -> None:
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        cause = (
+            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
+        )
+        print(f"sassgate: {cause}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

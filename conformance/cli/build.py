@@ -1,0 +1,95 @@
+"""`sassgate build`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from conformance.cli.common import OUT, Json, Output, print_json, write_bytes
+from encoder import disassemble
+
+if TYPE_CHECKING:
+    from reference_kernels import Kernel
+
+app = typer.Typer(
+    help="Build a reference kernel. An --output that ends in .sass gets text, any other raw words.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def matmul(
+    m: int,
+    n: int,
+    k: int,
+    orientation: Annotated[str, typer.Option(help="AB, ABt or AtB.")] = "ABt",
+    groups: Annotated[int | None, typer.Option(help="Dense if not given.")] = None,
+    strides: Annotated[
+        tuple[int, int, int] | None, typer.Option(help="Left, right and output, in elements.")
+    ] = None,
+    output: Output = None,
+    as_json: Json = False,
+) -> None:
+    """The FP16 matrix product, accumulated in FP32."""
+    from reference_kernels import build_matmul
+
+    kernel = build_matmul(m, n, k, orientation=orientation, groups=groups, strides=strides)
+    _deliver(kernel, output, as_json)
+
+
+@app.command()
+def softmax(
+    variant: Annotated[str, typer.Argument(help="Such as causal-forward-1024.")] = "forward",
+    rows: Annotated[int | None, typer.Option(help="As many as a row is wide if not given.")] = None,
+    output: Output = None,
+    as_json: Json = False,
+) -> None:
+    """Softmax over rows, forward or backward."""
+    from reference_kernels import build_softmax
+
+    _deliver(build_softmax(variant, rows=rows), output, as_json)
+
+
+@app.command()
+def scatter(
+    rows: int,
+    width: int,
+    destination_rows: int = 12288,
+    output: Output = None,
+    as_json: Json = False,
+) -> None:
+    """Atomic addition of rows into the rows that their ids name."""
+    from reference_kernels import build_scatter
+
+    _deliver(build_scatter(rows, width, destination_rows), output, as_json)
+
+
+@app.command()
+def update(elements: int, output: Output = None, as_json: Json = False) -> None:
+    """A momentum step in FP64."""
+    from reference_kernels import build_gradient_update
+
+    _deliver(build_gradient_update(elements), output, as_json)
+
+
+def _deliver(kernel: "Kernel", output: Path | None, as_json: bool) -> None:
+    path = output or OUT / f"{kernel.name}.bin"
+    write_bytes(
+        path, disassemble(kernel.image).encode() if path.suffix == ".sass" else kernel.image
+    )
+    assert kernel.telemetry
+    if as_json:
+        facts = {"name": kernel.name, "sha256": kernel.sha256, "file": str(path)}
+        print_json(facts | asdict(kernel.telemetry))
+        return
+    arguments = (f"{p.name} at {kernel.parameter_base + p.offset:#x}" for p in kernel.parameters)
+    print(f"{kernel.name}: {len(kernel.instructions)} instructions, {len(kernel.image)} bytes")
+    print(f"  sha256     {kernel.sha256}")
+    print(f"  launch     grid {kernel.grid}, block {kernel.block}")
+    print(f"  resources  {kernel.registers} registers, {kernel.shared_bytes} shared bytes")
+    print(f"  arguments  {', '.join(arguments)}")
+    for erratum in kernel.telemetry.errata:
+        print(f"  erratum    {erratum}")
+    print(f"  written to {path}")

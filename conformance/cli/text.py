@@ -1,0 +1,62 @@
+"""`sassgate asm` and `sassgate disasm`."""
+
+import hashlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from conformance.cli.common import (
+    Arch,
+    Json,
+    Output,
+    as_text,
+    name_of,
+    print_json,
+    read_bytes,
+    write_bytes,
+)
+from encoder import EncodingError, assemble, disassemble
+from encoder.arch import get_arch
+from encoder.image import decode_program, encoding_telemetry, words
+
+
+def asm(
+    source: Annotated[Path, typer.Argument(help="SASS text, or - for standard input.")],
+    output: Output = None,
+    arch: Arch = "sm_86",
+    as_json: Json = False,
+) -> None:
+    """Assemble SASS text. Without --output, print each word in hex."""
+    image = assemble(as_text(read_bytes(source), source), arch, source=name_of(source))
+    if not image:
+        raise ValueError(f"{name_of(source)} holds no instruction")
+    if output:
+        write_bytes(output, image, source=source)
+    in_hex = [f"{word >> 64:016x}_{word % 2**64:016x}" for word in words(image)]
+    if as_json:
+        telemetry = asdict(encoding_telemetry(decode_program(image, get_arch(arch))))
+        print_json({"sha256": hashlib.sha256(image).hexdigest(), **telemetry, "words": in_hex})
+    elif not output:
+        print(*in_hex, sep="\n")
+
+
+def disasm(
+    image: Annotated[Path, typer.Argument(help="Raw instruction words, or - for standard input.")],
+    output: Output = None,
+    arch: Arch = "sm_86",
+    as_json: Json = False,
+) -> None:
+    """Disassemble raw words to text that assembles to the same bytes."""
+    target = get_arch(arch)
+    try:
+        text = disassemble(read_bytes(image), target.name)
+    except EncodingError as error:
+        raise ValueError(f"{name_of(image)}: {error}") from error
+    if output:
+        write_bytes(output, text.encode(), source=image)
+    if as_json:
+        print_json({"arch": target.name, "lines": text.splitlines()})
+    elif not output:
+        print(text, end="")

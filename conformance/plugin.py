@@ -1,0 +1,61 @@
+"""The pytest plugin. It is opt-in: pass `-p conformance.plugin`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import pytest
+
+from conformance.profiles import EXAMPLES, load_profile
+from conformance.shadowing import shadowed
+
+if TYPE_CHECKING:
+    from conformance.recorder import Evidence
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("sassgate")
+    group.addoption(
+        "--sassgate-profile",
+        choices=[*EXAMPLES],
+        default=os.environ.get("SASSGATE_PROFILE", "quick"),
+        help="how many examples each property gets (default: $SASSGATE_PROFILE, or quick)",
+    )
+    group.addoption(
+        "--sassgate-out",
+        type=Path,
+        default=Path("sassgate-out"),
+        help="the folder for results and saved failures (default: sassgate-out)",
+    )
+    group.addoption("--sassgate-no-table", action="store_true", help="do not print the verdicts")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if problems := shadowed():
+        raise pytest.UsageError("\n".join(problems))
+    profile = config.getoption("sassgate_profile")
+    if profile not in EXAMPLES:
+        raise pytest.UsageError(f"SASSGATE_PROFILE is {profile!r}; use {', '.join(EXAMPLES)}")
+    out = config.invocation_params.dir / config.getoption("sassgate_out")
+    if not config.getoption("hypothesis_profile", None):
+        load_profile(profile, out)
+    config.addinivalue_line("markers", "gate(name): the column of the report that a test fills")
+    config.addinivalue_line("markers", "subject(name): the row of the report that a test fills")
+
+    # Imported only now, since it needs the packages that were just checked for shadowing.
+    from conformance.recorder import Recorder
+
+    config.pluginmanager.register(Recorder(config, profile, out), "sassgate-recorder")
+
+
+@pytest.fixture(scope="session", params=["emulator"])
+def device(request: pytest.FixtureRequest) -> str:
+    """What to pass as `device` to `conformance.run`. A test that takes it runs on each."""
+    return str(request.param)
+
+
+@pytest.fixture(scope="session")
+def evidence(pytestconfig: pytest.Config) -> "Evidence":
+    """One object, emptied before each test, since hypothesis objects to narrower fixtures."""
+    recorder: Any = pytestconfig.pluginmanager.get_plugin("sassgate-recorder")
+    return cast("Evidence", recorder.evidence)

@@ -1,0 +1,31 @@
+"""How hard the suite looks."""
+
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+from hypothesis.configuration import set_hypothesis_home_dir
+from hypothesis.database import DirectoryBasedExampleDatabase
+
+EXAMPLES = {"quick": 25, "seeded": 50, "thorough": 500}
+
+
+def load_profile(name: str, out: Path) -> None:
+    """`seeded` draws the same examples every time. The others replay past failures first."""
+    set_hypothesis_home_dir(out / "hypothesis")
+    seeded = name == "seeded"
+    # With CI set, a profile would inherit `derandomize` and no database, so both are spelled out.
+    settings.register_profile(
+        f"sassgate-{name}",
+        max_examples=EXAMPLES[name],
+        derandomize=seeded,
+        database=None if seeded else DirectoryBasedExampleDatabase(out / "examples"),
+        deadline=None,
+        report_multiple_bugs=False,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    settings.load_profile(f"sassgate-{name}")
+
+
+def examples(share: float = 1) -> int:
+    """A share of the profile's example count, for a property that is unusually cheap or dear."""
+    return max(2, round(share * settings().max_examples))

@@ -1,0 +1,85 @@
+"""Turning pytest's reports on the gates into result records."""
+
+from collections.abc import Generator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from encoder.vendor import ToolMissing
+from reports.results import RESULTS_FILE, Outcome, Result, Results
+from reports.terminal import summary
+
+
+@dataclass
+class Evidence:
+    """What a test has to say beyond passing: notes for the report, and its largest error."""
+
+    notes: list[str] = field(default_factory=list)
+    error_over_bound: float | None = None
+
+    def saw(self, error_over_bound: float) -> None:
+        self.error_over_bound = max(self.error_over_bound or 0, error_over_bound)
+
+
+class Recorder:
+    """With xdist, a worker attaches each record to its report, and the controller gathers them."""
+
+    def __init__(self, config: pytest.Config, profile: str, out: Path) -> None:
+        self._is_worker = hasattr(config, "workerinput")
+        self._prints = not config.getoption("sassgate_no_table")
+        self._profile = profile
+        self._out = out
+        self.evidence = Evidence()
+        self._results: list[Result] = []
+
+    def pytest_runtest_setup(self) -> None:
+        self.evidence.notes, self.evidence.error_over_bound = [], None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        error = call.excinfo.value if call.excinfo else None
+        if isinstance(error, ToolMissing):
+            report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
+        gate, subject = item.get_closest_marker("gate"), item.get_closest_marker("subject")
+        if gate and subject and (report.when == "call" or not report.passed):
+            result = Result(
+                test=item.nodeid.rpartition("/")[2],
+                subject=subject.args[0],
+                gate=gate.args[0],
+                outcome=_OUTCOMES[report.outcome],
+                seconds=report.duration,
+                reason="" if report.passed else _describe(error),
+                **asdict(self.evidence),
+            )
+            vars(report)["sassgate"] = asdict(result)
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if record := getattr(report, "sassgate", None):
+            self._results.append(Result(**record))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._results and self._prints:
+            terminalreporter.section("sassgate")
+            terminalreporter.write(summary(self._gathered(), failures=False))
+
+    def pytest_sessionfinish(self) -> None:
+        if self._results and not self._is_worker:
+            self._gathered().save(self._out / RESULTS_FILE)
+
+    def _gathered(self) -> Results:
+        return Results(self._profile, sorted(self._results, key=lambda result: result.test))
+
+
+_OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed", "skipped": "not run"}
+
+
+def _describe(error: BaseException | None) -> str:
+    if error is None:
+        return "no reason was given"
+    return "\n".join([str(error) or type(error).__name__, *getattr(error, "__notes__", [])])

@@ -1,0 +1,189 @@
+"""Admission, against the specification's vectors and an independent statement of its rules."""
+
+import json
+from dataclasses import asdict, replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import reference_kernels as rk
+import strategies
+from conformance.profiles import examples
+from conformance.suite import DATA, for_each
+from encoder.operands import R
+from reference_kernels.matmul.admission import admit
+from reference_kernels.matmul.program import generate
+from reference_kernels.matmul.rules import RULES, Verdict
+from reference_kernels.matmul.shape import ORIENTATIONS
+from reference_kernels.scatter.geometry import NAMED
+from reference_kernels.softmax.variants import VARIANTS
+from reference_kernels.update import fragments
+from strategies.geometries import edgy
+from strategies.matmul import LIMITS
+
+pytestmark = pytest.mark.gate("admission")
+each_orientation = for_each("orientation", ORIENTATIONS, "matmul {}".format)
+
+
+def stated_verdicts(shape):
+    """Geometry valid, grouping valid, row strides admitted and safe, as first stated."""
+    m, n, k, orientation = shape.m, shape.n, shape.k, shape.orientation
+    stages = k // 32 if shape.stages is None else shape.stages
+    count = 1 if shape.groups is None else shape.groups
+    contiguous = {"AB": (k, n, n), "ABt": (k, k, n), "AtB": (m, n, n)}[orientation]
+    left_rows, right_rows = {"AB": (m, k), "ABt": (m, n), "AtB": (k, k)}[orientation]
+    left, right, output = strides = shape.strides or contiguous
+    planes = left_rows * left // 2, right_rows * right // 2, m * output
+
+    geometry = (
+        all(size > 0 and size % 32 == 0 for size in (m, n, k))
+        and stages == k // 32
+        and max(m, n, k, 32 * n) < 2**32
+    )
+    grouping = shape.groups is None or (
+        1 <= count <= 65535 and count * max(m * k // 2, k * n // 2, m * n) <= 2**32
+    )
+    admitted = (
+        geometry
+        and 1 <= count <= 65535
+        and all(least <= stride < 2**32 for least, stride in zip(contiguous, strides, strict=True))
+        and left % 8 == right % 8 == output % 2 == 0
+        and max(6 * left, 32 * output + 32, 2 * k) < 2**23
+        and all(plane > 0 and count * plane <= 2**32 - 1 for plane in planes)
+    )
+    length = {"AB": 70 + 23 * stages, "ABt": 69 + 21 * stages, "AtB": 70 + 40 * stages}[orientation]
+    length += 0 if shape.groups is None else 5
+    return geometry, grouping, admitted, grouping and admitted and 16 * length <= 16 * 2**20
+
+
+def assert_verdicts_as_stated(shape):
+    got = admit(shape)
+    verdicts = got.geometry_valid, got.grouping_valid, got.row_strides_admitted, got.safe
+    assert verdicts == stated_verdicts(shape), shape
+
+
+@each_orientation
+def test_the_specifications_vectors(orientation):
+    cases = json.loads((DATA / "admission.json").read_text())
+    assert len(cases) == 300
+    for case in (case for case in cases if case["orientation"] == orientation):
+        options = {name: case[name] for name in ("orientation", "groups", "strides", "stages")}
+        admission = rk.admit_matmul(case["m"], case["n"], case["k"], **options)
+        shape, counted = admission.shape, case["counted_instructions"]
+        assert case == case | {
+            "geometry_valid": admission.geometry_valid,
+            "grouping_valid": admission.grouping_valid,
+            "row_strides_admitted": admission.row_strides_admitted,
+            "effective_strides": list(shape.row_strides),
+            "plane_words": list(shape.plane_words),
+            "planes_fit": list(admission.planes_fit),
+            "failure": admission.failure,
+            "instructions": shape.instructions,
+            "counted_instructions": None if counted is None else len(generate(shape)),
+            "bytes": 16 * shape.instructions,
+            "grid": list(shape.grid),
+        }
+
+
+@each_orientation
+@given(data=st.data())
+def test_admitted_shapes_are_admitted(orientation, data):
+    shape = data.draw(strategies.admitted_matmul_shapes([orientation]))
+    assert admit(shape).safe, shape
+    assert_verdicts_as_stated(shape)
+
+
+@pytest.mark.subject("matmul rules")
+@pytest.mark.parametrize("limit", LIMITS)
+@settings(max_examples=examples(0.6))
+@given(data=st.data())
+def test_a_shape_at_a_limit_keeps_it(limit, data):
+    shape = data.draw(strategies.matmul_shapes_at(limit))
+    assert limit not in [rule.name for rule in admit(shape).broken], shape
+    assert_verdicts_as_stated(shape)
+
+
+@pytest.mark.subject("matmul rules")
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
+@settings(max_examples=examples(0.6))
+@given(data=st.data())
+def test_one_broken_rule_is_refused_by_name(rule, data):
+    shape = data.draw(strategies.matmul_shapes_breaking(rule.name))
+    assert_verdicts_as_stated(shape)
+    order = list(Verdict).index
+    assert [each for each in admit(shape).broken if order(each.verdict) <= order(rule.verdict)] == [
+        rule
+    ]
+
+    with pytest.raises(rk.Refused) as refusal:
+        rk.build_matmul(**asdict(shape))
+    assert (refusal.value.rule, refusal.value.code) == (rule.name, rule.verdict.value)
+    assert refusal.value.telemetry.observed["bytes"] == 0
+    assert stated_verdicts(replace(shape, **refusal.value.nearest))[-1], refusal.value
+
+
+def builds(build, *arguments, **options):
+    try:
+        build(*arguments, **options)
+    except rk.Refused:
+        return False
+    return True
+
+
+@for_each("variant", VARIANTS, "softmax {}".format)
+@given(rows=edgy(-1, 2**25, near=(1, 1024, 2**22, 2**24)))
+def test_softmax_rows(variant, rows):
+    most = {"causal-forward-1024": 1024, "causal-backward-1024": 2**22}.get(variant, 2**24)
+    assert builds(rk.build_softmax, variant, rows=rows) == (1 <= rows <= most)
+
+
+@pytest.mark.subject("scatter")
+@settings(max_examples=examples(4))
+@given(data=st.data(), width=edgy(0, 1025, near=(2, 256)))
+def test_scatter_sizes(data, width):
+    sizes = edgy(0, 2**33, near=(2**31 - 1, 2**32 // max(width, 1)))
+    rows, destination_rows = data.draw(st.tuples(sizes, st.just(1)) | st.tuples(st.just(1), sizes))
+    indexable = all(1 <= count * width <= 2**32 for count in (rows, destination_rows))
+    admitted = width <= 1024 and indexable and rows < 2**31
+    assert builds(rk.build_scatter, rows, width, destination_rows) == admitted
+
+
+@pytest.mark.subject("scatter")
+@settings(max_examples=examples(4))
+@given(
+    name=st.sampled_from([*NAMED]),
+    major=edgy(-1, 13000, near=(1024, 4096, 6144, 12288)),
+    component=edgy(-1, 1100, near=(256, 512, 1024)),
+)
+def test_scatter_index_functions(name, major, component):
+    geometry, _ = NAMED[name]
+    functions = (geometry.source_index, geometry.rows, 1), (geometry.destination_index, 12288, 3)
+    for index, rows, first_code in functions:
+        if 0 <= major < rows and 0 <= component < geometry.width:
+            assert index(major, component) == major * geometry.width + component
+            continue
+        with pytest.raises(rk.Refused) as refusal:
+            index(major, component)
+        assert refusal.value.code == f"ALPHA-SM86-IDXSCAT-00{first_code + (0 <= major < rows)}"
+        assert refusal.value.value == (major, component)
+
+
+@pytest.mark.subject("update")
+@settings(max_examples=examples(4))
+@given(indices=st.lists(st.sampled_from([0, 2, 4, 6, 252]) | edgy(0, 255), min_size=5, max_size=5))
+def test_fragment_registers(indices):
+    def paired(numbers):
+        return all(number % 2 == 0 and number <= 252 for number in numbers)
+
+    pairs = [R(index) for index in indices]
+    assert builds(fragments.accumulate, *pairs[:4]) == (
+        paired(indices[:4]) and pairs[0] != pairs[3]
+    )
+    assert builds(fragments.subtract, *pairs) == (paired(indices) and pairs[4] != pairs[2])
+
+
+@pytest.mark.subject("update")
+@given(elements=edgy(-1, 2**32 + 2, near=(1, 2**32)))
+def test_update_sizes(elements):
+    assert builds(rk.build_gradient_update, elements) == (1 <= elements <= 2**32)

@@ -1,0 +1,64 @@
+"""Results as text: a verdict for each subject, then whatever needs reading."""
+
+import io
+import textwrap
+from collections import Counter
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from reports.results import Outcome, Result, Results, verdict
+
+_GATE_ORDER = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
+_CELLS: dict[Outcome, Text] = {
+    "passed": Text("pass", "green"),
+    "failed": Text("FAIL", "bold red"),
+    "not run": Text("not run", "yellow"),
+}
+
+
+def gates_of(results: Results) -> list[str]:
+    present = {result.gate for result in results.results}
+    return [gate for gate in _GATE_ORDER if gate in present] + sorted(present - {*_GATE_ORDER})
+
+
+def _table(results: Results) -> Table:
+    gates = gates_of(results)
+    table = Table(
+        "",
+        *gates,
+        "error/bound",
+        "verdict",
+        box=None,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for subject, own in results.by_subject().items():
+        by_gate = [[result for result in own if result.gate == gate] for gate in gates]
+        shares = [result.error_over_bound for result in own if result.error_over_bound is not None]
+        cells = [_CELLS[verdict(tests)] if tests else Text("-") for tests in by_gate]
+        table.add_row(
+            Text(subject), *cells, f"{max(shares):.2f}" if shares else "-", _CELLS[verdict(own)]
+        )
+    return table
+
+
+def _explained(result: Result) -> str:
+    heading = f"{result.outcome.upper()} {result.subject}, {result.gate}: {result.test}"
+    return f"{heading}\n{textwrap.indent(result.reason, '    ')}"
+
+
+def summary(results: Results, *, failures: bool = True, colour: bool = False) -> str:
+    """`failures` is off where pytest has printed them already."""
+    page = io.StringIO()
+    Console(file=page, width=160, force_terminal=colour, no_color=not colour).print(_table(results))
+    lines = [line.rstrip() for line in page.getvalue().splitlines()] + [""]
+    notes = {f"{each.subject}: {note}" for each in results.results for note in each.notes}
+    lines += [f"note: {note}" for note in sorted(notes)]
+    shown = ("failed", "not run") if failures else ("not run",)
+    lines += [_explained(result) for result in results.results if result.outcome in shown]
+    counts = Counter(result.outcome for result in results.results)
+    tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _CELLS)
+    lines.append(f"{results.verdict.upper()} ({results.profile} profile): {tally}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,23 @@
+"""Hypothesis strategies for instructions, geometries and data. All construct; none filter."""
+
+from strategies.data import arguments
+from strategies.forms import instructions
+from strategies.geometries import scatter_geometries, softmax_rows, update_sizes
+from strategies.matmul import (
+    admitted_matmul_shapes,
+    matmul_shapes,
+    matmul_shapes_at,
+    matmul_shapes_breaking,
+)
+
+__all__ = [
+    "admitted_matmul_shapes",
+    "arguments",
+    "instructions",
+    "matmul_shapes",
+    "matmul_shapes_at",
+    "matmul_shapes_breaking",
+    "scatter_geometries",
+    "softmax_rows",
+    "update_sizes",
+]

@@ -1,0 +1,65 @@
+"""Our own speed. `make bench` runs these; they record, and never fail on a time."""
+
+import random
+import tracemalloc
+
+import pytest
+
+import conformance
+import encoder
+import reference_kernels as rk
+from encoder.operand_text import parse_operand
+from strategies.data import make_arguments
+
+
+def distinct_instructions(count):
+    rng, lines = random.Random(0), set()
+    while len(lines) < count:
+        d, a, b, c = (f"R{4 * rng.randrange(60)}" for _ in range(4))
+        number = f"{4 * rng.randrange(2**20):#x}"
+        text = rng.choice(
+            [
+                f"FFMA {d}, {a}, -{b}, {c}",
+                f"IMAD {d}, {a}, {number}, {c}",
+                f"@P1 IADD3 {d}, {a}, {b}, {c}",
+                f"LDG.E.128 {d}, [{a}.64+{number}]",
+                f"STS [{a}.X4+{number}], {b}",
+                f"HMMA.16816.F32 {d}, {a}, {b}, {c}",
+            ]
+        )
+        lines.add(f"[B0-----:R-:W-:Y:S{rng.randrange(16):02}] {text} ;")
+    return "\n".join(sorted(lines, key=hash))
+
+
+def per_second(benchmark, count):
+    benchmark.extra_info["per second"] = round(count / benchmark.stats["median"])
+
+
+def test_assemble_50000_distinct_instructions(benchmark):
+    text = distinct_instructions(50_000)
+    image = benchmark.pedantic(
+        lambda: encoder.assemble(text), setup=parse_operand.cache_clear, rounds=5
+    )
+    assert len(image) == 16 * 50_000
+    per_second(benchmark, 50_000)
+
+
+def emulate(benchmark, kernel, rounds, **options):
+    arguments = make_arguments(kernel.contract, "normal")
+    execution = benchmark.pedantic(conformance.run, (kernel, *arguments), options, rounds=rounds)
+    per_second(benchmark, execution.thread_instructions)
+    tracemalloc.start()
+    conformance.run(kernel, *arguments, **options)
+    benchmark.extra_info["peak MiB"] = round(tracemalloc.get_traced_memory()[1] / 2**20, 1)
+    tracemalloc.stop()
+    expected = kernel.contract.expect(*arguments)["output"]
+    assert not expected.compare(arguments[0], arguments[0]).wrong.any()
+
+
+@pytest.mark.parametrize("rows", [8, 1024, 10240])
+def test_softmax(benchmark, rows):
+    emulate(benchmark, rk.build_softmax(rows=rows), rounds=50 if rows == 8 else 3)
+
+
+def test_matmul_1024(benchmark):
+    emulate(benchmark, rk.build_matmul(1024, 1024, 1024), rounds=3)

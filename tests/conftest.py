@@ -1,0 +1,42 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from conformance.shadowing import PACKAGES
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture
+def sassgate(tmp_path, monkeypatch):
+    """Runs the command in an empty folder, as a user would."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.delenv("SASSGATE_PROFILE", raising=False)
+
+    def call(*arguments, stdin=None):
+        command = [sys.executable, "-P", "-m", "conformance.cli", *map(str, arguments)]
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return call
+
+
+@pytest.fixture
+def plant(sassgate, tmp_path, monkeypatch):
+    """Makes `sassgate` run a copy of the project, and edits a file in that copy."""
+    copy = tmp_path / "copy"
+    for package in PACKAGES:
+        shutil.copytree(ROOT / package, copy / package)
+    monkeypatch.setenv("PYTHONPATH", str(copy))
+
+    def edit(path, old, new):
+        text = (copy / path).read_text()
+        assert old in text
+        (copy / path).write_text(text.replace(old, new))
+
+    return edit

@@ -1,0 +1,106 @@
+"""The command line and the pytest plugin, from outside."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import reference_kernels as rk
+
+
+def test_build_disassemble_and_assemble(sassgate):
+    built = sassgate(
+        "build", "matmul", 64, 96, 64, "--orientation", "AtB", "--groups", 16, "--json"
+    )
+    facts = json.loads(built.stdout)
+    assert facts["observed"]["instructions"] == facts["manifest"]["instructions"] == 155
+    assert sassgate("disasm", facts["file"], "-o", "k.sass").returncode == 0
+    assert sassgate("asm", "k.sass", "-o", "k.bin").returncode == 0
+    assert (
+        Path("k.bin").read_bytes()
+        == rk.build_matmul(64, 96, 64, orientation="AtB", groups=16).image
+    )
+    assert sassgate("asm", "-", stdin="exit").stdout == "000fde0003800000_000000000000794d\n"
+
+
+@pytest.mark.parametrize("arguments", ["softmax causal-backward-1024", "scatter 3 5", "update 7"])
+def test_build_says_what_it_built(sassgate, arguments):
+    done = sassgate("build", *arguments.split(), "-o", "k.sass")
+    assert "sha256" in done.stdout
+    assert ("erratum" in done.stdout) == ("1024" in arguments)
+    assert Path("k.sass").read_text().endswith("EXIT ;\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (
+            "asm typo.sass -o kept",
+            "typo.sass:2: unknown sm_86 instruction FMLU; did you mean FMUL?",
+        ),
+        ("asm missing.sass", "missing.sass: No such file"),
+        ("asm empty.sass", "holds no instruction"),
+        ("asm good.sass -o good.sass", "is the input"),
+        ("asm good.sass --arch sm_75", "unknown architecture"),
+        ("disasm good.sass", "good.sass: the image has 4 bytes"),
+        ("build matmul 33 32 32 -o kept", "nearest admitted: m=32"),
+        ("build softmax casual-forward", "variant='causal-forward'"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(sassgate, arguments, complaint):
+    for name, text in {
+        "typo.sass": "NOP\nFMLU R0, R1, R2",
+        "empty.sass": "",
+        "good.sass": "EXIT",
+        "kept": "x",
+    }.items():
+        Path(name).write_text(text)
+    done = sassgate(*arguments.split())
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert complaint in done.stderr
+    assert (Path("kept").read_text(), Path("good.sass").read_text()) == ("x", "EXIT")
+
+
+def test_asm_starts_without_the_heavy_modules():
+    probe = (
+        "import sys, conformance.cli; print({'numpy', 'hypothesis', 'pytest'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
+
+
+def test_check_prints_a_verdict_for_each_kernel(sassgate):
+    done = sassgate("check", "-k", "test_scatter and not sizes", "-j", 1, "--json")
+    assert (done.returncode, json.loads(done.stdout)["verdicts"]) == (0, {"scatter": "passed"})
+    assert sassgate("check", "-k", "no_such_test", "-j", 1).returncode == 2
+
+
+def test_a_changed_kernel_fails_with_a_diff_until_it_is_frozen(sassgate, plant):
+    plant("reference_kernels/update/build.py", "ids, loaded = 0, 2", "ids, loaded = 0, 3")
+    check = ("check", "-k", "frozen_one and update", "-j", 1)
+    done = sassgate(*check)
+    assert done.returncode == 1
+    assert "+[B------:R-:W3:Y:S15] LDG.E.64 R14, [R16] ;" in done.stdout
+    assert sassgate("freeze", "--check").returncode == 1
+    assert "3 of 39 rewritten" in sassgate("freeze").stdout
+    assert sassgate(*check).returncode == 0
+
+
+def test_a_gate_that_cannot_run_is_not_a_pass(sassgate, plant):
+    plant("encoder/vendor.py", "if not path:", "if path or not path:")
+    done = sassgate("check", "-k", "nvdisasm and sm_86", "-j", 1)
+    assert done.returncode == 3
+    assert "pip install nvidia-cuda-nvdisasm" in done.stdout
+    assert sassgate("doctor").returncode == 3
+
+
+def test_a_shadowing_module_is_named(sassgate):
+    assert sassgate("doctor").returncode == 0
+    Path("strategies.py").write_text("")
+    assert "strategies.py shadows" in sassgate("doctor").stdout
+    command = [sys.executable, "-m", "pytest", "-p", "conformance.plugin"]
+    assert (
+        "strategies.py shadows"
+        in subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    )
