@@ -2,6 +2,15 @@
 
 from encoder.binary import Binary, Parameter
 from encoder.errors import EncodingError
+from encoder.hazards import Finding, find_hazards
 from encoder.text import assemble, disassemble
 
-__all__ = ["Binary", "EncodingError", "Parameter", "assemble", "disassemble"]
+__all__ = [
+    "Binary",
+    "EncodingError",
+    "Finding",
+    "Parameter",
+    "assemble",
+    "disassemble",
+    "find_hazards",
+]

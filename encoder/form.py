@@ -22,6 +22,7 @@ class Unit(Enum):
     FMA = "FMA"
     HALF = "half-precision"
     WIDE = "wide multiply"
+    PAIR = "register-pair move"
     FP64 = "FP64"
     TENSOR = "tensor core"
     MUFU = "MUFU"

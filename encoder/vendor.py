@@ -9,7 +9,6 @@ from pathlib import Path
 
 from encoder.arch import Arch
 
-_WHEELS = {"nvdisasm": "nvidia-cuda-nvdisasm", "ptxas": "nvidia-cuda-nvcc"}
 _LISTED = re.compile(r"^\s*/\*[0-9a-f]{4,}\*/\s+(.*?)\s*;", re.MULTILINE)
 
 
@@ -31,7 +30,8 @@ def find_tool(name: str) -> str:
     finder = getattr(pathfinder, "find_nvidia_binary_utility", None)
     path = (finder(name) if finder else None) or which(name)
     if not path:
-        raise ToolMissing(f"{name} was not found; on Linux, pip install {_WHEELS[name]}")
+        wheel = "nvcc" if name == "ptxas" else name
+        raise ToolMissing(f"{name} was not found; on Linux, pip install nvidia-cuda-{wheel}")
     return str(path)
 
 

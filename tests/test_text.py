@@ -127,8 +127,8 @@ def test_listings_pasted_from_nvidias_tools(tmp_path):
     import subprocess
 
     ptx = (DATA / "forms.ptx").read_text()
-    head, _, tensors = ptx.split(".visible")
-    cubin = vendor.ptxas(f"{head}.visible{tensors}", "sm_86")
+    head, scalars, _ = ptx.split(".visible")
+    cubin = vendor.ptxas(f"{head}.visible{scalars}", "sm_86")
     (tmp_path / "k.cubin").write_bytes(cubin)
     dump = [vendor.find_tool("cuobjdump"), "-sass", tmp_path / "k.cubin"]
     path = {"PATH": vendor.find_tool("nvdisasm").removesuffix("nvdisasm")}

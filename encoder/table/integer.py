@@ -58,7 +58,7 @@ def forms(arch: Arch) -> Iterator[Form]:
     yield from op("MOV", 0x002, Unit.ALU, [D, b], fixed=0xF << 72)
     yield Form("S2R", 0x919, Unit.SPECIAL, (D, NamedSlot("a", _SPECIAL, SPECIAL_REGISTERS)))
     zero = NamedSlot("a", _SPECIAL, {SRZ.name: 0xFF})
-    yield Form("CS2R", 0x805, Unit.ALU, (destination(2), zero), fixed=bits(80))
+    yield Form("CS2R", 0x805, Unit.PAIR, (destination(2), zero), fixed=bits(80))
 
     # Blackwell always prints both carries out.
     carries = [predicate_out(name, optional=arch.sm < 100) for name in "uv"]

@@ -1,0 +1,79 @@
+"""Fixed latencies: what must not follow an instruction too closely, along any path."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from encoder import latency
+from encoder.arch import Arch
+from encoder.effects import Effect, excludes
+from encoder.form import Unit
+from encoder.operands import PT
+
+
+class Spacing(NamedTuple):
+    """Instruction `second` needs `needed` cycles after `first`, and on some path has `distance`."""
+
+    kind: str
+    first: int
+    second: int
+    register: str
+    needed: int
+    distance: int
+
+
+def _horizon(first: Effect, arch: Arch) -> int:
+    """The distance beyond which nothing can be too close."""
+    if latency.is_scoreboarded(first.unit, arch) or first.unit is Unit.CONTROL:
+        return latency.SCOREBOARD_SET_TO_WAIT
+    if first.unit in (Unit.TENSOR, Unit.FP64):
+        return latency.LONGEST
+    return latency.GUARD if any(name[0] == "P" for name in first.writes) else 7
+
+
+def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spacing]:
+    """Walk forward from one instruction until its latencies have run out."""
+    first = effects[start]
+    horizon = _horizon(first, arch)
+    if first.control.stall >= horizon:
+        return
+    fixed = not latency.is_scoreboarded(first.unit, arch)
+    sources = first.reads if fixed else frozenset()
+    counted = [board for board in (first.control.write, first.control.read) if board is not None]
+
+    results = first.writes if fixed else frozenset()
+    paths = [(at, max(first.control.stall, 1), results, True) for at in first.successors]
+    seen = set()
+    while paths:
+        at, distance, results, guard_holds = path = paths.pop()
+        if distance >= horizon or not 0 <= at < len(effects) or path in seen:
+            continue
+        seen.add(path)
+        second = effects[at]
+        needs: list[tuple[str, str, int]] = []
+        for board in counted:
+            if second.control.wait >> board & 1:
+                needs.append(("scoreboard-too-soon", f"SB{board}", latency.SCOREBOARD_SET_TO_WAIT))
+        if second.guard_name in results:
+            needs.append(("guard-too-soon", second.guard_name, latency.GUARD))
+        if not (guard_holds and excludes(first, second)):
+            units = first.unit, second.unit
+            for name in results & second.reads:
+                grace = latency.LATE_READ if name == second.late_read else 0
+                needed = latency.read_after_write(*units, name, arch) - grace
+                needs.append(("read-too-soon", name, needed))
+            for name in results & second.writes:
+                needs.append(("write-too-soon", name, latency.write_after_write(*units, arch)))
+            for name in sources & second.writes:
+                needs.append(
+                    ("overwrite-too-soon", name, latency.write_after_read(*units, name, arch))
+                )
+        for kind, name, needed in needs:
+            if distance < needed:
+                yield Spacing(kind, start, at, name, needed, distance)
+
+        if second.guard.index == PT.index:
+            results = results - second.writes
+        guard_holds = guard_holds and first.guard_name not in first.writes | second.writes
+        distance += max(second.control.stall, 1)
+        for successor in second.successors:
+            paths.append((successor, distance, results, guard_holds))

@@ -1,0 +1,113 @@
+"""Variable latencies: what touches an instruction's registers before a wait has released them.
+
+A scoreboard is a counter that several instructions may share. Three more rules keep ptxas's code
+free of false alarms:
+
+A. Waiting for an instruction's result also frees its sources.
+B. A unit works in order, so a wait on one instruction frees the sources of those before it in
+   that unit and, except for global memory, completes their results.
+C. For the same reason, an instruction may overwrite what an earlier one of its unit has yet to
+   read or, except for global memory, to write.
+
+A barrier is not a wait.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from encoder import latency
+from encoder.control import SCOREBOARDS
+from encoder.effects import Effect, excludes
+
+Cover = tuple[int, ...]
+"""For each scoreboard: -1 if waiting on it proves nothing, else how many newer counts it has."""
+
+
+class Conflict(NamedTuple):
+    """`boards` are the scoreboards on which a wait at `second` would settle it."""
+
+    kind: str
+    first: int
+    second: int
+    register: str
+    boards: tuple[int, ...]
+
+
+def unreleased(effects: Sequence[Effect], start: int, deepest_drain: int) -> Iterator[Conflict]:
+    """Walk forward from one scoreboarded instruction, for its results and then for its sources.
+
+    `deepest_drain` is the largest count in any DEPBAR, past which counts need not be told apart.
+    """
+    first = effects[start]
+    if first.writes:
+        yield from _walk(effects, start, deepest_drain, of_results=True)
+    # Predicates and uniform registers are read at issue.
+    if any(name[0] == "R" for name in first.reads):
+        yield from _walk(effects, start, deepest_drain, of_results=False)
+
+
+def _walk(
+    effects: Sequence[Effect], start: int, deepest: int, of_results: bool
+) -> Iterator[Conflict]:
+    first = effects[start]
+    in_order = first.unit in (latency.IN_ORDER_RESULTS if of_results else latency.IN_ORDER_SOURCES)
+    held = first.writes
+    if not of_results:
+        held = frozenset(name for name in first.reads - first.writes if name[0] == "R")
+
+    def counted(cover: Cover, by: Effect) -> Cover:
+        counts = list(cover)
+        for board in {by.control.write, None if of_results else by.control.read}:
+            if board is not None and board in SCOREBOARDS:
+                counts[board] = min(counts[board] + 1, deepest)
+        return tuple(counts)
+
+    paths = [(at, held, counted((-1,) * 6, first), True) for at in first.successors]
+    seen = set()
+    while paths:
+        at, held, cover, guard_holds = path = paths.pop()
+        if path in seen:
+            continue
+        seen.add(path)
+        while held and 0 <= at < len(effects):
+            second = effects[at]
+            if (second.control.wait or second.drains) and _releases(second, cover):
+                break
+            same_queue = in_order and second.unit is first.unit
+            if (
+                not (held.isdisjoint(second.writes) and held.isdisjoint(second.reads))
+                or second.guard_name in held
+            ):
+                apart = guard_holds and excludes(first, second)
+                used = held & ({second.guard_name} if apart else second.reads | {second.guard_name})
+                read = used if of_results else frozenset()
+                written = frozenset() if same_queue or apart else held & second.writes - read
+                boards = tuple(board for board in SCOREBOARDS if cover[board] >= 0)
+                for name in read:
+                    yield Conflict("read-before-wait", start, at, name, boards)
+                for name in written:
+                    kind = "write-before-wait" if of_results else "overwrite-before-wait"
+                    yield Conflict(kind, start, at, name, boards)
+                if read or written:
+                    break  # The one wait that settles this settles what follows too.
+                if (
+                    same_queue
+                    and not apart
+                    and (second.guard_name == "PT" or second.guard == first.guard)
+                ):
+                    # From here on, the later instruction's own walk stands for this one.
+                    held = held - second.writes - (frozenset() if of_results else second.reads)
+            if same_queue:
+                cover = counted(cover, second)
+            guard_holds = guard_holds and first.guard_name not in second.writes
+            if second.successors != (at + 1,):
+                paths += [(successor, held, cover, guard_holds) for successor in second.successors]
+                break
+            at += 1
+
+
+def _releases(waiter: Effect, cover: Cover) -> bool:
+    if waiter.drains and cover[waiter.drains[0]] >= waiter.drains[1]:
+        return True
+    wait = waiter.control.wait
+    return any(wait >> board & 1 and newer >= 0 for board, newer in enumerate(cover))
