@@ -110,7 +110,8 @@ def test_threads_and_blocks_have_three_coordinates():
         ("LDG.E R8, [R4.64]", "undefined", 0, None, "UR"),
         ("@P0 EXIT", "undefined", 0, None, "whether this EXIT is taken"),
         (
-            "ISETP.EQ.AND P0, PT, R0, 0x9, PT\n@P0 EXIT\nSHFL.BFLY PT, R8, R0, 0x1, 0x1f\nSTG.E [R2], R8",
+            "ISETP.EQ.AND P0, PT, R0, 0x9, PT\n@P0 EXIT\n"
+            "SHFL.BFLY PT, R8, R0, 0x1, 0x1f\nSTG.E [R2], R8",
             "undefined",
             8,
             "out",
@@ -128,7 +129,7 @@ def test_threads_and_blocks_have_three_coordinates():
 )
 def test_a_fault_names_instruction_block_thread_and_buffer(body, kind, thread, buffer, detail):
     with pytest.raises(KernelFault) as caught:
-        run_body(body + "\nEXIT", shared_bytes=128, blocks=3, step_budget=500)
+        run_body(body + "\nEXIT", shared_bytes=128, blocks=3, step_budget=500, checks=False)
     fault = caught.value
     assert (fault.kind, fault.block, fault.thread, fault.buffer) == (
         kind,

@@ -1,21 +1,11 @@
 """From an address operand to words of memory, or to a fault."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from conformance.emulator.memory import REGION_BITS, GlobalBuffer
+from conformance.emulator.memory import REGION_BITS, Access, GlobalBuffer
 from conformance.emulator.step import Step
 from conformance.emulator.values import Array, either
 from encoder.operands import Address, WideAddress
-
-
-class Access(NamedTuple):
-    """Each of `lanes` touches `span` words, starting at its element of `words`."""
-
-    lanes: Array
-    words: Array
-    span: int
 
 
 def _check_alignment(step: Step, lanes: Array, addresses: Array, size: int, where: str) -> None:
@@ -47,7 +37,9 @@ def shared_access(step: Step, name: str, span: int) -> Access:
     offsets = scaled.view(np.int32).astype(np.intp) + (address.offset - shared.first)
     _check_bounds(step, lanes, offsets, 4 * span, shared.name, shared.size)
     _check_alignment(step, lanes, offsets, 4 * span, shared.name)
-    return Access(lanes, (offsets >> 2) + step.pick(step.batch.shared_start), span)
+    access = Access(lanes, (offsets >> 2) + step.pick(step.batch.shared_start), span)
+    step.batch.launch.sample(step.at, shared.name, access)
+    return access
 
 
 def global_accesses(step: Step, span: int, *, writes: bool) -> list[tuple[GlobalBuffer, Access]]:
@@ -87,4 +79,6 @@ def _within_buffer(
     reach = buffer.reach
     reach.first, reach.end = min(reach.first, first), max(reach.end, end)
     reach.words_written += writes * span * len(lanes)
-    return buffer, Access(lanes, (offsets - buffer.lead) >> 2, span)
+    access = Access(lanes, (offsets - buffer.lead) >> 2, span)
+    step.batch.launch.sample(step.at, buffer.name, access)
+    return buffer, access

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from conformance.emulator.memory import LaunchMemory, SharedMemory
+from conformance.emulator.memory import Access, LaunchMemory, SharedMemory
+from conformance.emulator.monitor import Monitor
+from conformance.emulator.races import Shadow
 from conformance.emulator.tensor_core import TensorCore
 from conformance.emulator.values import WARP, Array, Origins, Value
 from conformance.fault import Coordinates, KernelFault
-from encoder import Binary
 from encoder.text import format_at
+from reference_kernels import Kernel
 
 
 def coordinates(linear: Array | int, sizes: Sequence[int]) -> tuple[Array, Array, Array]:
@@ -28,23 +30,33 @@ def _plain(point: tuple[Array, Array, Array]) -> Coordinates:
 class Launch:
     """What every batch of one run shares. `blocks` are the linear numbers of those that run."""
 
-    binary: Binary
-    grid: Sequence[int]
-    block: Sequence[int]
+    kernel: Kernel
     blocks: Sequence[int]
     memory: LaunchMemory
     tensor_core: TensorCore
+    checks: bool
     origins: Origins = field(default_factory=Origins)
+    shadows: dict[str, Shadow] = field(default_factory=dict)
+    first_accesses: dict[tuple[int, str], Access] = field(default_factory=dict)
+    """The first access of each instruction to each memory, from which the notes are made."""
 
     @property
     def block_lanes(self) -> int:
         """A block's threads, rounded up to whole warps."""
-        return -(-math.prod(self.block) // WARP) * WARP
+        return -(-math.prod(self.kernel.block) // WARP) * WARP
+
+    def sample(self, at: int, memory: str, access: Access) -> None:
+        """Keeps one block's share of an instruction's first access."""
+        if (at, memory) not in self.first_accesses:
+            block_end = (access.lanes[0] // self.block_lanes + 1) * self.block_lanes
+            count = np.searchsorted(access.lanes, block_end)
+            lanes, words = access.lanes[:count].copy(), access.words[:count].copy()
+            self.first_accesses[at, memory] = Access(lanes, words, access.span)
 
     def locate(self, ordinal: int, thread: int) -> tuple[Coordinates, Coordinates]:
         """The block that runs in that place, and a thread in it."""
-        block = coordinates(self.blocks[ordinal], self.grid)
-        return _plain(block), _plain(coordinates(thread, self.block))
+        block = coordinates(self.blocks[ordinal], self.kernel.grid)
+        return _plain(block), _plain(coordinates(thread, self.kernel.block))
 
 
 class Batch:
@@ -57,10 +69,11 @@ class Batch:
         self.size = count * launch.block_lanes
         self.lanes = np.arange(self.size)
         self.block_of, self.thread_of = np.divmod(self.lanes, launch.block_lanes)
-        self.exists = self.thread_of < math.prod(launch.block)
+        self.exists = self.thread_of < math.prod(launch.kernel.block)
         self.registers: dict[str, Value] = {}
-        self.shared = SharedMemory(launch.binary, count, launch.origins)
+        self.shared = SharedMemory(launch.kernel, count, launch.origins)
         self.shared_start = self.block_of * self.shared.block_words
+        self.monitor = Monitor(self) if launch.checks else None
 
     def undefined(self, origin: str, dtype: type = np.uint32) -> Value:
         doubt = np.full(self.size, self.launch.origins.number(origin), np.int32)
@@ -77,10 +90,10 @@ class Batch:
             return self.thread_of % WARP
         register, _, axis = name.partition(".")
         if register == "SR_TID":
-            per_thread = coordinates(np.arange(self.launch.block_lanes), self.launch.block)
+            per_thread = coordinates(np.arange(self.launch.block_lanes), self.launch.kernel.block)
             return np.tile(per_thread["XYZ".index(axis)], self.blocks)
         blocks = np.array(self.launch.blocks[self.first : self.first + self.blocks])
-        per_block = coordinates(blocks, self.launch.grid)
+        per_block = coordinates(blocks, self.launch.kernel.grid)
         return np.repeat(per_block["XYZ".index(axis)], self.launch.block_lanes)
 
     def fault(
@@ -93,7 +106,7 @@ class Batch:
         buffer: str | None = None,
         related: int | None = None,
     ) -> KernelFault:
-        program = self.launch.binary.instructions
+        program = self.launch.kernel.instructions
         block, thread = self.launch.locate(self.first + self.block_of[lane], self.thread_of[lane])
         return KernelFault(
             kind,

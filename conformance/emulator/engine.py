@@ -1,15 +1,19 @@
 """Running a whole launch, a batch of blocks at a time, so that working memory stays flat."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from conformance.emulator.batch import Batch, Launch
-from conformance.emulator.memory import LaunchMemory, Reach
+from conformance.emulator.memory import Access, LaunchMemory, Reach, SharedMemory
+from conformance.emulator.semantics import SEMANTICS
+from conformance.emulator.semantics.registry import Meaning
 from conformance.emulator.tensor_core import TENSOR_CORES
 from conformance.emulator.threads import Threads
+from conformance.emulator.traffic import Note, bank_conflicts, sectors
 from conformance.fault import KernelFault
 from encoder import EncodingError
 from reference_kernels import Kernel
@@ -29,6 +33,20 @@ class Execution:
     blocks: int
     thread_instructions: int
     reach: dict[str, Reach]
+    _first_accesses: Mapping[tuple[int, str], Access] = field(repr=False)
+
+    @cached_property
+    def traffic(self) -> list[Note]:
+        """The cost of every memory instruction, in the first block to run it."""
+        return [
+            (bank_conflicts if memory == SharedMemory.name else sectors)(at, access)
+            for (at, memory), access in self._first_accesses.items()
+        ]
+
+    @property
+    def notes(self) -> list[Note]:
+        """The accesses that cost more than they need to."""
+        return [note for note in self.traffic if note.cost > note.least]
 
 
 def execute(
@@ -38,11 +56,14 @@ def execute(
     blocks: Iterable[Sequence[int]] | None = None,
     tensor_core: str | None = None,
     step_budget: int | None = None,
+    checks: bool = True,
+    semantics: Mapping[str, Meaning] = SEMANTICS,
 ) -> Execution:
     """Run the kernel's bytes on flat arrays and scalars, which are not checked first.
 
     `blocks` are the coordinates of the only blocks to run. `tensor_core` is the architecture
-    whose HMMA arithmetic to use, if not the kernel's own.
+    whose HMMA arithmetic to use, if not the kernel's own. `checks` turns on the search for races
+    and for copies that are used in flight.
     """
     core = TENSOR_CORES[one_of("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
     chosen = range(math.prod(kernel.grid)) if blocks is None else _numbers(blocks, kernel.grid)
@@ -57,18 +78,20 @@ def execute(
     )
 
     memory = LaunchMemory(kernel, kernel.grid, kernel.block, arguments, kernel.read_only)
-    launch = Launch(kernel, kernel.grid, kernel.block, chosen, memory, core)
+    launch = Launch(kernel, chosen, memory, core, checks)
     at_once = min(
         _BATCH_LANES // launch.block_lanes, _BATCH_SHARED_BYTES // (kernel.shared_bytes or 1)
     )
     thread_instructions = 0
     with np.errstate(all="ignore"):
         for first in range(0, len(chosen), at_once):
-            threads = Threads(Batch(launch, first, min(at_once, len(chosen) - first)), budget)
+            batch = Batch(launch, first, min(at_once, len(chosen) - first))
+            threads = Threads(batch, budget, semantics)
             threads.run()
+            batch.monitor = None  # The two refer to each other, which would delay freeing them.
             thread_instructions += int(threads.steps.sum())
     reach = {buffer.name: buffer.reach for buffer in memory.buffers.values()}
-    return Execution(len(chosen), thread_instructions, reach)
+    return Execution(len(chosen), thread_instructions, reach, launch.first_accesses)
 
 
 def _numbers(blocks: Iterable[Sequence[int]], grid: Sequence[int]) -> list[int]:

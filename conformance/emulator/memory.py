@@ -5,6 +5,7 @@ import mmap
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -30,6 +31,14 @@ def sparse_zeros(shape: int | Sequence[int], dtype: DTypeLike) -> Array:
         return np.zeros(shape, dtype)
     pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE)
     return np.frombuffer(pages, dtype).reshape(shape)
+
+
+class Access(NamedTuple):
+    """Each of `lanes` touches `span` words, starting at its element of `words`."""
+
+    lanes: Array
+    words: Array
+    span: int
 
 
 @dataclass

@@ -68,6 +68,10 @@ class Step:
     def lanes(self) -> Array:
         return self.batch.lanes if self.mask is None else np.flatnonzero(self.mask)
 
+    @property
+    def running(self) -> Mask:
+        return self.batch.exists if self.mask is None else self.mask
+
     def spread(self, array: Array) -> Array:
         return array if len(array) == self.batch.size else np.full(self.batch.size, array[0])
 

@@ -1,9 +1,12 @@
 """Control flow: which threads run which instruction next."""
 
+from collections.abc import Mapping
+from itertools import combinations
+
 import numpy as np
 
 from conformance.emulator.batch import Batch
-from conformance.emulator.semantics import SEMANTICS
+from conformance.emulator.semantics.registry import Meaning
 from conformance.emulator.step import Step
 from conformance.emulator.values import Mask
 from encoder.image import branch_target
@@ -16,9 +19,10 @@ class Threads:
     sides of a branch together again as early as can be. Barriers open when nothing else can run.
     """
 
-    def __init__(self, batch: Batch, step_budget: int) -> None:
+    def __init__(self, batch: Batch, step_budget: int, semantics: Mapping[str, Meaning]) -> None:
         self._batch = batch
-        self._program = batch.launch.binary.instructions
+        self._program = batch.launch.kernel.instructions
+        self._semantics = semantics
         self._budget = step_budget
         self._ready: dict[int, Mask] = {0: batch.exists}
         self._waiting: dict[int, Mask] = {}
@@ -38,13 +42,16 @@ class Threads:
         stop = min(self._ready, default=len(program))
         for at in range(start, stop):
             instruction = program[at]
+            if (monitor := batch.monitor) and monitor.copies.pending:
+                for board in instruction.control.waited:
+                    monitor.wait_for_copies(board, 0, active)
             step = Step(batch, at, instruction, mask)
             if instruction.form.mnemonic in CONTROL_FLOW:
                 self._count(active, at + 1 - start, at)
                 self._transfer(step, active)
                 return
             if step.mask is mask or step.mask is None or step.mask.any():
-                SEMANTICS[instruction.form.mnemonic](step)
+                self._semantics[instruction.form.mnemonic](step)
         self._count(active, stop - start, stop - 1)
         self._continue(stop, active, stop - 1)
 
@@ -63,6 +70,8 @@ class Threads:
         taken = active if step.mask is None else step.mask
         if (target := branch_target(instruction, at)) is not None:
             self._continue(target, taken, at)
+            if self._batch.monitor and taken is not active:
+                self._batch.monitor.races.branch(taken, active & ~taken)
         elif instruction.mnemonic == "BAR" and taken.any():
             self._waiting[at] = self._waiting.get(at, taken) | taken
         if taken is not active:
@@ -79,5 +88,20 @@ class Threads:
     def _open_barriers(self) -> None:
         """Every thread has arrived or exited by now, and an exited thread counts as arrived."""
         waiting, self._waiting = self._waiting, {}
+        self._require_one_barrier(waiting)
+        if self._batch.monitor:
+            self._batch.monitor.races.barrier()
         for at, threads in waiting.items():
             self._continue(at + 1, threads, at)
+
+    def _require_one_barrier(self, waiting: dict[int, Mask]) -> None:
+        batch = self._batch
+        for (at, threads), (other, others) in combinations(waiting.items(), 2):
+            mine, theirs = (self._program[each].operand("barrier") for each in (at, other))
+            stuck = threads & others.reshape(batch.blocks, -1).any(axis=1)[batch.block_of]
+            if mine != theirs and stuck.any():
+                reason = (
+                    f"barrier {mine} can never complete, since other threads of the block wait at "
+                    f"barrier {theirs}, at instruction {other}"
+                )
+                raise batch.fault("deadlock", reason, at, int(stuck.argmax()), related=other)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from conformance.emulator.addressing import Access, global_accesses, shared_access
+from conformance.emulator.addressing import global_accesses, shared_access
 from conformance.emulator.arithmetic import flush, result_bits
-from conformance.emulator.memory import CONSTANT_BANK_WORDS
+from conformance.emulator.memory import CONSTANT_BANK_WORDS, Access
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
 from conformance.emulator.values import WARP, Array, Value, either, only_where, settled
@@ -26,6 +26,8 @@ def _placed(step: Step, lanes: Array, values: Array) -> Array:
 def _load_global(step: Step, span: int) -> Array:
     loaded = np.zeros((span, step.batch.size), np.uint32)
     for buffer, access in global_accesses(step, span, writes=False):
+        if monitor := step.batch.monitor:
+            monitor.in_buffer(buffer, "read", access, step.at)
         lanes = slice(None) if len(access.lanes) == step.batch.size else access.lanes
         for word in range(span):
             loaded[word, lanes] = buffer.words[word:].take(access.words)
@@ -45,6 +47,8 @@ def stg(step: Step) -> None:
     name = accesses[0][0].name
     step.require_defined(step.doubt, f"the value stored to {name}", name)
     for buffer, access in accesses:
+        if monitor := step.batch.monitor:
+            monitor.in_buffer(buffer, "write", access, step.at, values)
         for word, bits in enumerate(values):
             buffer.words[word:][access.words] = bits[access.lanes]
 
@@ -55,6 +59,8 @@ def red(step: Step) -> None:
     values = step.spread(step.read_float("b"))
     for buffer, access in global_accesses(step, 1, writes=True):
         step.require_defined(step.doubt, f"the value added to {buffer.name}", buffer.name)
+        if monitor := step.batch.monitor:
+            monitor.in_buffer(buffer, "atomic", access, step.at)
         order = np.argsort(access.words, kind="stable")
         words, terms = access.words[order], values[access.lanes[order]]
         at = np.flatnonzero(np.diff(words, prepend=-1))
@@ -66,6 +72,13 @@ def red(step: Step) -> None:
             at, ends = at[more] + 1, ends[more]
 
 
+def _shared_read(step: Step, span: int) -> Access:
+    access = shared_access(step, "address", span)
+    if monitor := step.batch.monitor:
+        monitor.shared("read", access, step.at)
+    return access
+
+
 def _load_shared(step: Step, lanes: Array, words: Array) -> Value:
     shared = step.batch.shared
     doubt = settled(shared.doubt.take(words))
@@ -75,6 +88,8 @@ def _load_shared(step: Step, lanes: Array, words: Array) -> Value:
 
 def _store_shared(step: Step, access: Access, values: list[Value]) -> None:
     shared = step.batch.shared
+    if monitor := step.batch.monitor:
+        monitor.shared("write", access, step.at, [step.spread(value.bits) for value in values])
     for word, (bits, doubt) in enumerate(values):
         shared.words[word:][access.words] = step.pick(bits)
         shared.doubt[word:][access.words] = 0 if doubt is None else step.pick(doubt)
@@ -82,7 +97,7 @@ def _store_shared(step: Step, access: Access, values: list[Value]) -> None:
 
 @executes("LDS")
 def lds(step: Step) -> None:
-    access = shared_access(step, "address", _span(step))
+    access = _shared_read(step, _span(step))
     for word in range(access.span):
         step.write_value("d", _load_shared(step, access.lanes, access.words + word), word)
 
@@ -102,7 +117,7 @@ def ldsm(step: Step) -> None:
     running, lanes = step.mask, step.lanes
     giving = step.batch.lanes & WARP - 1 < 8 * count
     step.mask = running if count == 4 else giving if running is None else giving & running
-    access = shared_access(step, "address", 4)
+    access = _shared_read(step, 4)
     step.mask = running
 
     rows = access.words.reshape(-1, count, 8)
@@ -126,11 +141,22 @@ def ldgsts(step: Step) -> None:
     loaded = _load_global(step, _span(step))
     access = shared_access(step, "target", len(loaded))
     _store_shared(step, access, [Value(bits) for bits in loaded])
+    if monitor := step.batch.monitor:
+        monitor.copies.issue(step.at, access)
 
 
-@executes("LDGDEPBAR", "DEPBAR")
-def copy_groups(step: Step) -> None:
-    """A copy's data lands at once, so there is nothing to wait for."""
+@executes("LDGDEPBAR")
+def ldgdepbar(step: Step) -> None:
+    board = step.instruction.control.write
+    if (monitor := step.batch.monitor) and board is not None:
+        monitor.copies.commit(board, step.running)
+
+
+@executes("DEPBAR")
+def depbar(step: Step) -> None:
+    if monitor := step.batch.monitor:
+        board = int(step.operands["board"].name.removeprefix("SB"))
+        monitor.wait_for_copies(board, step.operands["count"], step.running)
 
 
 @executes("LDC", "ULDC", "LDCU")
