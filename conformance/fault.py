@@ -1,5 +1,10 @@
 """What a kernel did wrong."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from conformance.cases import Case
+
 Coordinates = tuple[int, int, int]
 
 
@@ -9,6 +14,8 @@ class KernelFault(Exception):
     `kind` is a short stable name such as `out-of-bounds`. The other attributes are None where the
     device cannot tell. `related` is the index of a second instruction, if two are involved.
     """
+
+    case: "Case | None" = None
 
     def __init__(
         self,

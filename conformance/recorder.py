@@ -1,5 +1,7 @@
 """Turning pytest's reports on the gates into result records."""
 
+import os
+import shlex
 from collections.abc import Generator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -7,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from conformance.cases import Case
 from encoder.vendor import ToolMissing
 from reports.results import RESULTS_FILE, Outcome, Result, Results
 from reports.terminal import summary
@@ -45,6 +48,9 @@ class Recorder:
         error = call.excinfo.value if call.excinfo else None
         if isinstance(error, ToolMissing):
             report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
+        replay = self._save_case(error)
+        if replay:
+            report.sections.append(("sassgate", replay))
         gate, subject = item.get_closest_marker("gate"), item.get_closest_marker("subject")
         if gate and subject and (report.when == "call" or not report.passed):
             result = Result(
@@ -53,11 +59,19 @@ class Recorder:
                 gate=gate.args[0],
                 outcome=_OUTCOMES[report.outcome],
                 seconds=report.duration,
-                reason="" if report.passed else _describe(error),
+                reason="" if report.passed else _describe(error, replay),
                 **asdict(self.evidence),
             )
             vars(report)["sassgate"] = asdict(result)
         return report
+
+    def _save_case(self, error: BaseException | None) -> str:
+        """Hypothesis raises the error of its smallest example last, so that is what is saved."""
+        case = getattr(error, "case", None)
+        if not isinstance(case, Case) or not case.can_be_saved:
+            return ""
+        path = os.path.relpath(case.save(self._out / "failures"))
+        return f"To replay it: sassgate replay {shlex.quote(path)}"
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if record := getattr(report, "sassgate", None):
@@ -79,7 +93,9 @@ class Recorder:
 _OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed", "skipped": "not run"}
 
 
-def _describe(error: BaseException | None) -> str:
+def _describe(error: BaseException | None, replay: str) -> str:
     if error is None:
         return "no reason was given"
-    return "\n".join([str(error) or type(error).__name__, *getattr(error, "__notes__", [])])
+    return "\n".join(
+        [str(error) or type(error).__name__, *getattr(error, "__notes__", []), replay]
+    ).strip()

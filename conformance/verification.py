@@ -1,10 +1,13 @@
 """Holding one run of a kernel to its contract."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from conformance.cases import Case
+from conformance.fault import KernelFault
 from conformance.running import run
 from reference_kernels import Kernel
 from reference_kernels.arguments import as_matrices
@@ -18,6 +21,8 @@ _INPUT_PADDING = 0xFF
 
 class WrongAnswer(AssertionError):
     """A kernel ran to its end and broke its contract. `wrong` marks the elements of `buffer`."""
+
+    case: Case | None = None
 
     def __init__(self, message: str, buffer: str, wrong: Array) -> None:
         super().__init__(message)
@@ -37,8 +42,18 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
     """Run a kernel on copies of the arguments, and raise WrongAnswer unless its contract holds.
 
     Buffers are given as matrices without padding. The copies are laid out as the kernel wants,
-    with outputs and padding poisoned. `options` are those of `run`.
+    with outputs and padding poisoned. `options` are those of `run`. The error carries the `case`,
+    which the pytest plugin saves for `sassgate replay`.
     """
+    __tracebackhide__ = True
+    try:
+        return _verify(kernel, arguments, options)
+    except (KernelFault, WrongAnswer) as error:
+        error.case = Case(kernel, arguments, str(error))
+        raise
+
+
+def _verify(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any]) -> Verified:
     __tracebackhide__ = True
     if (contract := kernel.contract) is None:
         raise ValueError(f"{kernel.name} has no contract to be verified against")

@@ -1,12 +1,11 @@
 """What a run of the suite found, and its file format."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
 
-FORMAT = 1
+from reports.stored import Stored
+
 RESULTS_FILE = "results.json"
 Outcome = Literal["passed", "failed", "not run"]
 EXIT_STATUS: dict[Outcome, int] = {"passed": 0, "failed": 1, "not run": 3}
@@ -35,7 +34,9 @@ def verdict(results: Iterable[Result]) -> Outcome:
 
 
 @dataclass(frozen=True)
-class Results:
+class Results(Stored):
+    KIND: ClassVar[str] = "results"
+
     profile: str
     results: list[Result]
 
@@ -47,23 +48,10 @@ class Results:
         subjects = sorted({result.subject for result in self.results})
         return {name: [each for each in self.results if each.subject == name] for name in subjects}
 
-    def to_json(self) -> str:
+    def headline(self) -> dict[str, Any]:
         verdicts = {subject: verdict(results) for subject, results in self.by_subject().items()}
-        head = {"format": FORMAT, "verdict": self.verdict, "verdicts": verdicts}
-        return json.dumps(head | asdict(self), indent=1)
-
-    def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(path.name + ".partial")
-        partial.write_text(self.to_json() + "\n", encoding="utf-8")
-        partial.replace(path)
+        return {"verdict": self.verdict, "verdicts": verdicts}
 
     @classmethod
-    def load(cls, path: Path) -> "Results":
-        try:
-            stored = json.loads(path.read_bytes())
-            if stored["format"] != FORMAT:
-                raise ValueError(f"it has format {stored['format']}; this release reads {FORMAT}")
-            return cls(stored["profile"], [Result(**each) for each in stored["results"]])
-        except (ValueError, KeyError, TypeError) as error:
-            raise ValueError(f"{path} is not a file of sassgate results: {error}") from error
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        return cls(fields["profile"], [Result(**each) for each in fields["results"]])

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from reports.mutation import FATES, Campaign
 from reports.results import Outcome, Result, Results, verdict
 
 _GATE_ORDER = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
@@ -49,11 +50,15 @@ def _explained(result: Result) -> str:
     return f"{heading}\n{textwrap.indent(result.reason, '    ')}"
 
 
+def _drawn(table: Table, colour: bool = False) -> list[str]:
+    page = io.StringIO()
+    Console(file=page, width=160, force_terminal=colour, no_color=not colour).print(table)
+    return [line.rstrip() for line in page.getvalue().splitlines()]
+
+
 def summary(results: Results, *, failures: bool = True, colour: bool = False) -> str:
     """`failures` is off where pytest has printed them already."""
-    page = io.StringIO()
-    Console(file=page, width=160, force_terminal=colour, no_color=not colour).print(_table(results))
-    lines = [line.rstrip() for line in page.getvalue().splitlines()] + [""]
+    lines = [*_drawn(_table(results), colour), ""]
     notes = {f"{each.subject}: {note}" for each in results.results for note in each.notes}
     lines += [f"note: {note}" for note in sorted(notes)]
     shown = ("failed", "not run") if failures else ("not run",)
@@ -62,3 +67,23 @@ def summary(results: Results, *, failures: bool = True, colour: bool = False) ->
     tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _CELLS)
     lines.append(f"{results.verdict.upper()} ({results.profile} profile): {tally}")
     return "\n".join(lines) + "\n"
+
+
+def mutation_summary(campaign: Campaign) -> str:
+    table = Table("", "mutants", *FATES, box=None, pad_edge=False)
+    for subject in [*dict.fromkeys(each.subject for each in campaign.mutants), "all"]:
+        counts = Counter(each.fate for each in campaign.mutants if subject in (each.subject, "all"))
+        table.add_row(Text(subject), str(counts.total()), *(str(counts[fate]) for fate in FATES))
+    killers = ", ".join(
+        f"{gate} {count}" for gate, count in campaign.reasons("killed").most_common()
+    )
+    lines = [*_drawn(table), "", f"killed by: {killers}"]
+    for rule, count in campaign.reasons("equivalent").most_common():
+        statement = f"equivalent, {rule} ({count}): {campaign.rules[rule]}"
+        lines.append(textwrap.fill(statement, 100, subsequent_indent="    "))
+    lines += [
+        f"SURVIVED {each.subject}, {each.index}: {each.change}" for each in campaign.survivors
+    ]
+    left = len(campaign.survivors)
+    lines.append(f"{'FAILED' if left else 'PASSED'}: {left} unexplained survivors")
+    return "\n".join(lines)

@@ -16,7 +16,18 @@ from reference_kernels.contract import Argument, Array, Buffer, Contract, Scalar
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.scatter.contract import ScatterContract
 
-KINDS = ("small integers", "large integers", "normal", "offset", "wide", "subnormal", "special")
+KINDS = (
+    "small integers",
+    "large integers",
+    "normal",
+    "sparse",
+    "offset",
+    "peaked",
+    "wide",
+    "subnormal",
+    "masked",
+    "special",
+)
 _ID_PATTERNS = ("spread", "random", "one row", "first and last")
 
 
@@ -59,11 +70,21 @@ def _fill(
             values = rng.integers(-limit, limit + 1, shape)
         case "offset":  # Far from zero, as softmax scores can be; and all of one sign.
             values = rng.standard_normal(shape) * 8 + rng.choice([-1000.0, 1000.0])
+        case "peaked":  # Row r towers at column r, so a square tries each column as the maximum.
+            values = rng.standard_normal(shape)
+            rows = np.arange(len(values))
+            values.reshape(len(rows), -1)[rows, rows % shape[-1]] += 200
         case "wide":
             exponents = rng.integers(info.minexp - info.nmant, ranges.exponent, shape)
             values = signs * np.ldexp(rng.uniform(1, 2, shape), exponents)
         case "subnormal":
             values = signs * rng.uniform(0, 2, shape) * float(info.smallest_normal)
+            values /= 2 ** rng.integers(0, info.nmant // 2)
+        case "sparse":
+            values = rng.integers(-3, 4, shape) * (rng.random(shape) < 0.02)
+        case "masked":  # The first row has nothing left.
+            values = np.where(rng.random(shape) < 0.7, -np.inf, rng.standard_normal(shape))
+            values[0] = -np.inf
         case _:
             values = rng.standard_normal(shape)
     return values.astype(dtype)
@@ -112,8 +133,9 @@ def make_arguments(
             buffer = isinstance(each, Buffer)
             dtype = each.dtypes[0] if isinstance(each, Buffer) else each.dtype
             shape = (each.rows, each.width) if isinstance(each, Buffer) else (1,)
-            # Subnormal times subnormal is next to nothing, so some inputs stay ordinary.
-            own = "normal" if kind == "subnormal" and floats and rng.random() < 0.5 else kind
+            # Subnormal times subnormal is next to nothing, so the seed keeps some inputs ordinary.
+            ordinary = kind == "subnormal" and seed % 3 == len(floats) % 2
+            own = "normal" if ordinary else kind
             floats.append(_fill(own, shape, dtype, _ranges(contract, dtype), rng))
             made.append(floats[-1] if buffer else floats[-1].reshape(()))
     for position, choice in planted:

@@ -104,3 +104,44 @@ def test_a_shadowing_module_is_named(sassgate):
         "strategies.py shadows"
         in subprocess.run(command, capture_output=True, text=True, check=False).stderr
     )
+
+
+def test_lint(sassgate):
+    Path("k.sass").write_text("[B------:R-:W0:Y:S02] LDG.E R0, [R2]\nFADD R1, R0, R0\nEXIT\n")
+    done = sassgate("lint", "k.sass")
+    assert (done.returncode, done.stdout.split(":")[:3]) == (
+        1,
+        ["k.sass", "2", " read-before-wait"],
+    )
+    assert (
+        json.loads(sassgate("lint", "k.sass", "--json").stdout)["findings"][0]["cause"]["line"] == 1
+    )
+    Path("k.bin").write_bytes(rk.build_scatter(1, 1).image)
+    assert sassgate("lint", "k.bin").stdout == "clean\n"
+    assert sassgate("lint", "k.bin", "--registers", 16).returncode == 1
+    Path("k.bin").write_bytes(bytes(16))
+    assert sassgate("lint", "k.bin").returncode == 3
+
+
+def test_a_failure_shrinks_is_saved_and_replays(sassgate, plant):
+    right, wrong = "op.imad(index, tile, TILE, row)", "op.imad(index, tile, 16, row)"
+    plant("reference_kernels/matmul/program.py", right, wrong)
+    done = sassgate("check", "-k", "test_matmul and emulator-ABt", "-j", 1, "--profile", "seeded")
+    (saved,) = Path("sassgate-out/failures").iterdir()
+    assert done.returncode == 1
+    assert f"sassgate replay {saved}" in done.stdout
+    assert saved.name.startswith(("matmul_ABt_32x64x32-", "matmul_ABt_64x32x32-"))
+    assert saved.stat().st_size < 5000
+
+    plant("reference_kernels/matmul/program.py", wrong, right)
+    replayed = sassgate("replay", saved)
+    assert (replayed.returncode, "elements of output are wrong" in replayed.stdout) == (1, True)
+    assert sassgate("replay", saved, "--rebuild").returncode == 0
+    saved.write_bytes(saved.read_bytes()[:-9])
+    assert sassgate("replay", saved).returncode == 2
+
+
+def test_a_seeded_sample_of_mutants(sassgate):
+    done = sassgate("check", "--mutants", "--sample", 300, "--json")
+    campaign = json.loads(done.stdout)
+    assert (done.returncode, campaign["survived"], len(campaign["mutants"])) == (0, 0, 300)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from conformance.cli import build, check, doctor, freeze, text
+from conformance.cli import build, check, doctor, freeze, lint, replay, text
 from conformance.cli.common import BAD_INPUT
 
 app = typer.Typer(
@@ -15,7 +15,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (check.check, text.asm, text.disasm, freeze.freeze, doctor.doctor):
+for command in (
+    check.check,
+    text.asm,
+    text.disasm,
+    lint.lint,
+    replay.replay,
+    freeze.freeze,
+    doctor.doctor,
+):
     app.command()(command)
 app.add_typer(build.app, name="build")
 

@@ -4,11 +4,11 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NoReturn
 
 import typer
 
-from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN, OUT, Json, Out
+from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN, FAILED, OUT, Json, Out
 
 _SUITE = Path(__file__).resolve().parent.parent / "suite"
 _PYTEST_USAGE_ERROR, _PYTEST_NO_TESTS = 4, 5
@@ -27,11 +27,22 @@ def check(
     select: Annotated[
         str | None, typer.Option("--select", "-k", help="Only tests that match, as with pytest -k.")
     ] = None,
+    mutants: Annotated[
+        bool, typer.Option("--mutants", help="Measure the suite on mutants of the kernels instead.")
+    ] = False,
+    sample: Annotated[
+        int | None, typer.Option(min=1, help="Only this many of the mutants.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Chooses the sample.")] = 0,
     jobs: Jobs = None,
     out: Out = OUT,
     as_json: Json = False,
 ) -> None:
     """Run the conformance suite, and print a verdict for each kernel."""
+    if mutants:
+        _mutate(select, sample, seed, jobs, out, as_json)
+    if sample is not None:
+        raise ValueError("--sample goes with --mutants")
     from reports.results import EXIT_STATUS, RESULTS_FILE, Results
     from reports.terminal import summary
 
@@ -55,6 +66,22 @@ def check(
         raise typer.Exit(COULD_NOT_RUN)
     print(results.to_json() if as_json else summary(results, colour=sys.stdout.isatty()).rstrip())
     raise typer.Exit(EXIT_STATUS[results.verdict])
+
+
+def _mutate(
+    select: str | None, sample: int | None, seed: int, jobs: int | None, out: Path, as_json: bool
+) -> NoReturn:
+    from conformance.mutation.campaign import run_campaign
+    from reports.mutation import MUTATION_FILE
+    from reports.terminal import mutation_summary
+
+    def progress(done: int, total: int) -> None:
+        print(f"{done} of {total} mutants", file=sys.stderr)
+
+    campaign = run_campaign(select, sample, seed, jobs, progress)
+    campaign.save(out / MUTATION_FILE)
+    print(campaign.to_json() if as_json else mutation_summary(campaign))
+    raise typer.Exit(FAILED if campaign.survivors else 0)
 
 
 def run_suite(options: list[str], jobs: int | None) -> int:

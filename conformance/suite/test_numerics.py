@@ -39,6 +39,16 @@ def test_softmax(variant, device, evidence, rows, data):
     evidence.saw(holds(rk.build_softmax(variant, rows=rows), data, device))
 
 
+@for_each("variant", FORWARD, "softmax {}".format)
+@pytest.mark.parametrize("kind", ["normal", "peaked", "wide"])
+def test_a_full_square(variant, kind, device, evidence):
+    """A causal mask shows its last columns only in its last rows. And softmax forgives a wrong
+    maximum unless it is far off, so each column must get its turn to tower over the rest.
+    """
+    kernel = rk.build_softmax(variant)
+    evidence.saw(verify(kernel, *make_arguments(kernel.contract, kind), device=device).worst)
+
+
 @pytest.mark.subject("scatter")
 @given(geometry=strategies.scatter_geometries(), data=st.data())
 def test_scatter(device, evidence, geometry, data):

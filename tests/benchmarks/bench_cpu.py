@@ -8,8 +8,10 @@ import pytest
 import conformance
 import encoder
 import reference_kernels as rk
+from encoder.instruction import _decode_operation
 from encoder.operand_text import parse_operand
 from strategies.data import make_arguments
+from tests.compiled import compiled_kernels
 
 
 def distinct_instructions(count):
@@ -56,10 +58,36 @@ def emulate(benchmark, kernel, rounds, **options):
     assert not expected.compare(arguments[0], arguments[0]).wrong.any()
 
 
+with_and_without_checks = pytest.mark.parametrize(
+    "checks", [True, False], ids=["checked", "unchecked"]
+)
+
+
+@with_and_without_checks
 @pytest.mark.parametrize("rows", [8, 1024, 10240])
-def test_softmax(benchmark, rows):
-    emulate(benchmark, rk.build_softmax(rows=rows), rounds=50 if rows == 8 else 3)
+def test_softmax(benchmark, rows, checks):
+    emulate(benchmark, rk.build_softmax(rows=rows), rounds=50 if rows == 8 else 3, checks=checks)
 
 
-def test_matmul_1024(benchmark):
-    emulate(benchmark, rk.build_matmul(1024, 1024, 1024), rounds=3)
+@with_and_without_checks
+def test_matmul_1024(benchmark, checks):
+    emulate(benchmark, rk.build_matmul(1024, 1024, 1024), rounds=3, checks=checks)
+
+
+@pytest.mark.parametrize("k", [2**13, 10 * 2**13])
+def test_lint_an_unrolled_product(benchmark, k):
+    lint(benchmark, [rk.build_matmul(32, 32, k, orientation="AtB").image])
+
+
+def test_lint_compiled_kernels(benchmark):
+    lint(benchmark, [*compiled_kernels("sm_86").values()])
+
+
+def lint(benchmark, images):
+    def check():
+        return [each.kind for image in images for each in encoder.find_hazards(image)]
+
+    assert {*benchmark.pedantic(check, setup=_decode_operation.cache_clear, rounds=5)} <= {
+        "unchecked"
+    }
+    per_second(benchmark, sum(map(len, images)) // 16)

@@ -1,0 +1,116 @@
+"""A failing run as one file: the kernel's bytes, its launch, its contract and its arguments.
+
+The file is a compressed NumPy archive with a JSON header, and holds no pickle.
+"""
+
+import hashlib
+import json
+import re
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import reference_kernels as rk
+from encoder import Parameter
+from reference_kernels.contract import Contract
+from reference_kernels.matmul.build import build
+from reference_kernels.matmul.contract import MatmulContract
+from reference_kernels.matmul.shape import Shape
+from reference_kernels.scatter.contract import ScatterContract
+from reference_kernels.scatter.geometry import Geometry
+from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract
+from reference_kernels.softmax.variants import VARIANTS
+from reference_kernels.update.contract import UpdateContract
+
+FORMAT = 1
+_LAUNCH = ("name", "arch", "parameter_base", "registers", "shared_bytes", "grid", "block")
+_CONTRACTS: dict[str, Callable[..., Contract]] = {
+    "matmul": lambda shape: MatmulContract(Shape(**shape)),
+    "softmax": SoftmaxContract,
+    "softmax-backward": SoftmaxBackwardContract,
+    "scatter": lambda geometry: ScatterContract(Geometry(**geometry)),
+    "update": UpdateContract,
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """What `verify` was called with, and what it said."""
+
+    kernel: rk.Kernel
+    arguments: Sequence[Any]
+    failure: str
+
+    @property
+    def can_be_saved(self) -> bool:
+        return getattr(self.kernel.contract, "family", None) in _CONTRACTS
+
+    def save(self, folder: Path) -> Path:
+        """The name comes from the contents, so one failure never overwrites another."""
+        kernel: Any = self.kernel
+        header = {
+            "format": FORMAT,
+            "kernel": {field: getattr(kernel, field) for field in _LAUNCH},
+            "parameters": [asdict(parameter) for parameter in kernel.parameters],
+            "family": kernel.contract.family,
+            "contract": asdict(kernel.contract),
+            "failure": self.failure,
+            "arguments": len(self.arguments),
+        }
+        arrays: dict[str, Any] = {
+            "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+            "image": np.frombuffer(kernel.image, np.uint8),
+            **{f"argument_{at}": np.asarray(value) for at, value in enumerate(self.arguments)},
+        }
+        digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()
+        name = re.sub(r"\W", "_", kernel.name)[:80]
+        path = folder / f"{name}-{digest[:8]}.npz"
+        folder.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(path, **arrays)
+        return path
+
+    @classmethod
+    def load(cls, path: Path) -> "Case":
+        with path.open("rb") as file:
+            try:
+                if not zipfile.is_zipfile(file):
+                    raise ValueError("it is not a whole .npz archive")
+                file.seek(0)
+                return cls._from_archive(np.load(file))
+            except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+                raise ValueError(f"{path} is not a saved sassgate failure: {error}") from error
+
+    @classmethod
+    def _from_archive(cls, archive: Any) -> "Case":
+        header = json.loads(archive["header"].tobytes())
+        if header["format"] != FORMAT:
+            raise ValueError(f"it has format {header['format']}, and this release reads {FORMAT}")
+        kernel = rk.Kernel(
+            image=archive["image"].tobytes(),
+            parameters=tuple(Parameter(**each) for each in header["parameters"]),
+            contract=_CONTRACTS[header["family"]](**header["contract"]),
+            **header["kernel"],
+        )
+        arguments = [archive[f"argument_{at}"][()] for at in range(header["arguments"])]
+        return cls(kernel, arguments, header["failure"])
+
+
+def reference_for(contract: Contract | None) -> rk.Kernel:
+    """The reference kernel that meets a contract, as it builds today."""
+    match contract:
+        case MatmulContract(shape):
+            return build(shape)
+        case ScatterContract(geometry):
+            return rk.build_scatter(geometry.rows, geometry.width, geometry.destination_rows)
+        case UpdateContract(elements):
+            return rk.build_gradient_update(elements)
+        case SoftmaxContract() | SoftmaxBackwardContract():
+            for variant in VARIANTS:
+                kernel = rk.build_softmax(variant, rows=contract.rows, allow_unmasked_rows=True)
+                if kernel.contract == contract:
+                    return kernel
+    raise ValueError(f"no reference kernel has the contract {contract}")

@@ -1,0 +1,37 @@
+"""`sassgate replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from conformance.cli.common import FAILED, Device, Json, print_json
+
+
+def replay(
+    saved: Annotated[Path, typer.Argument(help="A file from sassgate-out/failures.")],
+    device: Device = "emulator",
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Run today's reference kernel, not the saved bytes.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Run a saved failure again."""
+    from conformance import KernelFault, WrongAnswer, verify
+    from conformance.cases import Case, reference_for
+
+    case = Case.load(saved)
+    kernel = reference_for(case.kernel.contract) if rebuild else case.kernel
+    try:
+        verify(kernel, *case.arguments, device=device)
+        failure = None
+    except (KernelFault, WrongAnswer) as error:
+        failure = str(error)
+    if as_json:
+        print_json(
+            {"kernel": kernel.name, "device": device, "failure": failure, "saved": case.failure}
+        )
+    else:
+        print(f"{'FAILED' if failure else 'PASSED'} on the {device}: {kernel!r}")
+        print(failure or f"When it was saved: {case.failure}")
+    raise typer.Exit(FAILED if failure else 0)

@@ -1,0 +1,30 @@
+"""Saved failures come back whole."""
+
+from dataclasses import replace
+
+import pytest
+
+import reference_kernels as rk
+from conformance.cases import Case, reference_for
+from strategies.data import make_arguments
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        rk.build_matmul(32, 64, 32, orientation="AB", groups=2, strides=(40, 64, 66)),
+        rk.build_softmax("causal-forward", rows=2),
+        rk.build_softmax("backward", rows=2),
+        rk.build_scatter(3, 5, 7),
+        rk.build_gradient_update(9),
+    ],
+    ids=repr,
+)
+def test_a_case_survives_saving(kernel, tmp_path):
+    arguments = make_arguments(kernel.contract, "special", planted=[(1, 0), (2, 3)])
+    loaded = Case.load(Case(kernel, arguments, "why").save(tmp_path))
+    assert (loaded.kernel, loaded.failure) == (replace(kernel, telemetry=None), "why")
+    assert [(a.dtype, a.shape, a.tobytes()) for a in loaded.arguments] == [
+        (a.dtype, a.shape, a.tobytes()) for a in arguments
+    ]
+    assert reference_for(loaded.kernel.contract) == kernel
