@@ -1,0 +1,73 @@
+"""A whole program as one PTX entry."""
+
+import re
+
+from encoder.arch import SM86
+from encoder.binary import Binary
+from encoder.errors import EncodingError
+from encoder.ptx.constants import declare_parameter
+from encoder.ptx.line import Line
+from encoder.ptx.memory import wait_as_the_control_does
+from encoder.ptx.registry import TRANSLATIONS
+from encoder.ptx.scope import Scope, label
+from encoder.text import format_at
+
+# 7.0 is the first version that has sm_80.
+_HEADER = (".version 7.0", ".target sm_80", ".address_size 64")
+_IDENTIFIER = re.compile(r"[A-Za-z][\w$]*|[_$][\w$]+", re.ASCII)
+_COMMENT_COLUMN = 48
+
+
+def to_ptx(binary: Binary) -> str:
+    """PTX with one entry, which takes the binary's parameters in order and naturally packed.
+
+    Shared memory is declared in the entry, so a launch asks for none. Raises EncodingError for
+    whatever has no exact translation.
+    """
+    if binary.arch != SM86.name:
+        raise EncodingError(f"only {SM86} is translated to PTX, and this is {binary.arch}")
+    if not _IDENTIFIER.fullmatch(binary.name):
+        raise EncodingError(f"{binary.name!r} cannot name a PTX entry; use a C identifier")
+    parameters = [
+        _commented(declare_parameter(each, at) + "," * (at + 1 < len(binary.parameters)), each.name)
+        for at, each in enumerate(binary.parameters)
+    ]
+    scope = Scope(binary)
+    targets = {*scope.branches.values()}
+    body = []
+    for index in range(len(scope.program)):
+        body += [f"{label(index)}:"] * (index in targets) + _translate(scope, index)
+    return "\n".join(
+        [
+            *_HEADER,
+            "",
+            f".visible .entry {binary.name}(",
+            *parameters,
+            ")",
+            "{",
+            *(f"    {statement}" for statement in scope.prologue()),
+            "",
+            *body,
+            _commented("trap;", "Running off the end is a fault, where PTX would return."),
+            "}\n",
+        ]
+    )
+
+
+def _translate(scope: Scope, index: int) -> list[str]:
+    line = Line(scope, index)
+    text = format_at(line.instruction, index)
+    try:
+        if line.instruction.mnemonic not in TRANSLATIONS:
+            raise EncodingError("no translation is known")
+        wait_as_the_control_does(line)
+        TRANSLATIONS[line.instruction.mnemonic](line)
+    except EncodingError as error:
+        raise EncodingError(f"{text} has no exact PTX: {error.reason}", index=index) from None
+    first, *rest = line.statements or [""]
+    return [_commented(first, text), *(f"    {statement}" for statement in rest)]
+
+
+def _commented(statement: str, comment: str) -> str:
+    one_line = comment.encode("unicode_escape").decode()  # ptxas takes only ASCII.
+    return f"    {statement:<{_COMMENT_COLUMN}} // {one_line}"

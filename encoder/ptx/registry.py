@@ -1,0 +1,16 @@
+"""The translations, by mnemonic."""
+
+from collections.abc import Callable
+
+from encoder.ptx.line import Line
+
+Translation = Callable[[Line], None]
+TRANSLATIONS: dict[str, Translation] = {}
+
+
+def translates(*mnemonics: str) -> Callable[[Translation], Translation]:
+    def register(translation: Translation) -> Translation:
+        TRANSLATIONS.update(dict.fromkeys(mnemonics, translation))
+        return translation
+
+    return register
