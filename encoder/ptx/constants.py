@@ -39,7 +39,7 @@ class ConstantBank:
         return self._variable(f"%c{offset:#x}", "b32", *self._words[offset])
 
     def pair(self, constant: Constant) -> str | None:
-        """A 64-bit parameter in one piece. Given its halves, ptxas splits a wide multiply-add."""
+        """A 64-bit parameter in one piece. None for any other two words."""
         if constant.bank != 0 or constant.offset not in self._pairs:
             return None
         name = f"%c{constant.offset:#x}_64"

@@ -74,7 +74,9 @@ def imad(line: Line) -> None:
         line.write("d", "mad.lo.u32", a, b, addend)
         return
     addend = line.read_pair("c")
-    total = line.compute("b64", f"mad.wide.{_type(line)}", a, b, addend)
+    # Measured: ptxas makes one instruction of this pair, and up to four of mad.wide.
+    product = line.compute("b64", f"mul.wide.{_type(line)}", a, b)
+    total = line.compute("b64", "add.u64", product, addend)
     line.write_pair("d", total)
     line.write("u", "setp.lt.u64", total, addend)
 
