@@ -7,6 +7,8 @@ from encoder.operands import PT, RZ
 from encoder.ptx.line import Line
 from encoder.ptx.registry import translates
 
+_WHEN_UNEQUAL = {"LT": "lt", "LE": "lt", "GT": "gt", "GE": "gt", "NE": "ne"}
+
 
 @translates("MOV")
 def mov(line: Line) -> None:
@@ -163,11 +165,12 @@ def set_predicates(line: Line, holds: str) -> None:
 
 @translates("ISETP")
 def isetp(line: Line) -> None:
-    a, b = line.read("a"), line.read("b")
-    holds = compare(line, _type(line), a, b)
-    if line.has("EX") and line.modifiers[0] not in ("F", "T"):
-        # In a 64-bit comparison, the low words decide when the high ones are equal.
-        by_low = line.compute("pred", "setp.eq.and.b32", a, b, line.read_predicate("q"))
-        by_high = line.compute("pred", "setp.ne.and.b32", a, b, holds)
-        holds = line.compute("pred", "or.pred", by_low, by_high)
+    a, b, comparison = line.read("a"), line.read("b"), line.modifiers[0]
+    if not line.has("EX") or comparison in ("F", "T"):
+        set_predicates(line, compare(line, _type(line), a, b))
+        return
+    # In a 64-bit comparison, the low words decide when the high ones are equal.
+    holds = line.compute("pred", "setp.eq.and.b32", a, b, line.read_predicate("q"))
+    if strictly := _WHEN_UNEQUAL.get(comparison):
+        holds = line.compute("pred", f"setp.{strictly}.or.{_type(line)}", a, b, holds)
     set_predicates(line, holds)
