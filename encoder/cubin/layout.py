@@ -210,7 +210,7 @@ def _attributes(binary: Binary, arch: Arch, facts: CodeFacts, bank_symbol: int) 
         yield listed(Attribute.WARP_SYNCHRONOUS_MASKS, *[_WHOLE_WARP] * len(facts.shuffles))
         yield listed(Attribute.WARP_SYNCHRONOUS_OFFSETS, *facts.shuffles)
     if arch.sm >= 100:
-        yield byte(Attribute.UNKNOWN_4A, 0)
+        yield byte(Attribute.VRC_CTA_INIT_COUNT, 0)
     yield listed(Attribute.EXIT_OFFSETS, *facts.exits)
     # ptxas leaves this out where it has proved every branch uniform. We prove nothing.
     if facts.may_diverge:

@@ -135,7 +135,7 @@ def _check_registers(kernel: Kernel, program: Sequence[Instruction]) -> None:
     if declared < needed:
         raise EncodingError(f"it declares {declared} registers, but its code needs {needed}")
     if kernel.arch.sm < 90 and (again := kernel.text.info >> 24) != declared:
-        raise EncodingError(f"it declares {declared} registers, but {kernel.text.name} {again}")
+        raise EncodingError(f"it has {declared} registers, but {kernel.text.name} declares {again}")
 
 
 def _check_control_flow(kernel: Kernel, program: Sequence[Instruction]) -> None:
