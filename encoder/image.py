@@ -51,6 +51,18 @@ def resolve_labels(items: Iterable[Instruction | Label]) -> list[Instruction]:
     return program
 
 
+def with_labels(program: Sequence[Instruction]) -> list[Instruction | Label]:
+    """Undoes `resolve_labels`, so that instructions can be added. A stray branch stays as is."""
+    targets = [branch_target(each, index) for index, each in enumerate(program)]
+    inside = sorted({at for at in targets if at is not None and 0 <= at <= len(program)})
+    labels = {at: Label(f".L_x_{count}") for count, at in enumerate(inside)}
+    items: list[Instruction | Label] = []
+    for index, (each, target) in enumerate(zip(program, targets, strict=True)):
+        items += [labels[index]] if index in labels else []
+        items.append(each.with_operand("target", labels[target]) if target in labels else each)
+    return items + ([labels[len(program)]] if len(program) in labels else [])
+
+
 def branch_to(branch: Instruction, index: int, target: int) -> Instruction:
     """The branch at `index`, aimed at the instruction at `target`."""
     return branch.with_operand("target", Relative(WORD_BYTES * (target - index - 1)))

@@ -11,7 +11,7 @@ from encoder.bits import WORD_BYTES
 from encoder.control import SAFE, Control, decode_control, parse_control
 from encoder.errors import EncodingError
 from encoder.floats import to_float
-from encoder.image import branch_target, branch_to, decode_program
+from encoder.image import branch_to, decode_program, with_labels
 from encoder.instruction import Instruction, decode, instruction
 from encoder.listing import Listing, Statement
 from encoder.operand_text import parse_operand
@@ -47,17 +47,13 @@ def disassemble(image: bytes, arch: str = "sm_86") -> str:
 
 
 def format_program(program: Sequence[Instruction]) -> Iterator[str]:
-    targets = {branch_target(each, index) for index, each in enumerate(program)}
-    inside = sorted(at for at in targets if at is not None and 0 <= at <= len(program))
-    labels = {at: Label(f".L_x_{count}") for count, at in enumerate(inside)}
-    for index, each in enumerate(program):
-        if index in labels:
-            yield f"{labels[index].name}:"
-        target = branch_target(each, index)
-        shown = each if target not in labels else each.with_operand("target", labels[target])
-        yield f"{each.control} {format_at(shown, index)} ;"
-    if len(program) in labels:
-        yield f"{labels[len(program)].name}:"
+    index = 0
+    for item in with_labels(program):
+        if isinstance(item, Label):
+            yield f"{item.name}:"
+        else:
+            yield f"{item.control} {format_at(item, index)} ;"
+            index += 1
 
 
 def format_at(each: Instruction, index: int) -> str:

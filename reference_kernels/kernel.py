@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from encoder import Binary, Parameter
+from encoder.cubin import write_cubin
+from encoder.lowering import lower
 from reference_kernels.arguments import bind, bind_unchecked
 from reference_kernels.contract import Argument, Buffer, Contract
 from reference_kernels.manifest import Manifest, Telemetry
@@ -62,6 +64,10 @@ class Kernel(Binary):
         return frozenset(
             p.name for p, each in pairs if isinstance(each, Buffer) and not each.written
         )
+
+    def cubin(self, arch: str = "sm_86") -> bytes:
+        """The kernel lowered for `arch`, as a file for the CUDA driver to load."""
+        return write_cubin(lower(self, arch))
 
     def bind(self, *arguments: object) -> list[Argument]:
         """Check the arguments, and return them as the kernel sees them. Nothing is written."""

@@ -2,6 +2,7 @@
 
 from strategies.data import arguments
 from strategies.forms import instructions
+from strategies.generated import programs
 from strategies.geometries import scatter_geometries, softmax_rows, update_sizes
 from strategies.matmul import (
     admitted_matmul_shapes,
@@ -17,6 +18,7 @@ __all__ = [
     "matmul_shapes",
     "matmul_shapes_at",
     "matmul_shapes_breaking",
+    "programs",
     "scatter_geometries",
     "softmax_rows",
     "update_sizes",

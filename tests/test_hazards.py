@@ -238,6 +238,7 @@ def test_a_planted_hazard_is_named_and_its_fix_is_enough(
         "STS [R2], R0; w0 | LDS R1, [R3]; b0 | MOV R0, R1",
         "LDS R0, [R2]; w0 | LDS R1, [R2]; b0 | FADD R4, R0, R1",
         "STS [R2], R0; w0 | LDS R0, [R3]",
+        "STG.E [R2], R0; w0 | LDG.E R1, [R4]; b0 | MOV R0, R1",
         "w0 | LDG.E R0, [R2]; EXIT; MOV R1, R0",
         "@!PT LDS R0, [RZ]; MOV R1, R0",
     ],
@@ -290,8 +291,9 @@ def test_no_false_alarm_on_compiled_kernels(arch, level):
     assert findings.count([]) >= {"sm_86": 24, "sm_90": 16, "sm_121": 12}[arch]
 
 
-def test_the_waits_in_compiled_kernels_are_what_keeps_them_clean():
-    caught = tried = 0
+def test_a_wait_removed_from_a_compiled_kernel_is_caught():
+    """Unless it frees a store's sources, which a wait on a later load has done already."""
+    caught = 0
     for image in compiled_kernels("sm_86").values():
         if len(image) > 16 * 100 or find_hazards(image):
             continue
@@ -301,7 +303,12 @@ def test_the_waits_in_compiled_kernels_are_what_keeps_them_clean():
                 without = each.scheduled(
                     each.control._replace(wait=each.control.wait & ~(1 << board))
                 )
-                tried += 1
-                caught += bool(find_hazards(encode_program([*code[:at], without, *code[at + 1 :]])))
-    print(caught, tried)
-    assert caught == tried > 100
+                if find_hazards(encode_program([*code[:at], without, *code[at + 1 :]])):
+                    caught += 1
+                    continue
+                store = max(
+                    n for n in range(at) if board in (code[n].control.write, code[n].control.read)
+                )
+                assert code[store].mnemonic in ("STG", "RED"), each
+                assert "LDG" in [between.mnemonic for between in code[store:at]], each
+    assert caught > 150

@@ -11,10 +11,10 @@ from conformance.mutation.algebra import fingerprint
 from conformance.mutation.operators import Mutation
 from encoder.form import Unit
 from encoder.instruction import Instruction
-from encoder.operands import PT
+from encoder.operands import PT, RZ
 from reference_kernels import Kernel
 from reference_kernels.softmax.contract import SoftmaxContract
-from reference_kernels.softmax.reduction import NEGATIVE_INFINITY, value
+from reference_kernels.softmax.reduction import NEGATIVE_INFINITY, thread, value
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,12 @@ def _identity_as_good(mutant: Mutant) -> bool:
     return moved[0] == NEGATIVE_INFINITY or moved == (0, 1)
 
 
+def _adds_the_thread_index(mutant: Mutant) -> bool:
+    if mutant.mutation.kind != "register" or mutant.old.mnemonic != "FADD":
+        return False
+    return (mutant.old.operand("c"), mutant.new.operand("c")) == (-RZ, -thread)
+
+
 RULES = (
     Rule(
         "redundant wait",
@@ -122,6 +128,12 @@ RULES = (
         "A reduction's identity moves by one step: to NaN or the lowest finite number for a "
         "maximum, which cannot win, or to 2^-149 for a sum, which the contract's floor covers.",
         _identity_as_good,
+    ),
+    Rule(
+        "index below the floor",
+        "Softmax's negation subtracts the thread index in place of zero. Read as a float that is "
+        "under 2^-141, which the contract's floor covers.",
+        _adds_the_thread_index,
     ),
     Rule(
         "same expression",

@@ -11,6 +11,7 @@ import strategies
 from conformance import KernelFault, WrongAnswer, run, verify
 from conformance.suite import for_each
 from conformance.suite.extremes import assert_last_block_is_right
+from conformance.suite.small import SMALL
 from encoder import constructors as op
 from encoder import find_hazards
 from encoder.image import encode_program
@@ -21,7 +22,6 @@ from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.bootstrap import build_bootstrap
 from reference_kernels.matmul.build import VARIANTS, build, build_unchecked
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
-from reference_kernels.softmax.variants import VARIANTS as SOFTMAXES
 from reference_kernels.update import fragments
 from strategies.data import make_arguments
 
@@ -50,17 +50,6 @@ def test_no_finding_but_the_known_erratum(name):
 @given(data=st.data())
 def test_no_finding_in_any_product(orientation, data):
     assert_clean(build(data.draw(strategies.matmul_shapes([orientation], max_stages=8))))
-
-
-SMALL = {
-    **{
-        f"matmul {each}": lambda each=each: rk.build_matmul(64, 64, 128, orientation=each)
-        for each in ORIENTATIONS
-    },
-    **{f"softmax {each}": lambda each=each: rk.build_softmax(each, rows=3) for each in SOFTMAXES},
-    "scatter": lambda: rk.build_scatter(8, 256, 2),
-    "update": lambda: rk.build_gradient_update(600),
-}
 
 
 @for_each("subject", SMALL, str)

@@ -42,7 +42,7 @@ def find_hazards(
     if isinstance(image, Binary):
         if arch is not None and get_arch(arch).name != image.arch:
             raise ValueError(f"{image.name} is code for {image.arch}, not {arch}")
-        image, arch, registers = image.image, image.arch, registers or image.registers
+        return find_hazards(image.image, image.arch, registers=registers or image.registers)
     target = get_arch(arch or "sm_86")
     program: list[Instruction | Control] = []
     lines: list[int] = []

@@ -6,8 +6,8 @@ free of false alarms:
 A. Waiting for an instruction's result also frees its sources.
 B. A unit works in order, so a wait on one instruction frees the sources of those before it in
    that unit and, except for global memory, completes their results.
-C. For the same reason, an instruction may overwrite what an earlier one of its unit has yet to
-   read or, except for global memory, to write.
+C. For the same reason an instruction may overwrite what an earlier one of its unit has yet to read,
+   unless that is a global store, or has yet to write, unless that is a global load.
 
 A barrier is not a wait.
 """
@@ -18,6 +18,7 @@ from typing import NamedTuple
 from encoder import latency
 from encoder.control import SCOREBOARDS
 from encoder.effects import Effect, excludes
+from encoder.form import Unit
 
 Cover = tuple[int, ...]
 """For each scoreboard: -1 if waiting on it proves nothing, else how many newer counts it has."""
@@ -38,22 +39,25 @@ def unreleased(effects: Sequence[Effect], start: int, deepest_drain: int) -> Ite
 
     `deepest_drain` is the largest count in any DEPBAR, past which counts need not be told apart.
     """
-    first = effects[start]
-    if first.writes:
-        yield from _walk(effects, start, deepest_drain, of_results=True)
-    # Predicates and uniform registers are read at issue.
-    if any(name[0] == "R" for name in first.reads):
-        yield from _walk(effects, start, deepest_drain, of_results=False)
+    unit = effects[start].unit
+    yield from walk(
+        effects, start, deepest_drain, of_results=True, in_order=unit in latency.IN_ORDER_RESULTS
+    )
+    yield from walk(
+        effects, start, deepest_drain, of_results=False, in_order=unit in latency.IN_ORDER_SOURCES
+    )
 
 
-def _walk(
-    effects: Sequence[Effect], start: int, deepest: int, of_results: bool
+def walk(
+    effects: Sequence[Effect], start: int, deepest: int, *, of_results: bool, in_order: bool
 ) -> Iterator[Conflict]:
     first = effects[start]
-    in_order = first.unit in (latency.IN_ORDER_RESULTS if of_results else latency.IN_ORDER_SOURCES)
     held = first.writes
-    if not of_results:
+    if not of_results:  # Predicates and uniform registers are read at issue.
         held = frozenset(name for name in first.reads - first.writes if name[0] == "R")
+    if not held:
+        return
+    may_overwrite = bool(first.writes) or first.unit is Unit.SHARED
 
     def counted(cover: Cover, by: Effect) -> Cover:
         counts = list(cover)
@@ -81,7 +85,11 @@ def _walk(
                 apart = guard_holds and excludes(first, second)
                 used = held & ({second.guard_name} if apart else second.reads | {second.guard_name})
                 read = used if of_results else frozenset()
-                written = frozenset() if same_queue or apart else held & second.writes - read
+                written = (
+                    frozenset()
+                    if (same_queue and may_overwrite) or apart
+                    else held & second.writes - read
+                )
                 boards = tuple(board for board in SCOREBOARDS if cover[board] >= 0)
                 for name in read:
                     yield Conflict("read-before-wait", start, at, name, boards)

@@ -75,6 +75,6 @@ def forms(arch: Arch) -> Iterator[Form]:
         [always("16816.F32"), flag("BF16", 82)], layouts="RR", fixed=bits(75, 76),
     )  # fmt: skip
 
-    a, b, c = (Source(name, "-|", 2, "f64", reuse=arch.sm == 90) for name in "abc")
+    a, b, c = (Source(name, "-|", 2, "f64", reuse=arch.sm < 100) for name in "abc")
     yield from op("DADD", 0x029, Unit.FP64, [destination(2), a, c], layouts=ANY_C)
     yield from op("DMUL", 0x028, Unit.FP64, [destination(2), a, b])

@@ -1,0 +1,18 @@
+"""One small build of each reference kernel, by subject."""
+
+from collections.abc import Callable
+from functools import partial
+
+import reference_kernels as rk
+from reference_kernels.matmul.shape import ORIENTATIONS
+from reference_kernels.softmax.variants import VARIANTS
+
+SMALL: dict[str, Callable[[], rk.Kernel]] = {
+    **{
+        f"matmul {each}": partial(rk.build_matmul, 64, 64, 128, orientation=each)
+        for each in ORIENTATIONS
+    },
+    **{f"softmax {each}": partial(rk.build_softmax, each, rows=3) for each in VARIANTS},
+    "scatter": partial(rk.build_scatter, 8, 256, 2),
+    "update": partial(rk.build_gradient_update, 600),
+}

@@ -1,0 +1,91 @@
+"""Lowered code, checked as far as it can be without a GPU."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import reference_kernels as rk
+import strategies
+from conformance import run, verify
+from conformance.profiles import examples
+from conformance.suite import for_each
+from conformance.suite.small import SMALL
+from conformance.suite.spelling import as_nvdisasm_prints, tidied
+from encoder import find_hazards, vendor
+from encoder.arch import ARCHS
+from encoder.cubin import read_cubin
+from encoder.image import decode_program
+from encoder.lowering import lower
+from encoder.text import format_at
+from reference_kernels.catalogue import CATALOGUE
+from reference_kernels.matmul.build import build
+from reference_kernels.matmul.shape import ORIENTATIONS
+from strategies.generated import MEMORY_BODIES, program_arguments, program_around
+
+pytestmark = pytest.mark.gate("lowering")
+each_arch = pytest.mark.parametrize("arch", ARCHS)
+
+
+def assert_agrees(kernel, arguments, arch):
+    """Clean, and bit for bit the original's result under that architecture's tensor cores."""
+    assert not find_hazards(lower(kernel, arch))
+    original = verify(kernel, *arguments, tensor_core=arch).outputs
+    lowered = verify(kernel, *arguments, arch=arch).outputs
+    assert all(lowered[name].tobytes() == original[name].tobytes() for name in original)
+
+
+@each_arch
+@for_each("subject", SMALL, str)
+@settings(max_examples=examples(0.12))
+@given(data=st.data())
+def test_a_lowered_kernel_agrees_with_the_original(subject, arch, data):
+    if subject.startswith("matmul"):
+        kernel = build(data.draw(strategies.matmul_shapes([subject.split()[1]])))
+    else:
+        kernel = SMALL[subject]()
+    assert_agrees(kernel, data.draw(strategies.arguments(kernel.contract)), arch)
+
+
+@each_arch
+@for_each("subject", SMALL, str)
+def test_every_named_kernel_lowers_to_a_clean_valid_cubin(subject, arch):
+    for kernel in (entry.build() for entry in CATALOGUE.values() if entry.subject == subject):
+        stored = read_cubin(kernel.cubin(arch))
+        assert stored.image.startswith(lower(kernel, arch).image)
+        assert not find_hazards(stored), kernel.name
+
+
+@pytest.mark.subject("encoder")
+@each_arch
+@given(kernel=strategies.programs(), seed=st.integers(0, 2**32))
+def test_a_lowered_program_agrees_with_the_original(arch, kernel, seed):
+    assert not find_hazards(kernel)
+    assert not find_hazards(lower(kernel, arch))
+    original, lowered = program_arguments(seed), program_arguments(seed)
+    run(kernel, *original, tensor_core=arch)
+    run(kernel, *lowered, arch=arch)
+    assert np.array_equal(original[0], lowered[0])
+
+
+@pytest.mark.subject("encoder")
+@each_arch
+def test_nvdisasm_reads_every_lowered_word_as_intended(arch):
+    target = ARCHS[arch]
+    kernels = [entry.build() for entry in CATALOGUE.values()]
+    kernels.append(program_around("top:;" + ";".join(MEMORY_BODIES) + "; @P0 BRA top"))
+    image = b"".join(lower(kernel, arch).image for kernel in kernels)
+    ours = [format_at(each, at) for at, each in enumerate(decode_program(image, target))]
+    theirs = [tidied(text) for text in vendor.nvdisasm_words(image, target)]
+    assert [as_nvdisasm_prints(text, target.sm) for text in ours] == theirs
+
+
+@for_each("orientation", ORIENTATIONS, "matmul {}".format)
+def test_the_architectures_differ_in_their_tensor_cores(orientation):
+    """Otherwise the agreement above would not show that each arithmetic is really used."""
+    kernel = rk.build_matmul(32, 32, 64, orientation=orientation)
+    arguments = strategies.data.make_arguments(kernel.contract, "normal")
+    ampere, hopper = (
+        verify(kernel, *arguments, arch=arch).outputs["output"] for arch in ("sm_86", "sm_90")
+    )
+    assert (ampere != hopper).any()

@@ -1,0 +1,51 @@
+"""From an SM86 program to one that a CUDA driver can launch, on SM86, SM90 or SM121."""
+
+from dataclasses import fields, replace
+from functools import lru_cache
+from typing import TypeVar
+
+from encoder.arch import SM86, Arch, get_arch
+from encoder.binary import Binary
+from encoder.errors import EncodingError
+from encoder.image import encode_program, registers_needed, with_labels
+from encoder.lowering.constants import packed
+from encoder.lowering.rules import Choices, Rewriter
+from encoder.scheduler import schedule
+
+__all__ = ["Choices", "lower"]
+
+AnyBinary = TypeVar("AnyBinary", bound=Binary)
+_REGISTER_GRANULE = 8
+
+
+def lower(binary: AnyBinary, arch: str, choices: Choices | None = None) -> AnyBinary:
+    """Parameters moved, descriptor loaded, registers counted and controls derived anew.
+
+    Code that is already for SM90 or SM121 is taken to be launchable there as it is.
+    """
+    target = get_arch(arch)
+    if binary.arch != SM86.name:
+        if binary.arch == target.name:
+            return binary
+        raise EncodingError(f"only sm_86 code can be lowered, and {binary.name} is {binary.arch}")
+    bare = Binary(**{field.name: getattr(binary, field.name) for field in fields(Binary)})
+    image, registers = _lowered(replace(bare, name=""), target, choices or Choices())
+    return replace(
+        binary,
+        image=image,
+        arch=target.name,
+        parameters=packed(binary.parameters),
+        parameter_base=target.parameter_base,
+        registers=registers,
+    )
+
+
+@lru_cache(maxsize=64)
+def _lowered(binary: Binary, arch: Arch, choices: Choices) -> tuple[bytes, int]:
+    program = schedule(
+        Rewriter(binary, arch, choices).rewrite(with_labels(binary.instructions)), arch
+    )
+    needed = registers_needed(program)
+    if needed > 255:
+        raise EncodingError("R253 and R254 are reserved, so no launch can declare enough registers")
+    return encode_program(program), min(needed + -needed % _REGISTER_GRANULE, 255)

@@ -1,0 +1,178 @@
+"""The nine rules, which rewrite SM86 instructions for a target under the CUDA driver."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from encoder.arch import SM86, Arch
+from encoder.binary import Binary
+from encoder.errors import EncodingError
+from encoder.form import Unit
+from encoder.image import RESERVED_REGISTERS, registers_needed
+from encoder.instruction import Instruction, instruction
+from encoder.lowering.constants import ConstantMap
+from encoder.lowering.shape import Rule, rule_of
+from encoder.operands import PT, RZ, UR, Address, Constant, Label, Operand, R, WideAddress
+from encoder.table.memory import DESCRIPTOR
+
+Code = Iterator[Instruction]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Both default to what ptxas emits. The other forms decode, but have not been seen to run."""
+
+    plain_addresses: bool = False
+    scaled_shared: bool = False
+
+
+class Rewriter:
+    """SM86 needs only its constants moved and a descriptor. SM90 takes the same rules as SM121,
+    although it could keep its constant operands, so that an H100 exercises them.
+    """
+
+    def __init__(self, binary: Binary, arch: Arch, choices: Choices) -> None:
+        self.arch = arch
+        self.choices = choices
+        self.constants = ConstantMap(binary, arch)
+        program = binary.instructions
+        first_free = registers_needed(program) - RESERVED_REGISTERS
+        self._first_spare = first_free + first_free % 2
+        used = {name for each in set(program) for name in each.reads + each.writes}
+        free = (UR(at) for at in range(DESCRIPTOR.index, 62, 2) if used.isdisjoint(UR(at).names(2)))
+        self._descriptor = next(free, None)
+        self._needs_descriptor = False
+        self._scaled: tuple[R, int] | None = None  # What the address spare holds now.
+        self._previous = ""
+
+    def rewrite(self, items: Sequence[Instruction | Label]) -> list[Instruction | Label]:
+        lowered: list[Instruction | Label] = []
+        index = 0
+        for item in items:
+            if isinstance(item, Label):
+                lowered.append(item)
+                self._scaled = None
+                continue
+            try:
+                lowered += self._RULES[rule_of(item)](self, item)
+            except EncodingError as error:
+                raise EncodingError(
+                    f"cannot lower to {self.arch}: {error.reason}", index=index
+                ) from None
+            if self._scaled and self._scaled[0].name in item.writes:
+                self._scaled = None
+            self._previous, index = item.mnemonic, index + 1
+        if not self._needs_descriptor or self._descriptor is None:
+            return lowered
+        descriptor = Constant(0, self.arch.descriptor_offset)
+        return [self._make(f"{self._uniform_load}.64", self._descriptor, descriptor), *lowered]
+
+    @property
+    def _uniform_load(self) -> str:
+        return "ULDC" if self.arch.sm < 100 else "LDCU"
+
+    def _make(self, opcode: str, *operands: Operand) -> Instruction:
+        return instruction(opcode, *operands, arch=self.arch)
+
+    def _like(
+        self, old: Instruction, operands: Sequence[Operand], opcode: str | None = None
+    ) -> Instruction:
+        return self._make(opcode or old.opcode, *operands).when(old.guard).scheduled(old.control)
+
+    def _spare(self, offset: int) -> R:
+        """0 and 1 hold a constant, and 2 a shared address."""
+        if self._first_spare + (offset or 1) > 254 - RESERVED_REGISTERS:
+            raise EncodingError("it needs a spare register, and the program leaves none")
+        return R(self._first_spare + offset)
+
+    def _global(self, address: Address | WideAddress, implied: UR | None = DESCRIPTOR) -> Operand:
+        if isinstance(address, WideAddress) and (own := address.descriptor or implied):
+            descriptor = own
+        elif self.choices.plain_addresses:
+            return address
+        elif self._descriptor is None:
+            raise EncodingError("it needs two uniform registers, and the program leaves none")
+        else:
+            descriptor, self._needs_descriptor = self._descriptor, True
+        return WideAddress(address.base, address.offset, descriptor, hidden=self.arch is SM86)
+
+    def _with_descriptor(self, old: Instruction) -> list[Operand]:
+        is_global = old.form.unit is Unit.GLOBAL
+        return [
+            self._global(each) if is_global and isinstance(each, Address | WideAddress) else each
+            for each in old.operands
+        ]
+
+    def _relocated(self, old: Instruction) -> tuple[list[Operand], int, int]:
+        """The operands with the constant moved, its position among them, and its words."""
+        at, constant = next(
+            (at, each) for at, each in enumerate(old.operands) if isinstance(each, Constant)
+        )
+        operands, words = list(old.operands), old.form.slots[at].span(old.modifiers)
+        operands[at] = self.constants.relocate(constant, words)
+        return operands, at, words
+
+    def _past_reserve(self, address: Address) -> Address:
+        return replace(address, offset=address.offset + self.arch.reserved_shared_bytes)
+
+    # The rules
+
+    def _same(self, old: Instruction) -> Code:
+        opcode = old.opcode
+        if old.mnemonic == "F2FP" and self.arch is not SM86:  # The same bits, spelled out.
+            opcode = f"F2FP.{'BF16' if 'BF16' in old.modifiers else 'F16'}.F32.PACK_AB"
+        yield self._like(old, self._with_descriptor(old), opcode)
+
+    def _constant_move(self, old: Instruction) -> Code:
+        opcode = old.opcode.replace("ULDC", self._uniform_load)
+        if old.mnemonic == "MOV" and self.arch is not SM86:
+            opcode = "LDC"
+        yield self._like(old, self._relocated(old)[0], opcode)
+
+    def _constant_operand(self, old: Instruction) -> Code:
+        operands, at, words = self._relocated(old)
+        if self.arch is SM86:
+            yield self._like(old, operands)
+            return
+        constant, spare = operands[at], self._spare(0)
+        assert isinstance(constant, Constant)
+        yield self._make("LDC.64" if words == 2 else "LDC", spare, Constant(0, constant.offset))
+        operands[at] = replace(spare, sign=constant.sign, absolute=constant.absolute)
+        yield from self._same(old._replace(operands=tuple(operands)))
+
+    def _shared(self, old: Instruction) -> Code:
+        address: Address = old.operand("address")
+        if address.scale != 1 and self.arch is not SM86 and not self.choices.scaled_shared:
+            if self._scaled != (address.base, address.scale):
+                yield self._make("IMAD.U32", self._spare(2), address.base, address.scale, RZ)
+                self._scaled = address.base, address.scale
+            address = Address(self._spare(2), address.offset)
+        yield self._like(old, old.with_operand("address", self._past_reserve(address)).operands)
+
+    def _async_copy(self, old: Instruction) -> Code:
+        if self._previous != "LDGSTS":
+            # ptxas often puts three of these before a run of copies, for reasons unknown.
+            yield from [self._make("LDS", RZ, Address(RZ)).when(~PT)] * 3
+        target, source = old.operand("target"), old.operand("address")
+        yield self._like(old, [self._past_reserve(target), self._global(source, implied=None)])
+
+    def _reduction(self, old: Instruction) -> Code:
+        opcode = old.opcode if self.arch is SM86 else old.opcode.replace("RED", "REDG", 1)
+        yield self._like(old, self._with_descriptor(old), opcode)
+
+    def _branch(self, old: Instruction) -> Code:
+        """The target's own form splits the distance, once the labels are resolved again."""
+        if not isinstance(old.operand("target"), Label):
+            raise EncodingError("this branch leaves the program")
+        yield self._like(old, old.operands)
+
+    _RULES = {  # noqa: RUF012
+        Rule.SAME: _same,
+        Rule.CONSTANT_MOVE: _constant_move,
+        Rule.CONSTANT_MULTIPLY_ADD: _constant_operand,
+        Rule.CONSTANT_MULTIPLY_ADD_WIDE: _constant_operand,
+        Rule.SHARED: _shared,
+        Rule.SHARED_MATRIX: _shared,
+        Rule.ASYNC_COPY: _async_copy,
+        Rule.REDUCTION: _reduction,
+        Rule.BRANCH: _branch,
+    }
