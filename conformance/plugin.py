@@ -27,6 +27,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=Path("sassgate-out"),
         help="the folder for results and saved failures (default: sassgate-out)",
     )
+    group.addoption(
+        "--sassgate-baselines",
+        type=Path,
+        default=Path("sassgate-baselines.json"),
+        help="the pinned baselines of the perf gates (default: sassgate-baselines.json)",
+    )
+    group.addoption(
+        "--sassgate-seconds",
+        type=float,
+        help="after this long, mark the remaining GPU gates as not run",
+    )
     group.addoption("--sassgate-no-table", action="store_true", help="do not print the verdicts")
 
 
@@ -41,14 +52,25 @@ def pytest_configure(config: pytest.Config) -> None:
         load_profile(profile, out)
     config.addinivalue_line("markers", "gate(name): the column of the report that a test fills")
     config.addinivalue_line("markers", "subject(name): the row of the report that a test fills")
+    config.addinivalue_line("markers", "gpu: needs a GPU; left out unless -m names it")
+    config.addinivalue_line("markers", "perf: a GPU gate on speed")
 
     # Imported only now, since it needs the packages that were just checked for shadowing.
+    from conformance.gpu.selection import GpuSelection
     from conformance.recorder import Recorder
 
     config.pluginmanager.register(Recorder(config, profile, out), "sassgate-recorder")
+    config.pluginmanager.register(GpuSelection(config), "sassgate-gpu")
 
 
-@pytest.fixture(scope="session", params=["emulator"])
+_DEVICES = [
+    "emulator",
+    pytest.param("gpu", marks=pytest.mark.gpu(route="native")),
+    pytest.param("gpu-ptx", marks=pytest.mark.gpu(route="ptx")),
+]
+
+
+@pytest.fixture(scope="session", params=_DEVICES)
 def device(request: pytest.FixtureRequest) -> str:
     """What to pass as `device` to `conformance.run`. A test that takes it runs on each."""
     return str(request.param)

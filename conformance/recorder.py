@@ -10,8 +10,10 @@ from typing import Any
 import pytest
 
 from conformance.cases import Case
+from conformance.gpu.device import open_gpu
+from conformance.gpu.errors import GpuUnavailable
 from encoder.vendor import ToolMissing
-from reports.results import RESULTS_FILE, Outcome, Result, Results
+from reports.results import EXIT_STATUS, RESULTS_FILE, Outcome, Result, Results
 from reports.terminal import summary
 
 
@@ -46,7 +48,7 @@ class Recorder:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         error = call.excinfo.value if call.excinfo else None
-        if isinstance(error, ToolMissing):
+        if isinstance(error, ToolMissing | GpuUnavailable):
             report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
         replay = self._save_case(error)
         if replay:
@@ -61,6 +63,7 @@ class Recorder:
                 seconds=report.duration,
                 reason="" if report.passed else _describe(error, replay),
                 **asdict(self.evidence),
+                **_where_it_ran(item),
             )
             vars(report)["sassgate"] = asdict(result)
         return report
@@ -82,15 +85,27 @@ class Recorder:
             terminalreporter.section("sassgate")
             terminalreporter.write(summary(self._gathered(), failures=False))
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._results and not self._is_worker:
             self._gathered().save(self._out / RESULTS_FILE)
+            # An acceptance gate that did not run must not let a release through.
+            unrun = any(each.gpu and each.outcome == "not run" for each in self._results)
+            if unrun and session.exitstatus == pytest.ExitCode.OK:
+                session.exitstatus = EXIT_STATUS["not run"]
 
     def _gathered(self) -> Results:
         return Results(self._profile, sorted(self._results, key=lambda result: result.test))
 
 
 _OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed", "skipped": "not run"}
+
+
+def _where_it_ran(item: pytest.Item) -> dict[str, Any]:
+    if not (marker := item.get_closest_marker("gpu")):
+        return {}
+    gpu = open_gpu()
+    facts = asdict(gpu.identity) | {"telemetry": gpu.sensors.read()}
+    return {"route": marker.kwargs.get("route", "native"), "gpu": facts}
 
 
 def _describe(error: BaseException | None, replay: str) -> str:

@@ -1,13 +1,18 @@
-"""Launching a kernel on NumPy arrays."""
+"""Launching a kernel on NumPy arrays, on the emulator or on a GPU."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from conformance.emulator import Execution, execute
 from conformance.fault import KernelFault
+from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
 from encoder import Finding, find_hazards
+from encoder.arch import get_arch
+from encoder.lowering import lower
 from reference_kernels import Kernel
 from reference_kernels.refusal import one_of
+
+DEVICES = ("emulator", *ROUTES)
 
 
 def run(
@@ -15,35 +20,44 @@ def run(
     *arguments: object,
     device: str = "emulator",
     arch: str | None = None,
+    checks: bool = True,
     blocks: Iterable[Sequence[int]] | None = None,
     tensor_core: str | None = None,
     step_budget: int | None = None,
-    checks: bool = True,
-) -> Execution:
+    deadline: float | None = None,
+) -> Execution | GpuExecution:
     """Run a kernel on arrays in the ABI's order, output first. Outputs are updated in place.
 
     Raises ValueError, before anything is written, for arguments that break the kernel's contract,
     and KernelFault for what the kernel does wrong.
 
-    `blocks` picks the only blocks to run, `tensor_core` names the architecture whose HMMA
-    arithmetic to use, and `step_budget` is the most instructions that one thread may run.
+    `device` is `emulator`, `gpu` (our lowered bytes) or `gpu-ptx` (the same program as PTX). On the
+    emulator, `arch` runs the code lowered for that architecture, and None the image as it is.
     `checks=False` skips the search for hazards, races and copies used in flight.
+
+    For the emulator only: `blocks` picks the blocks to run, `tensor_core` names the architecture
+    whose HMMA arithmetic to use, and `step_budget` limits one thread's instructions. For a GPU
+    only: `deadline` is in seconds.
     """
     if not isinstance(kernel, Kernel):
-        raise ValueError(
-            f"kernel must be a reference_kernels.Kernel, and is {type(kernel).__name__}"
-        )
-    one_of("device", device, ["emulator"])
-    if arch is not None:
-        raise ValueError("this release runs only the faithful image; leave arch as None")
+        raise ValueError(f"kernel must be a Kernel, and is {type(kernel).__name__}")
+    on_gpu = one_of("device", device, DEVICES) in ROUTES
+    emulator_only = {"blocks": blocks, "tensor_core": tensor_core, "step_budget": step_budget}
+    for name, value in (emulator_only if on_gpu else {"deadline": deadline}).items():
+        if value is not None:
+            raise ValueError(f"{name} has no meaning on the device {device}")
     bound = kernel.bind(*arguments)
-    if checks and (hazard := _first_hazard(kernel.image, kernel.arch)):
-        raise KernelFault(
-            "hazard",
-            str(hazard),
-            instruction=hazard.at.index,
-            related=hazard.cause.index if hazard.cause else None,
-        )
+
+    # Before lowering too, which would mend the controls that the caller wants judged.
+    _require_no_hazard(kernel, checks)
+    if on_gpu:
+        gpu = open_gpu()
+        if arch is not None and (device != "gpu" or get_arch(arch).name != gpu.native_arch):
+            raise ValueError(f"{device} on {gpu.identity.name} does not run {arch}; leave arch out")
+        return gpu.run(kernel, bound, ROUTES[device], deadline=deadline)
+    if arch is not None:
+        kernel = lower(kernel, arch)
+        _require_no_hazard(kernel, checks)
     return execute(
         kernel,
         bound,
@@ -54,10 +68,14 @@ def run(
     )
 
 
+def _require_no_hazard(kernel: Kernel, checks: bool) -> None:
+    if checks and (hazard := _first_hazard(kernel.image, kernel.arch)):
+        related = hazard.cause.index if hazard.cause else None
+        raise KernelFault("hazard", str(hazard), instruction=hazard.at.index, related=related)
+
+
 @lru_cache(maxsize=64)
 def _first_hazard(image: bytes, arch: str) -> Finding | None:
     """The emulator keeps no time, so these would pass it unseen. The rest it reports itself."""
-    unseen = (
-        each for each in find_hazards(image, arch) if each.kind not in ("unchecked", "off-the-end")
-    )
-    return next(unseen, None)
+    seen_anyway = ("unchecked", "off-the-end")
+    return next((each for each in find_hazards(image, arch) if each.kind not in seen_anyway), None)

@@ -11,7 +11,7 @@ from conformance.fault import KernelFault
 from conformance.running import run
 from reference_kernels import Kernel
 from reference_kernels.arguments import as_matrices
-from reference_kernels.contract import Array, Buffer, Expectation, Scalar
+from reference_kernels.contract import Argument, Array, Buffer, Expectation, Scalar
 
 POISON = 0xFE
 """Fills outputs and their padding. It makes a huge finite number, never a right answer."""
@@ -46,22 +46,29 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
     which the pytest plugin saves for `sassgate replay`.
     """
     __tracebackhide__ = True
+    before = lay_out(kernel, arguments)
+    after = [value.copy() for value in before]
     try:
-        return _verify(kernel, arguments, options)
+        run(kernel, *after, **options)
+        return judge(kernel, before, after)
     except (KernelFault, WrongAnswer) as error:
         error.case = Case(kernel, arguments, str(error))
         raise
 
 
-def _verify(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any]) -> Verified:
-    __tracebackhide__ = True
-    if (contract := kernel.contract) is None:
+def lay_out(kernel: Kernel, arguments: Sequence[Any]) -> list[Argument]:
+    """Copies of the arguments as the kernel sees them, with outputs and padding poisoned."""
+    if kernel.contract is None:
         raise ValueError(f"{kernel.name} has no contract to be verified against")
-    laid_out = [_lay_out(*pair) for pair in zip(contract.arguments, arguments, strict=False)]
-    before = kernel.bind(*laid_out, *arguments[len(laid_out) :])
-    after = [np.copy(value) for value in before]
-    run(kernel, *after, **options)
+    laid_out = [_padded(*pair) for pair in zip(kernel.contract.arguments, arguments, strict=False)]
+    return kernel.bind(*laid_out, *arguments[len(laid_out) :])
 
+
+def judge(kernel: Kernel, before: Sequence[Argument], after: Sequence[Any]) -> Verified:
+    """Hold what a run left in its buffers to the contract. This uses `after` up."""
+    __tracebackhide__ = True
+    contract = kernel.contract
+    assert contract
     expected = contract.expect(*as_matrices(contract, before))
     outputs, worst = {}, 0.0
     for each, old, new in zip(contract.arguments, before, after, strict=True):
@@ -69,7 +76,7 @@ def _verify(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any]) -
             old = np.asarray(old)  # noqa: PLW2901
             if each.written:
                 outputs[each.name] = each.matrix(new).copy()
-                share = _judge(
+                share = _compare(
                     kernel, each, expected[each.name], each.matrix(old), outputs[each.name]
                 )
                 worst = max(worst, share)
@@ -78,7 +85,7 @@ def _verify(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any]) -
     return Verified(outputs, worst)
 
 
-def _lay_out(each: Buffer | Scalar, value: Any) -> Any:
+def _padded(each: Buffer | Scalar, value: Any) -> Any:
     if isinstance(each, Scalar) or not isinstance(value, np.ndarray):
         return value
     if value.size != each.rows * each.width or (value.ndim > 1 and value.shape[-1] != each.width):
@@ -92,7 +99,9 @@ def _lay_out(each: Buffer | Scalar, value: Any) -> Any:
     return storage
 
 
-def _judge(kernel: Kernel, buffer: Buffer, expected: Expectation, old: Array, new: Array) -> float:
+def _compare(
+    kernel: Kernel, buffer: Buffer, expected: Expectation, old: Array, new: Array
+) -> float:
     __tracebackhide__ = True
     comparison = expected.compare(old, new)
     if not comparison.wrong.any():

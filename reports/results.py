@@ -23,6 +23,21 @@ class Result:
     reason: str = ""
     notes: list[str] = field(default_factory=list)
     error_over_bound: float | None = None
+    route: str = ""
+    """Empty unless it ran on a GPU, by the `native` route (our bytes) or as `ptx`."""
+    gpu: dict[str, Any] | None = None
+    """Who the GPU is, and under `telemetry` what NVML said of it after the test."""
+
+    @property
+    def column(self) -> str:
+        """A pass as PTX must never be mistaken for a pass of the native bytes."""
+        return f"{self.gate}:{self.route}" if self.route else self.gate
+
+
+def describe_gpu(gpu: dict[str, Any]) -> str:
+    if gpu["stand_in"]:
+        return f"a stand-in for {gpu['arch']}, NOT a GPU"
+    return f"{gpu['name']} ({gpu['arch']}, CUDA {gpu['driver']})"
 
 
 def verdict(results: Iterable[Result]) -> Outcome:
@@ -43,6 +58,10 @@ class Results(Stored):
     @property
     def verdict(self) -> Outcome:
         return verdict(self.results)
+
+    @property
+    def gpus(self) -> list[str]:
+        return sorted({describe_gpu(result.gpu) for result in self.results if result.gpu})
 
     def by_subject(self) -> dict[str, list[Result]]:
         subjects = sorted({result.subject for result in self.results})

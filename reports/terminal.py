@@ -9,7 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from reports.mutation import FATES, Campaign
-from reports.results import Outcome, Result, Results, verdict
+from reports.perf import Timings
+from reports.results import Outcome, Result, Results, describe_gpu, verdict
+from reports.statistics import estimate
 
 _GATE_ORDER = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
 _CELLS: dict[Outcome, Text] = {
@@ -20,7 +22,7 @@ _CELLS: dict[Outcome, Text] = {
 
 
 def gates_of(results: Results) -> list[str]:
-    present = {result.gate for result in results.results}
+    present = {result.column for result in results.results}
     return [gate for gate in _GATE_ORDER if gate in present] + sorted(present - {*_GATE_ORDER})
 
 
@@ -36,7 +38,7 @@ def _table(results: Results) -> Table:
         collapse_padding=True,
     )
     for subject, own in results.by_subject().items():
-        by_gate = [[result for result in own if result.gate == gate] for gate in gates]
+        by_gate = [[result for result in own if result.column == gate] for gate in gates]
         shares = [result.error_over_bound for result in own if result.error_over_bound is not None]
         cells = [_CELLS[verdict(tests)] if tests else Text("-") for tests in by_gate]
         table.add_row(
@@ -46,7 +48,7 @@ def _table(results: Results) -> Table:
 
 
 def _explained(result: Result) -> str:
-    heading = f"{result.outcome.upper()} {result.subject}, {result.gate}: {result.test}"
+    heading = f"{result.outcome.upper()} {result.subject}, {result.column}: {result.test}"
     return f"{heading}\n{textwrap.indent(result.reason, '    ')}"
 
 
@@ -61,8 +63,10 @@ def summary(results: Results, *, failures: bool = True, colour: bool = False) ->
     lines = [*_drawn(_table(results), colour), ""]
     notes = {f"{each.subject}: {note}" for each in results.results for note in each.notes}
     lines += [f"note: {note}" for note in sorted(notes)]
-    shown = ("failed", "not run") if failures else ("not run",)
-    lines += [_explained(result) for result in results.results if result.outcome in shown]
+    lines += [_explained(each) for each in results.results if failures and each.outcome == "failed"]
+    unrun = Counter(each.reason for each in results.results if each.outcome == "not run")
+    lines += [f"NOT RUN ({count}): {reason}" for reason, count in unrun.items()]
+    lines += [f"ran on {gpu}" for gpu in results.gpus] or ["nothing here ran on a GPU"]
     counts = Counter(result.outcome for result in results.results)
     tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _CELLS)
     lines.append(f"{results.verdict.upper()} ({results.profile} profile): {tally}")
@@ -87,3 +91,19 @@ def mutation_summary(campaign: Campaign) -> str:
     left = len(campaign.survivors)
     lines.append(f"{'FAILED' if left else 'PASSED'}: {left} unexplained survivors")
     return "\n".join(lines)
+
+
+def timings_summary(record: Timings) -> str:
+    timed = {timing.case: timing for timing in record.timings}
+    lines = []
+    for case, (outcome, reason) in record.verdicts.items():
+        lines.append(f"{outcome.upper():13}{case}: {reason}")
+        if timing := timed.get(case):
+            details = [f"{estimate([1e6 * each for each in timing.seconds])} us, {timing.route}"]
+            details += [f"{timing.ratio(peer)} times the speed of {peer}" for peer in timing.peers]
+            details += [
+                f"not compared with {peer}: {why}" for peer, why in timing.missing_peers.items()
+            ]
+            lines += [" " * 13 + detail for detail in details]
+    lines += sorted({f"timed on {describe_gpu(timing.gpu)}" for timing in record.timings})
+    return "\n".join(lines or ["nothing was timed"])

@@ -4,8 +4,9 @@ import sys
 
 import typer
 
-from conformance.cli import build, check, doctor, freeze, lint, replay, text
-from conformance.cli.common import BAD_INPUT
+from conformance.cli import bench, build, check, doctor, freeze, hardware, lint, replay, text
+from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN
+from conformance.gpu.errors import GpuUnavailable
 
 app = typer.Typer(
     help="Test NVIDIA machine code, with or without a GPU.",
@@ -21,6 +22,8 @@ for command in (
     text.disasm,
     lint.lint,
     replay.replay,
+    bench.bench,
+    hardware.hardware,
     freeze.freeze,
     doctor.doctor,
 ):
@@ -38,3 +41,6 @@ def main() -> None:
         )
         print(f"sassgate: {cause}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    except GpuUnavailable as error:
+        print(f"sassgate: {error}", file=sys.stderr)
+        sys.exit(COULD_NOT_RUN)

@@ -12,8 +12,11 @@ from encoder import disassemble
 if TYPE_CHECKING:
     from reference_kernels import Kernel
 
+Lowered = Annotated[
+    str | None, typer.Option(help="Lower it for sm_86, sm_90 or sm_121, as a driver needs.")
+]
 app = typer.Typer(
-    help="Build a reference kernel. An --output that ends in .sass gets text, any other raw words.",
+    help="Build a reference kernel. --output may end in .sass, .cubin or .ptx; else it is raw.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -29,6 +32,7 @@ def matmul(
     strides: Annotated[
         tuple[int, int, int] | None, typer.Option(help="Left, right and output, in elements.")
     ] = None,
+    arch: Lowered = None,
     output: Output = None,
     as_json: Json = False,
 ) -> None:
@@ -36,20 +40,21 @@ def matmul(
     from reference_kernels import build_matmul
 
     kernel = build_matmul(m, n, k, orientation=orientation, groups=groups, strides=strides)
-    _deliver(kernel, output, as_json)
+    _deliver(kernel, arch, output, as_json)
 
 
 @app.command()
 def softmax(
     variant: Annotated[str, typer.Argument(help="Such as causal-forward-1024.")] = "forward",
     rows: Annotated[int | None, typer.Option(help="As many as a row is wide if not given.")] = None,
+    arch: Lowered = None,
     output: Output = None,
     as_json: Json = False,
 ) -> None:
     """Softmax over rows, forward or backward."""
     from reference_kernels import build_softmax
 
-    _deliver(build_softmax(variant, rows=rows), output, as_json)
+    _deliver(build_softmax(variant, rows=rows), arch, output, as_json)
 
 
 @app.command()
@@ -57,31 +62,53 @@ def scatter(
     rows: int,
     width: int,
     destination_rows: int = 12288,
+    arch: Lowered = None,
     output: Output = None,
     as_json: Json = False,
 ) -> None:
     """Atomic addition of rows into the rows that their ids name."""
     from reference_kernels import build_scatter
 
-    _deliver(build_scatter(rows, width, destination_rows), output, as_json)
+    _deliver(build_scatter(rows, width, destination_rows), arch, output, as_json)
 
 
 @app.command()
-def update(elements: int, output: Output = None, as_json: Json = False) -> None:
+def update(
+    elements: int, arch: Lowered = None, output: Output = None, as_json: Json = False
+) -> None:
     """A momentum step in FP64."""
     from reference_kernels import build_gradient_update
 
-    _deliver(build_gradient_update(elements), output, as_json)
+    _deliver(build_gradient_update(elements), arch, output, as_json)
 
 
-def _deliver(kernel: "Kernel", output: Path | None, as_json: bool) -> None:
-    path = output or OUT / f"{kernel.name}.bin"
-    write_bytes(
-        path, disassemble(kernel.image).encode() if path.suffix == ".sass" else kernel.image
-    )
+def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: bool) -> None:
+    from encoder.lowering import lower
+    from encoder.ptx import to_ptx
+
+    path = output or OUT / (f"{kernel.name}.{arch}.cubin" if arch else f"{kernel.name}.bin")
+    if path.suffix == ".ptx" and arch:
+        raise ValueError("PTX is for any architecture; leave --arch out")
+    if arch or path.suffix == ".cubin":
+        kernel = lower(kernel, arch or "sm_86")
+    match path.suffix:
+        case ".sass":
+            contents = disassemble(kernel.image, kernel.arch).encode()
+        case ".ptx":
+            contents = to_ptx(kernel).encode()
+        case ".cubin":
+            contents = kernel.cubin(kernel.arch)
+        case _:
+            contents = kernel.image
+    write_bytes(path, contents)
     assert kernel.telemetry
     if as_json:
-        facts = {"name": kernel.name, "sha256": kernel.sha256, "file": str(path)}
+        facts = {
+            "name": kernel.name,
+            "arch": kernel.arch,
+            "sha256": kernel.sha256,
+            "file": str(path),
+        }
         print_json(facts | asdict(kernel.telemetry))
         return
     arguments = (f"{p.name} at {kernel.parameter_base + p.offset:#x}" for p in kernel.parameters)

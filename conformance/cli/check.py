@@ -1,6 +1,7 @@
 """`sassgate check`."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -84,11 +85,20 @@ def _mutate(
     raise typer.Exit(FAILED if campaign.survivors else 0)
 
 
-def run_suite(options: list[str], jobs: int | None) -> int:
-    """In a process of its own, clear of the user's modules and pytest settings."""
+def run_suite(options: list[str], jobs: int | None, timeout: float | None = None) -> int:
     workers = jobs or os.cpu_count() or 1
-    command = [sys.executable, "-P", "-m", "pytest", str(_SUITE), "-c", str(_SUITE / "pytest.ini")]
-    command += ["-n", str(workers if workers > 1 else 0), *options]
+    where = [str(_SUITE), "-c", str(_SUITE / "pytest.ini")]
+    return run_own(["pytest", *where, "-n", str(workers if workers > 1 else 0), *options], timeout)
+
+
+def run_own(module_and_arguments: list[str], timeout: float | None = None) -> int:
+    """In a process of its own, clear of the user's modules and pytest settings."""
     path = os.pathsep.join(filter(None, [str(_SUITE.parent.parent), os.environ.get("PYTHONPATH")]))
     environment = os.environ | {"PYTHONPATH": path, "PYTEST_ADDOPTS": ""}
-    return subprocess.run(command, stdout=sys.stderr, env=environment, check=False).returncode
+    command = [sys.executable, "-P", "-m", *module_and_arguments]
+    with subprocess.Popen(command, stdout=sys.stderr, env=environment) as process:
+        try:
+            return process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            process.send_signal(signal.SIGINT)  # Unlike a kill, this lets it save what it has.
+            return process.wait()

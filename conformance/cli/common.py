@@ -12,7 +12,7 @@ OUT = Path("sassgate-out")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for machines.")]
 Arch = Annotated[str, typer.Option(help="sm_86, sm_90 or sm_121.")]
-Device = Annotated[str, typer.Option(help="Where to run it.")]
+Device = Annotated[str, typer.Option(help="emulator, gpu or gpu-ptx.")]
 Out = Annotated[Path, typer.Option(help="The folder for results and saved failures.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
 

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,8 +34,11 @@ def doctor(as_json: Json = False) -> None:
 def _examine() -> Iterator[Diagnosis]:
     from importlib import metadata
 
+    from conformance.gpu.device import open_gpu
+    from conformance.gpu.errors import GpuUnavailable
     from encoder import vendor
     from reference_kernels import frozen
+    from reports.results import describe_gpu
 
     yield Diagnosis("python", True, f"{platform.python_version()} on {platform.system()}")
     for library in _LIBRARIES:
@@ -51,6 +55,10 @@ def _examine() -> Iterator[Diagnosis]:
         yield Diagnosis("frozen digests", True, f"{len(frozen.load())} kernels")
     except frozen.FrozenFileError as error:
         yield Diagnosis("frozen digests", False, str(error))
+    try:
+        yield Diagnosis("gpu", True, describe_gpu(asdict(open_gpu().identity)))
+    except GpuUnavailable as error:
+        yield Diagnosis("gpu", True, f"none, so only `pytest -m gpu` cannot run: {error}")
     # `python -m pytest` would put the current folder first.
     problems = shadowed([str(Path.cwd())])
     for problem in problems:

@@ -142,7 +142,9 @@ class RaceDetector:
         before_a_barrier = (differs >> self._block_at == 0) & (differs >> self._epoch_at != 0)
         was_whole = earlier >> self._apart_at & 1 == 0
         together = self._strand[self._lane_in_my_warp(earlier, lanes)] == self._strand[lanes]
-        return at[~(before_a_barrier | (self._same_warp(earlier, stamps) & (was_whole | together)))]
+        return at.compress(
+            ~(before_a_barrier | (self._same_warp(earlier, stamps) & (was_whole | together)))
+        )
 
     def _collisions(
         self,
@@ -165,7 +167,7 @@ class RaceDetector:
             highest, lowest = self._earlier(shadow, "read", words[at])
             recent = (highest ^ stamps) >> self._epoch_at == 0
             agree &= ~(recent & ((highest ^ lowest) >> self._thread_at != 0))
-        return at[~(self._same_warp(winners, stamps) & agree)]
+        return at.compress(~(self._same_warp(winners, stamps) & agree))
 
     def _report(
         self,

@@ -98,7 +98,7 @@ class Threads:
         batch = self._batch
         for (at, threads), (other, others) in combinations(waiting.items(), 2):
             mine, theirs = (self._program[each].operand("barrier") for each in (at, other))
-            stuck = threads & others.reshape(batch.blocks, -1).any(axis=1)[batch.block_of]
+            stuck = threads & np.isin(batch.block_of, batch.block_of[others])
             if mine != theirs and stuck.any():
                 reason = (
                     f"barrier {mine} can never complete, since other threads of the block wait at "

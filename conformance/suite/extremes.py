@@ -27,7 +27,9 @@ def assert_last_block_is_right(kernel: Kernel, other_blocks: Sequence[Sequence[i
     blocks = [*other_blocks, tuple(size - 1 for size in kernel.grid)]
 
     def launch(*scalars: float) -> Execution:
-        return run(kernel, *storage, *scalars, blocks=blocks)
+        execution = run(kernel, *storage, *scalars, blocks=blocks)
+        assert isinstance(execution, Execution)
+        return execution
 
     wanted: Array | float
     match kernel.contract:

@@ -1,0 +1,151 @@
+"""A GPU as something to run kernels on, by the native route or the portable one."""
+
+import atexit
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Concatenate, Literal
+
+import numpy as np
+
+from conformance.fault import KernelFault
+from conformance.gpu.driver import Driver, Identity
+from conformance.gpu.errors import DriverError, GpuUnavailable
+from conformance.gpu.launching import Contents, Request, launch_once
+from conformance.gpu.telemetry import Sensors
+from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
+from encoder.cubin import write_cubin
+from encoder.lowering import Choices, lower
+from encoder.ptx import to_ptx
+from reference_kernels import Kernel
+from reference_kernels.contract import Argument
+
+Route = Literal["native", "ptx"]
+ROUTES: dict[str, Route] = {"gpu": "native", "gpu-ptx": "ptx"}
+DEADLINE_SECONDS = 30
+
+_RUNS = {"sm_86": "sm_86", "sm_89": "sm_86", "sm_90": "sm_90", "sm_121": "sm_121"}
+_FAULTS = {
+    "CUDA_ERROR_ILLEGAL_ADDRESS": "out-of-bounds",
+    "CUDA_ERROR_MISALIGNED_ADDRESS": "misaligned",
+    "CUDA_ERROR_ILLEGAL_INSTRUCTION": "illegal-instruction",
+    "CUDA_ERROR_INVALID_PC": "off-the-end",
+    "CUDA_ERROR_INVALID_ADDRESS_SPACE": "out-of-bounds",
+    "CUDA_ERROR_HARDWARE_STACK_ERROR": "launch-failed",
+    "CUDA_ERROR_LAUNCH_FAILED": "launch-failed",
+    "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES": "launch-failed",
+    "CUDA_ERROR_LAUNCH_TIMEOUT": "hang",
+}
+
+
+@dataclass(frozen=True)
+class GpuExecution:
+    """What ran where. Only the `native` route says anything about our bytes."""
+
+    gpu: Identity
+    route: Route
+
+
+def _identify(driver: Driver) -> Identity:
+    return driver.identity
+
+
+class Gpu:
+    def __init__(self, ordinal: int) -> None:
+        self._worker = Worker(ordinal)
+        atexit.register(self.close)
+        self.identity = self.call(DEADLINE_SECONDS, _identify)
+
+    @cached_property
+    def sensors(self) -> Sensors:
+        return Sensors(self.identity.uuid)
+
+    @property
+    def native_arch(self) -> str:
+        """The architecture whose bytes this GPU runs."""
+        if self.identity.arch not in _RUNS:
+            raise GpuUnavailable(
+                f"{self.identity.name} is {self.identity.arch}, and native code exists for "
+                f"{', '.join(_RUNS)} only; the device gpu-ptx runs the same program as PTX"
+            )
+        return _RUNS[self.identity.arch]
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    def call(
+        self,
+        deadline: float,
+        job: Callable[Concatenate[Driver, Arguments], T],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> T:
+        """Run a job in the worker, and tell the kernel's failures from the machine's."""
+        try:
+            return self._worker.call(deadline, job, *arguments, **options)
+        except WorkerLost as error:
+            raise KernelFault("hang" if error.timed_out else "crash", str(error)) from None
+        except DriverError as error:
+            if error.status in _FAULTS:
+                raise KernelFault(_FAULTS[error.status], str(error)) from None
+            if error.call.startswith("cuModule") and "OUT_OF_MEMORY" not in error.status:
+                hint = "if this was our cubin, the device gpu-ptx runs the same program as PTX"
+                raise KernelFault(
+                    "rejected", f"the driver refused the code ({error}); {hint}"
+                ) from None
+            raise GpuUnavailable(str(error)) from None
+
+    def request(
+        self,
+        kernel: Kernel,
+        arguments: Sequence[Argument],
+        route: Route,
+        choices: Choices | None = None,
+    ) -> Request:
+        if route == "native":
+            module = write_cubin(lower(kernel, self.native_arch, choices))
+        elif int(self.identity.arch.removeprefix("sm_")) >= 80:
+            module = to_ptx(kernel).encode()
+        else:
+            raise GpuUnavailable(f"{self.identity.name} is {self.identity.arch}, older than sm_80")
+        return Request(module, kernel.name, kernel.grid, kernel.block, arguments)
+
+    def run(
+        self,
+        kernel: Kernel,
+        arguments: Sequence[Argument],
+        route: Route,
+        *,
+        deadline: float | None = None,
+        choices: Choices | None = None,
+    ) -> GpuExecution:
+        request = self.request(kernel, arguments, route, choices)
+        copy_back(kernel, arguments, self.call(deadline or DEADLINE_SECONDS, launch_once, request))
+        return GpuExecution(self.identity, route)
+
+
+def copy_back(
+    kernel: Kernel, arguments: Sequence[Argument], contents: Mapping[int, Contents]
+) -> None:
+    """Nothing is copied unless every guard band and every input is intact."""
+    written = []
+    for at, after in contents.items():
+        name, array = kernel.parameters[at].name, np.asarray(arguments[at])
+        if after.stray is not None:
+            reason = f"a write at byte {after.stray} of {name}, which has {array.nbytes} bytes"
+            raise KernelFault("out-of-bounds", reason, buffer=name)
+        if name not in kernel.read_only and array.flags.writeable:
+            written.append((array, after.data))
+        elif not np.array_equal(array.view(np.uint8), after.data):
+            raise KernelFault(
+                "read-only", f"{name} was changed, and is only to be read", buffer=name
+            )
+    for array, data in written:
+        array.view(np.uint8)[:] = data
+
+
+@cache
+def open_gpu() -> Gpu:
+    """The first GPU that CUDA sees. Under pytest-xdist, each worker takes its own."""
+    return Gpu(int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")))

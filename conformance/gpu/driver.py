@@ -1,0 +1,109 @@
+"""The CUDA driver, with every status checked. This runs only in the worker process."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from conformance.gpu.errors import DriverError, GpuUnavailable
+from reference_kernels.contract import Array
+
+STREAM = 0
+"""The default stream, which cuBLAS and PyTorch use too."""
+_MODULES_KEPT = 64
+
+
+@dataclass(frozen=True)
+class Identity:
+    """`stand_in` is set when the driver is the test suite's imitation of one."""
+
+    name: str
+    uuid: str
+    arch: str
+    driver: str
+    l2_bytes: int
+    devices: int
+    stand_in: bool
+
+
+class Driver:
+    def __init__(self, ordinal: int) -> None:
+        try:
+            from cuda.bindings import driver
+
+            self._api: Any = driver
+            self.call("cuInit", 0)
+            devices = self.call("cuDeviceGetCount")
+        except (ImportError, RuntimeError) as error:
+            raise GpuUnavailable(f"the CUDA driver finds no GPU ({error})") from None
+        if ordinal >= devices:
+            raise GpuUnavailable(f"GPU {ordinal} is wanted, and the CUDA driver sees {devices}")
+        self._device = self.call("cuDeviceGet", ordinal)
+        self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", self._device))
+        self._modules: dict[tuple[bytes, str], tuple[Any, Any]] = {}
+        version = self.call("cuDriverGetVersion")
+        major, minor = (
+            self._attribute(f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR")
+        )
+        self.identity = Identity(
+            name=self.call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode(),
+            uuid=str(uuid.UUID(bytes=bytes(self.call("cuDeviceGetUuid", self._device).bytes))),
+            arch=f"sm_{major}{minor}",
+            driver=f"{version // 1000}.{version % 1000 // 10}",
+            l2_bytes=self._attribute("L2_CACHE_SIZE"),
+            devices=devices,
+            stand_in=hasattr(driver, "STAND_IN"),
+        )
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        status, *results = getattr(self._api, name)(*arguments)
+        if status != self._api.CUresult.CUDA_SUCCESS:
+            raise DriverError(name, status.name)
+        return results[0] if results else None
+
+    def _attribute(self, name: str) -> int:
+        attribute = getattr(self._api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(self.call("cuDeviceGetAttribute", attribute, self._device))
+
+    @contextmanager
+    def allocation(self, size: int) -> Iterator[int]:
+        address = int(self.call("cuMemAlloc", max(size, 1)))
+        yield address
+        # After an error the worker ends, and takes its memory with it.
+        self.call("cuMemFree", address)
+
+    def upload(self, address: int, array: Array) -> None:
+        if array.nbytes:
+            self.call("cuMemcpyHtoD", address, array.ctypes.data, array.nbytes)
+
+    def download(self, address: int, size: int) -> Array:
+        array = np.empty(size, np.uint8)
+        if size:
+            self.call("cuMemcpyDtoH", array.ctypes.data, address, size)
+        return array
+
+    def function(self, module: bytes, name: str) -> Any:
+        """`module` is a cubin that has been validated, since the driver takes no length, or PTX."""
+        if (module, name) not in self._modules:
+            if len(self._modules) == _MODULES_KEPT:
+                self.call("cuModuleUnload", self._modules.pop(next(iter(self._modules)))[0])
+            contents = np.frombuffer(module + b"\0", np.uint8).copy()
+            loaded = self.call("cuModuleLoadData", contents.ctypes.data)
+            self._modules[module, name] = (
+                loaded,
+                self.call("cuModuleGetFunction", loaded, name.encode()),
+            )
+        return self._modules[module, name][1]
+
+    def launch(
+        self, function: Any, grid: Sequence[int], block: Sequence[int], values: Sequence[Array]
+    ) -> None:
+        pointers = np.array([value.ctypes.data for value in values], np.uint64)
+        parameters = pointers.ctypes.data if len(values) else 0
+        self.call("cuLaunchKernel", function, *grid, *block, 0, STREAM, parameters, 0)
+
+    def synchronize(self) -> None:
+        self.call("cuCtxSynchronize")

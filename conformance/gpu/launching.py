@@ -1,0 +1,76 @@
+"""One kernel with its buffers on the device. This runs only in the worker process."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.gpu.driver import Driver
+from reference_kernels.contract import Argument, Array
+
+GUARD_BYTES = 2**16
+_GUARD = 0xFF
+"""A NaN of every width, so that a stray read shows in the result as a stray write shows here."""
+
+
+@dataclass(frozen=True)
+class Request:
+    module: bytes
+    name: str
+    grid: Sequence[int]
+    block: Sequence[int]
+    arguments: Sequence[Argument]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A buffer after the run. `stray` is the offset of the first changed byte outside it."""
+
+    data: Array
+    stray: int | None
+
+
+class Loaded:
+    """Each buffer lies between two guard bands, and lives as long as `resources`."""
+
+    def __init__(self, driver: Driver, request: Request, resources: ExitStack) -> None:
+        self.request = request
+        self._driver = driver
+        self._function = driver.function(request.module, request.name)
+        self.buffers: dict[int, tuple[int, int]] = {}
+        """The address and size of each array, by its position among the arguments."""
+        self._values = []
+        for at, argument in enumerate(request.arguments):
+            if isinstance(argument, np.ndarray):
+                whole = argument.nbytes + 2 * GUARD_BYTES
+                start = resources.enter_context(driver.allocation(whole))
+                driver.call("cuMemsetD8", start, _GUARD, whole)
+                driver.upload(start + GUARD_BYTES, argument)
+                self.buffers[at] = start + GUARD_BYTES, argument.nbytes
+            self._values.append(
+                np.array([np.uint64(self.buffers[at][0]) if at in self.buffers else argument])
+            )
+
+    def launch(self) -> None:
+        self._driver.launch(self._function, self.request.grid, self.request.block, self._values)
+
+    def contents(self) -> dict[int, Contents]:
+        self._driver.synchronize()
+        contents = {}
+        for at, (address, size) in self.buffers.items():
+            whole = self._driver.download(address - GUARD_BYTES, size + 2 * GUARD_BYTES)
+            before, data, after = np.split(whole, [GUARD_BYTES, GUARD_BYTES + size])
+            strays = [
+                *np.flatnonzero(before != _GUARD)[:1] - GUARD_BYTES,
+                *np.flatnonzero(after != _GUARD)[:1] + size,
+            ]
+            contents[at] = Contents(data, int(strays[0]) if strays else None)
+        return contents
+
+
+def launch_once(driver: Driver, request: Request) -> dict[int, Contents]:
+    with ExitStack() as resources:
+        loaded = Loaded(driver, request, resources)
+        loaded.launch()
+        return loaded.contents()

@@ -1,0 +1,96 @@
+"""Timing a kernel and its peers in turn, by device events. This runs only in the worker process."""
+
+from contextlib import ExitStack
+
+import numpy as np
+
+from conformance.gpu.driver import STREAM, Driver
+from conformance.gpu.launching import Contents, Loaded, Request
+from conformance.gpu.peers import COPY, Launch, PeerUnavailable, peers_of
+from reference_kernels.contract import Buffer, Contract
+
+OURS = "ours"
+_FLUSH_TIMES_L2 = 8
+"""More than evicting needs. The device is then still busy while Python queues the timed launch."""
+_PEER_AGREEMENT = 1e-3
+
+
+class _Stopwatch:
+    def __init__(self, driver: Driver, request: Request, contract: Contract) -> None:
+        self.driver = driver
+        self.resources = resources = ExitStack()
+        self.loaded = Loaded(driver, request, resources)
+        self.flush_bytes = _FLUSH_TIMES_L2 * driver.identity.l2_bytes
+        self.flush = resources.enter_context(driver.allocation(self.flush_bytes))
+        self.events = [driver.call("cuEventCreate", 0) for _ in range(2)]
+        for event in self.events:
+            resources.callback(driver.call, "cuEventDestroy", event)
+        # Every sample starts from the same contents, so an unwritten output cannot look right.
+        self.pristine = {}
+        for at, each in enumerate(contract.arguments):
+            if isinstance(each, Buffer) and each.written:
+                self.pristine[at] = resources.enter_context(
+                    driver.allocation(self.loaded.buffers[at][1])
+                )
+                driver.upload(self.pristine[at], np.asarray(request.arguments[at]))
+        self.contestants: dict[str, Launch] = {OURS: self.loaded.launch}
+
+    def time(self, launch: Launch) -> float:
+        driver, (start, stop) = self.driver, self.events
+        for at, copy in self.pristine.items():
+            address, size = self.loaded.buffers[at]
+            driver.call("cuMemcpyDtoDAsync", address, copy, size, STREAM)
+        # After the copies, which pass through L2.
+        driver.call("cuMemsetD8Async", self.flush, 0, self.flush_bytes, STREAM)
+        driver.call("cuEventRecord", start, STREAM)
+        launch()
+        driver.call("cuEventRecord", stop, STREAM)
+        driver.synchronize()
+        return float(driver.call("cuEventElapsedTime", start, stop)) / 1000
+
+    def output(self) -> np.ndarray:
+        raw = self.driver.download(*self.loaded.buffers[0])
+        return raw.view(self.loaded.request.arguments[0].dtype).astype(np.float64)
+
+
+_open: list[_Stopwatch] = []
+
+
+def prepare(driver: Driver, request: Request, contract: Contract) -> dict[str, str]:
+    """Load and warm up everything. Returns why each missing peer is missing."""
+    while _open:
+        _open.pop().resources.close()
+    watch, missing = _Stopwatch(driver, request, contract), {}
+    _open.append(watch)
+    watch.time(watch.loaded.launch)
+    ours = watch.output()
+    for name, make in peers_of(contract).items():
+        try:
+            launch = make(driver, watch.loaded, contract, watch.resources)
+            watch.time(launch)
+            distance = np.linalg.norm(watch.output() - ours)
+            if name != COPY and not distance <= _PEER_AGREEMENT * np.linalg.norm(ours):
+                raise PeerUnavailable(
+                    "its answer differs from the kernel's, so it does another job"
+                )
+            watch.contestants[name] = launch
+        except PeerUnavailable as error:
+            missing[name] = str(error)
+    return missing
+
+
+def time_round(driver: Driver, number: int) -> dict[str, float]:
+    """The order rotates, so that nobody always follows the same neighbour."""
+    (watch,) = _open
+    names = list(watch.contestants)
+    turn = number % len(names)
+    seconds = {name: watch.time(watch.contestants[name]) for name in names[turn:] + names[:turn]}
+    return {name: seconds[name] for name in names}
+
+
+def finish(driver: Driver) -> dict[int, Contents]:
+    """One more sample of the kernel, for its answer after all the timing."""
+    watch = _open.pop()
+    with watch.resources:
+        watch.time(watch.loaded.launch)
+        return watch.loaded.contents()

@@ -1,0 +1,128 @@
+"""What only a GPU can show: that it agrees with the emulator, and that the full sizes are right."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import strategies
+from conformance import run, verify
+from conformance.gpu.device import open_gpu
+from conformance.profiles import examples
+from conformance.suite import for_each
+from conformance.suite.small import SMALL
+from encoder.form import Unit
+from reference_kernels.catalogue import CATALOGUE
+from reference_kernels.scatter.contract import ScatterContract
+from reference_kernels.softmax.contract import SoftmaxContract
+from strategies.data import make_arguments
+from strategies.generated import (
+    COMPUTING_FORMS,
+    MEMORY_BODIES,
+    bodies_of,
+    program_arguments,
+    program_around,
+)
+
+pytestmark = pytest.mark.gpu
+agreement = pytest.mark.gate("agreement")
+
+# Published in the PTX manual, as (relative, absolute). The emulator rounds correctly.
+MUFU_ERRORS = {
+    "EX2": (2**-22, 2**-126),
+    "RCP": (2**-23, 2**-126),
+    "RSQ": (2**-22, 0),
+    "SQRT": (2**-22, 0),
+    "LG2": (2**-22, 2**-22),
+    "SIN": (0, 2**-20),
+    "COS": (0, 2**-20),
+    "TANH": (2**-10, 2**-126),
+}
+
+
+def on_both(body, seed):
+    """R8 to R23 and the predicates of every thread, from the emulator and from the GPU."""
+    kernel, emulated, real = program_around(body), program_arguments(seed), program_arguments(seed)
+    run(kernel, *emulated, arch=open_gpu().native_arch)
+    run(kernel, *real, device="gpu")
+    return emulated[0], real[0]
+
+
+def assert_same(body, emulated, real, excused=False):
+    __tracebackhide__ = True
+    differs = np.argwhere((emulated != real) & ~np.asarray(excused))
+    if len(differs):
+        thread, word = differs[0]
+        pytest.fail(
+            f"{body}: {len(differs)} words differ. In thread {thread}, word {word} is "
+            f"{real[thread, word]:#010x} on the GPU and {emulated[thread, word]:#010x} emulated."
+        )
+
+
+@agreement
+@pytest.mark.subject("encoder")
+@pytest.mark.parametrize("form", COMPUTING_FORMS, ids=repr)
+@settings(max_examples=examples(0.2))
+@given(data=st.data(), seed=st.integers(0, 2**32))
+def test_a_form_computes_as_emulated(form, data, seed):
+    body = data.draw(bodies_of(form))
+    emulated, real = on_both(body, seed)
+    excused = np.zeros(real.shape, bool)
+    with np.errstate(all="ignore"):
+        if form.unit is Unit.FP64:  # Which NaN's payload survives is not documented.
+            excused = np.repeat(
+                np.isnan(emulated.view("f8")) & np.isnan(real.view("f8")), 2, axis=1
+            )
+        elif form.unit is Unit.MUFU and (target := body.split("MUFU.")[1].split())[1] != "RZ,":
+            (relative, absolute), word = MUFU_ERRORS[target[0]], int(target[1][1:-1]) - 8
+            exact, got = (each[:, word].view("f4").astype("f8") for each in (emulated, real))
+            excused[:, word] = np.abs(got - exact) <= (relative + 2**-24) * np.abs(exact) + absolute
+    assert_same(body, emulated, real, excused)
+
+
+@agreement
+@pytest.mark.subject("encoder")
+@pytest.mark.parametrize("body", MEMORY_BODIES, ids=lambda body: body[:60])
+def test_a_memory_form_moves_as_emulated(body):
+    assert_same(body, *on_both(body, seed=0))
+
+
+@agreement
+@pytest.mark.subject("encoder")
+def test_loops_and_divergent_branches_run_as_emulated():
+    body = (
+        "LOP3.LUT R24, R0, 0x7, RZ, 0xc0, !PT; again: @P0 BRA odd; IMAD R8, R8, 0x3, R9; odd:;"
+        "IADD3 R24, R24, -0x1, RZ; ISETP.GT.AND P3, PT, R24, RZ, PT; IADD3 R9, R9, R8, RZ;"
+        "@P3 BRA again"
+    )
+    assert_same(body, *on_both(body, seed=0))
+
+
+@agreement
+@for_each("subject", SMALL, str)
+@settings(max_examples=examples(0.4))
+@given(data=st.data())
+def test_a_kernel_computes_as_emulated(subject, data):
+    """Bit for bit, unless MUFU or the order of atomics is involved; then both are within bounds."""
+    kernel = SMALL[subject]()
+    arguments = data.draw(strategies.arguments(kernel.contract))
+    emulated = verify(kernel, *arguments, arch=open_gpu().native_arch).outputs
+    real = verify(kernel, *arguments, device="gpu").outputs
+    for name, expected in kernel.contract.expect(*arguments).items():
+        unsigned = f"u{real[name].itemsize}"
+        excused = np.isnan(real[name]) & np.isnan(emulated[name]) & (subject == "update")
+        if isinstance(kernel.contract, SoftmaxContract | ScatterContract):
+            excused = np.isfinite(expected.value) & (expected.bound > 0)
+        assert_same(subject, emulated[name].view(unsigned), real[name].view(unsigned), excused)
+
+
+@pytest.mark.gate("full size")
+@pytest.mark.parametrize(
+    "device", ["gpu", pytest.param("gpu-ptx", marks=pytest.mark.gpu(route="ptx"))]
+)
+@for_each("name", CATALOGUE, lambda name: CATALOGUE[name].subject)
+def test_a_named_kernel_at_its_full_size(name, device, evidence):
+    kernel = CATALOGUE[name].build()
+    # Integers pin every index of a product exactly; its bound on other data is wide at large k.
+    for kind in ["normal", *["large integers"] * (name.startswith("matmul") and device == "gpu")]:
+        evidence.saw(verify(kernel, *make_arguments(kernel.contract, kind), device=device).worst)

@@ -1,0 +1,265 @@
+"""The real driver and NVML code, driven through the stand-in. None of this shows a GPU."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from conformance.gpu.telemetry import QUERIES
+from reports.hardware import HardwareRecord
+from reports.results import Results
+from tests.conftest import ROOT
+from tests.standin.libraries import UUIDS
+
+PRELUDE = """
+import json, numpy as np, pytest, reference_kernels as rk
+from conformance import KernelFault, run, verify
+from conformance.gpu.device import open_gpu
+from conformance.gpu.errors import GpuUnavailable
+from strategies.data import make_arguments
+from tests.programs import run_body
+def right(kernel, device="gpu"):
+    return verify(kernel, *make_arguments(kernel.contract, "normal"), device=device).worst <= 1
+"""
+# The real cases would take the emulator hours.
+SMALL_CASES = """
+from functools import partial
+import reference_kernels as rk
+from conformance.gpu import timing
+timing.CASES.clear()
+for each in ("AB", "ABt", "AtB"):
+    build = partial(rk.build_matmul, 32, 64, 32, orientation=each, groups=2)
+    timing.CASES[f"matmul {each} small"] = build
+timing.CASES["scatter small"] = partial(rk.build_scatter, 4, 64, 9)
+"""
+
+
+@pytest.fixture
+def stand_in(sassgate, monkeypatch):
+    """Returns a function that changes the stand-in's settings."""
+    monkeypatch.setenv(
+        "PYTHONPATH", os.pathsep.join(map(str, [ROOT / "tests/standin/site", ROOT, Path.cwd()]))
+    )
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return lambda **settings: monkeypatch.setenv("STAND_IN", json.dumps(settings))
+
+
+def python(*arguments):
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, check=False
+    )
+
+
+def script(body):
+    done = python("-c", PRELUDE + textwrap.dedent(body))
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def gates(*options):
+    return python(
+        "-m", "pytest", "-p", "conformance.plugin", "--pyargs", "conformance", "-q", *options
+    )
+
+
+def bench(*options):
+    return python(
+        "-c",
+        SMALL_CASES + "from conformance.cli import main; main()",
+        "bench",
+        "--rounds",
+        10,
+        *options,
+    )
+
+
+@pytest.mark.parametrize("arch", ["sm_86", "sm_89", "sm_90", "sm_121"])
+def test_every_kernel_runs_natively(stand_in, arch):
+    stand_in(gpus=[arch])
+    assert script("""
+        from conformance.suite.small import SMALL
+        print(json.dumps(all(right(build()) for build in SMALL.values())))
+    """)
+
+
+def test_one_bad_kernel_costs_one_run(stand_in):
+    stand_in(memory=2**22)
+    kinds = script("""
+        kinds = []
+        bodies = "LDG.E R8, [RZ]", "LDG.E.64 R8, [R4]", "STG.E [R2+0x4], R0", "spin:\\nBRA spin"
+        for body in bodies:
+            with pytest.raises(KernelFault) as fault:
+                run_body(body + "\\nEXIT", device="gpu", deadline=3)
+            kinds.append([fault.value.kind, fault.value.buffer])
+            assert right(rk.build_softmax(rows=1))
+        with pytest.raises(GpuUnavailable, match="cuMemAlloc returned CUDA_ERROR_OUT_OF_MEMORY"):
+            right(rk.build_gradient_update(2**20))
+        assert right(rk.build_gradient_update(9))
+        print(json.dumps(kinds))
+    """)
+    assert kinds == [
+        ["out-of-bounds", None],
+        ["misaligned", None],
+        ["out-of-bounds", "out"],
+        ["hang", None],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [({"gpus": ["sm_80"]}, "GpuUnavailable"), ({"refuses_cubins": True}, "KernelFault")],
+)
+def test_nothing_falls_back_to_ptx_silently(stand_in, settings, error):
+    stand_in(**settings)
+    route = script(f"""
+        kernel = rk.build_gradient_update(9)
+        with pytest.raises({error}, match="gpu-ptx"):
+            right(kernel)
+        assert right(kernel, "gpu-ptx")
+        arguments = make_arguments(kernel.contract, "normal")
+        print(json.dumps(run(kernel, *arguments, device="gpu-ptx").route))
+    """)
+    assert route == "ptx"
+
+
+TELEMETRY = "print(json.dumps([open_gpu().identity.arch, open_gpu().sensors.read()]))"
+
+
+@pytest.mark.parametrize("visible", ["1,0", f"GPU-{UUIDS[0][:-1]}1"])
+def test_telemetry_comes_from_the_gpu_that_runs(stand_in, monkeypatch, visible):
+    stand_in(gpus=["sm_86", "sm_90"], uuid_prefix="MIG" if "," in visible else "GPU")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    arch, reading = script(TELEMETRY)
+    assert (arch, reading["temperature_celsius"], reading["unavailable"]) == ("sm_90", 41, {})
+    assert (reading["power_watts"], reading["throttle_reasons"]) == (100, [])
+
+
+def test_what_nvml_cannot_answer_is_null_with_a_reason(stand_in):
+    readings = script("""
+        from conformance.gpu.telemetry import Sensors
+        from tests.standin import libraries, nvml
+        readings = {}
+        for name in (name for name in vars(nvml.Nvml) if name.startswith("nvml")):
+            libraries.SETTINGS["unsupported"] = [name]
+            readings[name] = Sensors(libraries.UUIDS[0]).read()
+        print(json.dumps(readings))
+    """)
+    for name, reading in readings.items():
+        null = {field for field in QUERIES if reading[field] is None}
+        assert reading["unavailable"] == dict.fromkeys(null, "NotSupported")
+        assert len(null) in (
+            {len(QUERIES)} if name in ("nvmlInit", "nvmlDeviceGetHandleByUUID") else {1, 2}
+        )
+
+
+@pytest.mark.parametrize("hidden", [True, False])
+def test_without_a_gpu(stand_in, sassgate, monkeypatch, hidden):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    if not hidden:
+        monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    done = gates("-m", "gpu")
+    assert done.returncode == 3
+    assert "finds no GPU" in done.stderr + done.stdout
+    assert "CUDA_VISIBLE_DEVICES" in done.stderr + done.stdout
+    plain = gates("-k", "does_not_fuse")
+    assert (plain.returncode, "the GPU gates were left out" in plain.stdout) == (0, True)
+    assert sassgate("bench").returncode == sassgate("hardware").returncode == 3
+
+
+def test_the_gates_pass_on_the_stand_in_and_say_that_it_is_one(stand_in):
+    small = "update_1000 or AtB_64x96x64_strides or does_not_fuse"
+    done = gates(
+        "-m",
+        "gpu and not perf",
+        "-k",
+        f"emulated or {small} or (test_numerics and not ptx and not square)",
+    )
+    results = Results.load(Path("sassgate-out/results.json"))
+    assert done.returncode == 0, done.stdout
+    assert "a stand-in for sm_90, NOT a GPU" in done.stdout
+    assert {"agreement:native", "numerics:native", "numerics:ptx", "full size:ptx"} <= {
+        r.column for r in results.results
+    }
+    assert all(each.gpu["telemetry"]["sm_clock_mhz"] == 2000 for each in results.results)
+
+
+def test_each_worker_takes_its_own_gpu(stand_in):
+    stand_in(gpus=["sm_86", "sm_90"])
+    assert gates("-m", "gpu", "-k", "memory_form", "-n", 2).returncode == 0
+    assert len(Results.load(Path("sassgate-out/results.json")).gpus) == 2
+    assert "use -n 2, not 3" in gates("-m", "gpu", "-n", 3).stderr
+
+
+def test_a_gate_that_this_gpu_cannot_run_is_not_a_pass(stand_in):
+    stand_in(gpus=["sm_80"])
+    done = gates("-m", "gpu", "-k", "does_not_fuse")
+    assert (done.returncode, "1 passed, 0 failed, 1 not run" in done.stdout) == (3, True)
+
+
+def test_bench_against_its_baseline(stand_in):
+    unpinned = bench()
+    assert (unpinned.returncode, unpinned.stdout.count("no baseline is pinned")) == (3, 4), (
+        unpinned.stderr
+    )
+    assert unpinned.stdout.count("times the speed of cuBLAS") == 3
+    assert "not compared with PyTorch" in unpinned.stdout
+    assert bench("--pin").returncode == bench().returncode == 0
+    stand_in(slowdown=1.2)
+    assert bench("-k", "scatter").returncode == 1
+    stand_in(cublas=False)
+    assert bench("-k", "AtB").returncode == 3
+
+    stand_in(clock=0.55, slowdown=2)
+    pinned = Path("sassgate-baselines.json").read_text()
+    throttled = bench("-k", "scatter", "--pin")
+    assert (throttled.returncode, Path("sassgate-baselines.json").read_text()) == (3, pinned)
+    assert (
+        "fell to 55% of its maximum in 10 of 10 rounds (software thermal slowdown)"
+        in throttled.stdout
+    )
+
+
+def test_the_perf_gates_report_device_time(stand_in):
+    Path("small_cases.py").write_text(SMALL_CASES)
+    perf = ("-p", "small_cases", "-m", "perf", "-k", "scatter")
+    assert gates(*perf).returncode == 3
+    bench("-k", "scatter", "--pin")
+    assert gates(*perf, "--benchmark-json=times.json").returncode == 0
+    (reported,) = json.loads(Path("times.json").read_text())["benchmarks"]
+    (timing,) = json.loads(Path("sassgate-out/timings.json").read_text())["timings"]
+    assert reported["stats"]["median"] == pytest.approx(timing["seconds"][0])
+    stand_in(slowdown=1.2)
+    assert gates(*perf).returncode == 1
+
+
+def test_inputs_are_restored_and_l2_is_flushed_before_the_clock_starts(stand_in):
+    stand_in(log="calls.txt")
+    bench("-k", "scatter")
+    calls = [name for name in Path("calls.txt").read_text().split() if name.startswith("cu")]
+    timed = [calls[at - 3 : at + 2] for at, name in enumerate(calls) if name == "cuLaunchKernel"][
+        1:
+    ]
+    sample = [
+        "cuMemcpyDtoDAsync",
+        "cuMemsetD8Async",
+        "cuEventRecord",
+        "cuLaunchKernel",
+        "cuEventRecord",
+    ]
+    assert timed == [sample] * 15
+    assert calls.count("cuMemAlloc") == calls.count("cuMemFree")
+
+
+def test_the_hardware_command_keeps_going_and_writes_one_record(stand_in, sassgate):
+    done = sassgate("hardware", "-k", "does_not_fuse")
+    (path,) = Path("sassgate-out").glob("stand-in-sm_90-*.json")
+    record = HardwareRecord.load(path)
+    # The emulator's MUFU is correctly rounded, and so is not the hardware's table.
+    failed = [probe.assumption for probe in record.probes if probe.outcome != "passed"]
+    assert failed == ["MUFU.EX2 is the published table", "MUFU.RCP is the published table"]
+    assert (done.returncode, [gate.outcome for gate in record.gates]) == (1, ["passed", "passed"])
