@@ -1,33 +1,41 @@
-"""Timings from a GPU, the baselines that are pinned for them, and the verdict."""
+"""Timings, the baselines that are pinned for them, and the verdict."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+from reports.results import Outcome
 from reports.statistics import Estimate, estimate
 from reports.stored import Stored
 
 TIMINGS_FILE = "timings.json"
 TOLERANCE = 0.10
-"""How far below its baseline a ratio may fall."""
+"""How much slower than its baseline a case may be."""
 _LEAST_CLOCK_SHARE = 0.75
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Device seconds of a kernel and of its peers, round by round, each launch with a cold L2.
+    """The seconds that one case and its peers took, round by round.
 
-    The first peer is the one that the gate uses. `telemetry` has one reading for each round.
+    `route` is `native` or `ptx` on a GPU, and `cpu` for our own tools. `machine` has a `name` and
+    a `driver`, which on a CPU is the versions of Python and NumPy. `inputs` is the recipe of the
+    data, and `counts` are figures that no machine can change. The first peer is the one that a
+    gate uses. On a GPU, `telemetry` has one reading for each round.
     """
 
     case: str
     sha256: str
     route: str
-    gpu: dict[str, Any]
+    machine: dict[str, Any]
+    inputs: str
     seconds: list[float]
     peers: dict[str, list[float]]
     missing_peers: dict[str, str] = field(default_factory=dict)
     telemetry: list[dict[str, Any]] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)
+    commit: str | None = None
+    date: str = ""
 
     @property
     def peer(self) -> str:
@@ -35,8 +43,12 @@ class Timing:
 
     @property
     def key(self) -> str:
-        """What must be alike for two ratios to be compared."""
-        return f"{self.gpu['name']} | {self.route} | {self.case} | {self.peer}"
+        return f"{self.machine['name']} | {self.route} | {self.case}"
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        """What else must be alike for two ratios to be compared."""
+        return {"driver": self.machine["driver"], "inputs": self.inputs, "peer": self.peer}
 
     def ratio(self, peer: str | None = None) -> Estimate:
         """Our speed as a multiple of the peer's."""
@@ -64,46 +76,74 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Baselines(Stored):
-    """Pinned by hand and not by the last run, so that small losses cannot pile up unseen."""
+    """Pinned on request and not by the last run, so that small losses cannot pile up unseen.
+
+    `pinned` is by machine and case, and `counts` by case alone.
+    """
 
     KIND: ClassVar[str] = "baselines"
     pinned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
+        entries = fields["pinned"].items()
         return cls(
-            {
-                key: entry | {"ratio": float(entry["ratio"])}
-                for key, entry in fields["pinned"].items()
-            }
+            {key: entry | {"ratio": float(entry["ratio"])} for key, entry in entries},
+            fields["counts"],
         )
 
     @classmethod
     def at(cls, path: Path) -> Self:
         return cls.load(path) if path.exists() else cls()
 
-    def pin(self, timing: Timing) -> None:
-        facts = {"sha256": timing.sha256, "driver": timing.gpu["driver"]}
-        self.pinned[timing.key] = {"ratio": timing.ratio().median, **facts}
+    def pin(self, timing: Timing, *, only_counts: bool = False) -> Verdict:
+        if timing.throttling and not only_counts:
+            return Verdict("inconclusive", f"not pinned: {timing.throttling}")
+        if timing.counts:
+            self.counts[timing.case] = timing.counts
+        if not only_counts:
+            facts = {"sha256": timing.sha256, "commit": timing.commit, **timing.conditions}
+            self.pinned[timing.key] = {"ratio": timing.ratio().median, **facts}
+        return Verdict("pinned", "it is now the baseline")
+
+    def judge_counts(self, timing: Timing) -> Verdict:
+        """Every count is a cost, so only a rise fails."""
+        pinned = self.counts.get(timing.case, {})
+        shared = [name for name in timing.counts if name in pinned]
+        if risen := [name for name in shared if timing.counts[name] > pinned[name]]:
+            changes = (
+                f"{name} rose from {pinned[name]} to {timing.counts[name]}" for name in risen
+            )
+            return Verdict("fail", "; ".join(changes))
+        if not shared or len(shared) < len(timing.counts):
+            return Verdict("inconclusive", "its counts are not pinned; `--pin` pins them")
+        return Verdict("pass", f"none of its {len(shared)} counts rose")
 
     def judge(self, timing: Timing) -> Verdict:
-        if timing.throttling:
-            return Verdict("inconclusive", timing.throttling)
-        if timing.key not in self.pinned:
-            reason = (
-                f"no baseline is pinned for {timing.gpu['name']}; `sassgate bench --pin` pins one"
-            )
-            return Verdict("inconclusive", reason)
+        if (counted := self.judge_counts(timing)).outcome == "fail":
+            return counted
+        if problem := timing.throttling or self._incomparable(timing):
+            return Verdict("inconclusive", problem)
         ratio, pinned = timing.ratio(), self.pinned[timing.key]["ratio"]
-        least = pinned * (1 - TOLERANCE)
+        least = pinned / (1 + TOLERANCE)
         reason = f"{ratio} times the speed of {timing.peer}, where the baseline is {pinned:.3g}"
         if ratio.low >= least:
             return Verdict("pass", reason)
-        return (
-            Verdict("fail", reason)
-            if ratio.high < least
-            else Verdict("inconclusive", f"too noisy: {reason}")
-        )
+        if ratio.high < least:
+            return Verdict("fail", f"{pinned / ratio.median - 1:.0%} slower: {reason}")
+        return Verdict("inconclusive", f"too noisy: {reason}")
+
+    def _incomparable(self, timing: Timing) -> str | None:
+        if timing.key not in self.pinned:
+            suffix = f" | {timing.route} | {timing.case}"
+            others = [key.removesuffix(suffix) for key in self.pinned if key.endswith(suffix)]
+            unlike = f", and the one for {others[0]} cannot be compared" if others else ""
+            return f"no baseline is pinned for {timing.machine['name']}{unlike}; `--pin` pins one"
+        for name, value in timing.conditions.items():
+            if (pinned := self.pinned[timing.key].get(name)) != value:
+                return f"not compared: the baseline's {name} was {pinned}, and is now {value}"
+        return None
 
 
 @dataclass(frozen=True)
@@ -113,6 +153,13 @@ class Timings(Stored):
     KIND: ClassVar[str] = "timings"
     timings: list[Timing]
     verdicts: dict[str, Verdict]
+
+    @property
+    def outcome(self) -> Outcome:
+        outcomes = {verdict.outcome for verdict in self.verdicts.values()}
+        if "fail" in outcomes:
+            return "failed"
+        return "not run" if "inconclusive" in outcomes or not outcomes else "passed"
 
     def headline(self) -> dict[str, Any]:
         ratios = {

@@ -34,10 +34,12 @@ class Result:
         return f"{self.gate}:{self.route}" if self.route else self.gate
 
 
-def describe_gpu(gpu: dict[str, Any]) -> str:
-    if gpu["stand_in"]:
-        return f"a stand-in for {gpu['arch']}, NOT a GPU"
-    return f"{gpu['name']} ({gpu['arch']}, CUDA {gpu['driver']})"
+def describe_machine(machine: dict[str, Any]) -> str:
+    if "arch" not in machine:
+        return f"{machine['name']} ({machine['driver']})"
+    if machine["stand_in"]:
+        return f"a stand-in for {machine['arch']}, NOT a GPU"
+    return f"{machine['name']} ({machine['arch']}, CUDA {machine['driver']})"
 
 
 def verdict(results: Iterable[Result]) -> Outcome:
@@ -61,7 +63,7 @@ class Results(Stored):
 
     @property
     def gpus(self) -> list[str]:
-        return sorted({describe_gpu(result.gpu) for result in self.results if result.gpu})
+        return sorted({describe_machine(result.gpu) for result in self.results if result.gpu})
 
     def by_subject(self) -> dict[str, list[Result]]:
         subjects = sorted({result.subject for result in self.results})

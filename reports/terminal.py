@@ -10,7 +10,7 @@ from rich.text import Text
 
 from reports.mutation import FATES, Campaign
 from reports.perf import Timings
-from reports.results import Outcome, Result, Results, describe_gpu, verdict
+from reports.results import Outcome, Result, Results, describe_machine, verdict
 from reports.statistics import estimate
 
 _GATE_ORDER = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
@@ -105,5 +105,5 @@ def timings_summary(record: Timings) -> str:
                 f"not compared with {peer}: {why}" for peer, why in timing.missing_peers.items()
             ]
             lines += [" " * 13 + detail for detail in details]
-    lines += sorted({f"timed on {describe_gpu(timing.gpu)}" for timing in record.timings})
+    lines += sorted({f"timed on {describe_machine(timing.machine)}" for timing in record.timings})
     return "\n".join(lines or ["nothing was timed"])

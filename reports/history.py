@@ -1,0 +1,59 @@
+"""Every timing ever taken, one JSON object to a line.
+
+A line is appended under a lock, so two writers cannot interleave. One that a kill cut short is
+left where it is and passed over, and the next writer starts a new line after it.
+"""
+
+import fcntl
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from reports.perf import Timing
+
+FORMAT = 1
+HISTORY_FILE = "history.jsonl"
+
+
+@dataclass(frozen=True)
+class History:
+    """Oldest first. `damaged` holds the numbers of the lines that could not be read."""
+
+    timings: list[Timing]
+    damaged: list[int]
+
+    def latest(self) -> list[Timing]:
+        """The newest timing of each case and route, on the machine that wrote last."""
+        machine = self.timings[-1].machine["name"] if self.timings else None
+        own = (each for each in self.timings if each.machine["name"] == machine)
+        return list({each.key: each for each in own}.values())
+
+
+def append(path: Path, timing: Timing) -> None:
+    line = json.dumps({"format": FORMAT, **asdict(timing)}).encode() + b"\n"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        size = file.seek(0, os.SEEK_END)
+        cut_short = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        file.write(b"\n" + line if cut_short else line)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def read(path: Path) -> History:
+    history = History([], [])
+    for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else (), start=1):
+        try:
+            fields = json.loads(line)
+            if (version := fields.pop("format")) == FORMAT:
+                history.timings.append(Timing(**fields))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            history.damaged.extend([number] if line.strip() else [])
+            continue
+        if version != FORMAT:
+            raise ValueError(
+                f"{path}:{number} has format {version}, and this release reads {FORMAT}"
+            )
+    return history
