@@ -10,8 +10,10 @@ from typing import Any
 import pytest
 
 from conformance.cases import Case
+from conformance.failures import details_of
 from conformance.gpu.device import open_gpu
 from conformance.gpu.errors import GpuUnavailable
+from encoder.arch import SM86
 from encoder.vendor import ToolMissing
 from reports.results import EXIT_STATUS, RESULTS_FILE, Outcome, Result, Results
 from reports.terminal import summary
@@ -19,10 +21,11 @@ from reports.terminal import summary
 
 @dataclass
 class Evidence:
-    """What a test has to say beyond passing: notes for the report, and its largest error."""
+    """What a test has to say beyond passing: notes, its largest error, and kernels' digests."""
 
     notes: list[str] = field(default_factory=list)
     error_over_bound: float | None = None
+    digests: dict[str, str] = field(default_factory=dict)
 
     def saw(self, error_over_bound: float) -> None:
         self.error_over_bound = max(self.error_over_bound or 0, error_over_bound)
@@ -40,7 +43,7 @@ class Recorder:
         self._results: list[Result] = []
 
     def pytest_runtest_setup(self) -> None:
-        self.evidence.notes, self.evidence.error_over_bound = [], None
+        vars(self.evidence).update(vars(Evidence()))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -55,6 +58,7 @@ class Recorder:
             report.sections.append(("sassgate", replay))
         gate, subject = item.get_closest_marker("gate"), item.get_closest_marker("subject")
         if gate and subject and (report.when == "call" or not report.passed):
+            place = _where_it_ran(item)
             result = Result(
                 test=item.nodeid.rpartition("/")[2],
                 subject=subject.args[0],
@@ -62,8 +66,10 @@ class Recorder:
                 outcome=_OUTCOMES[report.outcome],
                 seconds=report.duration,
                 reason="" if report.passed else _describe(error, replay),
+                started=call.start,
+                failure=details_of(error, place["arch"]) if report.failed else None,
                 **asdict(self.evidence),
-                **_where_it_ran(item),
+                **place,
             )
             vars(report)["sassgate"] = asdict(result)
         return report
@@ -102,10 +108,11 @@ _OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed", "skippe
 
 def _where_it_ran(item: pytest.Item) -> dict[str, Any]:
     if not (marker := item.get_closest_marker("gpu")):
-        return {}
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return {"arch": str(parameters.get("arch") or SM86)}
     gpu = open_gpu()
     facts = asdict(gpu.identity) | {"telemetry": gpu.sensors.read()}
-    return {"route": marker.kwargs.get("route", "native"), "gpu": facts}
+    return {"route": marker.kwargs.get("route", "native"), "gpu": facts, "arch": facts["arch"]}
 
 
 def _describe(error: BaseException | None, replay: str) -> str:

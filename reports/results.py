@@ -1,14 +1,72 @@
 """What a run of the suite found, and its file format."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypedDict
 
 from reports.stored import Stored
 
 RESULTS_FILE = "results.json"
 Outcome = Literal["passed", "failed", "not run"]
 EXIT_STATUS: dict[Outcome, int] = {"passed": 0, "failed": 1, "not run": 3}
+_EARLY_GATES = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
+
+
+class Line(TypedDict):
+    """An instruction. `mark` is `fault` or `related` if it is blamed, and `remark` says why."""
+
+    index: int
+    control: str
+    text: str
+    mark: str
+    remark: str
+
+
+class WrongMap(TypedDict):
+    """Each character of `cells` covers `cell` rows by columns of the buffer.
+
+    It is `#` if all of them are wrong, `+` if some are, and `.` if none is.
+    """
+
+    buffer: str
+    shape: list[int]
+    count: int
+    cell: list[int]
+    cells: list[str]
+
+
+class Input(TypedDict):
+    name: str
+    type: str
+    values: str
+
+
+class Failure(TypedDict):
+    """What a failing test ran, cut to a bounded size. `listing` is windows on the blamed lines."""
+
+    kernel: str
+    launch: str
+    inputs: list[Input]
+    listing: list[Line]
+    wrong: WrongMap | None
+
+
+class Target(NamedTuple):
+    """The architecture that a test was about, and what ran it: nothing but a CPU, if empty."""
+
+    machine: str
+    arch: str
+    route: str
+
+    def __str__(self) -> str:
+        return f"{self.arch}, {self.where}" if self.arch else self.where
+
+    @property
+    def where(self) -> str:
+        if not self.machine:
+            return "no GPU"
+        return f"{'as PTX' if self.route == 'ptx' else self.route} on {self.machine}"
 
 
 @dataclass(frozen=True)
@@ -27,11 +85,31 @@ class Result:
     """Empty unless it ran on a GPU, by the `native` route (our bytes) or as `ptx`."""
     gpu: dict[str, Any] | None = None
     """Who the GPU is, and under `telemetry` what NVML said of it after the test."""
+    arch: str = ""
+    started: float = 0.0
+    """In seconds since the epoch."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each kernel that it built, by name."""
+    failure: Failure | None = None
+
+    @property
+    def target(self) -> Target:
+        if not self.gpu:
+            return Target("", self.arch, "")
+        machine = "a stand-in, NOT a GPU" if self.gpu["stand_in"] else self.gpu["name"]
+        return Target(machine, self.arch or self.gpu["arch"], self.route)
 
     @property
     def column(self) -> str:
         """A pass as PTX must never be mistaken for a pass of the native bytes."""
         return f"{self.gate}:{self.route}" if self.route else self.gate
+
+
+def printable(text: object) -> str:
+    """Spells out controls, direction overrides and lone surrogates, which no format can carry."""
+    return "".join(
+        each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in str(text)
+    )
 
 
 def describe_machine(machine: dict[str, Any]) -> str:
@@ -68,6 +146,43 @@ class Results(Stored):
     def by_subject(self) -> dict[str, list[Result]]:
         subjects = sorted({result.subject for result in self.results})
         return {name: [each for each in self.results if each.subject == name] for name in subjects}
+
+    @property
+    def tally(self) -> str:
+        counts = Counter(result.outcome for result in self.results)
+        return ", ".join(f"{counts[outcome]} {outcome}" for outcome in EXIT_STATUS)
+
+    def having(self, outcome: Outcome) -> list[Result]:
+        return [result for result in self.results if result.outcome == outcome]
+
+    def unrun_by_reason(self) -> dict[str, list[Result]]:
+        reasons: dict[str, list[Result]] = {}
+        for result in self.having("not run"):
+            reasons.setdefault(result.reason, []).append(result)
+        return reasons
+
+    def grid(self) -> dict[Target, dict[str, dict[str, list[Result]]]]:
+        """By target, gate and subject. Targets with no GPU come first, oldest first."""
+
+        def order(result: Result) -> tuple[object, ...]:
+            machine, arch, route = result.target
+            rank = (*_EARLY_GATES, result.gate).index(result.gate)
+            return machine, len(arch), arch, route, rank, result.gate, result.subject
+
+        grid: dict[Target, dict[str, dict[str, list[Result]]]] = {}
+        for result in sorted(self.results, key=order):
+            subjects = grid.setdefault(result.target, {}).setdefault(result.gate, {})
+            subjects.setdefault(result.subject, []).append(result)
+        return grid
+
+    def worst_errors(self) -> dict[tuple[str, Target], float]:
+        """The largest error as a share of its bound, by subject and target."""
+        worst: dict[tuple[str, Target], float] = {}
+        for result in self.results:
+            if result.error_over_bound is not None:
+                key = result.subject, result.target
+                worst[key] = max(result.error_over_bound, worst.get(key, 0))
+        return dict(sorted(worst.items()))
 
     def headline(self) -> dict[str, Any]:
         verdicts = {subject: verdict(results) for subject, results in self.by_subject().items()}

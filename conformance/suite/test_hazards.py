@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 import reference_kernels as rk
 import strategies
 from conformance import KernelFault, WrongAnswer, run, verify
+from conformance.cases import Case
+from conformance.failures import HazardsFound
 from conformance.suite import for_each
 from conformance.suite.extremes import assert_last_block_is_right
 from conformance.suite.small import SMALL
@@ -32,7 +34,7 @@ each_orientation = for_each("orientation", ORIENTATIONS, "matmul {}".format)
 def assert_clean(code):
     __tracebackhide__ = True
     if findings := find_hazards(code):
-        pytest.fail("\n".join(map(str, findings[:5])), pytrace=False)
+        raise HazardsFound(code, findings[:5])
 
 
 @for_each("name", CATALOGUE, lambda name: CATALOGUE[name].subject)
@@ -56,7 +58,11 @@ def test_no_finding_in_any_product(orientation, data):
 def test_no_race(subject, evidence):
     """Every run on the emulator is checked for races. This one also reports what is merely slow."""
     kernel = SMALL[subject]()
-    notes = run(kernel, *make_arguments(kernel.contract, "normal")).notes
+    try:
+        notes = run(kernel, *make_arguments(kernel.contract, "normal")).notes
+    except KernelFault as fault:
+        fault.case = Case(kernel, make_arguments(kernel.contract, "normal"), str(fault))
+        raise
     if notes:
         worst = max(notes, key=lambda note: note.cost / note.least)
         where = kernel.instructions[worst.instruction].mnemonic

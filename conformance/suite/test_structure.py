@@ -134,6 +134,7 @@ def test_the_manifest_is_right_but_for_the_known_errata(name, evidence):
 @each_named_kernel
 def test_the_image_is_the_frozen_one(name, evidence):
     kernel = CATALOGUE[name].build()
+    evidence.digests[name] = kernel.sha256
     if specified := getattr(kernel.manifest, "specified_sha256", None):
         state = "matched" if kernel.sha256 == specified else "unmatched"
         evidence.notes.append(f"the specification's own digest {specified[:12]} is {state}")

@@ -1,0 +1,166 @@
+"""A comment for a pull request, in GitHub's Markdown: the verdict, then what needs reading."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from reports.bundle import Bundle
+from reports.mutation import Campaign
+from reports.perf import Timings
+from reports.results import Failure, Result, Results, describe_machine, printable, verdict
+
+LIMIT = 65_536
+"""GitHub's, in characters. It is held in bytes here, which are never fewer."""
+_ROOM_FOR_NOTICE = 500
+_LONGEST_PHRASE, _LONGEST_BLOCK = 400, 3000
+_WORDS = {
+    "passed": "pass",
+    "failed": "**FAIL**",
+    "fail": "**FAIL**",
+    "not run": "*not run*",
+    "inconclusive": "*inconclusive*",
+}
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])")
+# GitHub links these even when they are escaped, so a zero-width space has to part them.
+_LINK_STARTS = re.compile(r"@|#(?=\d)|:(?=\S)|\bwww(?=\.)|\bGH-(?=\d)", re.IGNORECASE)
+
+
+def render(bundle: Bundle) -> str:
+    results = bundle.results or Results("", [])
+    sections = {
+        "verdict lines": [*_verdict(bundle)],
+        "failures": [_failure(each) for each in results.having("failed")],
+        "reasons for not running": [
+            f"**Not run ({len(tests)}):** {_inline(reason)}"
+            for reason, tests in results.unrun_by_reason().items()
+        ],
+        "mutation tables": [*_mutation(bundle.campaign)] if bundle.campaign else [],
+        "speed tables": [*_speed(bundle.timings)] if bundle.timings else [],
+        "result tables": [*_grids(results), *_evidence(results)],
+    }
+    return _within_limit(sections)
+
+
+def _within_limit(sections: dict[str, list[str]]) -> str:
+    """Blocks go whole, so no fence is left open, and no section takes over half the room left."""
+    blocks, cut = [], []
+    room = LIMIT - _ROOM_FOR_NOTICE
+    sizes = {name: [len(each.encode()) + 2 for each in own] for name, own in sections.items()}
+    later = sum(map(sum, sizes.values()))
+    for name, own in sections.items():
+        later -= sum(sizes[name])
+        reserved, left_out = min(later, room // 2), 0
+        for block, size in zip(own, sizes[name], strict=True):
+            if size <= room - reserved:
+                blocks.append(block)
+                room -= size
+            else:
+                left_out += 1
+        cut += [f"{left_out} of {len(own)} {name}"] if left_out else []
+    if cut:
+        blocks.append(f"**Cut to fit a comment:** {', '.join(cut)}. The HTML report has them all.")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most} characters cut)"
+
+
+def _inline(text: object) -> str:
+    line = _shortened(" ".join(printable(text).split()), _LONGEST_PHRASE)
+    return _MARKUP.sub(r"\\\g<0>", _LINK_STARTS.sub("\\g<0>\u200b", line))
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    text = _shortened(printable(text), _LONGEST_BLOCK)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
+
+
+def _folded(title: str, body: str) -> str:
+    """`title` is HTML, so it must be our own words."""
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _verdict(bundle: Bundle) -> Iterator[str]:
+    yield f"## sassgate: {bundle.outcome.upper()}"
+    if results := bundle.results:
+        yield f"Gates: {results.tally} ({_inline(results.profile)} profile)."
+        yield from [f"Ran on {_inline(gpu)}." for gpu in results.gpus] or ["No gate ran on a GPU."]
+    else:
+        yield "No gate ran."
+
+
+def _failure(result: Result) -> str:
+    title = f"{result.subject}, {result.gate} ({result.target})"
+    parts = [f"### Failed: {_inline(title)}", _fenced(f"{result.test}\n\n{result.reason}")]
+    return "\n\n".join([*parts, *(_details(result.failure) if result.failure else ())])
+
+
+def _details(failure: Failure) -> Iterator[str]:
+    lines, following = [], None
+    for line in failure["listing"]:
+        lines += ["  ..."] if following not in (None, line["index"]) else []
+        following = line["index"] + 1
+        code = f"/*{16 * line['index']:04x}*/ {line['control']} {line['text']} ;"
+        lines.append(f"- {code}  // {line['remark']}" if line["mark"] else f"  {code}")
+    if lines:
+        yield _fenced("\n".join(lines), "diff")
+    if inputs := [
+        f"{each['name']}: {each['type']}\n{each['values']}" for each in failure["inputs"]
+    ]:
+        heading = f"{failure['kernel']}, {failure['launch']}"
+        yield _folded("Input", _fenced("\n\n".join([heading, *inputs])))
+
+
+def _grids(results: Results) -> Iterator[str]:
+    for target, gates in results.grid().items():
+        rows = [
+            [_inline(subject)]
+            + [_WORDS[verdict(own[subject])] if subject in own else "" for own in gates.values()]
+            for subject in sorted({subject for own in gates.values() for subject in own})
+        ]
+        yield f"### Gates: {_inline(target)}\n\n{_table(['', *map(_inline, gates)], rows)}"
+
+
+def _evidence(results: Results) -> Iterator[str]:
+    errors = [
+        [_inline(subject), _inline(target), f"{share:.3g}"]
+        for (subject, target), share in results.worst_errors().items()
+    ]
+    if errors:
+        yield _folded("Error against its bound", _table(["", "where", "error/bound"], errors))
+    digests = [
+        [_inline(name), _inline(digest[:16]), _WORDS[result.outcome]]
+        for result in results.results
+        for name, digest in result.digests.items()
+    ]
+    if digests:
+        yield _folded("Digests", _table(["kernel", "SHA-256", "frozen"], digests))
+    if notes := {f"{each.subject}: {note}" for each in results.results for note in each.notes}:
+        yield _folded("Notes", _fenced("\n".join(sorted(notes))))
+
+
+def _mutation(campaign: Campaign) -> Iterator[str]:
+    fates = ", ".join(f"{count} {fate}" for fate, count in campaign.headline().items())
+    yield f"### Mutation\n\n{len(campaign.mutants)} of {campaign.possible} mutants tried: {fates}."
+    if left := [f"{each.subject}, {each.index}: {each.change}" for each in campaign.survivors]:
+        yield f"Survivors:\n\n{_fenced(chr(10).join(left))}"
+
+
+def _speed(record: Timings) -> Iterator[str]:
+    places = {t.case: f"{t.route} on {describe_machine(t.machine)}" for t in record.timings}
+    rows = [
+        [
+            _inline(case),
+            _WORDS.get(outcome) or _inline(outcome),
+            _inline(reason),
+            _inline(places.get(case, "not timed")),
+        ]
+        for case, (outcome, reason) in record.verdicts.items()
+    ]
+    body = _table(["case", "verdict", "why", "where"], rows) if rows else "Nothing was timed."
+    yield f"### Speed\n\n{body}"
