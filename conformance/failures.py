@@ -74,7 +74,7 @@ def _inputs(case: Case) -> list[Input]:
     for each, value in zip(declared, case.arguments, strict=False):
         array = np.asarray(value)
         if getattr(each, "use", None) == "overwritten":
-            values = "an output, poisoned before the run"
+            values = "poisoned"
         elif array.size > 1 and array.tobytes() == array.flat[:1].tobytes() * array.size:
             values = f"all {array.flat[0]!s}"
         else:

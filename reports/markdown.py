@@ -62,7 +62,10 @@ def _within_limit(sections: dict[str, list[str]]) -> str:
 
 
 def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most} characters cut)"
+    """The end is kept too, since that is where a failure says how to replay it."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]} … ({len(text) - most} characters cut) … {text[-most // 2 :]}"
 
 
 def _inline(text: object) -> str:
@@ -101,7 +104,8 @@ def _failure(result: Result) -> str:
 
 
 def _details(failure: Failure) -> Iterator[str]:
-    lines, following = [], None
+    lines: list[str] = []
+    following = None
     for line in failure["listing"]:
         lines += ["  ..."] if following not in (None, line["index"]) else []
         following = line["index"] + 1
@@ -128,7 +132,7 @@ def _grids(results: Results) -> Iterator[str]:
 
 def _evidence(results: Results) -> Iterator[str]:
     errors = [
-        [_inline(subject), _inline(target), f"{share:.3g}"]
+        [_inline(subject), _inline(target), "**over**" if share > 1 else f"{share:.3g}"]
         for (subject, target), share in results.worst_errors().items()
     ]
     if errors:

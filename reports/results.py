@@ -1,5 +1,6 @@
 """What a run of the suite found, and its file format."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -176,11 +177,16 @@ class Results(Stored):
         return grid
 
     def worst_errors(self) -> dict[tuple[str, Target], float]:
-        """The largest error as a share of its bound, by subject and target."""
+        """The largest error as a share of its bound, by subject and target.
+
+        A wrong answer counts as infinite, since its test measured only the runs that were right.
+        """
         worst: dict[tuple[str, Target], float] = {}
         for result in self.results:
-            if result.error_over_bound is not None:
-                key = result.subject, result.target
+            key = result.subject, result.target
+            if result.failure and result.failure["wrong"]:
+                worst[key] = math.inf
+            elif result.outcome == "passed" and result.error_over_bound is not None:
                 worst[key] = max(result.error_over_bound, worst.get(key, 0))
         return dict(sorted(worst.items()))
 
