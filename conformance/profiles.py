@@ -26,6 +26,12 @@ def load_profile(name: str, out: Path) -> None:
     settings.load_profile(f"sassgate-{name}")
 
 
+def set_examples(count: int) -> None:
+    """Give the loaded profile another count. It applies to properties imported after this."""
+    settings.register_profile("sassgate-fuzz", settings(), max_examples=count)
+    settings.load_profile("sassgate-fuzz")
+
+
 def examples(share: float = 1) -> int:
     """A share of the profile's example count, for a property that is unusually cheap or dear."""
     return max(2, round(share * settings().max_examples))

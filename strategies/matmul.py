@@ -63,6 +63,36 @@ _APPROACHES: dict[str, tuple[str, dict[str, st.SearchStrategy[Any]]]] = {
     "code-size": ("k", {"orientation": st.just("AtB")}),
 }
 
+# Turning one knob moves these figures in long strides. So here, from the factors of the figure
+# wanted, are the shapes nearest to each limit: the last to keep it and the first to break it.
+_NEAREST = {
+    "left-grouped-words": (
+        Shape(2**16, 32, 2**17, groups=1),
+        Shape(96, 32, 32 * 2796203, groups=1),
+    ),
+    "right-grouped-words": (
+        Shape(32, 2**16, 2**17, groups=1),
+        Shape(32, 96, 32 * 2796203, groups=1),
+    ),
+    "output-grouped-words": (
+        Shape(2**16, 2**16, 32, groups=1),
+        Shape(32 * 397, 32 * 2113, 32, groups=5),
+    ),
+    "left-plane-fits": (
+        Shape(32 * 601, 32, 32, groups=31, strides=(8 * 1801, 32, 32)),
+        Shape(2**16, 32, 2**17),
+    ),
+    "right-plane-fits": (
+        Shape(32, 32 * 601, 32, groups=31, strides=(32, 8 * 1801, 32 * 601)),
+        Shape(32, 2**16, 2**17),
+    ),
+    "output-plane-fits": (
+        Shape(32 * 2731, 32, 32, groups=3, strides=(32, 32, 2 * 8191)),
+        Shape(2**16, 2**16, 32),
+    ),
+    "code-size": (Shape(32, 32, 32 * 26212, "AtB", groups=1), Shape(32, 32, 32 * 26213, "AtB")),
+}
+
 
 def _turned(shape: Shape, knob: str, value: int) -> Shape:
     padding = dict(zip(_SIDES, map(int.__sub__, shape.row_strides, shape.widths), strict=True))
@@ -121,6 +151,8 @@ def admitted_matmul_shapes(draw: st.DrawFn, orientations: Sequence[str] = ORIENT
 
 @st.composite
 def _around(draw: st.DrawFn, rule: str, past: bool) -> Shape:
+    if rule in _NEAREST and not draw(st.integers(0, 3)):
+        return _NEAREST[rule][past]
     knob, demands = _APPROACHES[rule]
     shape = draw(matmul_shapes())
     chosen = {name: draw(strategy) for name, strategy in demands.items()}
@@ -146,9 +178,9 @@ def _malformed(draw: st.DrawFn, rule: str) -> Shape:
     if fault in ("positive", "stride-minimum"):
         shape = replace(shape, groups=1) if knob == "groups" else shape
         return _turned(shape, knob, _LEAST[knob] - step * draw(st.just(1) | st.integers(1, 4)))
-    return _turned(
-        shape, knob, step * draw(st.integers(0, 3)) + draw(edgy(1, step - 1, near=[step // 2]))
-    )
+    # Half a step is what a rule that asks for too small a multiple lets through.
+    remainder = draw(st.just(step // 2) | edgy(1, step - 1))
+    return _turned(shape, knob, step * draw(st.integers(0, 3)) + remainder)
 
 
 _MALFORMED = (

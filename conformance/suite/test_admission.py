@@ -9,13 +9,15 @@ from hypothesis import strategies as st
 
 import reference_kernels as rk
 import strategies
+from conformance.fuzz.deciding import count_decision
+from conformance.fuzz.plain import pinnable
 from conformance.profiles import examples
 from conformance.suite import DATA, for_each
 from encoder.operands import R
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.program import generate
 from reference_kernels.matmul.rules import RULES, Verdict
-from reference_kernels.matmul.shape import ORIENTATIONS
+from reference_kernels.matmul.shape import ORIENTATIONS, Shape
 from reference_kernels.scatter.geometry import NAMED
 from reference_kernels.softmax.variants import VARIANTS
 from reference_kernels.update import fragments
@@ -59,6 +61,7 @@ def stated_verdicts(shape):
 
 def assert_verdicts_as_stated(shape):
     got = admit(shape)
+    count_decision(got)
     verdicts = got.geometry_valid, got.grouping_valid, got.row_strides_admitted, got.safe
     assert verdicts == stated_verdicts(shape), shape
 
@@ -89,7 +92,11 @@ def test_the_specifications_vectors(orientation):
 @each_orientation
 @given(data=st.data())
 def test_admitted_shapes_are_admitted(orientation, data):
-    shape = data.draw(strategies.admitted_matmul_shapes([orientation]))
+    assert_admitted(data.draw(strategies.admitted_matmul_shapes([orientation])))
+
+
+@pinnable("admitted-shape")
+def assert_admitted(shape):
     assert admit(shape).safe, shape
     assert_verdicts_as_stated(shape)
 
@@ -99,26 +106,35 @@ def test_admitted_shapes_are_admitted(orientation, data):
 @settings(max_examples=examples(0.6))
 @given(data=st.data())
 def test_a_shape_at_a_limit_keeps_it(limit, data):
-    shape = data.draw(strategies.matmul_shapes_at(limit))
+    assert_keeps(limit, data.draw(strategies.matmul_shapes_at(limit)))
+
+
+@pinnable("shape-at-limit")
+def assert_keeps(limit, shape):
     assert limit not in [rule.name for rule in admit(shape).broken], shape
     assert_verdicts_as_stated(shape)
 
 
 @pytest.mark.subject("matmul rules")
-@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
+@pytest.mark.parametrize("rule", [rule.name for rule in RULES])
 @settings(max_examples=examples(0.6))
 @given(data=st.data())
 def test_one_broken_rule_is_refused_by_name(rule, data):
-    shape = data.draw(strategies.matmul_shapes_breaking(rule.name))
-    assert_verdicts_as_stated(shape)
-    order = list(Verdict).index
-    assert [each for each in admit(shape).broken if order(each.verdict) <= order(rule.verdict)] == [
-        rule
-    ]
+    assert_refused_by(rule, data.draw(strategies.matmul_shapes_breaking(rule)))
 
+
+@pinnable("refused-shape")
+def assert_refused_by(rule, shape):
+    assert_verdicts_as_stated(shape)
+    order, verdict = list(Verdict).index, {each.name: each.verdict for each in RULES}[rule]
+    broken = [each.name for each in admit(shape).broken if order(each.verdict) <= order(verdict)]
+    assert broken == [rule], shape
+
+    # A refusal searches downward for an admitted shape, and needs one at the bottom to stop at.
+    assert_admitted(Shape(32, 32, 32, shape.orientation, groups=1))
     with pytest.raises(rk.Refused) as refusal:
         rk.build_matmul(**asdict(shape))
-    assert (refusal.value.rule, refusal.value.code) == (rule.name, rule.verdict.value)
+    assert (refusal.value.rule, refusal.value.code) == (rule, verdict.value)
     assert refusal.value.telemetry.observed["bytes"] == 0
     assert stated_verdicts(replace(shape, **refusal.value.nearest))[-1], refusal.value
 
@@ -133,6 +149,7 @@ def builds(build, *arguments, **options):
 
 @for_each("variant", VARIANTS, "softmax {}".format)
 @given(rows=edgy(-1, 2**25, near=(1, 1024, 2**22, 2**24)))
+@pinnable("softmax-rows")
 def test_softmax_rows(variant, rows):
     most = {"causal-forward-1024": 1024, "causal-backward-1024": 2**22}.get(variant, 2**24)
     assert builds(rk.build_softmax, variant, rows=rows) == (1 <= rows <= most)
@@ -144,6 +161,11 @@ def test_softmax_rows(variant, rows):
 def test_scatter_sizes(data, width):
     sizes = edgy(0, 2**33, near=(2**31 - 1, 2**32 // max(width, 1)))
     rows, destination_rows = data.draw(st.tuples(sizes, st.just(1)) | st.tuples(st.just(1), sizes))
+    assert_scatter_verdict(rows, width, destination_rows)
+
+
+@pinnable("scatter-size")
+def assert_scatter_verdict(rows, width, destination_rows):
     indexable = all(1 <= count * width <= 2**32 for count in (rows, destination_rows))
     admitted = width <= 1024 and indexable and rows < 2**31
     assert builds(rk.build_scatter, rows, width, destination_rows) == admitted
@@ -156,6 +178,7 @@ def test_scatter_sizes(data, width):
     major=edgy(-1, 13000, near=(1024, 4096, 6144, 12288)),
     component=edgy(-1, 1100, near=(256, 512, 1024)),
 )
+@pinnable("scatter-index")
 def test_scatter_index_functions(name, major, component):
     geometry, _ = NAMED[name]
     functions = (geometry.source_index, geometry.rows, 1), (geometry.destination_index, 12288, 3)
@@ -172,6 +195,7 @@ def test_scatter_index_functions(name, major, component):
 @pytest.mark.subject("update")
 @settings(max_examples=examples(4))
 @given(indices=st.lists(st.sampled_from([0, 2, 4, 6, 252]) | edgy(0, 255), min_size=5, max_size=5))
+@pinnable("fragment-registers")
 def test_fragment_registers(indices):
     def paired(numbers):
         return all(number % 2 == 0 and number <= 252 for number in numbers)
@@ -185,5 +209,6 @@ def test_fragment_registers(indices):
 
 @pytest.mark.subject("update")
 @given(elements=edgy(-1, 2**32 + 2, near=(1, 2**32)))
+@pinnable("update-size")
 def test_update_sizes(elements):
     assert builds(rk.build_gradient_update, elements) == (1 <= elements <= 2**32)

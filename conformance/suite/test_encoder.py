@@ -8,11 +8,12 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import strategies
+from conformance.fuzz.plain import pinnable
 from conformance.profiles import examples
 from conformance.suite import DATA
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
 from encoder import EncodingError, assemble, disassemble, vendor
-from encoder.arch import ARCHS
+from encoder.arch import ARCHS, get_arch
 from encoder.control import CONTROL_MASK
 from encoder.image import decode_program, encode_program, words
 from encoder.instruction import decode
@@ -29,8 +30,14 @@ each_arch = pytest.mark.parametrize("arch", ARCHS.values(), ids=str)
 @given(data=st.data())
 def test_text_and_bytes_round_trip(arch, data):
     image = encode_program(data.draw(st.lists(strategies.instructions(arch.name), max_size=6)))
-    assert encode_program(decode_program(image, arch)) == image
-    assert assemble(disassemble(image, arch.name), arch.name) == image
+    assert_round_trips(arch.name, image)
+
+
+@pinnable("round-trip")
+def assert_round_trips(arch, image):
+    assert encode_program(decode_program(image, get_arch(arch))) == image, image.hex()
+    text = disassemble(image, arch)
+    assert assemble(text, arch) == image, text
 
 
 @each_arch
@@ -38,13 +45,17 @@ def test_text_and_bytes_round_trip(arch, data):
 @given(data=st.data())
 def test_no_bit_goes_unread(arch, data):
     """With any one bit flipped, a word is refused or means something that encodes back to it."""
-    word = data.draw(strategies.instructions(arch.name)).encode()
+    assert_every_bit_is_read(arch.name, data.draw(strategies.instructions(arch.name)).encode())
+
+
+@pinnable("flipped-bits")
+def assert_every_bit_is_read(arch, word):
     for flipped in (word ^ 1 << bit for bit in range(128)):
         try:
-            again = decode(flipped, arch).encode()
+            again = decode(flipped, get_arch(arch)).encode()
         except EncodingError:
             continue
-        assert again == flipped
+        assert again == flipped, hex(flipped)
 
 
 def sample_of(form):
@@ -70,9 +81,24 @@ def sample_of(form):
 def test_nvdisasm_reads_every_form_as_we_do(arch):
     vendor.find_tool("nvdisasm")
     image = encode_program(instruction for form in forms(arch) for instruction in sample_of(form))
-    program = decode_program(image, arch)
-    assert {each.form for each in program} == {*forms(arch)}
+    assert {each.form for each in decode_program(image, arch)} == {*forms(arch)}
+    assert_nvdisasm_agrees(arch.name, image)
 
+
+@each_arch
+@settings(max_examples=examples(0.04))
+@given(data=st.data())
+def test_nvdisasm_reads_any_instructions_as_we_do(arch, data):
+    """A call of nvdisasm is dear, so an example may be long."""
+    count = data.draw(st.integers(1, 64))
+    program = [data.draw(strategies.instructions(arch.name)) for _ in range(count)]
+    assert_nvdisasm_agrees(arch.name, encode_program(program))
+
+
+@pinnable("nvdisasm")
+def assert_nvdisasm_agrees(arch, image):
+    arch = get_arch(arch)
+    program = decode_program(image, arch)
     ours = [as_nvdisasm_prints(format_at(each, at), arch.sm) for at, each in enumerate(program)]
     theirs = [tidied(text) for text in vendor.nvdisasm_words(image, arch)]
     differences = [f"ours {a!r}, theirs {b!r}" for a, b in zip(ours, theirs, strict=True) if a != b]

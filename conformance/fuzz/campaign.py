@@ -1,0 +1,118 @@
+"""Pinned cases first, then rounds with fresh randomness until the budget is spent."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from conformance.fuzz import pins
+from conformance.fuzz.controller import Controller
+from conformance.fuzz.plain import FAILURES
+from conformance.fuzz.worker import describe
+from conformance.profiles import load_profile
+from encoder.vendor import ToolMissing
+from reference_kernels.matmul.rules import RULES
+from reports.fuzz import FUZZ_FILE, Failure, Fuzzing
+
+_EXAMPLES_IN_A_ROUND = 1000
+_SECONDS_BETWEEN_LINES = 2
+_COMPLETE = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Both are upper limits. `examples` is for each property."""
+
+    seconds: float = math.inf
+    examples: float = math.inf
+
+
+class Campaign:
+    def __init__(self, budget: Budget, out: Path, say: Callable[[str], None]) -> None:
+        self._budget = budget
+        self._out = out
+        self._say = say
+        self._started = self._last_said = time.monotonic()
+        self._rounds = 0
+        self._failed_pins: list[Failure] = []
+        self._not_run: dict[str, str] = {}
+        deadline = self._started + budget.seconds
+        self._found = Controller(out, deadline, _failed_last_time(out), self._show_progress)
+
+    @property
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def run(self, regressions: Path, gateways: Sequence[str], select: str | None) -> Fuzzing:
+        self._out.mkdir(parents=True, exist_ok=True)
+        load_profile("quick", self._out)  # Or hypothesis would litter the working folder.
+        replayed = self._replay(regressions)
+        self._fuzz(gateways, select)
+        found = self._found
+        unreached = [test for test, count in found.examples.items() if not count]
+        reasons = {
+            test: found.skipped.get(test, "the campaign ended before its turn")
+            for test in unreached
+            if test not in found.failures
+        }
+        return Fuzzing(
+            seconds=round(self._elapsed, 1),
+            rounds=self._rounds,
+            pinned_replayed=replayed,
+            examples=found.examples,
+            decisions={rule.name: found.decisions[rule.name] for rule in RULES},
+            every_rule_must_decide=found.all_of_admission and "campaign" not in self._not_run,
+            failures=[*self._failed_pins, *found.failures.values()],
+            not_run=self._not_run | found.skipped | reasons,
+        )
+
+    def _replay(self, regressions: Path) -> int:
+        replays = {str(path): pins.load(path) for path in pins.pinned(regressions)}
+        for name, replay in replays.items():
+            try:
+                replay()
+            except ToolMissing as error:
+                self._not_run[name] = str(error)
+            except FAILURES as error:
+                self._failed_pins.append(Failure(name, describe(error)))
+        if replays:
+            self._say(f"pinned cases: {len(replays)} replayed, {len(self._failed_pins)} failed")
+        return len(replays)
+
+    def _fuzz(self, gateways: Sequence[str], select: str | None) -> None:
+        found, left = self._found, self._budget.examples
+        while size := int(min(left, _EXAMPLES_IN_A_ROUND)):
+            self._rounds += 1
+            self._say(f"round {self._rounds}: up to {size} examples for each property")
+            status = found.run_round(size, gateways, select)
+            refused = status in (pytest.ExitCode.NO_TESTS_COLLECTED, pytest.ExitCode.USAGE_ERROR)
+            if select and refused and not found.breakdown:
+                raise ValueError(f"no property matches {select!r}")
+            if found.breakdown or status not in _COMPLETE:
+                stopped = status == pytest.ExitCode.INTERRUPTED
+                cause = found.breakdown or ("interrupted" if stopped else f"pytest status {status}")
+                self._not_run["campaign"] = f"{cause}; see {self._out / 'fuzz.log'}"
+                return
+            left -= size
+            seconds_left = self._budget.seconds - self._elapsed
+            if seconds_left <= found.startup_seconds or found.finished_with >= {*found.examples}:
+                return
+
+    def _show_progress(self) -> None:
+        if time.monotonic() - self._last_said >= _SECONDS_BETWEEN_LINES:
+            self._last_said, found = time.monotonic(), self._found
+            self._say(
+                f"{self._elapsed:5.0f} s  {sum(found.examples.values())} examples, "
+                f"{len(found.decisions)} of {len(RULES)} rules decided, "
+                f"{len(found.failures)} failed"
+            )
+
+
+def _failed_last_time(out: Path) -> list[str]:
+    try:
+        return [failure.test for failure in Fuzzing.load(out / FUZZ_FILE).failures]
+    except (OSError, ValueError):  # It only sets the order of the properties.
+        return []

@@ -1,0 +1,111 @@
+"""One round of fuzzing: a pytest-xdist session, seen from its controller."""
+
+import io
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import pytest
+
+from conformance.fuzz import database
+from reports.fuzz import Failure
+
+# A remote worker gets the same arguments, so none is a path of ours. With a root folder that never
+# holds the suite, a property has one name, and so one key in the database, on every machine.
+_ARGUMENTS = (
+    f"--rootdir={Path(os.devnull).parent}",
+    *("--pyargs", "conformance.suite", f"--config-file={os.devnull}", "--noconftest"),
+    *("-p", "conformance.plugin", "-p", "conformance.fuzz.worker", "-p", "no:cacheprovider"),
+    *("--sassgate-profile=quick", "--sassgate-no-table", "--capture=sys", "--tb=line"),
+    *("--dist=load", "--maxschedchunk=1", "-p", "no:benchmark"),
+)
+
+
+class Controller:
+    """A pytest plugin that briefs the workers, and adds up what they find over all rounds."""
+
+    def __init__(
+        self, out: Path, deadline: float, first: Sequence[str], on_progress: Callable[[], None]
+    ) -> None:
+        self._out = out
+        self._deadline = deadline
+        self._first = [*first]
+        self._on_progress = on_progress
+        self._round_examples, self._round_began = 0, 0.0
+        self.examples: dict[str, int] = {}
+        self.decisions: Counter[str] = Counter()
+        self.failures: dict[str, Failure] = {}
+        self.skipped: dict[str, str] = {}
+        self.all_of_admission = False
+        self.breakdown = ""
+        self.startup_seconds = 0.0
+
+    @property
+    def finished_with(self) -> set[str]:
+        return {*self.failures, *self.skipped}
+
+    def run_round(self, examples: int, gateways: Sequence[str], select: str | None) -> int:
+        """Returns pytest's status. What pytest prints goes to fuzz.log."""
+        self._round_examples, self._round_began = examples, time.monotonic()
+        arguments = [*_ARGUMENTS, *(f"--tx={spec}" for spec in gateways), f"-k={select or ''}"]
+        log = io.StringIO()
+        with redirect_stdout(log), patch.dict(os.environ, PYTEST_ADDOPTS=""):
+            status = pytest.main(arguments, plugins=[self])
+        (self._out / "fuzz.log").write_text(log.getvalue(), encoding="utf-8")
+        return status
+
+    def pytest_configure_node(self, node: Any) -> None:
+        clock = node.gateway.remote_exec("import time; channel.send(time.time())")
+        their_time = clock.receive()
+        clock.waitclose()
+        node.workerinput["fuzz"] = {
+            "examples": self._round_examples,
+            "deadline": their_time + self._deadline - time.monotonic(),
+            "database": database.snapshot(self._out / "examples"),
+            "first": self._first,
+            "leave_out": self.finished_with,
+        }
+
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self.examples = dict.fromkeys(ids, 0) | self.examples
+        self.startup_seconds = time.monotonic() - self._round_began
+
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        self.all_of_admission |= getattr(node, "workeroutput", {}).get("all_of_admission", False)
+        if error:
+            self.breakdown = f"worker {node.gateway.id} went down"
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.breakdown = "a worker could not collect the properties"
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.breakdown = excinfo.exconly().splitlines()[0]
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        found, test = getattr(report, "fuzz", {}), report.nodeid
+        database.apply(found.get("database", {}), self._out / "examples")
+        reason = found.get("reason") or report.longreprtext
+        if report.skipped:
+            self.skipped[test] = reason
+            return
+        self.examples[test] += found.get("examples", 0)
+        self.decisions.update(found.get("decisions", {}))
+        if report.failed:
+            self.failures[test] = Failure(test, reason, self._keep(found.get("case")))
+        if found:
+            self._on_progress()
+
+    def _keep(self, case: tuple[str, bytes] | None) -> str | None:
+        if case is None:
+            return None
+        name, contents = case
+        path = self._out / "failures" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(contents)
+        return str(path)

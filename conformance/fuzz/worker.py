@@ -1,0 +1,138 @@
+"""The pytest plugin of a fuzzing worker. All that it needs and finds travels over its gateway."""
+
+import time
+from collections.abc import Generator
+from functools import wraps
+from inspect import signature
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pytest
+
+from conformance.cases import Case
+from conformance.fuzz import database
+from conformance.fuzz.deciding import decisions
+from conformance.fuzz.plain import FAILURES, PlainCase
+from conformance.profiles import set_examples
+
+_MODULES = ("test_admission.py", "test_encoder.py", "test_numerics.py")
+
+
+class _OutOfTime(BaseException):
+    """Not an Exception, so that hypothesis lets it through and does not shrink it."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    # On the controller too, or a round would overwrite the results of `sassgate check`.
+    scratch = TemporaryDirectory(prefix="sassgate-fuzz-")
+    config.add_cleanup(scratch.cleanup)
+    config.option.sassgate_out = Path(scratch.name)
+    if hasattr(config, "workerinput"):
+        config.pluginmanager.register(Worker(config.workerinput["fuzz"], Path(scratch.name)))
+
+
+def describe(error: BaseException) -> str:
+    return "\n".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])])
+
+
+class Worker:
+    def __init__(self, orders: dict[str, Any], scratch: Path) -> None:
+        self._orders = orders
+        self._scratch = scratch
+        self._database: database.Changes = orders["database"]
+        self._examples = 0
+        self._shrinking = self._cut_short = False
+
+    def pytest_sessionstart(self) -> None:
+        database.apply(self._database, self._scratch / "examples")
+        set_examples(self._orders["examples"])
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        is_test = collection_path.name.startswith("test_")
+        return True if is_test and collection_path.name not in _MODULES else None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, config: Any, items: list[Any]
+    ) -> Generator[None, None, None]:
+        items[:] = [item for item in items if hasattr(item.obj, "hypothesis")]
+        admission = {item for item in items if item.path.name == "test_admission.py"}
+        yield
+        config.workeroutput["all_of_admission"] = admission <= {*items}
+        items[:] = sorted(
+            (item for item in items if item.nodeid not in self._orders["leave_out"]),
+            key=lambda item: item.nodeid not in self._orders["first"],
+        )
+
+    def pytest_runtest_setup(self) -> None:
+        self._examples, self._shrinking, self._cut_short = 0, False, False
+        decisions.clear()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool:
+        if time.time() < self._orders["deadline"]:
+            self._take_turn(pyfuncitem)
+        return True
+
+    def _take_turn(self, item: pytest.Function) -> None:
+        handle = item.obj.hypothesis
+        original, end_of_turn = handle.inner_test, self._end_of_turn(item)
+
+        @wraps(original)
+        def counted(*arguments: Any, **options: Any) -> None:
+            if self._shrinking:
+                original(*arguments, **options)
+                return
+            try:
+                original(*arguments, **options)
+            except FAILURES:
+                self._shrinking = True
+                self._examples += 1
+                raise
+            self._examples += 1
+            # Only after an example: hypothesis calls one that stops before its draws flaky.
+            if time.time() >= end_of_turn:
+                raise _OutOfTime
+
+        handle.inner_test = counted
+        try:
+            item.obj(**{name: item.funcargs[name] for name in signature(item.obj).parameters})
+        except _OutOfTime:
+            self._cut_short = True
+        finally:
+            handle.inner_test = original
+
+    def _end_of_turn(self, item: Any) -> float:
+        """An even share of the time that is left. Properties are handed out in order."""
+        workers, items = item.config.workerinput["workercount"], item.session.items
+        after_this = len(items) - items.index(item) - 1
+        now = time.time()
+        return float(now + (self._orders["deadline"] - now) * workers / (workers + after_this))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "call":
+            error = call.excinfo.value if call.excinfo else None
+            before, self._database = self._database, database.snapshot(self._scratch / "examples")
+            saved = self._save_case(error)
+            vars(report)["fuzz"] = {
+                "examples": self._examples,
+                "decisions": dict(decisions),
+                # Hypothesis stores the example that it was stopped at, which is no failure.
+                "database": {} if self._cut_short else database.changes(before, self._database),
+                "reason": describe(error) if error else "",
+                "case": (saved.name, saved.read_bytes()) if saved else None,
+            }
+        return report
+
+    def _save_case(self, error: BaseException | None) -> Path | None:
+        if isinstance(case := getattr(error, "case", None), Case) and case.can_be_saved:
+            return case.save(self._scratch)
+        if isinstance(plain := getattr(error, "plain_case", None), PlainCase):
+            return plain.save_in(self._scratch)
+        return None
