@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: check test lint bench
+.PHONY: check test lint bench track
 
 check: $(INSTALLED)  ## the conformance suite, with a verdict for each kernel
 	$(BIN)/sassgate check
@@ -18,6 +18,10 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)  ## our own speed on the CPU
 	$(BIN)/pytest tests/benchmarks -o python_files='bench_*.py' -q --benchmark-columns=median,iqr,rounds
+
+track: $(INSTALLED)  ## record timings, and fail if a count rose
+	$(BIN)/sassgate bench --device emulator --rounds 10 --no-gate
+	$(BIN)/sassgate report --only-counts
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

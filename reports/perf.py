@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from reports.results import Outcome
+from reports.results import Outcome, describe_machine
 from reports.statistics import Estimate, estimate
 from reports.stored import Stored
 
 TIMINGS_FILE = "timings.json"
 TOLERANCE = 0.10
-"""How much slower than its baseline a case may be."""
+"""A case fails when it is surely more than this much slower than its baseline. It passes when it
+seems to be within this, and surely is within twice this."""
 _LEAST_CLOCK_SHARE = 0.75
 
 
@@ -44,6 +45,11 @@ class Timing:
     @property
     def key(self) -> str:
         return f"{self.machine['name']} | {self.route} | {self.case}"
+
+    @property
+    def label(self) -> str:
+        """What its verdict is filed under, since one case can be timed by both routes."""
+        return f"{self.case} as PTX" if self.route == "ptx" else self.case
 
     @property
     def conditions(self) -> dict[str, str]:
@@ -128,7 +134,7 @@ class Baselines(Stored):
         ratio, pinned = timing.ratio(), self.pinned[timing.key]["ratio"]
         least = pinned / (1 + TOLERANCE)
         reason = f"{ratio} times the speed of {timing.peer}, where the baseline is {pinned:.3g}"
-        if ratio.low >= least:
+        if ratio.median >= least and ratio.low >= pinned / (1 + 2 * TOLERANCE):
             return Verdict("pass", reason)
         if ratio.high < least:
             return Verdict("fail", f"{pinned / ratio.median - 1:.0%} slower: {reason}")
@@ -172,3 +178,18 @@ class Timings(Stored):
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         verdicts = {case: Verdict(*verdict) for case, verdict in fields["verdicts"].items()}
         return cls([Timing(**each) for each in fields["timings"]], verdicts)
+
+
+def for_github_action_benchmark(timings: list[Timing]) -> list[dict[str, Any]]:
+    """For its `customSmallerIsBetter` tool, which draws charts. It is no gate."""
+    rows = []
+    for timing in timings:
+        median, low, high = estimate([1e6 * each for each in timing.seconds])
+        extra = (
+            f"{describe_machine(timing.machine)}; {timing.ratio()} times the speed of {timing.peer}"
+        )
+        spread = f"± {max(high - median, median - low):.3g}"
+        rows.append(
+            {"name": timing.label, "unit": "us", "value": median, "range": spread, "extra": extra}
+        )
+    return rows

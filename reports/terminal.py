@@ -94,12 +94,12 @@ def mutation_summary(campaign: Campaign) -> str:
 
 
 def timings_summary(record: Timings) -> str:
-    timed = {timing.case: timing for timing in record.timings}
+    timed = {timing.label: timing for timing in record.timings}
     lines = []
     for case, (outcome, reason) in record.verdicts.items():
         lines.append(f"{outcome.upper():13}{case}: {reason}")
         if timing := timed.get(case):
-            details = [f"{estimate([1e6 * each for each in timing.seconds])} us, {timing.route}"]
+            details = [f"{estimate([1e3 * each for each in timing.seconds])} ms, {timing.route}"]
             details += [f"{timing.ratio(peer)} times the speed of {peer}" for peer in timing.peers]
             details += [
                 f"not compared with {peer}: {why}" for peer, why in timing.missing_peers.items()

@@ -9,7 +9,9 @@ from reports.statistics import estimate
 
 def timing(seconds, name="one model"):
     gpu = {"name": name, "driver": "13.0"}
-    return Timing("case", "0" * 64, "native", gpu, list(seconds), {"peer": [1.0] * len(seconds)})
+    return Timing(
+        "case", "0" * 64, "native", gpu, "data", list(seconds), {"peer": [1.0] * len(seconds)}
+    )
 
 
 def test_the_interval_holds_the_median_as_often_as_it_says():

@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from conformance.cli import bench, build, check, doctor, freeze, hardware, lint, replay, text
+from conformance.cli import (
+    bench,
+    build,
+    check,
+    doctor,
+    freeze,
+    fuzz,
+    hardware,
+    lint,
+    replay,
+    report,
+    text,
+)
 from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN
 from conformance.gpu.errors import GpuUnavailable
 
@@ -18,11 +30,13 @@ app = typer.Typer(
 )
 for command in (
     check.check,
+    fuzz.fuzz,
     text.asm,
     text.disasm,
     lint.lint,
     replay.replay,
     bench.bench,
+    report.report,
     hardware.hardware,
     freeze.freeze,
     doctor.doctor,

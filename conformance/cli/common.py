@@ -9,11 +9,15 @@ import typer
 
 FAILED, BAD_INPUT, COULD_NOT_RUN = 1, 2, 3
 OUT = Path("sassgate-out")
+BASELINES = Path("sassgate-baselines.json")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for machines.")]
 Arch = Annotated[str, typer.Option(help="sm_86, sm_90 or sm_121.")]
 Device = Annotated[str, typer.Option(help="emulator, gpu or gpu-ptx.")]
 Out = Annotated[Path, typer.Option(help="The folder for results and saved failures.")]
+BaselinesFile = Annotated[Path, typer.Option(help="The pinned ratios and counts.")]
+HistoryFile = Annotated[Path | None, typer.Option(help="history.jsonl in --out if not given.")]
+Pin = Annotated[bool, typer.Option("--pin", help="Make these timings the baseline.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
 
 

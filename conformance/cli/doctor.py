@@ -38,7 +38,7 @@ def _examine() -> Iterator[Diagnosis]:
     from conformance.gpu.errors import GpuUnavailable
     from encoder import vendor
     from reference_kernels import frozen
-    from reports.results import describe_gpu
+    from reports.results import describe_machine
 
     yield Diagnosis("python", True, f"{platform.python_version()} on {platform.system()}")
     for library in _LIBRARIES:
@@ -56,7 +56,7 @@ def _examine() -> Iterator[Diagnosis]:
     except frozen.FrozenFileError as error:
         yield Diagnosis("frozen digests", False, str(error))
     try:
-        yield Diagnosis("gpu", True, describe_gpu(asdict(open_gpu().identity)))
+        yield Diagnosis("gpu", True, describe_machine(asdict(open_gpu().identity)))
     except GpuUnavailable as error:
         yield Diagnosis("gpu", True, f"none, so only `pytest -m gpu` cannot run: {error}")
     # `python -m pytest` would put the current folder first.

@@ -30,7 +30,7 @@ def hardware(
     from conformance.gpu.probes import run_probes
     from reports.hardware import HardwareRecord
     from reports.perf import TIMINGS_FILE, Timings
-    from reports.results import EXIT_STATUS, RESULTS_FILE, Results, describe_gpu
+    from reports.results import EXIT_STATUS, RESULTS_FILE, Results, describe_machine
     from reports.terminal import summary, timings_summary
 
     ends = time.monotonic() + seconds
@@ -87,7 +87,7 @@ def hardware(
     else:
         print(*(f"{each.outcome:8}{each.assumption}: {each.detail}" for each in probes), sep="\n")
         print("", summary(results), timings_summary(timings), sep="\n")
-        print(f"The record of {describe_gpu(facts)} is {path}")
+        print(f"The record of {describe_machine(facts)} is {path}")
     failed = any(probe.outcome == "failed" for probe in probes) or any(
         v.outcome == "fail" for v in timings.verdicts.values()
     )

@@ -44,6 +44,7 @@ class Measurement:
         self._case, self._kernel, self._route, self._gpu = case, kernel, ROUTES[device], open_gpu()
         # Full mantissas: sparse or truncated data draws less power, and so runs faster.
         arguments = make_arguments(kernel.contract, "normal")
+        self._inputs = f"{arguments.recipe}, cold L2"
         verify(kernel, *arguments, device=device)
         self._before = lay_out(kernel, arguments)
         request = self._gpu.request(kernel, self._before, self._route)
@@ -69,10 +70,8 @@ class Measurement:
         judge(self._kernel, self._before, after)
         seconds = {name: [each[name] for each in self._rounds] for name in self._rounds[0]}
         ours, gpu = seconds.pop(stopwatch.OURS), asdict(self._gpu.identity)
-        sha256 = self._kernel.sha256
-        return Timing(
-            self._case, sha256, self._route, gpu, ours, seconds, self._missing, self._telemetry
-        )
+        head = self._case, self._kernel.sha256, self._route, gpu, self._inputs
+        return Timing(*head, ours, seconds, self._missing, self._telemetry)
 
 
 def measure(case: str, device: str = "gpu", rounds: int = ROUNDS) -> Timing:

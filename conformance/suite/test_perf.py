@@ -4,6 +4,8 @@ import pytest
 
 from conformance.gpu.timing import CASES, ROUNDS, Measurement
 from conformance.suite import for_each
+from conformance.tracking.recording import record
+from reports.history import HISTORY_FILE
 from reports.perf import Baselines
 
 pytestmark = [pytest.mark.gpu, pytest.mark.perf, pytest.mark.gate("perf")]
@@ -38,7 +40,8 @@ def test_speed_against_the_baseline(case, benchmark, evidence, pytestconfig):
         DeviceClock.seconds += measurement.round()
 
     benchmark.pedantic(one_round, rounds=ROUNDS)
-    timing = measurement.finish()
+    out = pytestconfig.invocation_params.dir / pytestconfig.getoption("sassgate_out")
+    timing = record(measurement.finish(), out / HISTORY_FILE)
     benchmark.extra_info.update({peer: timing.ratio(peer).median for peer in timing.peers})
     evidence.notes += [
         f"{case} ran at {timing.ratio(peer)} times the speed of {peer}" for peer in timing.peers

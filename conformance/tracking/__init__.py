@@ -1,0 +1,1 @@
+"""Benchmarks that need no GPU, and the record that every benchmark leaves."""
