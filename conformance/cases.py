@@ -24,15 +24,16 @@ from reference_kernels.scatter.contract import ScatterContract
 from reference_kernels.scatter.geometry import Geometry
 from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract
 from reference_kernels.softmax.variants import VARIANTS
+from reference_kernels.tuned.tiling import tilings
 from reference_kernels.update.contract import UpdateContract
 
 FORMAT = 1
 _LAUNCH = ("name", "arch", "parameter_base", "registers", "shared_bytes", "grid", "block")
 _CONTRACTS: dict[str, Callable[..., Contract]] = {
-    "matmul": lambda shape: MatmulContract(Shape(**shape)),
+    "matmul": lambda shape, **rest: MatmulContract(Shape(**shape), **rest),
     "softmax": SoftmaxContract,
     "softmax-backward": SoftmaxBackwardContract,
-    "scatter": lambda geometry: ScatterContract(Geometry(**geometry)),
+    "scatter": lambda geometry, **rest: ScatterContract(Geometry(**geometry), **rest),
     "update": UpdateContract,
 }
 
@@ -99,18 +100,23 @@ class Case:
         return cls(kernel, arguments, header["failure"])
 
 
-def reference_for(contract: Contract | None) -> rk.Kernel:
-    """The reference kernel that meets a contract, as it builds today."""
-    match contract:
-        case MatmulContract(shape):
-            return build(shape)
+def reference_for(kernel: rk.Kernel) -> rk.Kernel:
+    """The reference kernel that meets this one's contract, as it builds today."""
+    tuned = kernel.name.startswith("tuned_")
+    match contract := kernel.contract:
+        case MatmulContract(shape, dtype):
+            named = (each for each in tilings(shape) if tuned and kernel.name.endswith(str(each)))
+            return build(shape, tuned=tuned, dtype=dtype, tiling=next(named, None))
         case ScatterContract(geometry):
-            return rk.build_scatter(geometry.rows, geometry.width, geometry.destination_rows)
+            sizes = geometry.rows, geometry.width, geometry.destination_rows
+            return rk.build_scatter(*sizes, tuned=tuned, ordered=tuned and "ordered" in kernel.name)
         case UpdateContract(elements):
-            return rk.build_gradient_update(elements)
-        case SoftmaxContract() | SoftmaxBackwardContract():
-            for variant in VARIANTS:
-                kernel = rk.build_softmax(variant, rows=contract.rows, allow_unmasked_rows=True)
-                if kernel.contract == contract:
-                    return kernel
+            return rk.build_gradient_update(elements, tuned=tuned)
+        case SoftmaxContract(rows, width) | SoftmaxBackwardContract(rows, width):
+            for variant in (name for name in VARIANTS if tuned or VARIANTS[name].width == width):
+                built = rk.build_softmax(
+                    variant, rows=rows, width=width, tuned=tuned, allow_unmasked_rows=True
+                )
+                if built.contract == contract:
+                    return built
     raise ValueError(f"no reference kernel has the contract {contract}")

@@ -90,12 +90,7 @@ def write_after_write(first: Unit, second: Unit, arch: Arch) -> int:
     return 1
 
 
-def least_stall(mnemonic: str, unit: Unit, following: Unit | None, arch: Arch) -> int:
-    """Measured: what ptxas leaves even with no dependency. Whether less is wrong is unknown, so
-    the scheduler keeps to these and the hazard check does not demand them.
-    """
-    if unit is following is Unit.TENSOR:
-        return {86: 8, 90: 6, 121: 16}[arch.sm]
-    if unit is following is Unit.FP64:
-        return {86: 4, 90: 2, 121: 16}[arch.sm]
-    return {"EXIT": 5, "BRA": 5, "DEPBAR": 4, "BAR": 6}.get(mnemonic, 1)
+# Measured: what ptxas leaves even with no dependency. Whether less is wrong is unknown, so the
+# scheduler keeps to these and the hazard check does not demand them.
+OWN_STALLS = {"EXIT": 5, "BRA": 5, "DEPBAR": 4, "BAR": 6}
+ISSUE_INTERVALS = {Unit.TENSOR: {86: 8, 90: 6, 121: 16}, Unit.FP64: {86: 4, 90: 2, 121: 16}}

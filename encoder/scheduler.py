@@ -1,14 +1,14 @@
 """Deriving every control field from the latency table. The order of instructions stays as it is."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from encoder import latency
 from encoder.arch import Arch
 from encoder.control import MAX_STALL, SCOREBOARDS, Control
 from encoder.effects import effects_of
 from encoder.errors import EncodingError
-from encoder.form import Unit
-from encoder.hazards.distances import too_close
+from encoder.hazards.distances import Spacing, too_close
 from encoder.hazards.scoreboards import walk
 from encoder.image import resolve_labels
 from encoder.instruction import Instruction, instruction
@@ -52,13 +52,12 @@ class _Scheduler:
         if not self.boards:
             raise EncodingError("asynchronous copies use every scoreboard, and loads need one too")
 
-        def bare(each: Instruction, following: Unit | None) -> Instruction:
-            stall = latency.least_stall(each.mnemonic, each.form.unit, following, arch)
+        def bare(each: Instruction) -> Instruction:
+            stall = latency.OWN_STALLS.get(each.mnemonic, 1)
             write = each.control.write if each.mnemonic == "LDGDEPBAR" else None
             return each.scheduled(Control(stall, write=write, wait=each.control.wait & kept))
 
-        units = [each.form.unit for each in program]
-        self.effects = effects_of(list(map(bare, program, [*units[1:], None])))
+        self.effects = effects_of([bare(each) for each in program])
         # For each scoreboard, the stretches from a setter to its first waiter.
         self.busy: dict[int, dict[int, int]] = {board: {} for board in self.boards}
 
@@ -100,6 +99,9 @@ class _Scheduler:
         """Stall as late as possible, where the wait may serve several dependencies at once."""
         effects, everywhere = self.effects, range(len(self.effects))
         spacings = [each for at in everywhere for each in too_close(effects, at, self.arch)]
+        for unit, intervals in latency.ISSUE_INTERVALS.items():
+            issues = pairwise(at for at in everywhere if effects[at].unit is unit)
+            spacings += [Spacing("issue", *pair, "", intervals[self.arch.sm], 0) for pair in issues]
         for spacing in sorted(spacings, key=lambda each: each.second):
             between = effects[spacing.first : spacing.second]
             if between and all(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 from reference_kernels.kernel import Kernel
 from reference_kernels.matmul import build as matmul
@@ -47,4 +48,25 @@ def _entries() -> Iterator[Entry]:
         yield Entry(f"update_{elements}", "update", partial(build_gradient_update, elements))
 
 
-CATALOGUE = {entry.name: entry for entry in _entries()}
+def _tuned_entries() -> Iterator[Entry]:
+    shapes = [Shape(6144, 1024, 1024, each) for each in ORIENTATIONS]
+    shapes += [Shape(384, 1024, 256, "AtB", 16), Shape(96, 32, 160, "AB", 3, (168, 176, 40))]
+    for shape in shapes:
+        yield Entry(f"tuned_{shape.name}", "tuned matmul", partial(matmul.build, shape, tuned=True))
+    bfloat16 = partial(matmul.build, Shape(1024, 1024, 64, groups=8), tuned=True, dtype="bfloat16")
+    yield Entry("tuned_matmul_bf16", "tuned matmul", bfloat16)
+    for variant, width in product(("forward", "causal-forward", "backward"), (256, 1024, 8192)):
+        build = partial(softmax.build_softmax, variant, rows=300, width=width, tuned=True)
+        yield Entry(f"tuned_softmax_{variant.replace('-', '_')}_{width}", "tuned softmax", build)
+    for name in NAMED:
+        yield Entry(
+            f"tuned_scatter_{name}", "tuned scatter", partial(scatter.build_named, name, tuned=True)
+        )
+    ordered = partial(scatter.build_scatter, 256, 256, 512, tuned=True, ordered=True)
+    yield Entry("tuned_scatter_ordered", "tuned scatter", ordered)
+    yield Entry(
+        "tuned_update", "tuned update", partial(build_gradient_update, 2**20 + 1, tuned=True)
+    )
+
+
+CATALOGUE = {entry.name: entry for entry in (*_entries(), *_tuned_entries())}

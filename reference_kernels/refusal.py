@@ -67,7 +67,9 @@ def one_of(name: str, value: object, known: Collection[str]) -> str:
     raise Refused("InvalidArgument", f"{name}-known", reason, value=value, nearest={name: closest})
 
 
-def faithful_only(tuned: bool) -> None:
-    if tuned:
-        reason = "this release has only the faithful kernels"
-        raise Refused("InvalidArgument", "tuned", reason, value=tuned, nearest={"tuned": False})
+def require_tuned(tuned: bool, **options: object) -> None:
+    """Refuses, on a faithful kernel, each of these options that is not None."""
+    for name, value in options.items():
+        if value is not None and not tuned:
+            reason = f"only the tuned kernel takes {name}={value!r}"
+            raise Refused("InvalidArgument", "tuned", reason, value=value, nearest={"tuned": True})

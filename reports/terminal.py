@@ -107,3 +107,20 @@ def timings_summary(record: Timings) -> str:
             lines += [" " * 13 + detail for detail in details]
     lines += sorted({f"timed on {describe_machine(timing.machine)}" for timing in record.timings})
     return "\n".join(lines or ["nothing was timed"])
+
+
+def sweep_summary(record: Timings) -> str:
+    """Each case's name ends in its parameters. The fastest of each shape comes first."""
+    ranked = sorted(
+        record.timings, key=lambda each: (each.case.rpartition(" ")[0], -each.ratio().median)
+    )
+    lines = [f"{each.case}: {each.ratio()} times the speed of {each.peer}" for each in ranked]
+    timed = {timing.label for timing in record.timings}
+    lines += [
+        f"{case}: {verdict.reason}"
+        for case, verdict in record.verdicts.items()
+        if case not in timed
+    ]
+    return "\n".join(
+        lines + sorted({f"timed on {describe_machine(each.machine)}" for each in ranked})
+    )

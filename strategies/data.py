@@ -51,6 +51,8 @@ class _Ranges:
 def _ranges(contract: Contract, dtype: str) -> _Ranges:
     largest = int(np.finfo(dtype).maxexp) - 1
     if isinstance(contract, MatmulContract):
+        if contract.dtype == "bfloat16":
+            return _Ranges(min(256, math.isqrt((2**24 - 1) // contract.shape.k)), 50)
         return _Ranges(min(2048, math.isqrt((2**24 - 1) // contract.shape.k)), largest)
     if isinstance(contract, ScatterContract):
         return _Ranges(2**24 // (contract.geometry.rows + 1), largest - 32)
@@ -132,6 +134,7 @@ def make_arguments(
         else:
             buffer = isinstance(each, Buffer)
             dtype = each.dtypes[0] if isinstance(each, Buffer) else each.dtype
+            dtype = "float32" if dtype == "uint16" else dtype  # Cut to bfloat16 below.
             shape = (each.rows, each.width) if isinstance(each, Buffer) else (1,)
             # Subnormal times subnormal is next to nothing, so the seed keeps some inputs ordinary.
             ordinary = kind == "subnormal" and seed % 3 == len(floats) % 2
@@ -142,6 +145,8 @@ def make_arguments(
         element, which = divmod(position, len(floats))
         target = floats[which]
         target.flat[element % target.size] = _special_values(target.dtype.name)[choice]
+    if isinstance(contract, MatmulContract) and contract.dtype == "bfloat16":
+        made[1:] = [(values.view(np.uint32) >> 16).astype(np.uint16) for values in made[1:]]
 
     result = Arguments(value[()] if value.ndim == 0 else value for value in made)
     details = [f"{ids} ids"] * isinstance(contract, ScatterContract)

@@ -6,6 +6,7 @@ import pytest
 
 import reference_kernels as rk
 from conformance.cases import Case, reference_for
+from reference_kernels.tuned.tiling import Tiling
 from strategies.data import make_arguments
 
 
@@ -17,6 +18,9 @@ from strategies.data import make_arguments
         rk.build_softmax("backward", rows=2),
         rk.build_scatter(3, 5, 7),
         rk.build_gradient_update(9),
+        rk.build_matmul(64, 32, 32, tuned=True, dtype="bfloat16", tiling=Tiling(64, 32, 2, 1, 4)),
+        rk.build_softmax("causal-forward", rows=2, width=12, tuned=True),
+        rk.build_scatter(3, 4, 7, tuned=True, ordered=True),
     ],
     ids=repr,
 )
@@ -27,4 +31,4 @@ def test_a_case_survives_saving(kernel, tmp_path):
     assert [(a.dtype, a.shape, a.tobytes()) for a in loaded.arguments] == [
         (a.dtype, a.shape, a.tobytes()) for a in arguments
     ]
-    assert reference_for(loaded.kernel.contract) == kernel
+    assert reference_for(loaded.kernel) == kernel

@@ -83,7 +83,7 @@ def test_a_changed_kernel_fails_with_a_diff_until_it_is_frozen(sassgate, plant):
     assert done.returncode == 1
     assert "+[B------:R-:W3:Y:S15] LDG.E.64 R14, [R16] ;" in done.stdout
     assert sassgate("freeze", "--check").returncode == 1
-    assert "3 of 39 rewritten" in sassgate("freeze").stdout
+    assert "3 of 60 rewritten" in sassgate("freeze").stdout
     assert sassgate(*check).returncode == 0
 
 

@@ -34,6 +34,8 @@ timing.CASES.clear()
 for each in ("AB", "ABt", "AtB"):
     build = partial(rk.build_matmul, 32, 64, 32, orientation=each, groups=2)
     timing.CASES[f"matmul {each} small"] = build
+timing.PRODUCTS.clear()
+timing.PRODUCTS["matmul AB small"] = rk.admit_matmul(128, 64, 32, orientation="AB").shape
 timing.CASES["scatter small"] = partial(rk.build_scatter, 4, 64, 9)
 """
 
@@ -222,6 +224,13 @@ def test_bench_against_its_baseline(stand_in):
         "fell to 55% of its maximum in 10 of 10 rounds (software thermal slowdown)"
         in throttled.stdout
     )
+
+
+def test_the_sweep_ranks_tilings(stand_in):
+    done = bench("--sweep")
+    ratios = [float(line.split(": ")[1].split()[0]) for line in done.stdout.splitlines()[:-1]]
+    assert (done.returncode, len(ratios)) == (0, 12), done.stdout + done.stderr
+    assert ratios == sorted(ratios, reverse=True)
 
 
 def test_the_perf_gates_report_device_time(stand_in):

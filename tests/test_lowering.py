@@ -1,5 +1,7 @@
 """The shapes, the rules one by one, and the scheduler."""
 
+from itertools import accumulate, pairwise
+
 import pytest
 
 import reference_kernels as rk
@@ -7,7 +9,7 @@ from encoder import Binary, EncodingError, Parameter, assemble, find_hazards
 from encoder import constructors as op
 from encoder.arch import ARCHS, SM86
 from encoder.image import decode_program, encode_program
-from encoder.latency import least_stall
+from encoder.latency import ISSUE_INTERVALS, OWN_STALLS
 from encoder.lowering import Choices, lower
 from encoder.lowering.shape import Rule, shape_of
 from encoder.operands import Constant, Label, P, R, Relative
@@ -156,6 +158,18 @@ def test_what_cannot_be_lowered_is_refused(text, complaint):
         lowered(text, "sm_90")
 
 
+def crowded(code, arch):
+    """Whether two instructions of one unit issue closer together than ptxas ever has them."""
+    issued = list(
+        zip(accumulate((each.control.stall for each in code), initial=0), code, strict=False)
+    )
+    return any(
+        second - first < intervals[ARCHS[arch].sm]
+        for unit, intervals in ISSUE_INTERVALS.items()
+        for first, second in pairwise(cycle for cycle, each in issued if each.form.unit is unit)
+    )
+
+
 def test_the_softmax_that_declares_too_few_registers_launches_with_enough():
     assert lower(rk.build_softmax("causal-backward-1024"), "sm_86").registers == 32
 
@@ -172,12 +186,11 @@ def test_the_softmax_that_declares_too_few_registers_launches_with_enough():
 )
 def test_no_stall_can_be_one_cycle_shorter(kernel, arch):
     code = decode_program(lower(kernel, arch).image, ARCHS[arch])
+    assert not crowded(code, arch)
     for at, each in enumerate(code[:-1]):
-        following = next(later for later in code[at + 1 :] if later.mnemonic != "NOP")
-        floor = least_stall(each.mnemonic, each.form.unit, following.form.unit, ARCHS[arch])
-        if each.control.stall > floor:
+        if each.control.stall > OWN_STALLS.get(each.mnemonic, 1):
             shorter = [*code[:at], each.stalls(each.control.stall - 1), *code[at + 1 :]]
-            assert find_hazards(encode_program(shorter), arch), f"{at}: {each.control} {each}"
+            assert find_hazards(encode_program(shorter), arch) or crowded(shorter, arch), each
 
 
 def test_a_loop_waits_for_its_previous_turn():

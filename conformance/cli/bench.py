@@ -2,12 +2,15 @@
 
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Literal
 
 import typer
 
 from conformance.cli.common import BASELINES, OUT, BaselinesFile, HistoryFile, Json, Out, Pin
+
+_SWEEP_SECONDS = 280
 
 
 def bench(
@@ -19,6 +22,9 @@ def bench(
         typer.Option(help="Our bytes, the PTX, or sassgate's own tools on the CPU."),
     ] = "gpu",
     rounds: Annotated[int, typer.Option(min=10, help="Samples of each case and each peer.")] = 30,
+    sweep: Annotated[
+        bool, typer.Option("--sweep", help="Time the tuned product's tilings instead.")
+    ] = False,
     baselines: BaselinesFile = BASELINES,
     pin: Pin = False,
     gate: Annotated[bool, typer.Option(help="With --no-gate, only a wrong answer fails.")] = True,
@@ -32,15 +38,23 @@ def bench(
     from conformance.gpu import timing as gpu
     from conformance.gpu.device import open_gpu
     from conformance.gpu.errors import GpuUnavailable
+    from conformance.gpu.sweep import sweep_cases
     from conformance.tracking import cpu
     from conformance.tracking.recording import record
     from reports.history import HISTORY_FILE
-    from reports.perf import TIMINGS_FILE, Baselines, Timings, Verdict
+    from reports.perf import TIMINGS_FILE, Baselines, Timing, Timings, Verdict
     from reports.results import EXIT_STATUS
-    from reports.terminal import timings_summary
+    from reports.terminal import sweep_summary, timings_summary
 
-    known = [*cpu.CASES] if device == "emulator" else [*gpu.CASES]
-    measure = partial(cpu.measure) if device == "emulator" else partial(gpu.measure, device=device)
+    known: dict[str, Callable[[int], Timing]]
+    if device == "emulator":
+        if sweep:
+            raise ValueError("--sweep needs a GPU")
+        known = {case: partial(cpu.measure, case) for case in cpu.CASES}
+    elif sweep:
+        known, seconds, gate = sweep_cases(device), seconds or _SWEEP_SECONDS, False
+    else:
+        known = {case: partial(gpu.measure, case, device) for case in gpu.CASES}
     if not (cases := [case for case in known if select in case]):
         raise ValueError(f"no case contains {select!r}; the cases are {', '.join(known)}")
     pinned, run, started = Baselines.at(baselines), Timings([], {}), time.monotonic()
@@ -51,7 +65,9 @@ def bench(
         try:
             if seconds is not None and time.monotonic() - started > seconds:
                 raise GpuUnavailable("the time for this run was up")
-            timing = record(measure(case, rounds=rounds), history or out / HISTORY_FILE)
+            timing = known[case](rounds)
+            # A sweep's cases have no baselines, and would only clutter the history.
+            timing = timing if sweep else record(timing, history or out / HISTORY_FILE)
         except (KernelFault, WrongAnswer) as error:
             run.verdicts[case] = Verdict("fail", f"not timed, since it is wrong: {error}")
         except GpuUnavailable as error:
@@ -62,5 +78,5 @@ def bench(
             if run.verdicts[timing.label].outcome == "pinned":
                 pinned.save(baselines)
         run.save(out / TIMINGS_FILE)
-    print(run.to_json() if as_json else timings_summary(run))
+    print(run.to_json() if as_json else (sweep_summary if sweep else timings_summary)(run))
     raise typer.Exit(EXIT_STATUS[run.outcome] if gate or len(run.timings) < len(cases) else 0)

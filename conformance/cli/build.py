@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Lowered = Annotated[
     str | None, typer.Option(help="Lower it for sm_86, sm_90 or sm_121, as a driver needs.")
 ]
+Tuned = Annotated[bool, typer.Option("--tuned", help="The fast kernel, not the faithful one.")]
 app = typer.Typer(
     help="Build a reference kernel. --output may end in .sass, .cubin or .ptx; else it is raw.",
     no_args_is_help=True,
@@ -32,6 +33,8 @@ def matmul(
     strides: Annotated[
         tuple[int, int, int] | None, typer.Option(help="Left, right and output, in elements.")
     ] = None,
+    dtype: Annotated[str, typer.Option(help="float16, or if tuned bfloat16.")] = "float16",
+    tuned: Tuned = False,
     arch: Lowered = None,
     output: Output = None,
     as_json: Json = False,
@@ -39,14 +42,18 @@ def matmul(
     """The FP16 matrix product, accumulated in FP32."""
     from reference_kernels import build_matmul
 
-    kernel = build_matmul(m, n, k, orientation=orientation, groups=groups, strides=strides)
+    kernel = build_matmul(
+        m, n, k, orientation=orientation, groups=groups, strides=strides, tuned=tuned, dtype=dtype
+    )
     _deliver(kernel, arch, output, as_json)
 
 
 @app.command()
 def softmax(
     variant: Annotated[str, typer.Argument(help="Such as causal-forward-1024.")] = "forward",
+    width: Annotated[int | None, typer.Option(help="If tuned, any up to 8192.")] = None,
     rows: Annotated[int | None, typer.Option(help="As many as a row is wide if not given.")] = None,
+    tuned: Tuned = False,
     arch: Lowered = None,
     output: Output = None,
     as_json: Json = False,
@@ -54,7 +61,7 @@ def softmax(
     """Softmax over rows, forward or backward."""
     from reference_kernels import build_softmax
 
-    _deliver(build_softmax(variant, rows=rows), arch, output, as_json)
+    _deliver(build_softmax(variant, rows=rows, width=width, tuned=tuned), arch, output, as_json)
 
 
 @app.command()
@@ -62,6 +69,10 @@ def scatter(
     rows: int,
     width: int,
     destination_rows: int = 12288,
+    ordered: Annotated[
+        bool, typer.Option("--ordered", help="If tuned, add in source order.")
+    ] = False,
+    tuned: Tuned = False,
     arch: Lowered = None,
     output: Output = None,
     as_json: Json = False,
@@ -69,17 +80,26 @@ def scatter(
     """Atomic addition of rows into the rows that their ids name."""
     from reference_kernels import build_scatter
 
-    _deliver(build_scatter(rows, width, destination_rows), arch, output, as_json)
+    _deliver(
+        build_scatter(rows, width, destination_rows, tuned=tuned, ordered=ordered),
+        arch,
+        output,
+        as_json,
+    )
 
 
 @app.command()
 def update(
-    elements: int, arch: Lowered = None, output: Output = None, as_json: Json = False
+    elements: int,
+    tuned: Tuned = False,
+    arch: Lowered = None,
+    output: Output = None,
+    as_json: Json = False,
 ) -> None:
     """A momentum step in FP64."""
     from reference_kernels import build_gradient_update
 
-    _deliver(build_gradient_update(elements), arch, output, as_json)
+    _deliver(build_gradient_update(elements, tuned=tuned), arch, output, as_json)
 
 
 def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: bool) -> None:

@@ -21,7 +21,7 @@ def replay(
     from conformance.cases import Case, reference_for
 
     case = Case.load(saved)
-    kernel = reference_for(case.kernel.contract) if rebuild else case.kernel
+    kernel = reference_for(case.kernel) if rebuild else case.kernel
     try:
         verify(kernel, *case.arguments, device=device)
         failure = None

@@ -32,7 +32,7 @@ def load(path: Path) -> Callable[[], object]:
     if path.suffix == ".npz":
         case = Case.load(path)
         # The saved bytes are the faulty kernel's, and would fail for ever.
-        return lambda: verify(reference_for(case.kernel.contract), *case.arguments)
+        return lambda: verify(reference_for(case.kernel), *case.arguments)
     for declares_checks in ("test_admission", "test_encoder"):
         import_module(f"conformance.suite.{declares_checks}")
     plain = PlainCase.load(path)

@@ -15,4 +15,8 @@ SMALL: dict[str, Callable[[], rk.Kernel]] = {
     **{f"softmax {each}": partial(rk.build_softmax, each, rows=3) for each in VARIANTS},
     "scatter": partial(rk.build_scatter, 8, 256, 2),
     "update": partial(rk.build_gradient_update, 600),
+    "tuned matmul": partial(rk.build_matmul, 64, 64, 224, orientation="AB", tuned=True),
+    "tuned softmax": partial(rk.build_softmax, "causal-forward", rows=3, width=1100, tuned=True),
+    "tuned scatter": partial(rk.build_scatter, 9, 132, 2, tuned=True, ordered=True),
+    "tuned update": partial(rk.build_gradient_update, 601, tuned=True),
 }

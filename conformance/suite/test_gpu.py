@@ -110,7 +110,7 @@ def test_a_kernel_computes_as_emulated(subject, data):
     real = verify(kernel, *arguments, device="gpu").outputs
     for name, expected in kernel.contract.expect(*arguments).items():
         unsigned = f"u{real[name].itemsize}"
-        excused = np.isnan(real[name]) & np.isnan(emulated[name]) & (subject == "update")
+        excused = np.isnan(real[name]) & np.isnan(emulated[name]) & ("update" in subject)
         if isinstance(kernel.contract, SoftmaxContract | ScatterContract):
             excused = np.isfinite(expected.value) & (expected.bound > 0)
         assert_same(subject, emulated[name].view(unsigned), real[name].view(unsigned), excused)
@@ -124,5 +124,5 @@ def test_a_kernel_computes_as_emulated(subject, data):
 def test_a_named_kernel_at_its_full_size(name, device, evidence):
     kernel = CATALOGUE[name].build()
     # Integers pin every index of a product exactly; its bound on other data is wide at large k.
-    for kind in ["normal", *["large integers"] * (name.startswith("matmul") and device == "gpu")]:
+    for kind in ["normal", *["large integers"] * ("matmul" in name and device == "gpu")]:
         evidence.saw(verify(kernel, *make_arguments(kernel.contract, kind), device=device).worst)

@@ -23,7 +23,7 @@ class DeviceClock:
 
 def subject_of(case):
     family, variant, *_ = case.split()
-    return f"{family} {variant}" if family in ("matmul", "softmax") else family
+    return f"{family} {variant}" if family in ("matmul", "softmax", "tuned") else family
 
 
 @pytest.mark.benchmark(timer=DeviceClock.now)

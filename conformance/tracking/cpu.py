@@ -17,6 +17,7 @@ from conformance.emulator import execute
 from conformance.tracking.counts import counts_of
 from conformance.verification import verify
 from encoder import assemble, disassemble, find_hazards
+from reference_kernels.tuned.tiling import Tiling
 from reports.perf import Timing
 from strategies.data import make_arguments
 
@@ -56,6 +57,12 @@ _KERNELS = {
     "softmax causal-backward-1024": partial(rk.build_softmax, "causal-backward-1024", rows=128),
     "scatter": partial(rk.build_scatter, 256, 256, 256),
     "update": partial(rk.build_gradient_update, 100_000),
+    "tuned matmul": partial(
+        rk.build_matmul, 128, 128, 128, tuned=True, tiling=Tiling(128, 128, 2, 2, 3)
+    ),
+    "tuned softmax": partial(rk.build_softmax, "causal-forward-1024", rows=128, tuned=True),
+    "tuned scatter": partial(rk.build_scatter, 256, 256, 256, tuned=True),
+    "tuned update": partial(rk.build_gradient_update, 100_000, tuned=True),
 }
 CASES: dict[str, Callable[[], Work]] = {
     "assemble": _assembling,

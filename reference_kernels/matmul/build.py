@@ -9,7 +9,9 @@ from reference_kernels.matmul import program
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import GROUPED_INSTRUCTIONS, Shape
-from reference_kernels.refusal import faithful_only, one_of
+from reference_kernels.refusal import one_of, require_tuned
+from reference_kernels.tuned import matmul as tuned_matmul
+from reference_kernels.tuned.tiling import Tiling, default_tiling
 
 VARIANTS = {
     "DenseForward": "ABt",
@@ -103,19 +105,35 @@ def build_matmul(
     stages: int | None = None,
     variant: str | None = None,
     tuned: bool = False,
+    dtype: str = "float16",
+    tiling: Tiling | None = None,
 ) -> Kernel:
     """The product of FP16 matrices in FP32. Its arguments are (output, left, right).
 
     `orientation` says how the inputs are stored: AB, ABt (right is n by k) or AtB (left is k by
     m). `strides` counts elements between stored rows, as (left, right, output).
+
+    The `tuned` kernel also takes the dtype bfloat16, whose arrays hold its bits as uint16, and a
+    `tiling` in place of the one that it would choose.
     """
-    faithful_only(tuned)
-    return build(Shape(m, n, k, orientation, groups, strides, stages), variant)
+    shape = Shape(m, n, k, orientation, groups, strides, stages)
+    return build(shape, variant, tuned=tuned, dtype=dtype, tiling=tiling)
 
 
-def build(shape: Shape, variant: str | None = None) -> Kernel:
+def build(
+    shape: Shape,
+    variant: str | None = None,
+    *,
+    tuned: bool = False,
+    dtype: str = "float16",
+    tiling: Tiling | None = None,
+) -> Kernel:
+    one_of("dtype", dtype, ("float16", "bfloat16"))
+    require_tuned(tuned, dtype=None if dtype == "float16" else dtype, tiling=tiling)
     if not (admission := admit(shape)):
         raise admission.refusal(Telemetry(manifest_for(shape, variant)))
+    if tuned:
+        return tuned_matmul.build(shape, tiling or default_tiling(shape), dtype)
     return build_unchecked(shape, variant)
 
 

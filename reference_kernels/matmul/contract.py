@@ -15,10 +15,16 @@ _BLOCK, _FRACTION_BITS = 8, 24
 
 @dataclass(frozen=True)
 class MatmulContract(Contract):
-    """FP16 inputs, accumulated in FP32 from zero. C is overwritten and its padding left alone."""
+    """16-bit inputs, accumulated in FP32 from zero. C is overwritten and its padding left alone.
+
+    NumPy has no bfloat16, so those inputs are uint16 bit patterns. `wide` kernels load 16 bytes
+    at a time in every orientation.
+    """
 
     family: ClassVar[str] = "matmul"
     shape: Shape
+    dtype: str = "float16"
+    wide: bool = False
 
     @property
     def arguments(self) -> tuple[Buffer, ...]:
@@ -29,23 +35,30 @@ class MatmulContract(Contract):
                 shape.stored_rows, shape.widths, shape.row_strides, strict=True
             )
         )
+        stored = ("uint16" if self.dtype == "bfloat16" else self.dtype,)
+        narrow = shape.orientation == "AtB" and not self.wide
         return (
             Buffer("output", ("float32",), *output, alignment=8, use="overwritten"),
-            Buffer("left", ("float16",), *left, alignment=4 if shape.orientation == "AtB" else 16),
-            Buffer("right", ("float16",), *right, alignment=16),
+            Buffer("left", stored, *left, alignment=4 if narrow else 16),
+            Buffer("right", stored, *right, alignment=16),
         )
 
     def expect(self, *arguments: Any) -> dict[str, Expectation]:
         output, left, right = arguments
-        shape = self.shape
+        shape, smallest_normal = self.shape, _SMALLEST_NORMAL_HALF
+        if self.dtype == "bfloat16":
+            left, right = (
+                (each.astype(np.uint32) << 16).view(np.float32) for each in (left, right)
+            )
+            smallest_normal = TINY
         a, b = (each.reshape(shape.group_count, -1, each.shape[1]) for each in (left, right))
         a = a.swapaxes(1, 2) if shape.orientation == "AtB" else a
         b = b.swapaxes(1, 2) if shape.orientation == "ABt" else b
-        value, bound = product_with_bound(a, b)
+        value, bound = product_with_bound(a, b, smallest_normal)
         return {"output": Expectation(value.reshape(output.shape), bound.reshape(output.shape))}
 
 
-def product_with_bound(a: Array, b: Array) -> tuple[Array, Array]:
+def product_with_bound(a: Array, b: Array, smallest_normal: float) -> tuple[Array, Array]:
     """`a @ b` in float64, and the most that a chain of HMMAs can differ from it.
 
     Each block cuts its products and the accumulator at 2^-24 of the largest, and its sum to FP32.
@@ -57,13 +70,14 @@ def product_with_bound(a: Array, b: Array) -> tuple[Array, Array]:
         a, b = a.astype(np.float64), b.astype(np.float64)
         value = a @ b
     k = a.shape[-1]
-    scale = _as_aligned(a) @ _as_aligned(b)
+    scale = _as_aligned(a, smallest_normal) @ _as_aligned(b, smallest_normal)
     per_block = (_BLOCK + 1) * 2.0**-_FRACTION_BITS + 2 * U
     bound = (k / _BLOCK * per_block + k * 2.0**-52) * (scale + TINY)
+    bound[scale >= 2.0**127] = np.inf
     integers = is_integer(a).all(-1, keepdims=True) & is_integer(b).all(-2, keepdims=True)
     return value, np.where(integers & (scale < 2**24), 0, bound)
 
 
-def _as_aligned(values: Array) -> Array:
+def _as_aligned(values: Array, smallest_normal: float) -> Array:
     counts = np.isfinite(values) & (values != 0)
-    return np.where(counts, np.maximum(np.abs(values), _SMALLEST_NORMAL_HALF), 0)
+    return np.where(counts, np.maximum(np.abs(values), smallest_normal), 0)

@@ -27,7 +27,10 @@ def nearest_admitted(shape: Shape) -> Shape:
             knobs[name] = enough[name]
         else:
             lowered = {name: knobs | {name: _least(name)} for name in _STEPS}
-            knobs = min(lowered.values(), key=lambda each: rule.measure(_shape(shape, each)))
+            smaller = min(lowered.values(), key=lambda each: rule.measure(_shape(shape, each)))
+            if smaller == knobs:  # Only a faulty rule refuses the smallest shape.
+                break
+            knobs = smaller
     return _shape(shape, knobs)
 
 

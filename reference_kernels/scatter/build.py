@@ -8,9 +8,10 @@ from encoder.instruction import Instruction
 from encoder.operands import Constant, R
 from reference_kernels.kernel import Kernel, kernel_from
 from reference_kernels.manifest import Manifest, audit
-from reference_kernels.refusal import faithful_only, one_of
+from reference_kernels.refusal import one_of, require_tuned
 from reference_kernels.scatter.contract import ScatterContract
 from reference_kernels.scatter.geometry import NAMED, SPECIFIED_DESTINATION_ROWS, Geometry, code
+from reference_kernels.tuned import scatter as tuned_scatter
 
 ABI = {"destination": 0x160, "source": 0x168, "ids": 0x170}
 # 008 and 009 are for a hasher that can fail; ours cannot.
@@ -62,11 +63,18 @@ def build_scatter(
     destination_rows: int = SPECIFIED_DESTINATION_ROWS,
     *,
     tuned: bool = False,
+    ordered: bool = False,
 ) -> Kernel:
-    """Adds each FP32 source row to the row its id names. Arguments: (destination, source, ids)."""
-    faithful_only(tuned)
+    """Adds each FP32 source row to the row its id names. Arguments: (destination, source, ids).
+
+    The `tuned` kernel can be `ordered`, and then adds in source order, reproducibly.
+    """
+    require_tuned(tuned, ordered=ordered or None)
     geometry = Geometry(rows, width, destination_rows)
     name = next((name for name, (named, _) in NAMED.items() if named == geometry), None)
+    label = name or f"{rows}x{width}_into_{destination_rows}"
+    if tuned:
+        return tuned_scatter.build(geometry, label, ordered=ordered)
     manifest = ScatterManifest(
         geometry=geometry,
         name=name,
@@ -80,10 +88,9 @@ def build_scatter(
         abi=ABI,
     )
     image, telemetry = audit(list(generate(geometry.width)), manifest, CODES)
-    label = name or f"{rows}x{width}_into_{destination_rows}"
     return kernel_from(f"scatter_{label}", image, telemetry, ScatterContract(geometry))
 
 
-def build_named(name: str) -> Kernel:
+def build_named(name: str, **options: bool) -> Kernel:
     geometry, _ = NAMED[one_of("name", name, NAMED)]
-    return build_scatter(geometry.rows, geometry.width, geometry.destination_rows)
+    return build_scatter(geometry.rows, geometry.width, geometry.destination_rows, **options)

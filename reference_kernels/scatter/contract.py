@@ -20,6 +20,7 @@ class ScatterContract(Contract):
 
     family: ClassVar[str] = "scatter"
     geometry: Geometry
+    wide: bool = False
 
     @property
     def arguments(self) -> tuple[Buffer, ...]:
@@ -34,7 +35,7 @@ class ScatterContract(Contract):
                 4,
                 "updated",
             ),
-            Buffer("source", ("float32",), rows, width, width, 4),
+            Buffer("source", ("float32",), rows, width, width, 16 if self.wide else 4),
             Buffer("ids", ("int32", "uint32"), 1, rows, rows, 4),
         )
 

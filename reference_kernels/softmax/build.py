@@ -7,10 +7,11 @@ from reference_kernels import frozen
 from reference_kernels.contract import Contract
 from reference_kernels.kernel import Kernel, kernel_from
 from reference_kernels.manifest import Manifest, Telemetry, audit
-from reference_kernels.refusal import Refused, faithful_only, one_of, within
+from reference_kernels.refusal import Refused, one_of, require_tuned, within
 from reference_kernels.softmax import program
 from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract
 from reference_kernels.softmax.variants import VARIANTS
+from reference_kernels.tuned import softmax as tuned_softmax
 
 THREADS = 256
 _TREE_DEPTH = 8
@@ -105,15 +106,34 @@ def build_softmax(
     rows: int | None = None,
     allow_unmasked_rows: bool = False,
     tuned: bool = False,
+    width: int | None = None,
 ) -> Kernel:
     """Softmax over `rows` contiguous FP32 rows, by default as many as a row is wide.
 
     A forward kernel's arguments are (output, scores), and a backward one's (output,
     probabilities, adjoints). `causal-forward-1024` never restarts its mask, so a second matrix in
     the same launch would see the future; `allow_unmasked_rows` admits that.
+
+    The `tuned` kernel takes any `width` up to 8,192, and restarts its mask every `width` rows.
     """
-    faithful_only(tuned)
     specified = VARIANTS[one_of("variant", variant, VARIANTS)]
+    require_tuned(tuned, width=None if width == specified.width else width)
+    if tuned:
+        width = specified.width if width is None else width
+        width = within(
+            "InvalidWidth", "width", width, 1, tuned_softmax.MAX_WIDTH, "a row stays in registers"
+        )
+        most = min(2**32 // width, 2**31 - 1)
+        rows = within(
+            "InvalidRows",
+            "rows",
+            width if rows is None else rows,
+            1,
+            most,
+            "the element index has 32 bits",
+        )
+        causal = specified.mask != "Unmasked"
+        return tuned_softmax.build(rows, width, backward=specified.backward, causal=causal)
     rows = specified.width if rows is None else rows
     if specified.mask == "CausalFullRowMask" and not allow_unmasked_rows:
         limit, why = specified.width, "later rows go unmasked (allow_unmasked_rows admits them)"

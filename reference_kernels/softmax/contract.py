@@ -1,7 +1,7 @@
 """What softmax and its gradient compute, with bounds derived from their roundings."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,9 +22,10 @@ class _Rows(Contract):
     rows: int
     width: int
     depth: int
+    alignment: int = field(default=4, kw_only=True)
 
     def _buffers(self, output: str, *inputs: str) -> tuple[Buffer, ...]:
-        layout = ("float32",), self.rows, self.width, self.width, 4
+        layout = ("float32",), self.rows, self.width, self.width, self.alignment
         return Buffer(output, *layout, "overwritten"), *(Buffer(name, *layout) for name in inputs)
 
 

@@ -8,7 +8,8 @@ from encoder.instruction import Instruction
 from encoder.operands import Constant, P, R
 from reference_kernels.kernel import Kernel, kernel_from
 from reference_kernels.manifest import Manifest, audit
-from reference_kernels.refusal import faithful_only, within
+from reference_kernels.refusal import within
+from reference_kernels.tuned import update as tuned_update
 from reference_kernels.update import fragments
 from reference_kernels.update.contract import UpdateContract
 
@@ -60,8 +61,9 @@ def build_gradient_update(elements: int, *, tuned: bool = False) -> Kernel:
 
     Its arguments are (parameters, momentum, gradient, decay, rate).
     """
-    faithful_only(tuned)
     elements = within("InvalidGeometry", "elements", elements, 1, 2**32, "the index has 32 bits")
+    if tuned:
+        return tuned_update.build(elements)
     manifest = UpdateManifest(
         elements=elements,
         instructions=23,

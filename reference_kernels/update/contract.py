@@ -12,10 +12,11 @@ from reference_kernels.contract import Buffer, Contract, Expectation, Scalar
 class UpdateContract(Contract):
     family: ClassVar[str] = "update"
     elements: int
+    wide: bool = False
 
     @property
     def arguments(self) -> tuple[Buffer | Scalar, ...]:
-        layout = ("float64",), 1, self.elements, self.elements, 8
+        layout = ("float64",), 1, self.elements, self.elements, 16 if self.wide else 8
         return (
             Buffer("parameters", *layout, "updated"),
             Buffer("momentum", *layout, "updated"),
