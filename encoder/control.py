@@ -51,6 +51,7 @@ class Control(NamedTuple):
 SAFE = Control()
 
 
+@lru_cache(maxsize=1 << 14)
 def control_problem(control: Control) -> str | None:
     """Why no instruction can carry this control, if none can."""
     if not 0 <= control.stall <= MAX_STALL:

@@ -24,6 +24,7 @@ from encoder.operands import PT, Operand, P, Register
 from encoder.slots import AnySlot, Modifiers
 from encoder.table import forms
 
+_UNGUARDED = GUARD.encode(PT, ())
 _ALIASES = ("MOV", "IADD", "SHL")
 
 
@@ -62,12 +63,11 @@ class Instruction(NamedTuple):
         return self._registers(written=True)
 
     def _registers(self, written: bool) -> tuple[str, ...]:
-        return tuple(
-            name
-            for slot, operand in self.filled()
-            if slot.written == written
-            for name in slot.registers(operand, self.modifiers)
-        )
+        names: tuple[str, ...] = ()
+        for slot, operand in zip(self.form.slots, self.operands, strict=True):
+            if slot.written is written:
+                names += slot.registers(operand, self.modifiers)
+        return names
 
     def when(self, guard: P) -> Instruction:
         return self._replace(guard=guard)
@@ -109,7 +109,8 @@ class Instruction(NamedTuple):
         form, modifiers = self.form, self.modifiers
         if not form.guarded and self.guard != PT:
             raise EncodingError(f"{form.mnemonic} acts for a whole warp and cannot take a guard")
-        word = form.opcode | form.fixed | form.spellings[modifiers] | GUARD.encode(self.guard, ())
+        word = form.opcode | form.fixed | form.spellings[modifiers]
+        word |= _UNGUARDED if self.guard is PT else GUARD.encode(self.guard, ())
         for slot, operand in zip(form.slots, self.operands, strict=True):
             word |= slot.encode(operand, modifiers)
         return word
@@ -135,14 +136,21 @@ class Instruction(NamedTuple):
 
 def instruction(opcode: str, *operands: Operand, arch: Arch = SM86) -> Instruction:
     """Make an instruction as its text would read: `instruction("LDG.E.128", R(8), address)`."""
-    form, modifiers, omitted = select_form(opcode, tuple(map(type, operands)), arch)
+    return Instruction(*match_form(opcode, operands, arch))
+
+
+def match_form(
+    opcode: str, operands: tuple[Operand, ...], arch: Arch
+) -> tuple[Form, Modifiers, tuple[Operand, ...]]:
+    """The form that takes these operands, which come back with the optional ones filled in."""
+    form, modifiers, omitted = _select_form(opcode, tuple(map(type, operands)), arch)
     for at in omitted:
         operands = (*operands[:at], PT, *operands[at:])
-    return Instruction(form, modifiers, operands)
+    return form, modifiers, operands
 
 
 @lru_cache(maxsize=1 << 13)
-def select_form(
+def _select_form(
     opcode: str, types: tuple[type, ...], arch: Arch
 ) -> tuple[Form, Modifiers, tuple[int, ...]]:
     """The form that takes operands of these types, and the optional slots that they leave out."""

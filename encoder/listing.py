@@ -69,7 +69,7 @@ class Listing:
             return
         if not self._in_code:
             return
-        while ":" in code and (label := _LABEL.match(code)):
+        while code[:1] != "[" and (label := _LABEL.match(code)):
             if label[1] in self.labels:
                 raise EncodingError(f"label {label[1]} is defined twice")
             self.labels[label[1]] = len(self.statements)

@@ -61,11 +61,6 @@ def parse_operand(written: str) -> Operand:
     text = "".join(written.upper().split())
     if _HEX.fullmatch(text):
         return int(text, 16)
-    if match := _REGISTER.fullmatch(text):
-        sign, bars, file, index, inner, outer = match.groups()
-        if not (inner and outer):
-            half = (inner or outer or ".")[1:]
-            return (R if file == "R" else UR)(_index(index, file), sign, bool(bars), half)
     if match := _WIDE.fullmatch(text):
         shown, hidden, base, offset = match.groups()
         descriptor = UR(_index(shown or hidden, "UR")) if shown or hidden else None
@@ -73,6 +68,11 @@ def parse_operand(written: str) -> Operand:
     if match := _ADDRESS.fullmatch(text):
         base, scale, offset, absolute = match.groups()
         return Address(R(_index(base or "Z")), _integer(offset or absolute), int(scale or 1))
+    if match := _REGISTER.fullmatch(text):
+        sign, bars, file, index, inner, outer = match.groups()
+        if not (inner and outer):
+            half = (inner or outer or ".")[1:]
+            return (R if file == "R" else UR)(_index(index, file), sign, bool(bars), half)
     if match := _CONSTANT.fullmatch(text):
         sign, bars, bank, base, offset, absolute = match.groups()
         indexed = R(_index(base)) if base else RZ

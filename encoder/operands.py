@@ -2,10 +2,16 @@
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import lru_cache
 from typing import ClassVar, Self
 
 ZERO = 255
 """The index of RZ and URZ, whatever the width of the field that holds it."""
+
+
+@lru_cache(maxsize=1 << 12)
+def _names(file: str, index: int, span: int) -> tuple[str, ...]:
+    return () if index == ZERO else tuple(f"{file}{index + step}" for step in range(span))
 
 
 def _decorate(text: str, sign: str, absolute: bool) -> str:
@@ -33,9 +39,7 @@ class Register:
 
     def names(self, span: int) -> tuple[str, ...]:
         """The `span` registers that start here. The zero register holds no state and has none."""
-        if self.index == ZERO:
-            return ()
-        return tuple(f"{self.FILE}{self.index + step}" for step in range(span))
+        return _names(self.FILE, self.index, span)
 
     def __add__(self, step: int) -> Self:
         return replace(self, index=self.index + step)

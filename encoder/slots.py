@@ -64,7 +64,10 @@ class Slot(ABC, Generic[T]):
     def span(self, modifiers: Modifiers) -> int:
         if isinstance(self._span, int):
             return self._span
-        return next((self._span[name] for name in modifiers if name in self._span), 1)
+        for name in modifiers:
+            if name in self._span:
+                return self._span[name]
+        return 1
 
 
 AnySlot = Slot[Any]
@@ -144,7 +147,8 @@ class RegisterSlot(Slot[Register]):
         self.fields = (self.field, *signs.fields, *([self.half] if self.half else []))
 
     def encode(self, operand: Register, modifiers: Modifiers) -> int:
-        word = self.field.put_register(operand, self.span(modifiers))
+        span = self._span if isinstance(self._span, int) else self.span(modifiers)
+        word = self.field.put_register(operand, span)
         if operand.sign or operand.absolute:
             word |= self.signs.encode(operand)
         if self.half:

@@ -12,7 +12,7 @@ from encoder.control import SAFE, Control, decode_control, parse_control
 from encoder.errors import EncodingError
 from encoder.floats import to_float
 from encoder.image import branch_to, decode_program, with_labels
-from encoder.instruction import Instruction, decode, instruction
+from encoder.instruction import Instruction, decode, match_form
 from encoder.listing import Listing, Statement
 from encoder.operand_text import parse_operand
 from encoder.operands import PT, FloatBits, Label, Operand, P, Relative, WideAddress
@@ -85,12 +85,11 @@ def _parse_statement(statement: Statement, arch: Arch) -> Instruction:
         raise EncodingError(f"cannot read {statement.text[:80]!r} as one instruction")
     column, guard_text, opcode, rest = match.groups()
     texts = rest.split(",") if rest and not rest.isspace() else []
-    reused = (
-        [at for at, text in enumerate(texts) if _REUSE.search(text)] if _has_reuse(rest) else []
-    )
-    for at in reused:
-        texts[at] = _REUSE.sub("", texts[at], count=1)
-    form, modifiers, operands, _, _ = instruction(opcode, *map(parse_operand, texts), arch=arch)
+    reused = []
+    if texts and ".reuse" in rest.lower():
+        reused = [at for at, text in enumerate(texts) if _REUSE.search(text)]
+        texts = [_REUSE.sub("", text, count=1) for text in texts]
+    form, modifiers, operands = match_form(opcode, tuple(map(parse_operand, texts)), arch)
 
     guard = parse_operand(guard_text) if guard_text else PT
     if not isinstance(guard, P):
@@ -106,10 +105,6 @@ def _parse_statement(statement: Statement, arch: Arch) -> Instruction:
     if statement.low_half is not None:
         parsed = _with_listed_word(parsed, statement, control if column else None, arch)
     return parsed
-
-
-def _has_reuse(operands: str | None) -> bool:
-    return operands is not None and ".reuse" in operands.lower()
 
 
 def _with_listed_word(

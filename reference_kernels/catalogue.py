@@ -1,8 +1,8 @@
 """The named kernels: those whose digests are frozen, and which the suite gates one by one."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import product
 
 from reference_kernels.kernel import Kernel
@@ -69,4 +69,7 @@ def _tuned_entries() -> Iterator[Entry]:
     )
 
 
-CATALOGUE = {entry.name: entry for entry in (*_entries(), *_tuned_entries())}
+CATALOGUE = {
+    entry.name: replace(entry, build=cache(entry.build))
+    for entry in (*_entries(), *_tuned_entries())
+}

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from conformance.cli.common import OUT, Json, Output, print_json, write_bytes
-from encoder import disassemble
 
 if TYPE_CHECKING:
     from reference_kernels import Kernel
@@ -103,6 +102,7 @@ def update(
 
 
 def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: bool) -> None:
+    from encoder import disassemble
     from encoder.lowering import lower
     from encoder.ptx import to_ptx
 

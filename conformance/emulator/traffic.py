@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.emulator.memory import Access
-from conformance.emulator.values import WARP
+from conformance.emulator.values import WARP, Array
 
 _BANKS = 32
 _SECTOR_WORDS = 8
@@ -30,10 +30,15 @@ class Note:
         return f"{self.cost:g} sectors an access where {self.least:g} would do"
 
 
+def _distinct(groups: Array, words: Array) -> tuple[Array, Array]:
+    pairs = np.unique(groups << 40 | words)
+    return pairs >> 40, pairs & 2**40 - 1
+
+
 def bank_conflicts(at: int, access: Access) -> Note:
     """A pass serves 128 bytes' worth of lanes, and one distinct word from each bank."""
     passes = access.lanes // (WARP // access.span)
-    passes, words = np.unique(np.stack([passes, access.words]), axis=1)
+    passes, words = _distinct(passes, access.words)
     per_bank = np.zeros((passes.max() + 1, _BANKS), np.int64)
     np.add.at(per_bank, (passes, words % _BANKS), 1)
     warps = len(np.unique(access.lanes // WARP))
@@ -44,8 +49,8 @@ def bank_conflicts(at: int, access: Access) -> Note:
 
 def sectors(at: int, access: Access) -> Note:
     """Buffers are taken to start on a sector, as the driver's allocations do."""
-    warps, words = np.unique(np.stack([access.lanes // WARP, access.words]), axis=1)
-    touched = np.unique(np.stack([warps, words // _SECTOR_WORDS]), axis=1).shape[1]
+    warps, words = _distinct(access.lanes // WARP, access.words)
+    touched = len(_distinct(warps, words // _SECTOR_WORDS)[0])
     per_warp = np.unique(warps, return_counts=True)[1] * access.span
     least = np.ceil(per_warp / _SECTOR_WORDS).sum()
     return Note("sectors", at, touched / len(per_warp), float(least) / len(per_warp))

@@ -17,6 +17,6 @@ SMALL: dict[str, Callable[[], rk.Kernel]] = {
     "update": partial(rk.build_gradient_update, 600),
     "tuned matmul": partial(rk.build_matmul, 64, 64, 224, orientation="AB", tuned=True),
     "tuned softmax": partial(rk.build_softmax, "causal-forward", rows=3, width=1100, tuned=True),
-    "tuned scatter": partial(rk.build_scatter, 9, 132, 2, tuned=True, ordered=True),
+    "tuned scatter": partial(rk.build_scatter, 9, 136, 2, tuned=True, ordered=True),
     "tuned update": partial(rk.build_gradient_update, 601, tuned=True),
 }

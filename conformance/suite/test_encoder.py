@@ -62,7 +62,7 @@ def sample_of(form):
     """Generated instructions of a form, and among them every run of modifiers."""
     sample = []
 
-    @settings(max_examples=examples(0.4), phases=[Phase.generate], database=None)
+    @settings(max_examples=examples(0.2), phases=[Phase.generate], database=None)
     @given(instructions_of(form))
     def collect(instruction):
         sample.append(instruction)

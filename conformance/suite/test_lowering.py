@@ -15,7 +15,7 @@ from conformance.suite.spelling import as_nvdisasm_prints, tidied
 from encoder import find_hazards, vendor
 from encoder.arch import ARCHS
 from encoder.cubin import read_cubin
-from encoder.image import decode_program
+from encoder.image import decode_program, words
 from encoder.lowering import lower
 from encoder.text import format_at
 from reference_kernels.catalogue import CATALOGUE
@@ -74,7 +74,8 @@ def test_nvdisasm_reads_every_lowered_word_as_intended(arch):
     target = ARCHS[arch]
     kernels = [entry.build() for entry in CATALOGUE.values()]
     kernels.append(program_around("top:;" + ";".join(MEMORY_BODIES) + "; @P0 BRA top"))
-    image = b"".join(lower(kernel, arch).image for kernel in kernels)
+    distinct = {word for kernel in kernels for word in words(lower(kernel, arch).image)}
+    image = b"".join(word.to_bytes(16, "little") for word in sorted(distinct))
     ours = [format_at(each, at) for at, each in enumerate(decode_program(image, target))]
     theirs = [tidied(text) for text in vendor.nvdisasm_words(image, target)]
     assert [as_nvdisasm_prints(text, target.sm) for text in ours] == theirs

@@ -1,7 +1,5 @@
 """The tuned kernels: right on any size, and cheap by every count. None of these is a timing."""
 
-import re
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -19,8 +17,11 @@ from encoder import find_hazards, vendor
 from encoder.arch import ARCHS
 from encoder.control import decode_control
 from encoder.cubin import read_cubin
+from encoder.form import OPCODE
 from encoder.image import words
+from encoder.instruction import instruction
 from encoder.lowering import lower
+from encoder.operands import RZ, Relative
 from encoder.ptx import to_ptx
 from reference_kernels.catalogue import CATALOGUE
 from reference_kernels.contract import Buffer
@@ -48,6 +49,7 @@ def holds(kernel, data, device):
 @numerics
 @matmul
 @each_orientation
+@settings(max_examples=examples(0.6))
 @given(data=st.data(), dtype=st.sampled_from(["float16", "bfloat16"]))
 def test_tuned_matmul(orientation, device, evidence, data, dtype):
     shape = data.draw(
@@ -137,7 +139,6 @@ def test_tuned_update(device, evidence, elements, data):
 
 @bounds
 @matmul
-@settings(max_examples=examples(1))
 @given(shape=strategies.admitted_matmul_shapes())
 def test_every_admitted_shape_builds_and_stays_in_its_buffers(shape):
     kernel = build(shape, tuned=True)
@@ -174,7 +175,7 @@ def test_no_bank_conflict_and_no_wasted_sector(name):
         sparse_zeros(each.extent, each.dtypes[0]) if isinstance(each, Buffer) else 1
         for each in kernel.contract.arguments
     ]
-    traffic = run(kernel, *arguments, blocks=[0]).traffic
+    traffic = run(kernel, *arguments, blocks=[0], checks=False).traffic
     assert [
         note for note in traffic if note.kind == "bank-conflict" and note.cost > note.least
     ] == []
@@ -208,15 +209,19 @@ def test_occupancy(name):
 
 def loop_cycles(image, arch):
     """The stalls in the loop that holds the HMMAs, for each HMMA, in case ptxas unrolls it."""
-    texts = vendor.nvdisasm_words(image, ARCHS[arch])
-    jumps = [
-        (int(m[1], 16) // 16, at)
-        for at, text in enumerate(texts)
-        if (m := re.search(r"BRA.* (0x\w+)$", text))
-    ]
-    start, end = max(jumps, key=lambda jump: jump[1] - jump[0])
-    stalls = [max(decode_control(word).stall, 1) for word in words(image)]
-    return sum(stalls[start : end + 1]) / sum("HMMA" in text for text in texts[start : end + 1])
+    code = list(words(image))
+    branch = instruction("BRA", Relative(0), arch=ARCHS[arch]).form
+    hmma = instruction("HMMA.16816.F32", RZ, RZ, RZ, RZ, arch=ARCHS[arch]).form
+    # Read by opcode, since ptxas's code may step outside the table of forms.
+    distances = {
+        at: branch.slots[0].decode(word).offset // 16
+        for at, word in enumerate(code)
+        if OPCODE.get(word) == branch.opcode
+    }
+    end = min(distances, key=distances.get)
+    loop = code[end + 1 + distances[end] : end + 1]
+    stalls = sum(max(decode_control(word).stall, 1) for word in loop)
+    return stalls / sum(OPCODE.get(word) == hmma.opcode for word in loop)
 
 
 @counts

@@ -102,10 +102,11 @@ class _Check:
         effects = self.effects
         deepest = max((each.drains[1] for each in effects if each.drains), default=0)
         for index in reachable(effects):
-            yield from self._leaves_the_program(index)
+            if effects[index].successors != (index + 1,) or index + 1 == len(effects):
+                yield from self._leaves_the_program(index)
             # One finding for each pair of instructions: the one whose fix covers the others.
-            spacings = sorted(too_close(effects, index, self.arch), key=_shortfall)
-            yield from map(self._spacing, {each.second: each for each in spacings}.values())
+            if spacings := sorted(too_close(effects, index, self.arch), key=_shortfall):
+                yield from map(self._spacing, {each.second: each for each in spacings}.values())
             if latency.is_scoreboarded(effects[index].unit, self.arch):
                 conflicts = sorted(unreleased(effects, index, deepest), key=_urgency, reverse=True)
                 yield from map(self._conflict, {each.second: each for each in conflicts}.values())

@@ -41,7 +41,9 @@ def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spa
     counted = [board for board in (first.control.write, first.control.read) if board is not None]
 
     results = first.writes if fixed else frozenset()
-    paths = [(at, max(first.control.stall, 1), results, True) for at in first.successors]
+    involved = sources | results
+    guard_holds = first.guard_name not in first.writes
+    paths = [(at, max(first.control.stall, 1), results, guard_holds) for at in first.successors]
     seen = set()
     while paths:
         at, distance, results, guard_holds = path = paths.pop()
@@ -55,7 +57,8 @@ def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spa
                 needs.append(("scoreboard-too-soon", f"SB{board}", latency.SCOREBOARD_SET_TO_WAIT))
         if second.guard_name in results:
             needs.append(("guard-too-soon", second.guard_name, latency.GUARD))
-        if not (guard_holds and excludes(first, second)):
+        touches = not (results.isdisjoint(second.reads) and involved.isdisjoint(second.writes))
+        if touches and not (guard_holds and excludes(first, second)):
             units = first.unit, second.unit
             for name in results & second.reads:
                 grace = latency.LATE_READ if name == second.late_read else 0
@@ -71,9 +74,9 @@ def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spa
             if distance < needed:
                 yield Spacing(kind, start, at, name, needed, distance)
 
-        if second.guard.index == PT.index:
+        if touches and second.guard.index == PT.index:
             results = results - second.writes
-        guard_holds = guard_holds and first.guard_name not in first.writes | second.writes
+        guard_holds = guard_holds and first.guard_name not in second.writes
         distance += max(second.control.stall, 1)
-        for successor in second.successors:
+        for successor in second.successors if distance < horizon else ():
             paths.append((successor, distance, results, guard_holds))

@@ -40,7 +40,7 @@ def lower(binary: AnyBinary, arch: str, choices: Choices | None = None) -> AnyBi
     )
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _lowered(binary: Binary, arch: Arch, choices: Choices) -> tuple[bytes, int]:
     program = schedule(
         Rewriter(binary, arch, choices).rewrite(with_labels(binary.instructions)), arch
