@@ -1,0 +1,41 @@
+"""Files as each released format wrote them. They are never regenerated, and must always open.
+
+Their contents are made up.
+"""
+
+from pathlib import Path
+
+import pytest
+
+from conformance import verify
+from conformance.cases import Case
+from conformance.fuzz import pins
+from reference_kernels import frozen
+from reports import history
+from reports.mutation import Campaign
+from reports.perf import Baselines, Timings
+from reports.results import Results
+
+FORMAT_1 = Path(__file__).with_name("stored") / "1"
+
+
+@pytest.mark.parametrize(
+    "family", ["matmul", "softmax_causal", "softmax_backward", "scatter", "update"]
+)
+def test_a_saved_failure_still_runs(family):
+    (path,) = FORMAT_1.glob(f"{family}*.npz")
+    case = Case.load(path)
+    assert verify(case.kernel, *case.arguments).worst <= 1
+
+
+def test_a_history_still_meets_its_baseline():
+    past = history.read(FORMAT_1 / "history.jsonl")
+    assert (past.timings, past.damaged) == (Timings.load(FORMAT_1 / "timings.json").timings, [])
+    assert Baselines.load(FORMAT_1 / "baselines.json").judge(past.timings[0]).outcome == "pass"
+
+
+def test_the_other_records():
+    assert len(frozen.load(FORMAT_1 / "frozen.json")["update_1"]) == 16 * 23
+    assert Results.load(FORMAT_1 / "results.json").verdict == "passed"
+    assert Campaign.load(FORMAT_1 / "mutants.json").reasons("killed") == {"hazards": 1}
+    assert pins.load(FORMAT_1 / "pinned.json")() is None
