@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from conformance.fault import KernelFault
 
 if TYPE_CHECKING:
+    from conformance.launching import launch
     from conformance.running import run
     from conformance.verification import WrongAnswer, verify
 
-__all__ = ["KernelFault", "WrongAnswer", "run", "verify"]
+__all__ = ["KernelFault", "WrongAnswer", "launch", "run", "verify"]
 
 # NumPy is imported on first use, so that `sassgate asm` starts quickly.
 _HOMES = {
+    "launch": "conformance.launching",
     "run": "conformance.running",
     "verify": "conformance.verification",
     "WrongAnswer": "conformance.verification",

@@ -49,7 +49,7 @@ def run(
     bound = kernel.bind(*arguments)
 
     # Before lowering too, which would mend the controls that the caller wants judged.
-    _require_no_hazard(kernel, checks)
+    require_no_hazard(kernel, checks)
     if on_gpu:
         gpu = open_gpu()
         if arch is not None and (device != "gpu" or get_arch(arch).name != gpu.native_arch):
@@ -57,7 +57,7 @@ def run(
         return gpu.run(kernel, bound, ROUTES[device], deadline=deadline)
     if arch is not None:
         kernel = lower(kernel, arch)
-        _require_no_hazard(kernel, checks)
+        require_no_hazard(kernel, checks)
     return execute(
         kernel,
         bound,
@@ -68,7 +68,7 @@ def run(
     )
 
 
-def _require_no_hazard(kernel: Kernel, checks: bool) -> None:
+def require_no_hazard(kernel: Kernel, checks: bool) -> None:
     if checks and (hazard := _first_hazard(kernel.image, kernel.arch)):
         related = hazard.cause.index if hazard.cause else None
         raise KernelFault("hazard", str(hazard), instruction=hazard.at.index, related=related)

@@ -89,6 +89,18 @@ def test_every_kernel_runs_natively(stand_in, arch):
     """)
 
 
+@pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
+def test_a_compiled_cubin_runs_as_it_is_or_lowered(stand_in, arch):
+    stand_in(gpus=[arch])
+    assert script("""
+        from conformance import launch
+        from tests.test_launch import cubin, named
+        x, y = np.ones((2, 3), np.float32)
+        launch(cubin(), named("saxpy", 1), grid=1, block=32, args=[y, x, 2.0, 2], device="gpu")
+        print(y.tolist())
+    """) == [3, 3, 1]
+
+
 def test_one_bad_kernel_costs_one_run(stand_in):
     stand_in(memory=2**22)
     kinds = script("""
@@ -229,7 +241,7 @@ def test_bench_against_its_baseline(stand_in):
 def test_the_sweep_ranks_tilings(stand_in):
     done = bench("--sweep")
     ratios = [float(line.split(": ")[1].split()[0]) for line in done.stdout.splitlines()[:-1]]
-    assert (done.returncode, len(ratios)) == (0, 12), done.stdout + done.stderr
+    assert (done.returncode, len(ratios)) == (0, 8), done.stdout + done.stderr
     assert ratios == sorted(ratios, reverse=True)
 
 

@@ -15,6 +15,7 @@ from conformance.cli import (
     lint,
     replay,
     report,
+    run,
     text,
 )
 from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN
@@ -34,6 +35,7 @@ for command in (
     text.asm,
     text.disasm,
     lint.lint,
+    run.run,
     replay.replay,
     bench.bench,
     report.report,

@@ -14,6 +14,7 @@ BASELINES = Path("sassgate-baselines.json")
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for machines.")]
 Arch = Annotated[str, typer.Option(help="sm_86, sm_90 or sm_121.")]
 Device = Annotated[str, typer.Option(help="emulator, gpu or gpu-ptx.")]
+KernelName = Annotated[str | None, typer.Option("--kernel", help="Which, if a cubin has several.")]
 Out = Annotated[Path, typer.Option(help="The folder for results and saved failures.")]
 BaselinesFile = Annotated[Path, typer.Option(help="The pinned ratios and counts.")]
 HistoryFile = Annotated[Path | None, typer.Option(help="history.jsonl in --out if not given.")]
@@ -27,6 +28,10 @@ def read_bytes(path: Path) -> bytes:
 
 def name_of(path: Path) -> str:
     return "<stdin>" if str(path) == "-" else str(path)
+
+
+def is_elf(contents: bytes) -> bool:
+    return contents[:4] == b"\x7fELF"
 
 
 def as_text(contents: bytes, path: Path) -> str:

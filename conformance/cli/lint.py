@@ -11,7 +11,9 @@ from conformance.cli.common import (
     FAILED,
     Arch,
     Json,
+    KernelName,
     as_text,
+    is_elf,
     name_of,
     print_json,
     read_bytes,
@@ -22,17 +24,18 @@ from encoder.arch import get_arch
 
 def lint(
     files: Annotated[
-        list[Path], typer.Argument(help="SASS text or raw words; - is standard input.")
+        list[Path], typer.Argument(help="Text, raw words or a cubin; - is standard input.")
     ],
     arch: Arch = "sm_86",
     registers: Annotated[
         int | None, typer.Option(help="The count that the launch declares.")
     ] = None,
+    kernel: KernelName = None,
     as_json: Json = False,
 ) -> None:
     """Find missing waits, short stalls and illegal controls, without running anything."""
     target = get_arch(arch).name
-    findings = [finding for path in files for finding in _check(path, target, registers)]
+    findings = [finding for path in files for finding in _check(path, target, registers, kernel)]
     unchecked = sum(finding.kind == "unchecked" for finding in findings)
     if as_json:
         print_json({"clean": not findings, "findings": [asdict(finding) for finding in findings]})
@@ -47,13 +50,18 @@ def lint(
     raise typer.Exit(FAILED if len(findings) > unchecked else COULD_NOT_RUN if unchecked else 0)
 
 
-def _check(path: Path, arch: str, registers: int | None) -> list[Finding]:
+def _check(path: Path, arch: str, registers: int | None, kernel: str | None) -> list[Finding]:
     contents, name = read_bytes(path), name_of(path)
     # Raw words all but always hold a zero byte. So does UTF-16, which as_text refuses by name.
     if b"\0" not in contents or contents[:2] in (b"\xff\xfe", b"\xfe\xff"):
         return find_hazards(as_text(contents, path), arch, source=name, registers=registers)
     try:
-        findings = find_hazards(contents, arch, registers=registers)
+        if is_elf(contents):
+            from encoder.cubin import read_cubin
+
+            findings = find_hazards(read_cubin(contents, kernel), registers=registers)
+        else:
+            findings = find_hazards(contents, arch, registers=registers)
     except EncodingError as error:
         raise ValueError(f"{name}: {error}") from error
     return [replace(finding, at=replace(finding.at, source=name)) for finding in findings]

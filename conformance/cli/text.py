@@ -10,8 +10,10 @@ import typer
 from conformance.cli.common import (
     Arch,
     Json,
+    KernelName,
     Output,
     as_text,
+    is_elf,
     name_of,
     print_json,
     read_bytes,
@@ -43,15 +45,21 @@ def asm(
 
 
 def disasm(
-    image: Annotated[Path, typer.Argument(help="Raw instruction words, or - for standard input.")],
+    image: Annotated[Path, typer.Argument(help="Raw words or a cubin, or - for standard input.")],
     output: Output = None,
     arch: Arch = "sm_86",
+    kernel: KernelName = None,
     as_json: Json = False,
 ) -> None:
-    """Disassemble raw words to text that assembles to the same bytes."""
-    target = get_arch(arch)
+    """Disassemble to text that assembles to the same bytes."""
+    target, code = get_arch(arch), read_bytes(image)
     try:
-        text = disassemble(read_bytes(image), target.name)
+        if is_elf(code):
+            from encoder.cubin import read_cubin
+
+            binary = read_cubin(code, kernel)
+            target, code = get_arch(binary.arch), binary.image
+        text = disassemble(code, target.name)
     except EncodingError as error:
         raise ValueError(f"{name_of(image)}: {error}") from error
     if output:

@@ -119,8 +119,13 @@ class Gpu:
         *,
         deadline: float | None = None,
         choices: Choices | None = None,
+        module: bytes | None = None,
     ) -> GpuExecution:
-        request = self.request(kernel, arguments, route, choices)
+        """`module` is a cubin to load in place of one made from the kernel."""
+        if module is None:
+            request = self.request(kernel, arguments, route, choices)
+        else:
+            request = Request(module, kernel.name, kernel.grid, kernel.block, arguments)
         copy_back(kernel, arguments, self.call(deadline or DEADLINE_SECONDS, launch_once, request))
         return GpuExecution(self.identity, route)
 

@@ -12,6 +12,7 @@ from conformance.emulator import execute, sparse_zeros
 from conformance.profiles import examples
 from conformance.suite import for_each
 from conformance.suite.extremes import assert_last_block_is_right
+from conformance.suite.small import SMALL
 from conformance.tracking.occupancy import resident_warps
 from encoder import find_hazards, vendor
 from encoder.arch import ARCHS
@@ -205,6 +206,13 @@ def test_occupancy(name):
     kernel = CATALOGUE[name].build()
     least = 2 * kernel.block[0] // 32 if "matmul" in name else 32
     assert min(resident_warps(lower(kernel, arch)) for arch in ARCHS) >= least
+
+
+@pytest.mark.gate("ptx")
+@for_each("subject", [name for name in SMALL if name.startswith("tuned")], str)
+def test_ptxas_accepts_a_tuned_kernel_as_ptx(subject):
+    kernel = SMALL[subject]()
+    assert read_cubin(vendor.ptxas(to_ptx(kernel), "sm_90")).shared_bytes == kernel.shared_bytes
 
 
 def loop_cycles(image, arch):

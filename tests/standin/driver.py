@@ -19,7 +19,7 @@ from conformance.emulator import execute
 from encoder import EncodingError, find_hazards, vendor
 from encoder.cubin import read_cubin
 from reference_kernels import Kernel
-from tests.standin.libraries import ARCHS, SETTINGS, UUIDS, log
+from tests.standin.libraries import ARCHS, SETTINGS, UUIDS
 
 Status = real.CUresult
 OK = Status.CUDA_SUCCESS
@@ -53,7 +53,7 @@ class Driver:
             for name in names
         ]
         self.current = None
-        self.memory, self.modules, self.events = {}, [], []
+        self.memory, self.modules, self.functions, self.events = {}, [], [], []
         self.milliseconds = 0.0
         self.sticky = OK
 
@@ -148,22 +148,16 @@ class Driver:
         return self.cuMemsetD8(target, value, size)
 
     def cuModuleLoadData(self, address):
-        arch = {"sm_89": "sm_86"}.get(ARCHS[self.current], ARCHS[self.current])
         if host(address, 4).tobytes() != b"\x7fELF":
-            log("compiled PTX")
             # Only ptxas's SM86 code stays within the table of forms.
-            binary = read_cubin(vendor.ptxas(ctypes.string_at(address).decode(), "sm_86"))
+            cubin = vendor.ptxas(ctypes.string_at(address).decode(), "sm_86")
         elif SETTINGS.get("refuses_cubins"):
             return Status.CUDA_ERROR_INVALID_IMAGE, None
         else:
-            try:
-                binary = read_cubin(elf_at(address))
-            except EncodingError:
-                return Status.CUDA_ERROR_INVALID_IMAGE, None
-            if binary.arch != arch:
+            cubin = elf_at(address)
+            if f"sm_{cubin[49]}" != ARCHS[self.current].replace("sm_89", "sm_86"):
                 return Status.CUDA_ERROR_NO_BINARY_FOR_GPU, None
-            assert not [each for each in find_hazards(binary) if each.kind != "off-the-end"]
-        self.modules.append(binary)
+        self.modules.append(cubin)
         return OK, real.CUmodule(len(self.modules))
 
     def cuModuleUnload(self, module):
@@ -171,13 +165,18 @@ class Driver:
         return (OK,)
 
     def cuModuleGetFunction(self, module, name):
-        found = self.modules[int(module) - 1].name.encode() == name
-        return (OK, real.CUfunction(int(module))) if found else (Status.CUDA_ERROR_NOT_FOUND, None)
+        try:
+            binary = read_cubin(self.modules[int(module) - 1], name.decode())
+        except EncodingError:
+            return Status.CUDA_ERROR_NOT_FOUND, None
+        assert not [each for each in find_hazards(binary) if each.kind != "unchecked"]
+        self.functions.append(binary)
+        return OK, real.CUfunction(len(self.functions))
 
     def cuLaunchKernel(self, function, *rest):
         *sizes, dynamic_shared, _stream, pointers, extra = rest
         assert (dynamic_shared, extra) == (0, 0)
-        binary = self.modules[int(function) - 1]
+        binary = self.functions[int(function) - 1]
         arguments, parameters = [], []
         for at, parameter in enumerate(binary.parameters):
             (pointer,) = host(pointers + 8 * at, 8).view(np.uint64).tolist()
