@@ -1,6 +1,8 @@
 """Timings, the baselines that are pinned for them, and the verdict."""
 
-from dataclasses import dataclass, field
+import math
+import statistics
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -12,7 +14,9 @@ TIMINGS_FILE = "timings.json"
 TOLERANCE = 0.10
 """A case fails when it is surely more than this much slower than its baseline. It passes when it
 seems to be within this, and surely is within twice this."""
+NOISY = "too noisy"
 _LEAST_CLOCK_SHARE = 0.75
+_ALIKE, _LEAST_ALIKE = 0.06, 8
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,11 @@ class Timing:
         """What else must be alike for two ratios to be compared."""
         return {"driver": self.machine["driver"], "inputs": self.inputs, "peer": self.peer}
 
+    def extended(self, more: "Timing") -> "Timing":
+        peers = {name: seconds + more.peers[name] for name, seconds in self.peers.items()}
+        telemetry = self.telemetry + more.telemetry
+        return replace(self, seconds=self.seconds + more.seconds, peers=peers, telemetry=telemetry)
+
     def ratio(self, peer: str | None = None) -> Estimate:
         """Our speed as a multiple of the peer's."""
         pairs = zip(self.peers[peer or self.peer], self.seconds, strict=True)
@@ -78,6 +87,25 @@ class Timing:
 class Verdict(NamedTuple):
     outcome: Literal["pass", "fail", "inconclusive", "pinned"]
     reason: str
+
+
+def _relative_speeds(timing: Timing, baseline: dict[str, Any]) -> list[float]:
+    """Round by round, as a multiple of the baseline's.
+
+    A busy neighbour on a shared CPU slows a case and its peer by different amounts. So there a
+    round is compared only with the pinned rounds in which the peer ran about as fast.
+    """
+    speeds = []
+    for ours, theirs in zip(timing.seconds, timing.peers[timing.peer], strict=True):
+        alike = [baseline["ratio"]]
+        if timing.route == "cpu":
+            alike = [
+                peer / own for own, peer in baseline["rounds"] if abs(peer / theirs - 1) <= _ALIKE
+            ]
+            if len(alike) < _LEAST_ALIKE:
+                continue
+        speeds.append(theirs / ours / statistics.median(alike))
+    return speeds
 
 
 @dataclass(frozen=True)
@@ -110,7 +138,8 @@ class Baselines(Stored):
             self.counts[timing.case] = timing.counts
         if not only_counts:
             facts = {"sha256": timing.sha256, "commit": timing.commit, **timing.conditions}
-            self.pinned[timing.key] = {"ratio": timing.ratio().median, **facts}
+            rounds = list(zip(timing.seconds, timing.peers[timing.peer], strict=True))
+            self.pinned[timing.key] = {"ratio": timing.ratio().median, **facts, "rounds": rounds}
         return Verdict("pinned", "it is now the baseline")
 
     def judge_counts(self, timing: Timing) -> Verdict:
@@ -131,14 +160,19 @@ class Baselines(Stored):
             return counted
         if problem := timing.throttling or self._incomparable(timing):
             return Verdict("inconclusive", problem)
-        ratio, pinned = timing.ratio(), self.pinned[timing.key]["ratio"]
-        least = pinned / (1 + TOLERANCE)
-        reason = f"{ratio} times the speed of {timing.peer}, where the baseline is {pinned:.3g}"
-        if ratio.median >= least and ratio.low >= pinned / (1 + 2 * TOLERANCE):
+        entry = self.pinned[timing.key]
+        speed = estimate(_relative_speeds(timing, entry))
+        if speed.high == math.inf:
+            return Verdict(
+                "inconclusive", f"{NOISY}: too few rounds found the machine as it was when pinned"
+            )
+        reason = f"{speed} times the baseline's speed, measured against {timing.peer}"
+        least = 1 / (1 + TOLERANCE)
+        if speed.median >= least and speed.low >= 1 / (1 + 2 * TOLERANCE):
             return Verdict("pass", reason)
-        if ratio.high < least:
-            return Verdict("fail", f"{pinned / ratio.median - 1:.0%} slower: {reason}")
-        return Verdict("inconclusive", f"too noisy: {reason}")
+        if speed.high < least:
+            return Verdict("fail", f"{1 / speed.median - 1:.0%} slower: {reason}")
+        return Verdict("inconclusive", f"{NOISY}: {reason}")
 
     def _incomparable(self, timing: Timing) -> str | None:
         if timing.key not in self.pinned:

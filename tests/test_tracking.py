@@ -69,7 +69,8 @@ def test_a_later_format_is_refused_and_not_passed_over(tmp_path):
 @pytest.mark.parametrize(
     ("newest", "outcome", "said"),
     [
-        (timing(seed=1), "pass", "where the baseline is"),
+        (timing(seed=1), "pass", "times the baseline's speed"),
+        (timing(2, peers={"peer": [1.5] * 30}), "inconclusive", "as it was when pinned"),
         (timing(1.2, seed=1), "fail", "% slower"),
         (timing(counts={"cycles": 11}), "fail", "cycles rose from 10 to 11"),
         (

@@ -11,6 +11,7 @@ import typer
 from conformance.cli.common import BASELINES, OUT, BaselinesFile, HistoryFile, Json, Out, Pin
 
 _SWEEP_SECONDS = 280
+_CPU_RETRIES = 3
 
 
 def bench(
@@ -42,7 +43,7 @@ def bench(
     from conformance.tracking import cpu
     from conformance.tracking.recording import record
     from reports.history import HISTORY_FILE
-    from reports.perf import TIMINGS_FILE, Baselines, Timing, Timings, Verdict
+    from reports.perf import NOISY, TIMINGS_FILE, Baselines, Timing, Timings, Verdict
     from reports.results import EXIT_STATUS
     from reports.terminal import sweep_summary, timings_summary
 
@@ -66,6 +67,10 @@ def bench(
             if seconds is not None and time.monotonic() - started > seconds:
                 raise GpuUnavailable("the time for this run was up")
             timing = known[case](rounds)
+            # A CPU's state drifts, so a baseline should see more of it, and noise may pass.
+            for _ in range(_CPU_RETRIES if device == "emulator" and gate else 0):
+                if pin or pinned.judge(timing).reason.startswith(NOISY):
+                    timing = timing.extended(known[case](rounds))
             # A sweep's cases have no baselines, and would only clutter the history.
             timing = timing if sweep else record(timing, history or out / HISTORY_FILE)
         except (KernelFault, WrongAnswer) as error:

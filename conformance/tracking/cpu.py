@@ -100,6 +100,9 @@ def this_machine() -> dict[str, Any]:
 
 
 def measure(case: str, rounds: int) -> Timing:
+    # Freeing one large block makes glibc keep its memory from then on. Otherwise a case's page
+    # faults would depend on which cases ran before it.
+    np.empty(2**25 - 2**16, np.uint8)
     kernel, job, counts = CASES[case]()
     _, *pairs = [(_seconds(job), _seconds(_fixed_workload)) for _ in range(rounds + 1)]
     ours, peers = [pair[0] for pair in pairs], {PEER: [pair[1] for pair in pairs]}

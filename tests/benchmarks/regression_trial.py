@@ -1,6 +1,6 @@
 """How well `sassgate bench` tells a slowdown from noise, on real runs of this machine.
 
-    python -m tests.benchmarks.regression_trial [RUNS]
+    python -m tests.benchmarks.regression_trial [RUNS [OPTION ...]]
 
 Each run is a new process. The planted one makes every case take 20% longer.
 """
@@ -32,6 +32,7 @@ cpu.CASES.update({name: lambda make=make: slowed(make) for name, make in cpu.CAS
 def bench(folder, prelude, *options):
     code = prelude + "from conformance.cli import main; main()"
     command = [sys.executable, "-c", code, "bench", "--device", "emulator", "--json", *options]
+    command += sys.argv[2:]
     done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     return Counter(outcome for outcome, _ in json.loads(done.stdout)["verdicts"].values())
 
