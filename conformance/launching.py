@@ -31,7 +31,7 @@ def launch(
     `name` may be left out if there is one kernel. A Python int or float takes the size of its
     parameter. A GPU runs the cubin as it is if it can, and otherwise its SM86 code, lowered.
     """
-    contents = cubin if isinstance(cubin, bytes) else Path(cubin).read_bytes()
+    contents = Path(cubin).read_bytes() if isinstance(cubin, str | PathLike) else bytes(cubin)
     binary = read_cubin(contents, name)
     if len(args) != len(binary.parameters):
         raise ValueError(
@@ -57,7 +57,7 @@ def launch(
 
 
 def _as_tuple(sizes: int | Sequence[int]) -> tuple[int, ...]:
-    return tuple(sizes) if isinstance(sizes, Sequence) else (sizes,)
+    return tuple(np.atleast_1d(sizes).tolist())
 
 
 def _typed(parameter: Parameter, value: object) -> tuple[Parameter, object]:

@@ -39,8 +39,7 @@ def run(
     whose HMMA arithmetic to use, and `step_budget` limits one thread's instructions. For a GPU
     only: `deadline` is in seconds.
     """
-    if not isinstance(kernel, Kernel):
-        raise ValueError(f"kernel must be a Kernel, and is {type(kernel).__name__}")
+    require_kernel(kernel)
     on_gpu = one_of("device", device, DEVICES) in ROUTES
     emulator_only = {"blocks": blocks, "tensor_core": tensor_core, "step_budget": step_budget}
     for name, value in (emulator_only if on_gpu else {"deadline": deadline}).items():
@@ -66,6 +65,11 @@ def run(
         step_budget=step_budget,
         checks=checks,
     )
+
+
+def require_kernel(kernel: object) -> None:
+    if not isinstance(kernel, Kernel):
+        raise ValueError(f"kernel must be a Kernel, and is {type(kernel).__name__}")
 
 
 def require_no_hazard(kernel: Kernel, checks: bool) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.cases import Case
 from conformance.fault import KernelFault
-from conformance.running import run
+from conformance.running import require_kernel, run
 from reference_kernels import Kernel
 from reference_kernels.arguments import as_matrices
 from reference_kernels.contract import Argument, Array, Buffer, Expectation, Scalar
@@ -58,6 +58,7 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
 
 def lay_out(kernel: Kernel, arguments: Sequence[Any]) -> list[Argument]:
     """Copies of the arguments as the kernel sees them, with outputs and padding poisoned."""
+    require_kernel(kernel)
     if kernel.contract is None:
         raise ValueError(f"{kernel.name} has no contract to be verified against")
     laid_out = [_padded(*pair) for pair in zip(kernel.contract.arguments, arguments, strict=False)]

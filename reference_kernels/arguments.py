@@ -40,6 +40,8 @@ def bind_unchecked(parameters: Sequence[Parameter], given: Sequence[object]) -> 
                 raise ValueError(f"{parameter.name} must be a C-contiguous NumPy array")
             if value.dtype.hasobject:
                 raise ValueError(f"{parameter.name} holds Python objects, not numbers")
+            if not value.dtype.isnative:
+                raise ValueError(f"{parameter.name} is big-endian ({value.dtype.str})")
             bound.append(value.reshape(-1))
         elif isinstance(value, np.generic) and value.nbytes == parameter.size:
             bound.append(value)

@@ -158,6 +158,8 @@ def make_arguments(
 @st.composite
 def arguments(draw: st.DrawFn, contract: Contract, kinds: Sequence[str] = KINDS) -> Arguments:
     """Exactly summable integers, wide ranges, subnormals, and NaNs, infinities and signed zeros."""
+    if not isinstance(contract, Contract):
+        raise ValueError(f"arguments takes a contract, such as kernel.contract, not {contract!r}")
     if unknown := set(kinds) - set(KINDS):
         raise ValueError(f"unknown kinds of data {sorted(unknown)}; use {', '.join(KINDS)}")
     kind, seed = draw(st.sampled_from(kinds)), draw(st.integers(0, 2**32 - 1))

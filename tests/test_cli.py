@@ -44,6 +44,7 @@ def test_build_says_what_it_built(sassgate, arguments):
         ("asm empty.sass", "holds no instruction"),
         ("asm good.sass -o good.sass", "is the input"),
         ("asm good.sass --arch sm_75", "unknown architecture"),
+        ("asm good.sass -o k.cubin", "asm writes raw words"),
         ("disasm good.sass", "good.sass: the image has 4 bytes"),
         ("build matmul 33 32 32 -o kept", "nearest admitted: m=32"),
         ("build softmax casual-forward", "variant='causal-forward'"),
@@ -104,6 +105,12 @@ def test_a_shadowing_module_is_named(sassgate):
         "strategies.py shadows"
         in subprocess.run(command, capture_output=True, text=True, check=False).stderr
     )
+
+
+def test_text_for_a_later_architecture_is_not_mistaken_for_sm86s(sassgate):
+    sassgate("build", "update", 4, "--arch", "sm_90", "-o", "u.sass")
+    assert "this listing is for sm_90" in sassgate("lint", "u.sass").stderr
+    assert sassgate("lint", "u.sass", "--arch", "sm_90").stdout == "clean\n"
 
 
 def test_lint(sassgate):

@@ -77,6 +77,7 @@ def test_faults_and_bad_arguments():
         launch(cubin(), saxpy, grid=1, block=256, args=[y, x, 1.0, 101])
     for args, complaint in (
         ([y, x], "takes 4"),
+        ([y, x.astype(">f4"), 1.0, 1], "big-endian"),
         ([y, x, x, 1], "no pointer"),
         ([y, x, 1.0, 2**32], "cannot hold"),
     ):
@@ -90,10 +91,11 @@ def test_from_the_command_line(sassgate):
     Path("k.cubin").write_bytes(cubin())
     np.save("x.npy", np.arange(64, dtype=">f4"))
     chosen = ("k.cubin", "--kernel", named("saxpy", 1))
-    command = ("run", *chosen, "--grid", 2, "--block", "32,1", "x.npy", "x.npy", "2.0")
+    command = ("run", *chosen, "--grid", 2, "--block", "32,1", "x.npy", "x.npy", "-4.0")
     assert sassgate(*command, 64).stdout == "x.npy became sassgate-out/x.0.npy\n"
-    assert (np.load("sassgate-out/x.0.npy") == 3 * np.load("x.npy")).all()
+    assert (np.load("sassgate-out/x.0.npy") == -3 * np.load("x.npy")).all()
     assert sassgate(*command, "many").returncode == 2
     assert sassgate(*command[:-4], "32,2", *command[-3:], 64).returncode == 1
     assert sassgate("lint", *chosen).stdout == "clean\n"
+    assert sassgate("lint", *chosen, "--arch", "sm_90").returncode == 2
     assert "FFMA" in sassgate("disasm", *chosen).stdout

@@ -35,7 +35,6 @@ for command in (
     text.asm,
     text.disasm,
     lint.lint,
-    run.run,
     replay.replay,
     bench.bench,
     report.report,
@@ -44,6 +43,8 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+# So that a negative argument is not taken for an option.
+app.command(context_settings={"ignore_unknown_options": True})(run.run)
 app.add_typer(build.app, name="build")
 
 

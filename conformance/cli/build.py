@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from conformance.cli.common import OUT, Json, Output, print_json, write_bytes
+from conformance.cli.common import OUT, Json, Output, as_listing, print_json, write_bytes
 
 if TYPE_CHECKING:
     from reference_kernels import Kernel
@@ -113,7 +113,7 @@ def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: b
         kernel = lower(kernel, arch or "sm_86")
     match path.suffix:
         case ".sass":
-            contents = disassemble(kernel.image, kernel.arch).encode()
+            contents = as_listing(disassemble(kernel.image, kernel.arch), kernel.arch).encode()
         case ".ptx":
             contents = to_ptx(kernel).encode()
         case ".cubin":

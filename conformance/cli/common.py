@@ -12,7 +12,7 @@ OUT = Path("sassgate-out")
 BASELINES = Path("sassgate-baselines.json")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for machines.")]
-Arch = Annotated[str, typer.Option(help="sm_86, sm_90 or sm_121.")]
+Arch = Annotated[str | None, typer.Option(help="sm_86 (the default), sm_90 or sm_121.")]
 Device = Annotated[str, typer.Option(help="emulator, gpu or gpu-ptx.")]
 KernelName = Annotated[str | None, typer.Option("--kernel", help="Which, if a cubin has several.")]
 Out = Annotated[Path, typer.Option(help="The folder for results and saved failures.")]
@@ -39,6 +39,11 @@ def as_text(contents: bytes, path: Path) -> str:
         raise ValueError(f"{name_of(path)} is binary or UTF-16, and not SASS text in UTF-8")
     # Only a comment can hold anything but ASCII, so a stray byte does no harm.
     return contents.decode(errors="replace")
+
+
+def as_listing(text: str, arch: str) -> str:
+    """Text for a later architecture says so, or it could be read as SM86's without complaint."""
+    return text if arch == "sm_86" else f".target {arch}\n{text}"
 
 
 def write_bytes(path: Path, contents: bytes, *, source: Path | None = None) -> None:

@@ -19,14 +19,13 @@ from conformance.cli.common import (
     read_bytes,
 )
 from encoder import EncodingError, Finding, find_hazards
-from encoder.arch import get_arch
 
 
 def lint(
     files: Annotated[
         list[Path], typer.Argument(help="Text, raw words or a cubin; - is standard input.")
     ],
-    arch: Arch = "sm_86",
+    arch: Arch = None,
     registers: Annotated[
         int | None, typer.Option(help="The count that the launch declares.")
     ] = None,
@@ -34,8 +33,7 @@ def lint(
     as_json: Json = False,
 ) -> None:
     """Find missing waits, short stalls and illegal controls, without running anything."""
-    target = get_arch(arch).name
-    findings = [finding for path in files for finding in _check(path, target, registers, kernel)]
+    findings = [finding for path in files for finding in _check(path, arch, registers, kernel)]
     unchecked = sum(finding.kind == "unchecked" for finding in findings)
     if as_json:
         print_json({"clean": not findings, "findings": [asdict(finding) for finding in findings]})
@@ -50,7 +48,9 @@ def lint(
     raise typer.Exit(FAILED if len(findings) > unchecked else COULD_NOT_RUN if unchecked else 0)
 
 
-def _check(path: Path, arch: str, registers: int | None, kernel: str | None) -> list[Finding]:
+def _check(
+    path: Path, arch: str | None, registers: int | None, kernel: str | None
+) -> list[Finding]:
     contents, name = read_bytes(path), name_of(path)
     # Raw words all but always hold a zero byte. So does UTF-16, which as_text refuses by name.
     if b"\0" not in contents or contents[:2] in (b"\xff\xfe", b"\xfe\xff"):
@@ -59,7 +59,7 @@ def _check(path: Path, arch: str, registers: int | None, kernel: str | None) -> 
         if is_elf(contents):
             from encoder.cubin import read_cubin
 
-            findings = find_hazards(read_cubin(contents, kernel), registers=registers)
+            findings = find_hazards(read_cubin(contents, kernel), arch, registers=registers)
         else:
             findings = find_hazards(contents, arch, registers=registers)
     except EncodingError as error:

@@ -1,5 +1,6 @@
 """`sassgate run`."""
 
+import io
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -65,7 +66,7 @@ def _argument(text: str) -> Any:
 
     if text.lower().endswith(".npy"):
         try:
-            array = np.load(text)
+            array = np.lib.format.read_array(io.BytesIO(Path(text).read_bytes()))
         except (ValueError, EOFError) as error:
             raise ValueError(f"{text} is not a whole .npy file of numbers") from error
         # The kernel sees raw bytes, in C order and little-endian.

@@ -12,6 +12,7 @@ from conformance.cli.common import (
     Json,
     KernelName,
     Output,
+    as_listing,
     as_text,
     is_elf,
     name_of,
@@ -27,10 +28,13 @@ from encoder.image import decode_program, encoding_telemetry, words
 def asm(
     source: Annotated[Path, typer.Argument(help="SASS text, or - for standard input.")],
     output: Output = None,
-    arch: Arch = "sm_86",
+    arch: Arch = None,
     as_json: Json = False,
 ) -> None:
     """Assemble SASS text. Without --output, print each word in hex."""
+    if output and output.suffix in (".cubin", ".ptx"):
+        raise ValueError(f"asm writes raw words, which {output} would pass off as something else")
+    arch = arch or "sm_86"
     image = assemble(as_text(read_bytes(source), source), arch, source=name_of(source))
     if not image:
         raise ValueError(f"{name_of(source)} holds no instruction")
@@ -47,19 +51,21 @@ def asm(
 def disasm(
     image: Annotated[Path, typer.Argument(help="Raw words or a cubin, or - for standard input.")],
     output: Output = None,
-    arch: Arch = "sm_86",
+    arch: Arch = None,
     kernel: KernelName = None,
     as_json: Json = False,
 ) -> None:
     """Disassemble to text that assembles to the same bytes."""
-    target, code = get_arch(arch), read_bytes(image)
+    target, code = get_arch(arch or "sm_86"), read_bytes(image)
     try:
         if is_elf(code):
             from encoder.cubin import read_cubin
 
             binary = read_cubin(code, kernel)
+            if arch and target.name != binary.arch:
+                raise ValueError(f"{binary.name} is code for {binary.arch}, not {arch}")
             target, code = get_arch(binary.arch), binary.image
-        text = disassemble(code, target.name)
+        text = as_listing(disassemble(code, target.name), target.name)
     except EncodingError as error:
         raise ValueError(f"{name_of(image)}: {error}") from error
     if output:

@@ -76,6 +76,8 @@ def execute(
     budget = (
         length + LOOP_STEPS if step_budget is None else whole_number("step_budget", step_budget)
     )
+    if budget < 1:
+        raise ValueError(f"step_budget must be at least 1, and is {budget}")
 
     memory = LaunchMemory(kernel, kernel.grid, kernel.block, arguments, kernel.read_only)
     launch = Launch(kernel, chosen, memory, core, checks)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import combinations
 from typing import Concatenate, Literal
 
 import numpy as np
@@ -103,6 +104,7 @@ class Gpu:
         route: Route,
         choices: Choices | None = None,
     ) -> Request:
+        _require_separate(kernel, arguments)
         if route == "native":
             module = write_cubin(lower(kernel, self.native_arch, choices))
         elif int(self.identity.arch.removeprefix("sm_")) >= 80:
@@ -125,9 +127,19 @@ class Gpu:
         if module is None:
             request = self.request(kernel, arguments, route, choices)
         else:
+            _require_separate(kernel, arguments)
             request = Request(module, kernel.name, kernel.grid, kernel.block, arguments)
         copy_back(kernel, arguments, self.call(deadline or DEADLINE_SECONDS, launch_once, request))
         return GpuExecution(self.identity, route)
+
+
+def _require_separate(kernel: Kernel, arguments: Sequence[Argument]) -> None:
+    """Each array gets an allocation of its own, so a write to one would not show in another."""
+    pairs = zip(kernel.parameters, arguments, strict=True)
+    arrays = [(parameter.name, value) for parameter, value in pairs if parameter.pointer]
+    for (first, one), (second, other) in combinations(arrays, 2):
+        if not {first, second} <= kernel.read_only and np.may_share_memory(one, other):
+            raise ValueError(f"{first} and {second} overlap, which a GPU run cannot reproduce")
 
 
 def copy_back(

@@ -9,7 +9,7 @@ from reference_kernels.matmul import program
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import GROUPED_INSTRUCTIONS, Shape
-from reference_kernels.refusal import one_of, require_tuned
+from reference_kernels.refusal import Refused, one_of, require_tuned
 from reference_kernels.tuned import matmul as tuned_matmul
 from reference_kernels.tuned.tiling import Tiling, default_tiling
 
@@ -132,6 +132,9 @@ def build(
     require_tuned(tuned, dtype=None if dtype == "float16" else dtype, tiling=tiling)
     if not (admission := admit(shape)):
         raise admission.refusal(Telemetry(manifest_for(shape, variant)))
+    if not isinstance(tiling, Tiling | None):
+        reason = f"tiling must be a reference_kernels.tuned.tiling.Tiling, and is {tiling!r}"
+        raise Refused("InvalidTiling", "tiling", reason, value=tiling)
     if tuned:
         return tuned_matmul.build(shape, tiling or default_tiling(shape), dtype)
     return build_unchecked(shape, variant)
