@@ -116,11 +116,14 @@ def shf(line: Line) -> None:
 
 @translates("LOP3")
 def lop3(line: Line) -> None:
-    sources = *map(line.read, "abc"), line.read("table")
+    opcode, sources = "lop3.b32", (*map(line.read, "abc"), line.read("table"))
+    # ptxas 13.0 crashes when it compares a lop3 that masks by an immediate with zero.
+    if line.operands["table"] == 0xC0:
+        opcode, sources = "and.b32", sources[:2]
     if not line.keeps("u"):
-        line.write("d", "lop3.b32", *sources)
+        line.write("d", opcode, *sources)
         return
-    result = line.compute("b32", "lop3.b32", *sources)
+    result = line.compute("b32", opcode, *sources)
     line.write("u", "setp.ne.or.b32", result, 0, line.read_predicate("p"))
     line.write("d", "mov.b32", result)
 
