@@ -106,7 +106,7 @@ def test_report_pins_judges_and_exports(sassgate):
 
 
 def test_a_costlier_schedule_fails_on_its_counts(sassgate, plant):
-    bench = ("bench", "--device", "emulator", "-k", "scatter", "--rounds", 10, "--no-gate")
+    bench = ("bench", "--device", "emulator", "-k", "emulate scatter", "--rounds", 10, "--no-gate")
     assert (
         sassgate(*bench).returncode == sassgate("report", "--pin", "--only-counts").returncode == 0
     )
