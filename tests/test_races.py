@@ -189,7 +189,7 @@ def test_the_reductions_trailing_barrier_is_needed():
             {"16 sectors an access where 4 would do"},
         ),
     ],
-    ids=repr,
+    ids=["ABt", "AtB", "softmax", "wide softmax"],
 )
 def test_slow_accesses_are_notes(kernel, notes):
     assert {*map(str, run(kernel, *make_arguments(kernel.contract, "normal")).notes)} == notes
