@@ -1,9 +1,11 @@
 """An image with what it takes to launch it."""
 
 import hashlib
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 from encoder.arch import get_arch
 from encoder.image import decode_program
@@ -20,12 +22,45 @@ class Parameter:
     pointer: bool = True
 
 
+class ConstantBank(NamedTuple):
+    """A bank other than 0, as the file fills it."""
+
+    number: int
+    contents: bytes
+
+
+class Variable(NamedTuple):
+    """A `__device__` variable. The loader puts its address at each (bank, offset) of `pointers`."""
+
+    name: str
+    contents: bytes
+    pointers: tuple[tuple[int, int], ...]
+
+
+class JumpTable(NamedTuple):
+    """The instructions that the indirect branch at index `branch` may go to."""
+
+    branch: int
+    targets: tuple[int, ...]
+
+
+class SourceLine(NamedTuple):
+    """The line that the instructions from index `first` on were compiled from."""
+
+    first: int
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Binary:
     """Machine code for one architecture, and the resources that it declares.
 
     `parameter_base` is where the code reads its parameters, which need not be where the CUDA
-    driver puts them.
+    driver puts them. `shared_bytes` is the static part, and `local_bytes` each thread's stack.
     """
 
     image: bytes
@@ -35,6 +70,11 @@ class Binary:
     parameter_base: int = 0x160
     registers: int
     shared_bytes: int = 0
+    local_bytes: int = 0
+    constant_banks: tuple[ConstantBank, ...] = ()
+    variables: tuple[Variable, ...] = ()
+    jump_tables: tuple[JumpTable, ...] = ()
+    source_lines: tuple[SourceLine, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "arch", get_arch(self.arch).name)
@@ -59,6 +99,10 @@ class Binary:
     def instructions(self) -> tuple[Instruction, ...]:
         """The program, decoded from the image."""
         return tuple(decode_program(self.image, get_arch(self.arch)))
+
+    def source_of(self, index: int) -> SourceLine | None:
+        at = bisect_right(self.source_lines, index, key=lambda each: each.first)
+        return self.source_lines[at - 1] if at else None
 
     def __repr__(self) -> str:
         size = f"{len(self.image) // 16} instructions"

@@ -38,6 +38,7 @@ class Kernel(Binary):
 
     grid: tuple[int, ...]
     block: tuple[int, ...]
+    dynamic_shared_bytes: int = 0
     contract: Contract | None = None
     telemetry: Telemetry | None = None
 
