@@ -2,7 +2,7 @@
 
 import hashlib
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,6 +10,9 @@ from typing import NamedTuple
 from encoder.arch import get_arch
 from encoder.image import decode_program
 from encoder.instruction import Instruction
+
+MAX_FILE_BYTES = 128 * 2**20
+"""The most that is read of any file of code, and the most that its variables may take."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Binary:
 
     `parameter_base` is where the code reads its parameters, which need not be where the CUDA
     driver puts them. `shared_bytes` is the static part, and `local_bytes` each thread's stack.
+    `max_threads` is a launch bound. `origin` is the cubin that it was read from, which a GPU gets
+    for as long as the rest still agrees with it.
     """
 
     image: bytes
@@ -75,6 +80,8 @@ class Binary:
     variables: tuple[Variable, ...] = ()
     jump_tables: tuple[JumpTable, ...] = ()
     source_lines: tuple[SourceLine, ...] = ()
+    max_threads: int | None = None
+    origin: bytes | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "arch", get_arch(self.arch).name)
@@ -82,10 +89,12 @@ class Binary:
             raise ValueError(f"image must be bytes, not {type(self.image).__name__}")
         if not 1 <= self.registers <= 255:
             raise ValueError(f"registers = {self.registers} is outside 1..255")
-        if self.shared_bytes < 0:
-            raise ValueError(f"shared_bytes = {self.shared_bytes} is negative")
+        for name in ("shared_bytes", "local_bytes"):
+            if getattr(self, name) < 0:
+                raise ValueError(f"{name} = {getattr(self, name)} is negative")
         for parameter in self.parameters:
-            if parameter.offset < 0 or parameter.offset % (8 if parameter.pointer else 4):
+            # A struct of chars may start at any byte.
+            if parameter.offset < 0 or (parameter.pointer and parameter.offset % 8):
                 raise ValueError(f"parameter {parameter.name} is misaligned at {parameter.offset}")
         for first, second in pairwise(self.parameters):
             if first.offset + first.size > second.offset:

@@ -16,6 +16,7 @@ from elftools.elf.elffile import ELFFile
 from conformance.suite.test_cubins import described
 from encoder import Binary, EncodingError, Parameter, assemble, vendor
 from encoder.arch import ARCHS, SM86, SM90
+from encoder.binary import ConstantBank, JumpTable, Variable
 from encoder.cubin import read_cubin, validate_cubin, write_cubin
 
 each_arch = pytest.mark.parametrize("arch", ARCHS.values(), ids=str)
@@ -96,6 +97,11 @@ UNLAUNCHABLE = {
     "parameter base at 0x210, but on sm_86 the driver puts it at 0x160": {"parameter_base": 0x210},
     "declares 7 registers, but its code needs 8": {"registers": 7},
     "49153 bytes of static shared memory": {"shared_bytes": 48 * 1024 + 1},
+    "has local memory, which": {"local_bytes": 8},
+    "has constant banks, which": {"constant_banks": (ConstantBank(3, bytes(4)),)},
+    "has __device__ variables, which": {"variables": (Variable("v", bytes(4), ((4, 0),)),)},
+    "has jump tables, which": {"jump_tables": (JumpTable(0, (1,)),)},
+    "has a launch bound, which": {"max_threads": 32},
     "'a b' is not a valid symbol": {"name": "a b"},
     "'1st' is not a valid symbol": {"name": "1st"},
     "'' is not a valid symbol": {"name": ""},
@@ -174,7 +180,7 @@ SM90_FAULTS = {
     "flags are 0x05005a04": in_header(51, b"\x05"),
     "flags are 0x06005a02": in_header(48, b"\x02"),
     "parameter base is 0x210, but sm_86 has 0x160": in_header(49, b"\x56"),
-    "is for sm_80": in_header(49, b"\x50"),
+    "is for sm_75": in_header(49, b"\x4b"),
     "no program header loads .text.k": in_header(56, b"\x02"),
     "no section .nv.compat": renamed(".nv.compat"),
     "no section .nv.constant0.k": renamed(".nv.constant0.k"),
@@ -324,11 +330,12 @@ NOT_CUBINS = {
     "needs 64 for the ELF header": lambda: two_kernels(SM86)[:20],
     "for the program headers": lambda: two_kernels(SM86)[:-1],
     "link a relocatable one": lambda: two_kernels(SM86, "-c"),
-    "only CUDA 13's is known": lambda: overwritten(two_kernels(SM86), 7, b"\x33\x07"),
+    "of CUDA 12 and 13 are known": lambda: overwritten(two_kernels(SM86), 7, b"\x33\x06"),
     "ELF file for machine 224": lambda: overwritten(two_kernels(SM86), 18, b"\xe0"),
     "a host object": lambda: Path(vendor.find_tool("nvdisasm")).read_bytes(),
     "a fatbin": lambda: bytes.fromhex("50ed55ba 01001000") + bytes(8),
     "PTX text": TWO_KERNELS.encode,
+    "CUDA source": lambda: b"__global__ void k() {}",
     "an empty file": bytes,
     "starts with 4d 79 00 00": lambda: assemble("EXIT"),
     "bytes, not str": lambda: "k.cubin",

@@ -12,7 +12,9 @@ from encoder.errors import EncodingError
 class Attribute(IntEnum):
     """Named after what `cuobjdump -elf` prints, or by number where its meaning is unknown."""
 
+    MAXIMUM_THREADS = 0x05
     PARAMETER_BANK = 0x0A
+    EXTERNS = 0x0F
     FRAME_SIZE = 0x11
     MINIMUM_STACK_SIZE = 0x12
     PARAMETER = 0x17
@@ -23,6 +25,7 @@ class Attribute(IntEnum):
     WARP_SYNCHRONOUS_OFFSETS = 0x28
     WARP_SYNCHRONOUS_MASKS = 0x29
     REGISTER_COUNT = 0x2F
+    INDIRECT_BRANCH_TARGETS = 0x34
     WORKAROUND_2861232 = 0x35
     WORKAROUNDS = 0x36
     API_VERSION = 0x37

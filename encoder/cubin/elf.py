@@ -1,19 +1,24 @@
 """The ELF container. The generic numbers are published; NVIDIA's were measured on ptxas 13.0."""
 
+import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from encoder.binary import MAX_FILE_BYTES
 from encoder.errors import EncodingError
 
 PROGBITS, SYMTAB, STRTAB, RELA, NOTE, NOBITS, REL = 1, 2, 3, 4, 7, 8, 9
 WRITE, ALLOC, EXECUTE, INFO_LINK = 0x1, 0x2, 0x4, 0x40
 LOAD, PHDR = 1, 6
 LOCAL_SECTION, GLOBAL_FUNCTION, WEAK, WEAK_OBJECT = 0x03, 0x12, 0x20, 0x21
+OBJECT, FUNCTION = 1, 2
 EXECUTABLE = 2
 
 CUDA_MACHINE, CUDA_OS_ABI, CUDA_ABI_VERSION = 190, 0x41, 8
+CUDA_12_ABI = 0x33, 7
 CUDA_INFO, CUDA_CALLGRAPH, CUDA_ACTIONS = 0x70000000, 0x70000001, 0x7000000B
 CUDA_COMPAT = 0x70000086
 KERNEL_ENTRY = 0x10
@@ -23,6 +28,7 @@ HEADER = struct.Struct("<4sBBBBB7xHHIQQQIHHHHHH")
 SECTION = struct.Struct("<IIQQQQIIQQ")
 SEGMENT = struct.Struct("<IIQQQQQQ")
 SYMBOL = struct.Struct("<IBBHQQ")
+_RELOCATIONS = {REL: struct.Struct("<QII"), RELA: struct.Struct("<QIIq")}
 
 _MAGIC = b"\x7fELF"
 _CLASS_64, _LITTLE_ENDIAN = 2, 1
@@ -50,6 +56,13 @@ class Header(NamedTuple):
     section_bytes: int = SECTION.size
     sections: int = 0
     names_index: int = 1
+
+    @property
+    def sm(self) -> int:
+        """The architecture's number, which CUDA 13 moved up by a byte."""
+        return (
+            self.flags if (self.os_abi, self.abi_version) == CUDA_12_ABI else self.flags >> 8
+        ) & 0xFF
 
 
 class Section(NamedTuple):
@@ -79,6 +92,19 @@ class Symbol(NamedTuple):
     value: int = 0
     size: int = 0
 
+    @property
+    def type(self) -> int:
+        return self.info & 0xF
+
+
+class Relocation(NamedTuple):
+    """`addend` comes on top of what the section holds at `offset`."""
+
+    offset: int
+    type: int
+    symbol: Symbol
+    addend: int = 0
+
 
 class Segment(NamedTuple):
     type: int
@@ -98,17 +124,38 @@ class Elf:
     symbols: tuple[Symbol, ...]
     segments: tuple[Segment, ...]
 
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {section.name: index for index, section in enumerate(self.sections)}
+
     def find(self, name: str) -> Section | None:
-        return next((section for section in self.sections if section.name == name), None)
+        return self.section(name) if name in self._indices else None
 
     def index(self, name: str) -> int:
-        for index, section in enumerate(self.sections):
-            if section.name == name:
-                return index
-        raise EncodingError(f"the cubin has no section {name}")
+        if name not in self._indices:
+            raise EncodingError(f"the cubin has no section {name}")
+        return self._indices[name]
 
     def section(self, name: str) -> Section:
         return self.sections[self.index(name)]
+
+    def symbol(self, index: int) -> Symbol:
+        if index >= len(self.symbols):
+            raise EncodingError(f"the cubin refers to symbol {index}, and has {len(self.symbols)}")
+        return self.symbols[index]
+
+    def relocations(self, name: str) -> list[Relocation]:
+        """The places in the section of that name where the loader has to put an address."""
+        found = []
+        for table in filter(None, (self.find(f".rel{name}"), self.find(f".rela{name}"))):
+            shape = _RELOCATIONS.get(table.type)
+            if not shape or table.size % shape.size:
+                raise EncodingError(f"{table.name} is not a whole table of relocations")
+            found += [
+                Relocation(offset, kind, self.symbol(symbol), *addend)
+                for offset, kind, symbol, *addend in shape.iter_unpack(table.data)
+            ]
+        return found
 
 
 def aligned(size: int, alignment: int) -> int:
@@ -164,45 +211,69 @@ def parse(data: bytes) -> Elf:
     """Refuses whatever is not a whole cubin, and says what it is instead."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise EncodingError(f"a cubin is bytes, not {type(data).__name__}")
-    data = bytes(data)
+    if len(data) > MAX_FILE_BYTES:
+        raise EncodingError(f"the cubin has {len(data)} bytes; the limit is {MAX_FILE_BYTES}")
+    return _parse(bytes(data))
+
+
+@lru_cache(maxsize=2)  # One file is read for each of its kernels, and for each launch.
+def _parse(data: bytes) -> Elf:
     header = _header(data)
     sections = _sections(data, header)
     table = _part(data, header.segments_at, header.segments * SEGMENT.size, "the program headers")
     segments = tuple(Segment(*fields) for fields in SEGMENT.iter_unpack(table))
     for index, segment in enumerate(segments):
-        _part(data, segment.offset, segment.file_bytes, f"segment {index}")
+        _require(data, segment.offset + segment.file_bytes, f"segment {index}")
     return Elf(header, sections, _symbols(sections), segments)
 
 
-def _part(data: bytes, start: int, size: int, what: str) -> bytes:
-    if start + size > len(data):
+def _require(data: bytes, end: int, what: str) -> None:
+    if end > len(data):
         raise EncodingError(
-            f"the cubin is truncated: it has {len(data)} bytes, and needs {start + size} for {what}"
+            f"the cubin is truncated: it has {len(data)} bytes, and needs {end} for {what}"
         )
+
+
+def _part(data: bytes, start: int, size: int, what: str) -> bytes:
+    _require(data, start + size, what)
     return data[start : start + size]
 
 
-def _string(table: bytes, start: int) -> str:
-    end = table.find(b"\0", start)
-    if end < 0:
-        raise EncodingError(f"the name at {start:#x} runs past the end of its string table")
-    # Escaped, so that a damaged name cannot break the line of a message.
-    return table[start:end].decode("latin-1").encode("unicode_escape").decode()
+def printable(name: bytes) -> str:
+    """Escaped, so that a damaged name cannot break the line of a message."""
+    text = name.decode(errors="backslashreplace")
+    return text if text.isprintable() else text.encode("unicode_escape").decode()
 
 
-def _foreign(data: bytes) -> str:
+def _strings(table: bytes, starts: Sequence[int]) -> list[str]:
+    names, room = [], MAX_FILE_BYTES
+    for start in starts:
+        end = table.find(b"\0", start)
+        if end < 0:
+            raise EncodingError(f"the name at {start:#x} runs past the end of its string table")
+        if (room := room - (end - start)) < 0:
+            raise EncodingError(f"the cubin's names overlap, and take over {MAX_FILE_BYTES} bytes")
+        names.append(printable(table[start:end]))
+    return names
+
+
+def foreign(data: bytes) -> str | None:
+    """What the file is, if it is one that gets mistaken for a cubin."""
     if not data:
         return "an empty file, not a cubin"
     if data.startswith(_FATBIN_MAGIC):
         return "a fatbin, not a cubin; extract its cubins with cuobjdump -xelf all"
-    if b".version" in data[:1024] and b".target" in data[:1024]:
+    if re.search(rb"(?m)^\.version\s+\d", data[:1024]) and b".target" in data[:1024]:
         return "PTX text, not a cubin; compile it with ptxas"
-    return f"not a cubin: it starts with {data[:4].hex(' ')}, and an ELF file with 7f 45 4c 46"
+    if re.search(rb"__global__\s+void|(?m:^)#include\s*[<\"]", data[:4096]):
+        return "CUDA source, not a cubin; compile it with nvcc -cubin -arch=sm_86 -lineinfo"
+    return None
 
 
 def _header(data: bytes) -> Header:
     if not data.startswith(_MAGIC):
-        raise EncodingError(f"this is {_foreign(data)}")
+        other = f"not a cubin: it starts with {data[:4].hex(' ')}, and an ELF file with 7f 45 4c 46"
+        raise EncodingError(f"this is {foreign(data) or other}")
     header = Header(*HEADER.unpack(_part(data, 0, HEADER.size, "the ELF header")))
     if header.machine in _HOSTS:
         raise EncodingError(
@@ -213,10 +284,10 @@ def _header(data: bytes) -> Header:
         raise EncodingError(f"this is an ELF file for machine {header.machine}, not a cubin")
     if (header.word_class, header.byte_order) != (_CLASS_64, _LITTLE_ENDIAN):
         raise EncodingError("this cubin is not 64-bit little-endian, the only kind that is known")
-    if (header.os_abi, header.abi_version) != (CUDA_OS_ABI, CUDA_ABI_VERSION):
+    if (header.os_abi, header.abi_version) not in (CUDA_12_ABI, (CUDA_OS_ABI, CUDA_ABI_VERSION)):
         raise EncodingError(
-            f"this cubin has OS ABI {header.os_abi:#x}, version {header.abi_version}; only "
-            f"CUDA 13's is known ({CUDA_OS_ABI:#x}, version {CUDA_ABI_VERSION})"
+            f"this cubin has OS ABI {header.os_abi:#x}, version {header.abi_version}; "
+            "only those of CUDA 12 and 13 are known"
         )
     if header.type != EXECUTABLE:
         raise EncodingError(
@@ -236,10 +307,12 @@ def _sections(data: bytes, header: Header) -> tuple[Section, ...]:
         raise EncodingError(f"the section names are in section {header.names_index} of {len(rows)}")
     names_at, names_bytes = rows[header.names_index][4:6]
     names = _part(data, names_at, names_bytes, "the section names")
-    sections = []
-    for name_at, kind, flags, _, offset, size, link, info, alignment, entry_bytes in rows:
-        name = _string(names, name_at)
+    sections, room = [], 2 * len(data)
+    for name, row in zip(_strings(names, [row[0] for row in rows]), rows, strict=True):
+        _, kind, flags, _, offset, size, link, info, alignment, entry_bytes = row
         stored = b"" if kind == NOBITS else _part(data, offset, size, f"section {name}")
+        if (room := room - len(stored)) < 0:
+            raise EncodingError("the cubin's sections overlap, and hold far more than the file")
         unstored = size - len(stored)
         sections.append(
             Section(name, kind, stored, flags, link, info, alignment, entry_bytes, unstored, offset)
@@ -253,5 +326,6 @@ def _symbols(sections: Sequence[Section]) -> tuple[Symbol, ...]:
         raise EncodingError("the cubin has no symbol table")
     if table.size % SYMBOL.size or table.link >= len(sections):
         raise EncodingError("the symbol table ends inside a symbol or has no string table")
-    names = sections[table.link].data
-    return tuple(Symbol(_string(names, at), *rest) for at, *rest in SYMBOL.iter_unpack(table.data))
+    rows = list(SYMBOL.iter_unpack(table.data))
+    names = _strings(sections[table.link].data, [row[0] for row in rows])
+    return tuple(Symbol(name, *row[1:]) for name, row in zip(names, rows, strict=True))

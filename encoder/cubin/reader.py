@@ -1,9 +1,10 @@
 """A kernel out of a cubin, as the file declares it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
 
 from encoder.arch import Arch
-from encoder.binary import Binary, Parameter
+from encoder.binary import Binary, JumpTable, Parameter
 from encoder.bits import WORD_BYTES
 from encoder.cubin import elf
 from encoder.cubin.attributes import (
@@ -15,8 +16,22 @@ from encoder.cubin.attributes import (
     Records,
     parse_records,
 )
-from encoder.cubin.target import arch_of
+from encoder.cubin.data import read_data
+from encoder.cubin.lines import read_lines
+from encoder.cubin.names import choose
+from encoder.cubin.target import (
+    MAX_BANK_BYTES,
+    MAX_LOCAL_BYTES,
+    MAX_STATIC_SHARED_BYTES,
+    arch_of,
+    loads_on,
+)
 from encoder.errors import EncodingError
+
+_UNKNOWN_STACK = 0xFFFFFFFF
+_DEFAULT_STACK_BYTES = 1024
+"""Assumed: what the driver gives a thread unless cudaLimitStackSize is raised."""
+_AS_WRITTEN = {"vprintf": "printf", "__assertfail": "assert"}
 
 
 @dataclass(frozen=True)
@@ -37,17 +52,17 @@ class Kernel:
 def read_cubin(data: bytes, name: str | None = None) -> Binary:
     """The kernel of that name, or the only one. Its image is all of its code, with the padding.
 
+    A C++ kernel also goes by its name in the source, such as `scale` or `ops::scale<4>`.
+
     A cubin names no parameters and does not reliably mark pointers, so they are called
     `parameter0` and so on, and each aligned one of 8 bytes is taken for a pointer.
     """
     file = elf.parse(data)
     symbols = kernel_symbols(file)
-    names = ", ".join(sorted(symbols))
-    if name is None and len(symbols) > 1:
-        raise EncodingError(f"the cubin has {len(symbols)} kernels; name one of {names}")
-    if name is not None and name not in symbols:
-        raise EncodingError(f"the cubin has no kernel {name!r}; it has {names}")
-    kernel = read_kernel(file, symbols[name or next(iter(symbols))])
+    kernel = read_kernel(file, symbols[choose(symbols, name, "kernel")])
+    _require_final_code(file, kernel)
+    banks, variables = read_data(file, kernel.name, kernel.text.data, kernel.arch)
+    bounds = kernel.attributes.numbers(Attribute.MAXIMUM_THREADS)
     try:
         return Binary(
             image=kernel.text.data,
@@ -57,9 +72,38 @@ def read_cubin(data: bytes, name: str | None = None) -> Binary:
             parameter_base=kernel.parameter_base,
             registers=kernel.registers,
             shared_bytes=kernel.shared_bytes,
+            local_bytes=_local_bytes(file, kernel),
+            constant_banks=banks,
+            variables=variables,
+            jump_tables=_jump_tables(kernel),
+            source_lines=read_lines(file, kernel.text.name),
+            max_threads=math.prod(bounds[:3]) if bounds else None,
+            origin=bytes(data),
         )
+    except EncodingError:
+        raise
     except ValueError as error:
         raise EncodingError(f"kernel {kernel.name} cannot be a Binary: {error}") from None
+
+
+def kernel_names(data: bytes) -> list[str]:
+    return sorted(kernel_symbols(elf.parse(data)))
+
+
+def original_cubin(binary: Binary, gpu_sm: int) -> bytes | None:
+    """The file that the Binary came from, if that GPU loads it and the Binary is unchanged."""
+    if binary.origin is None or binary.name not in kernel_names(binary.origin):
+        return None
+    unchanged = _as_loaded(read_cubin(binary.origin, binary.name)) == _as_loaded(binary)
+    loads = loads_on(elf.parse(binary.origin).header.sm, gpu_sm)
+    return binary.origin if unchanged and loads else None
+
+
+def _as_loaded(binary: Binary) -> dict[str, object]:
+    """All that the driver takes from a cubin."""
+    facts = {each.name: getattr(binary, each.name) for each in fields(Binary) if each.compare}
+    layout = [(each.offset, each.size) for each in binary.parameters]
+    return facts | {"parameters": layout, "source_lines": None}
 
 
 def kernel_symbols(file: elf.Elf) -> dict[str, int]:
@@ -67,7 +111,7 @@ def kernel_symbols(file: elf.Elf) -> dict[str, int]:
     symbols = {
         symbol.name: index
         for index, symbol in enumerate(file.symbols)
-        if symbol.info & 0xF == elf.GLOBAL_FUNCTION & 0xF and symbol.other & elf.KERNEL_ENTRY
+        if symbol.type == elf.FUNCTION and symbol.other & elf.KERNEL_ENTRY
     }
     if not symbols:
         raise EncodingError("the cubin has no kernel")
@@ -75,20 +119,25 @@ def kernel_symbols(file: elf.Elf) -> dict[str, int]:
 
 
 def read_kernel(file: elf.Elf, symbol: int) -> Kernel:
-    arch, name = arch_of(file.header.flags), file.symbols[symbol].name
+    arch, name = arch_of(file.header.sm), file.symbols[symbol].name
     text = file.section(f".text.{name}")
+    if text.unstored:
+        raise EncodingError(f"{text.name} takes no room in the file, so it holds no code")
     if text.size % WORD_BYTES:
         raise EncodingError(f"{text.name} has {text.size} bytes, which ends inside an instruction")
     attributes = parse_records(file.section(f".nv.info.{name}"))
     bank = attributes.only(Attribute.PARAMETER_BANK, BANK_RECORD)
+    parameters, base = _parameters(attributes), bank[1] if bank else arch.parameter_base
+    if any(not 0 < each.size <= MAX_BANK_BYTES - base - each.offset for each in parameters):
+        raise EncodingError(f"a parameter of {name} is empty, or lies beyond its constant bank")
     return Kernel(
         name=name,
         arch=arch,
         symbol=symbol,
         text=text,
         attributes=attributes,
-        parameters=_parameters(attributes),
-        parameter_base=bank[1] if bank else arch.parameter_base,
+        parameters=parameters,
+        parameter_base=base,
         registers=_registers(file, symbol),
         shared_bytes=_shared_bytes(file.find(f".nv.shared.{name}"), arch),
     )
@@ -104,7 +153,7 @@ def _parameters(attributes: Records) -> tuple[Parameter, ...]:
     ordinals = [ordinal for ordinal, _, _ in declared]
     if ordinals != list(range(len(declared))):
         raise EncodingError(
-            f"{attributes.section} numbers its parameters {ordinals}, not from 0 up"
+            f"{attributes.section} numbers its parameters {ordinals[:32]}, not from 0 up"
         )
     return tuple(
         Parameter(f"parameter{ordinal}", offset, size, pointer=size == 8 and offset % 8 == 0)
@@ -128,4 +177,69 @@ def _shared_bytes(section: elf.Section | None, arch: Arch) -> int:
             f"{section.name} has {section.size} bytes, "
             f"fewer than the {arch.reserved_shared_bytes} that {arch} reserves"
         )
-    return section.size - arch.reserved_shared_bytes
+    size = section.size - arch.reserved_shared_bytes
+    if size > MAX_STATIC_SHARED_BYTES:
+        raise EncodingError(
+            f"{section.name} has {size} bytes of static shared memory; "
+            f"the limit is {MAX_STATIC_SHARED_BYTES}"
+        )
+    return size
+
+
+def _require_final_code(file: elf.Elf, kernel: Kernel) -> None:
+    """Refuses code that is whole only once the driver has linked it."""
+    relocations = file.relocations(kernel.text.name)
+    externs = [file.symbol(at).name for at in kernel.attributes.numbers(Attribute.EXTERNS)]
+    if externs:
+        called = ", ".join(_AS_WRITTEN.get(name, name) for name in externs[:4])
+        raise EncodingError(
+            f"{kernel.name} calls {called}, which only the CUDA driver can supply; "
+            "compile it without (-DNDEBUG removes asserts)"
+        )
+    if relocations and file.find(".debug_info"):
+        raise EncodingError(
+            f"{kernel.name} is a debug build, whose calls the CUDA driver links; "
+            "compile it with -lineinfo in place of -G"
+        )
+    if relocations:
+        raise EncodingError(
+            f"the code of {kernel.name} lacks the address of {relocations[0].symbol.name}, which "
+            "the CUDA driver fills in; compile it with CUDA 12.4 or later, and without -rdc"
+        )
+
+
+def _local_bytes(file: elf.Elf, kernel: Kernel) -> int:
+    records = parse_records(file.section(".nv.info"))
+
+    def sizes(attribute: Attribute) -> dict[int, int]:
+        return {each[0]: each[1] for each in records.unpacked(attribute, SYMBOL_RECORD)}
+
+    frames, text = sizes(Attribute.FRAME_SIZE), file.index(kernel.text.name)
+    own = frames.pop(kernel.symbol, 0)
+    callees = [size for owner, size in frames.items() if file.symbol(owner).section == text]
+    stack = sizes(Attribute.MINIMUM_STACK_SIZE).get(kernel.symbol, own)
+    # Of a recursion, ptxas 12.4 says that it cannot tell, and 13.0 leaves it out of the total.
+    if stack == _UNKNOWN_STACK or stack < own + max(callees, default=0):
+        stack = own + _DEFAULT_STACK_BYTES
+    if stack > MAX_LOCAL_BYTES:
+        raise EncodingError(
+            f"{kernel.name} has {stack} bytes of local memory; the limit is {MAX_LOCAL_BYTES}"
+        )
+    return stack
+
+
+def _jump_tables(kernel: Kernel) -> tuple[JumpTable, ...]:
+    """Each record is a branch's offset, a zero, a count, and that many offsets."""
+    numbers = kernel.attributes.numbers(Attribute.INDIRECT_BRANCH_TARGETS)
+    tables, at = [], 0
+    while at < len(numbers):
+        first = at + 3
+        if first > len(numbers) or (end := first + numbers[at + 2]) > len(numbers):
+            raise EncodingError(f"a jump table of {kernel.name} is cut short")
+        offsets = [numbers[at], *numbers[first:end]]
+        if any(offset % WORD_BYTES or offset >= kernel.text.size for offset in offsets):
+            raise EncodingError(f"a jump table of {kernel.name} points at no instruction")
+        branch, *targets = (offset // WORD_BYTES for offset in offsets)
+        tables.append(JumpTable(branch, tuple(targets)))
+        at = end
+    return tuple(tables)

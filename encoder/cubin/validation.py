@@ -11,7 +11,6 @@ from encoder.cubin.reader import Kernel, kernel_symbols, read_kernel
 from encoder.cubin.target import (
     MAX_PARAMETER_BYTES,
     MAX_REGISTERS,
-    MAX_STATIC_SHARED_BYTES,
     arch_of,
     header_flags,
 )
@@ -28,13 +27,12 @@ def validate_cubin(data: bytes) -> None:
     checked.
     """
     file = elf.parse(data)
-    _check_file(file, arch_of(file.header.flags))
+    _check_file(file, arch_of(file.header.sm))
     for symbol in kernel_symbols(file).values():
         kernel = read_kernel(file, symbol)
         try:
             _check_links(file, kernel)
             _check_parameters(file, kernel)
-            _check_shared(kernel)
             program = _decoded(kernel)
             _check_registers(kernel, program)
             _check_control_flow(kernel, program)
@@ -110,14 +108,6 @@ def _check_parameters(file: elf.Elf, kernel: Kernel) -> None:
         bank[0] >= len(file.symbols) or file.symbols[bank[0]].section != file.index(constants.name)
     ):
         raise EncodingError(f"its parameters are in symbol {bank[0]}, not in {constants.name}")
-
-
-def _check_shared(kernel: Kernel) -> None:
-    if kernel.shared_bytes > MAX_STATIC_SHARED_BYTES:
-        raise EncodingError(
-            f"it has {kernel.shared_bytes} bytes of static shared memory; "
-            f"the limit is {MAX_STATIC_SHARED_BYTES}"
-        )
 
 
 def _decoded(kernel: Kernel) -> list[Instruction]:

@@ -34,6 +34,7 @@ def write_cubin(binary: Binary) -> bytes:
             f"{binary.name} has {binary.shared_bytes} bytes of static shared memory; "
             f"the limit is {MAX_STATIC_SHARED_BYTES}"
         )
+    _check_resources(binary)
     _check_parameters(binary, arch)
     image = unpadded(binary.image, arch)
     program = decode_program(image, arch)
@@ -41,6 +42,20 @@ def write_cubin(binary: Binary) -> bytes:
     cubin = lay_out(binary, padded(image, arch), code_facts(program))
     validate_cubin(cubin)
     return cubin
+
+
+def _check_resources(binary: Binary) -> None:
+    unwritable = {
+        "local memory": binary.local_bytes,
+        "constant banks": binary.constant_banks,
+        "__device__ variables": binary.variables,
+        "jump tables": binary.jump_tables,
+        "a launch bound": binary.max_threads,
+    }
+    if needed := [name for name, present in unwritable.items() if present]:
+        raise EncodingError(
+            f"{binary.name} has {' and '.join(needed)}, which only a compiler's cubin can declare"
+        )
 
 
 def _check_parameters(binary: Binary, arch: Arch) -> None:

@@ -1,0 +1,115 @@
+"""The constant banks of a cubin, and the `__device__` variables whose addresses they hold."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from encoder.arch import Arch
+from encoder.binary import MAX_FILE_BYTES, ConstantBank, Variable
+from encoder.cubin import elf
+from encoder.cubin.names import choose
+from encoder.cubin.target import MAX_BANK_BYTES
+from encoder.errors import EncodingError
+from encoder.image import decode_program
+from encoder.operands import RZ, Constant
+
+_BANKS = range(1, 18)
+_USER_BANK = ".nv.constant3"
+_VARIABLE_SECTIONS = (".nv.global", ".nv.global.init")
+_ADDRESS_TYPES = (2, 4)
+"""Measured: R_CUDA_64 and R_CUDA_G64, the global and the generic address, which are equal."""
+_ADDRESS_BYTES = 8
+
+
+def read_data(
+    file: elf.Elf, kernel: str, code: bytes, arch: Arch
+) -> tuple[tuple[ConstantBank, ...], tuple[Variable, ...]]:
+    """Only what this kernel's code reads, since a file's kernels share their banks."""
+    sections = {
+        number: section
+        for number in _BANKS
+        for name in (f".nv.constant{number}", f".nv.constant{number}.{kernel}")
+        if (section := file.find(name))
+    }
+    reads = _constants_read(code, arch) if sections else set()
+    banks, pointers = [], defaultdict(list)
+    for number, section in sections.items():
+        if reads is not None and not any(bank == number for bank, _ in reads):
+            continue
+        if section.unstored or section.size > MAX_BANK_BYTES:
+            raise EncodingError(f"{section.name} does not hold up to {MAX_BANK_BYTES} bytes")
+        banks.append(ConstantBank(number, section.data))
+        for each in sorted(file.relocations(section.name)):
+            places = {(number, at) for at in (each.offset, each.offset + 4, None)}
+            if reads is not None and not reads & places:
+                continue
+            if not (obstacle := _obstacle(file, section, each)):
+                pointers[each.symbol].append((number, each.offset))
+            elif reads is not None:
+                raise EncodingError(f"{kernel} uses {obstacle}; pass it as an argument")
+    if (total := sum(symbol.size for symbol in pointers)) > MAX_FILE_BYTES:
+        raise EncodingError(
+            f"the variables of {kernel} take {total} bytes; the limit is {MAX_FILE_BYTES}"
+        )
+    variables = (
+        Variable(symbol.name, _contents(file, symbol), tuple(places))
+        for symbol, places in pointers.items()
+    )
+    return tuple(banks), tuple(variables)
+
+
+def _constants_read(code: bytes, arch: Arch) -> set[tuple[int, int | None]] | None:
+    """Each bank and offset, which is None under a register. None for code that cannot be read."""
+    try:
+        program = decode_program(code, arch)
+    except EncodingError:
+        return None  # The emulator refuses that code by its first unknown word.
+    return {
+        (operand.bank, operand.offset if operand.base == RZ else None)
+        for instruction in program
+        for operand in instruction.operands
+        if isinstance(operand, Constant)
+    }
+
+
+def _obstacle(file: elf.Elf, bank: elf.Section, relocation: elf.Relocation) -> str | None:
+    """What keeps the address from being that of a plain Variable."""
+    symbol = relocation.symbol
+    home = file.sections[symbol.section] if symbol.section < len(file.sections) else None
+    if not home or home.name not in _VARIABLE_SECTIONS:
+        return f"the address of {symbol.name}, which is no __device__ variable"
+    stored = bank.data[relocation.offset : relocation.offset + _ADDRESS_BYTES]
+    if (
+        relocation.type not in _ADDRESS_TYPES
+        or relocation.addend
+        or stored != bytes(_ADDRESS_BYTES)
+    ):
+        return f"a constant that points into the middle of {symbol.name}"
+    if any(0 <= each.offset - symbol.value < symbol.size for each in file.relocations(home.name)):
+        return f"{symbol.name}, a __device__ variable that is initialised with an address"
+    return None
+
+
+def _contents(file: elf.Elf, symbol: elf.Symbol) -> bytes:
+    home, end = file.sections[symbol.section], symbol.value + symbol.size
+    if end > home.size:
+        raise EncodingError(f"{symbol.name} runs past the end of {home.name}")
+    return bytes(symbol.size) if home.unstored else home.data[symbol.value : end]
+
+
+def with_constants(data: bytes, values: Mapping[str, bytes]) -> bytes:
+    """The cubin, with these `__constant__` variables starting with other bytes."""
+    file, changed = elf.parse(data), bytearray(data)
+    home = file.index(_USER_BANK) if file.find(_USER_BANK) else None
+    symbols = {s.name: s for s in file.symbols if s.section == home and s.type == elf.OBJECT}
+    for name, value in values.items():
+        symbol = symbols[choose(symbols, name, "__constant__ variable")]
+        if len(value) > symbol.size:
+            raise EncodingError(
+                f"the constant {name} has {symbol.size} bytes, and got {len(value)}"
+            )
+        bank = file.section(_USER_BANK)
+        if symbol.value + symbol.size > len(bank.data):
+            raise EncodingError(f"{symbol.name} runs past the end of {bank.name}")
+        start = bank.offset + symbol.value
+        changed[start : start + len(value)] = value
+    return bytes(changed)
