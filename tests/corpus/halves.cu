@@ -1,5 +1,4 @@
-// FP16 and BF16, held as bits. cuda_fp16.h and cuda_bf16.h need headers that the compiler's wheel
-// lacks, so these kernels spell out the PTX that those two would supply.
+// FP16 and BF16, held as bits. PTX names each operation exactly; libraries.cu has the C++ types.
 #include "common.cuh"
 
 // The "h" and "r" in the operands are PTX's constraints for 16-bit and 32-bit registers.

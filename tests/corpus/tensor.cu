@@ -1,5 +1,5 @@
 // Tensor cores and asynchronous copies. A is row-major, and B is given as its transpose.
-// mma.h needs headers that the compiler's wheel lacks, so wmma is spelled as the PTX it stands for.
+// All of it is spelled as PTX; libraries.cu has the C++ interface.
 #include "common.cuh"
 
 #define X2(c, r) c(r[0]), c(r[1])
