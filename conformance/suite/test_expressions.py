@@ -1,0 +1,105 @@
+"""The emulator, running what ptxas makes of PTX expressions, judged by the ISA's definitions."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from conformance import launch
+from conformance.fuzz.plain import pinnable
+from conformance.profiles import examples
+from encoder import EncodingError, disassemble, vendor
+from encoder.cubin import read_cubin
+from strategies.expressions.datatypes import TYPES
+from strategies.expressions.drawing import expressions, trial_from
+from strategies.expressions.inputs import edge_column
+from strategies.expressions.kernel import trial_of
+from strategies.expressions.table import FAMILIES
+from strategies.expressions.tree import BLOCK, Apply, Load
+
+pytestmark = [pytest.mark.subject("expressions"), pytest.mark.gate("numerics")]
+BATCHES = st.lists(expressions(), min_size=1, max_size=8)
+"""A start of ptxas is dear, so a kernel computes several."""
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_operation_on_its_edges(family):
+    assert_all_compute([on_loads(each) for each in FAMILIES[family]], level=3)
+
+
+@settings(max_examples=examples(0.4))
+@given(BATCHES, st.integers(0, 3), st.integers(0, 255))
+def test_any_expressions(drawn, level, seed):
+    assert_computes(level, **trial_from(drawn, seed))
+
+
+def on_loads(operation):
+    return Apply(operation, tuple(Load(of, slot) for slot, of in enumerate(operation.sources)))
+
+
+def assert_all_compute(batch, level):
+    """In one kernel. If that fails, the report is of the smallest part that fails too."""
+    __tracebackhide__ = True
+    threads = BLOCK * max(4, examples(0.08))
+    try:
+        assert_computes(level, **trial_of(batch, threads, edge_column))
+    except Exception as error:
+        failure = error
+    else:
+        return
+    if half := len(batch) // 2:
+        assert_all_compute(batch[:half], level)
+        assert_all_compute(batch[half:], level)
+    raise failure
+
+
+@pinnable("expressions")
+def assert_computes(level, ptx, parameters, inputs, outputs):
+    __tracebackhide__ = True
+    threads = len(outputs[0][1])
+    results = np.zeros((len(outputs), threads), np.uint64)
+    loaded = np.array([bits for _, bits in inputs] or [[0]], np.uint64)
+    cubin = None
+    try:
+        cubin = vendor.ptxas(ptx, "sm_86", [f"-O{level}"])
+        launch(cubin, grid=threads // BLOCK, block=BLOCK, args=[results, loaded, *parameters])
+        difference = first_difference(inputs, outputs, results.tolist())
+        if difference:
+            raise AssertionError(difference)
+    except Exception as error:
+        error.add_note(f"\nAt -O{level}:\n{ptx}\n{sass_of(cubin) if cubin else ''}")
+        raise
+
+
+def first_difference(inputs, outputs, results):
+    for at, ((name, expected), got) in enumerate(zip(outputs, results, strict=True)):
+        canonical = TYPES[name].canonical
+        wrong = [
+            thread
+            for thread, (ours, theirs) in enumerate(zip(got, expected, strict=True))
+            if theirs not in (None, ours) and canonical(ours) != canonical(theirs)
+        ]
+        if wrong:
+            first = wrong[0]
+            lines = [
+                f"out {at} is wrong in {len(wrong)} of {len(got)} threads, first in thread {first}",
+                *(f"  in {n}: {shown(of, bits[first])}" for n, (of, bits) in enumerate(inputs)),
+                f"  expected {shown(name, expected[first])}",
+                f"  got      {shown(name, got[first])}",
+            ]
+            return "\n".join(lines)
+    return None
+
+
+def shown(name, bits):
+    return f"{name} {bits:#x} = {TYPES[name].decode(bits)}"
+
+
+def sass_of(cubin):
+    """nvdisasm is too slow to start at each step of shrinking, unless nothing else can read it."""
+    binary = read_cubin(cubin)
+    try:
+        text = disassemble(binary.image, binary.arch)
+    except EncodingError:
+        text = vendor.nvdisasm(cubin, "-c")
+    return "\n".join(line for line in text.splitlines() if not line.rstrip(" ;").endswith("NOP"))
