@@ -13,6 +13,8 @@ from encoder.instruction import Instruction
 
 MAX_FILE_BYTES = 128 * 2**20
 """The most that is read of any file of code, and the most that its variables may take."""
+READ_AS = {80: 86, 89: 86}
+"""Published: SM86 runs sm_80's code as it is. Measured: ptxas encodes for sm_89 as for sm_86."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from encoder.arch import Arch
+from encoder.binary import READ_AS
 from encoder.errors import EncodingError
 from encoder.operand_text import LABEL
 
@@ -13,7 +14,7 @@ _COMMENT = re.compile(r"//.*|#.*|/\*.*?(?:\*/|$)")
 _ADDRESS = re.compile(r"/\*([0-9a-fA-F]{4,})\*/")
 _HALF_WORD = re.compile(r"/\* 0[xX]([0-9a-fA-F]{16}) \*/")
 _LABEL = re.compile(rf"({LABEL})\s*:\s*")
-_TARGET = re.compile(r"(?:code for|arch =|\.target)\s+sm_(\d+)", re.IGNORECASE)
+_TARGET = re.compile(r"(?:code for|arch =|\.target)\s+sm_(\d{1,4})", re.IGNORECASE)
 _FUNCTION = re.compile(r"Function\s*:\s*(\S+)|\.section\s+\.text\.([^\s,]+)", re.IGNORECASE)
 # What cuobjdump and nvdisasm print around the code, none of which takes up bytes.
 _FURNITURE = re.compile(
@@ -81,7 +82,7 @@ class Listing:
 
     def _is_furniture(self, code: str) -> bool:
         if target := _TARGET.match(code):
-            if int(target[1]) != self._arch.sm:
+            if READ_AS.get(sm := int(target[1]), sm) != self._arch.sm:
                 raise EncodingError(f"this listing is for sm_{target[1]}, not {self._arch}")
         elif function := _FUNCTION.match(code):
             name = function[1] or function[2]

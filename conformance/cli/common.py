@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from conformance.files import read_file, read_stream
+
 FAILED, BAD_INPUT, COULD_NOT_RUN = 1, 2, 3
 OUT = Path("sassgate-out")
 BASELINES = Path("sassgate-baselines.json")
@@ -15,6 +17,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, for machines.")]
 Arch = Annotated[str | None, typer.Option(help="sm_86 (the default), sm_90 or sm_121.")]
 Device = Annotated[str, typer.Option(help="emulator, gpu or gpu-ptx.")]
 KernelName = Annotated[str | None, typer.Option("--kernel", help="Which, if a cubin has several.")]
+StepBudget = Annotated[
+    int | None, typer.Option(help="The most instructions that one thread may run on the emulator.")
+]
 Out = Annotated[Path, typer.Option(help="The folder for results and saved failures.")]
 BaselinesFile = Annotated[Path, typer.Option(help="The pinned ratios and counts.")]
 HistoryFile = Annotated[Path | None, typer.Option(help="history.jsonl in --out if not given.")]
@@ -23,22 +28,25 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to
 
 
 def read_bytes(path: Path) -> bytes:
-    return sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    return read_stream(sys.stdin.buffer, name_of(path)) if str(path) == "-" else read_file(path)
 
 
 def name_of(path: Path) -> str:
     return "<stdin>" if str(path) == "-" else str(path)
 
 
-def is_elf(contents: bytes) -> bool:
-    return contents[:4] == b"\x7fELF"
+def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
+    """What a repeated option gives as NAME=VALUE."""
+    pairs = [text.partition("=") for text in texts or []]
+    for name, equals, _ in pairs:
+        if not equals:
+            raise ValueError(f"{option} takes NAME=VALUE, and got {name!r}")
+    return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def as_text(contents: bytes, path: Path) -> str:
-    if b"\0" in contents:
-        raise ValueError(f"{name_of(path)} is binary or UTF-16, and not SASS text in UTF-8")
-    # Only a comment can hold anything but ASCII, so a stray byte does no harm.
-    return contents.decode(errors="replace")
+def exit_status(failure: Exception) -> int:
+    """An instruction that the emulator lacks says nothing against the kernel."""
+    return COULD_NOT_RUN if getattr(failure, "kind", None) == "unknown-instruction" else FAILED
 
 
 def as_listing(text: str, arch: str) -> str:

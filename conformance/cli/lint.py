@@ -12,13 +12,12 @@ from conformance.cli.common import (
     Arch,
     Json,
     KernelName,
-    as_text,
-    is_elf,
     name_of,
     print_json,
     read_bytes,
 )
-from encoder import EncodingError, Finding, find_hazards
+from conformance.files import as_text, is_elf, is_text, reading
+from encoder import Finding, find_hazards
 
 
 def lint(
@@ -32,7 +31,10 @@ def lint(
     kernel: KernelName = None,
     as_json: Json = False,
 ) -> None:
-    """Find missing waits, short stalls and illegal controls, without running anything."""
+    """Find missing waits, short stalls and illegal controls, without running anything.
+
+    Every kernel of a cubin is checked, unless --kernel names one.
+    """
     findings = [finding for path in files for finding in _check(path, arch, registers, kernel)]
     unchecked = sum(finding.kind == "unchecked" for finding in findings)
     if as_json:
@@ -52,16 +54,29 @@ def _check(
     path: Path, arch: str | None, registers: int | None, kernel: str | None
 ) -> list[Finding]:
     contents, name = read_bytes(path), name_of(path)
-    # Raw words all but always hold a zero byte. So does UTF-16, which as_text refuses by name.
-    if b"\0" not in contents or contents[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return find_hazards(as_text(contents, path), arch, source=name, registers=registers)
-    try:
-        if is_elf(contents):
-            from encoder.cubin import read_cubin
+    with reading(contents, name):
+        if is_text(contents):
+            return find_hazards(as_text(contents, name), arch, source=name, registers=registers)
+        if not is_elf(contents):
+            return _placed(find_hazards(contents, arch, registers=registers), name)
 
-            findings = find_hazards(read_cubin(contents, kernel), arch, registers=registers)
-        else:
-            findings = find_hazards(contents, arch, registers=registers)
-    except EncodingError as error:
-        raise ValueError(f"{name}: {error}") from error
-    return [replace(finding, at=replace(finding.at, source=name)) for finding in findings]
+        from encoder.cubin import kernel_names, read_code
+        from encoder.cubin.names import readable
+
+        chosen = {kernel: kernel} if kernel else readable(kernel_names(contents))
+        return [
+            finding
+            for symbol, label in chosen.items()
+            for finding in _placed(
+                find_hazards(read_code(contents, symbol), arch, registers=registers),
+                f"{name}({label})" if len(chosen) > 1 else name,
+            )
+        ]
+
+
+def _placed(findings: list[Finding], source: str) -> list[Finding]:
+    """A finding that has a source line keeps it."""
+    return [
+        each if each.at.source else replace(each, at=replace(each.at, source=source))
+        for each in findings
+    ]

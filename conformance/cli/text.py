@@ -13,14 +13,13 @@ from conformance.cli.common import (
     KernelName,
     Output,
     as_listing,
-    as_text,
-    is_elf,
     name_of,
     print_json,
     read_bytes,
     write_bytes,
 )
-from encoder import EncodingError, assemble, disassemble
+from conformance.files import as_text, is_elf, reading
+from encoder import assemble, disassemble
 from encoder.arch import get_arch
 from encoder.image import decode_program, encoding_telemetry, words
 
@@ -35,7 +34,7 @@ def asm(
     if output and output.suffix in (".cubin", ".ptx"):
         raise ValueError(f"asm writes raw words, which {output} would pass off as something else")
     arch = arch or "sm_86"
-    image = assemble(as_text(read_bytes(source), source), arch, source=name_of(source))
+    image = assemble(as_text(read_bytes(source), name_of(source)), arch, source=name_of(source))
     if not image:
         raise ValueError(f"{name_of(source)} holds no instruction")
     if output:
@@ -57,17 +56,15 @@ def disasm(
 ) -> None:
     """Disassemble to text that assembles to the same bytes."""
     target, code = get_arch(arch or "sm_86"), read_bytes(image)
-    try:
+    with reading(code, name_of(image)):
         if is_elf(code):
-            from encoder.cubin import read_cubin
+            from encoder.cubin import read_code
 
-            binary = read_cubin(code, kernel)
+            binary = read_code(code, kernel)
             if arch and target.name != binary.arch:
                 raise ValueError(f"{binary.name} is code for {binary.arch}, not {arch}")
             target, code = get_arch(binary.arch), binary.image
         text = as_listing(disassemble(code, target.name), target.name)
-    except EncodingError as error:
-        raise ValueError(f"{name_of(image)}: {error}") from error
     if output:
         write_bytes(output, text.encode(), source=image)
     if as_json:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 
 from encoder.arch import Arch
 from encoder.binary import MAX_FILE_BYTES, ConstantBank, Variable
@@ -9,7 +10,8 @@ from encoder.cubin import elf
 from encoder.cubin.names import choose
 from encoder.cubin.target import MAX_BANK_BYTES
 from encoder.errors import EncodingError
-from encoder.image import decode_program
+from encoder.image import words
+from encoder.instruction import decode
 from encoder.operands import RZ, Constant
 
 _BANKS = range(1, 18)
@@ -33,19 +35,18 @@ def read_data(
     reads = _constants_read(code, arch) if sections else set()
     banks, pointers = [], defaultdict(list)
     for number, section in sections.items():
-        if reads is not None and not any(bank == number for bank, _ in reads):
+        if not any(bank == number for bank, _ in reads):
             continue
         if section.unstored or section.size > MAX_BANK_BYTES:
             raise EncodingError(f"{section.name} does not hold up to {MAX_BANK_BYTES} bytes")
         banks.append(ConstantBank(number, section.data))
         for each in sorted(file.relocations(section.name)):
             places = {(number, at) for at in (each.offset, each.offset + 4, None)}
-            if reads is not None and not reads & places:
+            if not reads & places:
                 continue
-            if not (obstacle := _obstacle(file, section, each)):
-                pointers[each.symbol].append((number, each.offset))
-            elif reads is not None:
+            if obstacle := _obstacle(file, section, each):
                 raise EncodingError(f"{kernel} uses {obstacle}; pass it as an argument")
+            pointers[each.symbol].append((number, each.offset))
     if (total := sum(symbol.size for symbol in pointers)) > MAX_FILE_BYTES:
         raise EncodingError(
             f"the variables of {kernel} take {total} bytes; the limit is {MAX_FILE_BYTES}"
@@ -57,18 +58,20 @@ def read_data(
     return tuple(banks), tuple(variables)
 
 
-def _constants_read(code: bytes, arch: Arch) -> set[tuple[int, int | None]] | None:
-    """Each bank and offset, which is None under a register. None for code that cannot be read."""
-    try:
-        program = decode_program(code, arch)
-    except EncodingError:
-        return None  # The emulator refuses that code by its first unknown word.
-    return {
-        (operand.bank, operand.offset if operand.base == RZ else None)
-        for instruction in program
-        for operand in instruction.operands
-        if isinstance(operand, Constant)
-    }
+def _constants_read(code: bytes, arch: Arch) -> set[tuple[int, int | None]]:
+    """Each bank and offset, which is None under a register.
+
+    An unknown word is passed over: the emulator refuses it, and a GPU gets the whole file.
+    """
+    reads = set()
+    for word in set(words(code)):
+        with suppress(EncodingError):
+            reads |= {
+                (operand.bank, operand.offset if operand.base == RZ else None)
+                for operand in decode(word, arch).operands
+                if isinstance(operand, Constant)
+            }
+    return reads
 
 
 def _obstacle(file: elf.Elf, bank: elf.Section, relocation: elf.Relocation) -> str | None:

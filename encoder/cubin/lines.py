@@ -7,7 +7,6 @@ inlining, and would leave a fault in `atomicAdd` on a line of a CUDA header.
 import io
 import re
 from collections.abc import Iterator
-from importlib.util import find_spec
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -38,10 +37,13 @@ class _Row(NamedTuple):
 def read_lines(file: elf.Elf, text: str) -> tuple[SourceLine, ...]:
     """For the code in the section `text`. There are none without a line table or pyelftools."""
     table = file.find(_SECTION)
-    if not table or not find_spec("elftools"):
+    if not table:
         return ()
-    from elftools.common.exceptions import ELFError
-    from elftools.construct import ConstructError
+    try:
+        from elftools.common.exceptions import ELFError
+        from elftools.construct import ConstructError
+    except ImportError:
+        return ()
 
     index, places = file.index(text), {}
     # A sequence starts by setting its address to that of a function.

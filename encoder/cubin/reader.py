@@ -1,7 +1,7 @@
 """A kernel out of a cubin, as the file declares it."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from encoder.arch import Arch
 from encoder.binary import Binary, JumpTable, Parameter
@@ -57,12 +57,33 @@ def read_cubin(data: bytes, name: str | None = None) -> Binary:
     A cubin names no parameters and does not reliably mark pointers, so they are called
     `parameter0` and so on, and each aligned one of 8 bytes is taken for a pointer.
     """
-    file = elf.parse(data)
-    symbols = kernel_symbols(file)
-    kernel = read_kernel(file, symbols[choose(symbols, name, "kernel")])
+    file, kernel = _chosen(data, name)
     _require_final_code(file, kernel)
     banks, variables = read_data(file, kernel.name, kernel.text.data, kernel.arch)
     bounds = kernel.attributes.numbers(Attribute.MAXIMUM_THREADS)
+    return replace(
+        _code(file, kernel),
+        local_bytes=_local_bytes(file, kernel),
+        constant_banks=banks,
+        variables=variables,
+        max_threads=math.prod(bounds[:3]) if bounds else None,
+        origin=bytes(data),
+    )
+
+
+def read_code(data: bytes, name: str | None = None) -> Binary:
+    """Enough to lint or to print, also of a kernel that cannot run here. Its data is left out."""
+    return _code(*_chosen(data, name))
+
+
+def _chosen(data: bytes, name: str | None) -> tuple[elf.Elf, Kernel]:
+    file = elf.parse(data)
+    symbols = kernel_symbols(file)
+    return file, read_kernel(file, symbols[choose(symbols, name, "kernel")])
+
+
+def _code(file: elf.Elf, kernel: Kernel) -> Binary:
+    jump_tables, source_lines = _jump_tables(kernel), read_lines(file, kernel.text.name)
     try:
         return Binary(
             image=kernel.text.data,
@@ -72,16 +93,9 @@ def read_cubin(data: bytes, name: str | None = None) -> Binary:
             parameter_base=kernel.parameter_base,
             registers=kernel.registers,
             shared_bytes=kernel.shared_bytes,
-            local_bytes=_local_bytes(file, kernel),
-            constant_banks=banks,
-            variables=variables,
-            jump_tables=_jump_tables(kernel),
-            source_lines=read_lines(file, kernel.text.name),
-            max_threads=math.prod(bounds[:3]) if bounds else None,
-            origin=bytes(data),
+            jump_tables=jump_tables,
+            source_lines=source_lines,
         )
-    except EncodingError:
-        raise
     except ValueError as error:
         raise EncodingError(f"kernel {kernel.name} cannot be a Binary: {error}") from None
 

@@ -1,0 +1,64 @@
+"""Reading a user's file of code, and telling a cubin, SASS text and raw words apart."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from encoder import EncodingError
+from encoder.binary import MAX_FILE_BYTES
+
+
+def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    _require_within(path.stat().st_size, str(path), limit)
+    with path.open("rb") as file:
+        return read_stream(file, str(path), limit)
+
+
+def read_stream(stream: BinaryIO, name: str, limit: int = MAX_FILE_BYTES) -> bytes:
+    """A pipe has no size to ask for, so it is read no further than the limit."""
+    contents = stream.read(limit + 1)
+    _require_within(len(contents), name, limit)
+    return contents
+
+
+def _require_within(size: int, name: str, limit: int) -> None:
+    if size > limit:
+        raise ValueError(f"{name} is larger than the limit of {limit // 2**20} MiB")
+
+
+def is_elf(contents: bytes) -> bool:
+    return contents[:4] == b"\x7fELF"
+
+
+def is_text(contents: bytes) -> bool:
+    """Raw words all but always hold a zero byte. So does UTF-16, which `as_text` refuses."""
+    return not is_elf(contents) and (
+        b"\0" not in contents or contents[:2] in (b"\xff\xfe", b"\xfe\xff")
+    )
+
+
+def as_text(contents: bytes, name: str) -> str:
+    if b"\0" in contents:
+        raise ValueError(f"{name} is binary or UTF-16, and not SASS text in UTF-8")
+    # Only a comment can hold anything but ASCII, so a stray byte does no harm.
+    return contents.decode(errors="replace")
+
+
+@contextmanager
+def reading(contents: bytes, name: str) -> Iterator[None]:
+    """Puts the file's name on an error, or says what the file is if it is no machine code."""
+    from encoder.cubin.elf import foreign
+
+    other = foreign(contents) if contents and not is_elf(contents) else None
+    # Text gets its chance first, since a comment may quote CUDA or PTX.
+    if other and not is_text(contents):
+        raise ValueError(f"{name} is {other}")
+    try:
+        yield
+    except EncodingError as error:
+        if other:
+            raise ValueError(f"{name} is {other}") from None
+        if error.line is None:
+            raise EncodingError(f"{name}: {error}") from None
+        raise
