@@ -7,16 +7,20 @@ from conformance.fault import KernelFault
 
 if TYPE_CHECKING:
     from conformance.launching import launch
+    from conformance.loading import load_kernel
     from conformance.running import run
+    from conformance.searching import verify_all
     from conformance.verification import WrongAnswer, verify
 
-__all__ = ["KernelFault", "WrongAnswer", "launch", "run", "verify"]
+__all__ = ["KernelFault", "WrongAnswer", "launch", "load_kernel", "run", "verify", "verify_all"]
 
 # NumPy is imported on first use, so that `sassgate asm` starts quickly.
 _HOMES = {
     "launch": "conformance.launching",
+    "load_kernel": "conformance.loading",
     "run": "conformance.running",
     "verify": "conformance.verification",
+    "verify_all": "conformance.searching",
     "WrongAnswer": "conformance.verification",
 }
 

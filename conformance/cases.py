@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 import zipfile
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ import numpy as np
 
 import reference_kernels as rk
 from encoder import Parameter
+from encoder.binary import ConstantBank, JumpTable, SourceLine, Variable
 from reference_kernels.contract import Contract
 from reference_kernels.matmul.build import build
 from reference_kernels.matmul.contract import MatmulContract
@@ -29,6 +31,22 @@ from reference_kernels.update.contract import UpdateContract
 
 FORMAT = 1
 _LAUNCH = ("name", "arch", "parameter_base", "registers", "shared_bytes", "grid", "block")
+_OPTIONAL: dict[str, Callable[[Any], Any]] = {
+    "dynamic_shared_bytes": int,
+    "local_bytes": int,
+    "max_threads": int,
+    "origin": b64decode,
+    "constant_banks": lambda rows: tuple(ConstantBank(at, b64decode(data)) for at, data in rows),
+    "variables": lambda rows: tuple(
+        Variable(name, b64decode(data), tuple(map(tuple, places))) for name, data, places in rows
+    ),
+    "jump_tables": lambda rows: tuple(JumpTable(at, tuple(targets)) for at, targets in rows),
+    "source_lines": lambda rows: tuple(SourceLine(*row) for row in rows),
+    "args": lambda rows: tuple(
+        row if isinstance(row, str) else np.frombuffer(b64decode(row[1]), row[0])[0] for row in rows
+    ),
+}
+"""How to read back each of the kernel's fields that is saved only where it is set."""
 _CONTRACTS: dict[str, Callable[..., Contract]] = {
     "matmul": lambda shape, **rest: MatmulContract(Shape(**shape), **rest),
     "softmax": SoftmaxContract,
@@ -56,6 +74,7 @@ class Case:
         header = {
             "format": FORMAT,
             "kernel": {field: getattr(kernel, field) for field in _LAUNCH},
+            "optional": {name: value for name in _OPTIONAL if (value := getattr(kernel, name))},
             "parameters": [asdict(parameter) for parameter in kernel.parameters],
             "family": kernel.contract.family,
             "contract": asdict(kernel.contract),
@@ -63,7 +82,7 @@ class Case:
             "arguments": len(self.arguments),
         }
         arrays: dict[str, Any] = {
-            "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+            "header": np.frombuffer(json.dumps(header, default=_as_json).encode(), np.uint8),
             "image": np.frombuffer(kernel.image, np.uint8),
             **{f"argument_{at}": np.asarray(value) for at, value in enumerate(self.arguments)},
         }
@@ -95,9 +114,16 @@ class Case:
             parameters=tuple(Parameter(**each) for each in header["parameters"]),
             contract=_CONTRACTS[header["family"]](**header["contract"]),
             **header["kernel"],
+            **{name: _OPTIONAL[name](value) for name, value in header.get("optional", {}).items()},
         )
         arguments = [archive[f"argument_{at}"][()] for at in range(header["arguments"])]
         return cls(kernel, arguments, header["failure"])
+
+
+def _as_json(value: bytes | np.generic) -> Any:
+    if isinstance(value, np.generic):
+        return value.dtype.str, value.tobytes()
+    return b64encode(value).decode()
 
 
 def reference_for(kernel: rk.Kernel) -> rk.Kernel:

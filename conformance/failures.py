@@ -47,7 +47,7 @@ def details_of(error: BaseException | None, arch: str) -> Failure | None:
     if case := error.case:
         failure["kernel"] = case.kernel.name
         failure["launch"] = f"grid {case.kernel.grid}, block {case.kernel.block}"
-        failure["inputs"] = _inputs(case)
+        failure["inputs"] = inputs_of(case)
         if isinstance(error, KernelFault):
             failure["listing"] = _faulting_listing(error, case.kernel, arch)
     return failure
@@ -68,7 +68,7 @@ def wrong_map(buffer: str, wrong: Array) -> WrongMap:
     )
 
 
-def _inputs(case: Case) -> list[Input]:
+def inputs_of(case: Case) -> list[Input]:
     inputs = []
     declared = case.kernel.contract.arguments if case.kernel.contract else case.kernel.parameters
     for each, value in zip(declared, case.arguments, strict=False):

@@ -10,7 +10,7 @@ from conformance.cases import Case
 from conformance.fault import KernelFault
 from conformance.running import require_kernel, run
 from reference_kernels import Kernel
-from reference_kernels.arguments import as_matrices
+from reference_kernels.arguments import as_matrices, bind
 from reference_kernels.contract import Argument, Array, Buffer, Expectation, Scalar
 
 POISON = 0xFE
@@ -57,12 +57,12 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
 
 
 def lay_out(kernel: Kernel, arguments: Sequence[Any]) -> list[Argument]:
-    """Copies of the arguments as the kernel sees them, with outputs and padding poisoned."""
+    """Flat copies of the arguments in the contract's order, with outputs and padding poisoned."""
     require_kernel(kernel)
     if kernel.contract is None:
         raise ValueError(f"{kernel.name} has no contract to be verified against")
     laid_out = [_padded(*pair) for pair in zip(kernel.contract.arguments, arguments, strict=False)]
-    return kernel.bind(*laid_out, *arguments[len(laid_out) :])
+    return bind(kernel.contract, [*laid_out, *arguments[len(laid_out) :]])
 
 
 def judge(kernel: Kernel, before: Sequence[Argument], after: Sequence[Any]) -> Verified:

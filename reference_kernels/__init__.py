@@ -3,6 +3,7 @@
 from reference_kernels.kernel import Kernel
 from reference_kernels.matmul.admission import admit_matmul
 from reference_kernels.matmul.build import build_matmul
+from reference_kernels.problems import Problem
 from reference_kernels.refusal import Refused
 from reference_kernels.scatter.build import build_scatter
 from reference_kernels.softmax.build import build_softmax
@@ -10,6 +11,7 @@ from reference_kernels.update.build import build_gradient_update
 
 __all__ = [
     "Kernel",
+    "Problem",
     "Refused",
     "admit_matmul",
     "build_gradient_update",

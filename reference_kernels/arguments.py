@@ -9,6 +9,14 @@ from numpy.lib.stride_tricks import as_strided
 
 from encoder import Parameter
 from reference_kernels.contract import Argument, Array, Buffer, Contract, Scalar
+from reference_kernels.refusal import suggestion
+
+NUMBER_TYPES = {
+    f"{kind}{8 * size}": np.dtype(f"{kind}{size}")
+    for kind in "iuf"
+    for size in (1, 2, 4, 8)
+    if (kind, size) != ("f", 1)
+}
 
 
 def bind(contract: Contract, given: Sequence[object]) -> list[Argument]:
@@ -51,6 +59,48 @@ def bind_unchecked(parameters: Sequence[Parameter], given: Sequence[object]) -> 
                 f"such as np.int{8 * parameter.size}(1), and is {value!r}"
             )
     return bound
+
+
+def named(contract: Contract, name: str) -> Buffer | Scalar:
+    known = {each.name: each for each in contract.arguments}
+    if name not in known:
+        raise ValueError(f"the contract has no argument {name!r}; {suggestion(name, known)}")
+    return known[name]
+
+
+def typed_number(what: str, type_name: str, number: float) -> np.generic:
+    """The number as one of `NUMBER_TYPES`. A float is rounded, as in C, but never to infinity."""
+    if type_name not in NUMBER_TYPES:
+        raise ValueError(f"{what}: there is no type {type_name}; use {', '.join(NUMBER_TYPES)}")
+    dtype = NUMBER_TYPES[type_name]
+    try:
+        if dtype.kind == "f" or isinstance(number, int):
+            with np.errstate(over="raise"):
+                typed: np.generic = dtype.type(number)
+            return typed
+    except (OverflowError, FloatingPointError):
+        pass
+    raise ValueError(f"{what}: {type_name} cannot hold {number}")
+
+
+def by_value(name: str, size: int, value: object) -> np.generic:
+    """What goes into a parameter of that size. A Python number takes the size that it needs."""
+    if isinstance(value, bytes):
+        value = np.void(value)
+    if isinstance(value, np.generic):
+        if value.dtype.hasobject or value.nbytes != size:
+            raise ValueError(f"{name} is {value.dtype}, and its parameter has {size} bytes")
+        return value
+    if not isinstance(value, int | float):
+        raise ValueError(
+            f"{name} must be a NumPy array, a number or bytes, and is {type(value).__name__}"
+        )
+    type_name = f"{'f' if isinstance(value, float) else 'i' if value < 0 else 'u'}{8 * size}"
+    if type_name not in NUMBER_TYPES:
+        raise ValueError(
+            f"{name} has {size} bytes, so {value} cannot fill it; pass a struct's bytes"
+        )
+    return typed_number(name, type_name, value)
 
 
 def as_matrices(contract: Contract, bound: Sequence[Argument]) -> list[Argument]:

@@ -105,7 +105,11 @@ class Expectation:
 
 
 class Contract(ABC):
-    """Subclasses are frozen dataclasses of plain values, so that a saved failure can hold one."""
+    """Subclasses are frozen dataclasses of plain values, so that a saved failure can hold one.
+
+    Where a subclass has `any_method`, that widens its bound from the reference kernel's own
+    arithmetic to every usual way of computing the result, for a kernel that we did not write.
+    """
 
     family: ClassVar[str]
 

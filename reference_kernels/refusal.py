@@ -67,6 +67,11 @@ def one_of(name: str, value: object, known: Collection[str]) -> str:
     raise Refused("InvalidArgument", f"{name}-known", reason, value=value, nearest={name: closest})
 
 
+def suggestion(name: str, known: Collection[str]) -> str:
+    close = get_close_matches(name, known, n=1) or get_close_matches(name.lower(), known, n=1)
+    return f"did you mean {close[0]}?" if close else f"use {', '.join(known)}"
+
+
 def require_tuned(tuned: bool, **options: object) -> None:
     """Refuses, on a faithful kernel, each of these options that is not None."""
     for name, value in options.items():

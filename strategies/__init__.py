@@ -10,6 +10,7 @@ from strategies.matmul import (
     matmul_shapes_at,
     matmul_shapes_breaking,
 )
+from strategies.sizes import problems
 
 __all__ = [
     "admitted_matmul_shapes",
@@ -18,6 +19,7 @@ __all__ = [
     "matmul_shapes",
     "matmul_shapes_at",
     "matmul_shapes_breaking",
+    "problems",
     "programs",
     "scatter_geometries",
     "softmax_rows",

@@ -53,7 +53,7 @@ def _ranges(contract: Contract, dtype: str) -> _Ranges:
     if isinstance(contract, MatmulContract):
         if contract.dtype == "bfloat16":
             return _Ranges(min(256, math.isqrt((2**24 - 1) // contract.shape.k)), 50)
-        return _Ranges(min(2048, math.isqrt((2**24 - 1) // contract.shape.k)), largest)
+        return _Ranges(min(2048, math.isqrt((2**24 - 1) // contract.shape.k)), min(largest, 50))
     if isinstance(contract, ScatterContract):
         return _Ranges(2**24 // (contract.geometry.rows + 1), largest - 32)
     # The gradient multiplies three of its inputs.

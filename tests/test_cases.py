@@ -1,13 +1,16 @@
 """Saved failures come back whole."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 
 import reference_kernels as rk
 from conformance.cases import Case, reference_for
+from encoder import Parameter
+from encoder.cubin import read_cubin
 from reference_kernels.tuned.tiling import Tiling
 from strategies.data import make_arguments
+from tests.nvcc import cubin_of
 
 
 @pytest.mark.parametrize(
@@ -32,3 +35,20 @@ def test_a_case_survives_saving(kernel, tmp_path):
         (a.dtype, a.shape, a.tobytes()) for a in arguments
     ]
     assert reference_for(loaded.kernel) == kernel
+
+
+@pytest.mark.parametrize("name", ["sine", "switches", "bounded"])
+def test_a_compiled_kernel_keeps_its_resources_and_its_file(name, tmp_path):
+    binary = read_cubin(cubin_of("resources.cu"), name)
+    pointers = [Parameter(f"buffer{at}", 8 * at) for at in range(3)]
+    binary = replace(binary, parameters=(*pointers, Parameter("scale", 24, 4, pointer=False)))
+    kernel = rk.Kernel(
+        **{each.name: getattr(binary, each.name) for each in fields(binary)},
+        grid=(1,),
+        block=(1,),
+        dynamic_shared_bytes=12,
+        contract=rk.Problem("scatter").contract,
+        args=("ids", "source", "destination", -0.5),
+    )
+    loaded = Case.load(Case(kernel, make_arguments(kernel.contract, "normal"), "").save(tmp_path))
+    assert (loaded.kernel, loaded.kernel.origin) == (kernel, binary.origin)

@@ -17,6 +17,7 @@ from conformance.cli import (
     report,
     run,
     text,
+    verify,
 )
 from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN
 from conformance.gpu.errors import GpuUnavailable
@@ -35,6 +36,7 @@ for command in (
     text.asm,
     text.disasm,
     lint.lint,
+    verify.verify,
     replay.replay,
     bench.bench,
     report.report,

@@ -1,42 +1,77 @@
 """`sassgate run`."""
 
-import io
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from conformance.cli.common import FAILED, OUT, Device, Json, KernelName, Out, print_json
+from conformance.cli.common import (
+    OUT,
+    Device,
+    Json,
+    KernelName,
+    Out,
+    StepBudget,
+    assignments,
+    exit_status,
+    print_json,
+)
 
 
 def run(
-    cubin: Path,
+    code: Annotated[Path, typer.Argument(help="A cubin, SASS text or raw words.")],
     grid: Annotated[str, typer.Option(help="Blocks, such as 4 or 4,2.")],
     block: Annotated[str, typer.Option(help="Threads, such as 256 or 32,8.")],
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(help=".npy files and numbers; 2.0 is a float and 2 is not."),
+        typer.Argument(
+            help=".npy files and numbers. 2.0 is a float and 2 is not; "
+            "f16:2, f64:2, i8:2, u64:2 and so on have the type that they name."
+        ),
     ] = None,
     kernel: KernelName = None,
+    shared_bytes: Annotated[int, typer.Option(help="Dynamic shared memory for each block.")] = 0,
+    constant: Annotated[
+        list[str] | None,
+        typer.Option(help="Sets a __constant__ variable: taps=taps.npy or gain=f32:2."),
+    ] = None,
+    step_budget: StepBudget = None,
     device: Device = "emulator",
     out: Out = OUT,
     as_json: Json = False,
 ) -> None:
-    """Launch a kernel of a cubin, with all checks on. Arrays that it changes are saved in --out."""
+    """Launch a kernel, with all checks on. Arrays that it changes are saved in --out."""
     import numpy as np
 
     from conformance import KernelFault, launch
+    from conformance.cli.values import launch_sizes, value_of
 
     texts = arguments or []
-    values = [_argument(text) for text in texts]
+    values = [value_of(text) for text in texts]
     arrays = {
         at: value.tobytes() for at, value in enumerate(values) if isinstance(value, np.ndarray)
     }
+    names = [
+        text if at in arrays and texts.count(text) == 1 else f"{text} (argument {at})"
+        for at, text in enumerate(texts)
+    ]
     try:
-        launch(cubin, kernel, grid=_sizes(grid), block=_sizes(block), args=values, device=device)
+        launch(
+            code,
+            kernel,
+            grid=launch_sizes(grid),
+            block=launch_sizes(block),
+            args=dict(zip(names, values, strict=True)),
+            shared_bytes=shared_bytes,
+            constants={
+                name: value_of(text) for name, text in assignments("--constant", constant).items()
+            },
+            device=device,
+            step_budget=step_budget,
+        )
     except KernelFault as fault:
         print_json({"fault": fault.kind, "message": str(fault)}) if as_json else print(fault)
-        raise typer.Exit(FAILED) from None
+        raise typer.Exit(exit_status(fault)) from None
     # Numbered, so that neither an input nor another output is ever overwritten.
     changed = {
         at: out / f"{Path(texts[at]).stem}.{at}.npy"
@@ -53,27 +88,3 @@ def run(
             "\n".join(f"{texts[at]} became {path}" for at, path in changed.items())
             or "nothing changed"
         )
-
-
-def _sizes(text: str) -> tuple[int, ...]:
-    if not all(part.strip().isdecimal() for part in text.split(",")):
-        raise ValueError(f"{text!r} is not a launch size such as 256 or 32,8")
-    return tuple(map(int, text.split(",")))
-
-
-def _argument(text: str) -> Any:
-    import numpy as np
-
-    if text.lower().endswith(".npy"):
-        try:
-            array = np.lib.format.read_array(io.BytesIO(Path(text).read_bytes()))
-        except (ValueError, EOFError) as error:
-            raise ValueError(f"{text} is not a whole .npy file of numbers") from error
-        # The kernel sees raw bytes, in C order and little-endian.
-        return np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-    for number in (lambda: int(text, 16 if "x" in text.lower() else 10), lambda: float(text)):
-        try:
-            return number()
-        except ValueError:
-            continue
-    raise ValueError(f"{text!r} is neither a .npy file nor a number")

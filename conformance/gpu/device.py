@@ -3,7 +3,7 @@
 import atexit
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations
 from typing import Concatenate, Literal
@@ -16,7 +16,7 @@ from conformance.gpu.errors import DriverError, GpuUnavailable
 from conformance.gpu.launching import Contents, Request, launch_once
 from conformance.gpu.telemetry import Sensors
 from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
-from encoder.cubin import write_cubin
+from encoder.cubin import original_cubin, write_cubin
 from encoder.lowering import Choices, lower
 from encoder.ptx import to_ptx
 from reference_kernels import Kernel
@@ -104,14 +104,22 @@ class Gpu:
         route: Route,
         choices: Choices | None = None,
     ) -> Request:
+        """Natively, a kernel that was read from a cubin runs as that file if this GPU loads it."""
         _require_separate(kernel, arguments)
+        sm, dynamic = int(self.identity.arch.removeprefix("sm_")), kernel.dynamic_shared_bytes
         if route == "native":
-            module = write_cubin(lower(kernel, self.native_arch, choices))
-        elif int(self.identity.arch.removeprefix("sm_")) >= 80:
-            module = to_ptx(kernel).encode()
+            module = original_cubin(kernel, sm) or write_cubin(
+                lower(kernel, self.native_arch, choices)
+            )
+        elif sm >= 80:
+            # The translation declares all shared memory in its entry.
+            whole = replace(
+                kernel, shared_bytes=kernel.shared_bytes + dynamic, dynamic_shared_bytes=0
+            )
+            module, dynamic = to_ptx(whole).encode(), 0
         else:
             raise GpuUnavailable(f"{self.identity.name} is {self.identity.arch}, older than sm_80")
-        return Request(module, kernel.name, kernel.grid, kernel.block, arguments)
+        return Request(module, kernel.name, kernel.grid, kernel.block, arguments, dynamic)
 
     def run(
         self,
@@ -121,14 +129,8 @@ class Gpu:
         *,
         deadline: float | None = None,
         choices: Choices | None = None,
-        module: bytes | None = None,
     ) -> GpuExecution:
-        """`module` is a cubin to load in place of one made from the kernel."""
-        if module is None:
-            request = self.request(kernel, arguments, route, choices)
-        else:
-            _require_separate(kernel, arguments)
-            request = Request(module, kernel.name, kernel.grid, kernel.block, arguments)
+        request = self.request(kernel, arguments, route, choices)
         copy_back(kernel, arguments, self.call(deadline or DEADLINE_SECONDS, launch_once, request))
         return GpuExecution(self.identity, route)
 

@@ -98,12 +98,22 @@ class Driver:
             )
         return self._modules[module, name][1]
 
+    def allow_shared(self, function: Any, dynamic_bytes: int) -> None:
+        """Without this, a launch is refused once static and dynamic together pass 48 KiB."""
+        limit = self._api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        self.call("cuFuncSetAttribute", function, limit, dynamic_bytes)
+
     def launch(
-        self, function: Any, grid: Sequence[int], block: Sequence[int], values: Sequence[Array]
+        self,
+        function: Any,
+        grid: Sequence[int],
+        block: Sequence[int],
+        shared_bytes: int,
+        values: Sequence[Array],
     ) -> None:
         pointers = np.array([value.ctypes.data for value in values], np.uint64)
         parameters = pointers.ctypes.data if len(values) else 0
-        self.call("cuLaunchKernel", function, *grid, *block, 0, STREAM, parameters, 0)
+        self.call("cuLaunchKernel", function, *grid, *block, shared_bytes, STREAM, parameters, 0)
 
     def synchronize(self) -> None:
         self.call("cuCtxSynchronize")

@@ -21,6 +21,8 @@ class Request:
     grid: Sequence[int]
     block: Sequence[int]
     arguments: Sequence[Argument]
+    shared_bytes: int = 0
+    """The dynamic part."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Loaded:
         self.request = request
         self._driver = driver
         self._function = driver.function(request.module, request.name)
+        if request.shared_bytes:
+            driver.allow_shared(self._function, request.shared_bytes)
         self.buffers: dict[int, tuple[int, int]] = {}
         """The address and size of each array, by its position among the arguments."""
         self._values = []
@@ -53,7 +57,8 @@ class Loaded:
             )
 
     def launch(self) -> None:
-        self._driver.launch(self._function, self.request.grid, self.request.block, self._values)
+        grid, block, shared_bytes = self.request.grid, self.request.block, self.request.shared_bytes
+        self._driver.launch(self._function, grid, block, shared_bytes, self._values)
 
     def contents(self) -> dict[int, Contents]:
         self._driver.synchronize()

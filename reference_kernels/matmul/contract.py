@@ -1,11 +1,21 @@
 """What the matrix product computes, and how far from float64 a tensor core may land."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from reference_kernels.contract import TINY, Array, Buffer, Contract, Expectation, U, is_integer
+from reference_kernels.contract import (
+    TINY,
+    Array,
+    Buffer,
+    Contract,
+    Expectation,
+    U,
+    gamma,
+    is_integer,
+)
 from reference_kernels.matmul.shape import Shape
 
 _SMALLEST_NORMAL_HALF = 2.0**-14
@@ -18,13 +28,15 @@ class MatmulContract(Contract):
     """16-bit inputs, accumulated in FP32 from zero. C is overwritten and its padding left alone.
 
     NumPy has no bfloat16, so those inputs are uint16 bit patterns. `wide` kernels load 16 bytes
-    at a time in every orientation.
+    at a time in every orientation. Inputs of float32 go with `any_method`, and without tensor
+    cores, which would cut them to TF32.
     """
 
     family: ClassVar[str] = "matmul"
     shape: Shape
     dtype: str = "float16"
     wide: bool = False
+    any_method: bool = False
 
     @property
     def arguments(self) -> tuple[Buffer, ...]:
@@ -54,25 +66,44 @@ class MatmulContract(Contract):
         a, b = (each.reshape(shape.group_count, -1, each.shape[1]) for each in (left, right))
         a = a.swapaxes(1, 2) if shape.orientation == "AtB" else a
         b = b.swapaxes(1, 2) if shape.orientation == "ABt" else b
-        value, bound = product_with_bound(a, b, smallest_normal)
+        if self.dtype == "float32":
+            value, bound = product_with_bound(a, b, 0, _by_float32)
+        else:
+            share = _by_any_method if self.any_method else _by_tensor_core
+            value, bound = product_with_bound(a, b, smallest_normal, share)
         return {"output": Expectation(value.reshape(output.shape), bound.reshape(output.shape))}
 
 
-def product_with_bound(a: Array, b: Array, smallest_normal: float) -> tuple[Array, Array]:
+def _by_tensor_core(k: int) -> float:
+    return k / _BLOCK * ((_BLOCK + 1) * 2.0**-_FRACTION_BITS + 2 * U)
+
+
+def _by_float32(k: int) -> float:
+    """In any order, fused or not, a term meets one product and at most k - 1 additions."""
+    return float(gamma(k))
+
+
+def _by_any_method(k: int) -> float:
+    """HMMAs over k padded to a multiple of 16, and up to k partial sums added in FP32."""
+    return _by_tensor_core(k + -k % 16) + _by_float32(k)
+
+
+def product_with_bound(
+    a: Array, b: Array, smallest_normal: float, share: Callable[[int], float] = _by_tensor_core
+) -> tuple[Array, Array]:
     """`a @ b` in float64, and the most that a chain of HMMAs can differ from it.
 
     Each block cuts its products and the accumulator at 2^-24 of the largest, and its sum to FP32.
     None of these exceeds S, the sum of the products' magnitudes, provided that a subnormal counts
     as the smallest normal, as it does when the hardware aligns it. Integers lose nothing while S
-    is below 2^24.
+    is below 2^24. Another method loses another `share` of S.
     """
     with np.errstate(invalid="ignore"):
         a, b = a.astype(np.float64), b.astype(np.float64)
         value = a @ b
     k = a.shape[-1]
     scale = _as_aligned(a, smallest_normal) @ _as_aligned(b, smallest_normal)
-    per_block = (_BLOCK + 1) * 2.0**-_FRACTION_BITS + 2 * U
-    bound = (k / _BLOCK * per_block + k * 2.0**-52) * (scale + TINY)
+    bound = (share(k) + k * 2.0**-52) * (scale + TINY)
     bound[scale >= 2.0**127] = np.inf
     integers = is_integer(a).all(-1, keepdims=True) & is_integer(b).all(-2, keepdims=True)
     return value, np.where(integers & (scale < 2**24), 0, bound)

@@ -21,6 +21,7 @@ class ScatterContract(Contract):
     family: ClassVar[str] = "scatter"
     geometry: Geometry
     wide: bool = False
+    any_method: bool = False
 
     @property
     def arguments(self) -> tuple[Buffer, ...]:
@@ -58,7 +59,7 @@ class ScatterContract(Contract):
             np.add.at(magnitude, ids, np.abs(np.where(np.isfinite(terms), terms, 0)))
             np.logical_and.at(integers, ids, is_integer(terms))
             # A row that is hit once has only one order, and so one right answer.
-            alone = additions[ids, 0] == 1
+            alone, exact = additions[ids, 0] == 1, value.astype(np.float32)
             value[ids[alone]] = _flushed(
                 _flushed(destination[ids[alone]]) + _flushed(source[alone])
             )
@@ -66,5 +67,9 @@ class ScatterContract(Contract):
         growth = gamma(additions + 2)
         bound = growth * magnitude + (2 * additions + 1) * (1 + growth) * TINY
         bound[magnitude >= 2.0**127] = np.inf
-        bound[(additions <= 1) | (integers & (magnitude <= 2**24))] = 0
-        return {"destination": Expectation(value, bound, additions == 1, untouched=additions == 0)}
+        settled = additions == 1
+        if self.any_method:
+            # A plain addition keeps subnormals, and a sum that starts from +0 loses a -0.
+            settled = settled & (value != 0) & ((value == exact) | ~np.isfinite(value))
+        bound[(additions == 0) | settled | (integers & (magnitude <= 2**24))] = 0
+        return {"destination": Expectation(value, bound, settled, untouched=additions == 0)}

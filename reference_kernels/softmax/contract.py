@@ -11,6 +11,9 @@ from reference_kernels.contract import Array, Buffer, Contract, Expectation, Sca
 LOG2_E = float(np.float32(math.log2(math.e)))
 _EX2_ERROR = 2.5 * U
 """Published: the largest relative error in the hardware's table."""
+_TWO_ULPS = 4 * U
+"""Published: the largest relative error of expf, and of the fast division."""
+_FOLDS_BELOW = 2.0**20
 _UNDERFLOWS_AT = 104
 """exp(-104) is below every binary32, so a score further from the maximum is no worse."""
 
@@ -39,6 +42,7 @@ class SoftmaxContract(_Rows):
     family: ClassVar[str] = "softmax"
     causal: bool = False
     period: int | None = None
+    any_method: bool = False
 
     @property
     def arguments(self) -> tuple[Buffer | Scalar, ...]:
@@ -63,10 +67,23 @@ class SoftmaxContract(_Rows):
             y = exponentials / exponentials.sum(axis=1, keepdims=True)
             # How far three roundings and EX2 can move the logarithm of each term, and of the sum.
             term = gamma(3) * np.minimum(below_maximum, _UNDERFLOWS_AT) + _EX2_ERROR
+            roundings = self.depth + 3
+            if self.any_method:
+                # expf for EX2, and the maximum may be scaled apart and subtracted in an FFMA.
+                maximum = np.abs(x.max(axis=1, keepdims=True)) * scale
+                folded = gamma(3) * np.where(maximum < _FOLDS_BELOW, maximum, 0)
+                term += _TWO_ULPS - _EX2_ERROR + folded
+                # An online softmax may rescale the sum before each addition, and each result once
+                # more, by an exponential (4) and a product (1). The fast division takes 4.
+                roundings = 6 * self.depth + 5 + 4
             total = np.log((y * np.exp(term)).sum(axis=1, keepdims=True))
-            bound = y * np.expm1(term + total + gamma(self.depth + 3)) + 2.0**-125
+            bound = y * np.expm1(term + total + gamma(roundings)) + 2.0**-125
         masked = np.isneginf(x)
-        return {"output": Expectation(y, np.where(masked, 0, bound), bitwise=masked)}
+        bound = np.where(masked, 0, bound)
+        if self.any_method:
+            # In a row of NaNs, a column that the mask hides may be NaN or a plain zero.
+            bound[np.isnan(y) & ~self.visible()] = np.inf
+        return {"output": Expectation(y, bound, bitwise=masked)}
 
 
 @dataclass(frozen=True)

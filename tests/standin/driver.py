@@ -4,11 +4,12 @@ Its clock is made up: it counts instructions and bytes, so that verdicts can be 
 """
 
 import ctypes
+import hashlib
 import os
 import struct
 import time
 import uuid
-from dataclasses import replace
+from dataclasses import fields, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,10 +17,10 @@ from cuda.bindings import driver as real
 
 from conformance import KernelFault
 from conformance.emulator import execute
-from encoder import EncodingError, find_hazards, vendor
+from encoder import Binary, EncodingError, find_hazards, vendor
 from encoder.cubin import read_cubin
 from reference_kernels import Kernel
-from tests.standin.libraries import ARCHS, SETTINGS, UUIDS
+from tests.standin.libraries import ARCHS, SETTINGS, UUIDS, log
 
 Status = real.CUresult
 OK = Status.CUDA_SUCCESS
@@ -54,6 +55,7 @@ class Driver:
         ]
         self.current = None
         self.memory, self.modules, self.functions, self.events = {}, [], [], []
+        self.allowed_shared = {}
         self.milliseconds = 0.0
         self.sticky = OK
 
@@ -155,8 +157,10 @@ class Driver:
             return Status.CUDA_ERROR_INVALID_IMAGE, None
         else:
             cubin = elf_at(address)
-            if f"sm_{cubin[49]}" != ARCHS[self.current].replace("sm_89", "sm_86"):
+            built, own = cubin[48 if cubin[8] == 7 else 49], int(ARCHS[self.current][3:])
+            if not own - own % 10 <= built <= own:
                 return Status.CUDA_ERROR_NO_BINARY_FOR_GPU, None
+            log("loaded", hashlib.sha256(cubin).hexdigest())
         self.modules.append(cubin)
         return OK, real.CUmodule(len(self.modules))
 
@@ -173,22 +177,31 @@ class Driver:
         self.functions.append(binary)
         return OK, real.CUfunction(len(self.functions))
 
+    def cuFuncSetAttribute(self, function, attribute, value):
+        assert attribute.name == "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES"
+        self.allowed_shared[int(function)] = value
+        return (OK,)
+
     def cuLaunchKernel(self, function, *rest):
         *sizes, dynamic_shared, _stream, pointers, extra = rest
-        assert (dynamic_shared, extra) == (0, 0)
+        assert extra == 0
         binary = self.functions[int(function) - 1]
+        if dynamic_shared > self.allowed_shared.get(int(function), 48 * 1024 - binary.shared_bytes):
+            return (Status.CUDA_ERROR_INVALID_VALUE,)
         arguments, parameters = [], []
         for at, parameter in enumerate(binary.parameters):
             (pointer,) = host(pointers + 8 * at, 8).view(np.uint64).tolist()
-            value = host(pointer, parameter.size).view(f"u{parameter.size}")[0]
-            buffer = self.onward(int(value))
-            arguments.append(value if buffer is None else buffer)
+            value = host(pointer, parameter.size).tobytes()
+            buffer = self.onward(int.from_bytes(value, "little")) if parameter.pointer else None
+            arguments.append(np.void(value) if buffer is None else buffer)
             parameters.append(replace(parameter, pointer=buffer is not None))
-        fields = {
-            name: getattr(binary, name)
-            for name in ("image", "arch", "parameter_base", "registers", "shared_bytes")
-        }
-        kernel = Kernel(**fields, parameters=tuple(parameters), grid=sizes[:3], block=sizes[3:])
+        binary = replace(binary, parameters=tuple(parameters))
+        kernel = Kernel(
+            **{each.name: getattr(binary, each.name) for each in fields(Binary)},
+            grid=sizes[:3],
+            block=sizes[3:],
+            dynamic_shared_bytes=dynamic_shared,
+        )
         try:
             execution = execute(
                 kernel, arguments, checks=False, tensor_core=ARCHS[self.current], step_budget=20_000

@@ -1,0 +1,51 @@
+"""A kernel's arguments as they are typed on the command line."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reference_kernels.arguments import typed_number
+
+_TYPED = re.compile(r"(\w+):(.+)")
+
+
+def launch_sizes(text: str) -> tuple[int, ...]:
+    if not all(part.strip().isdecimal() for part in text.split(",")):
+        raise ValueError(f"{text!r} is not a launch size such as 256 or 32,8")
+    return tuple(map(int, text.split(",")))
+
+
+def value_of(text: str) -> Any:
+    """An array from a .npy file, a number, or a typed one such as `f32:2`.
+
+    A file that holds a single record, with no dimensions, is a struct to pass by value.
+    """
+    if text.lower().endswith(".npy"):
+        array = _array(Path(text))
+        return array[()] if array.dtype.names and not array.ndim else np.atleast_1d(array)
+    if typed := _TYPED.fullmatch(text):
+        return typed_number(text, typed[1], _number(typed[2]))
+    return _number(text)
+
+
+def _array(path: Path) -> Any:
+    try:
+        # Mapped, so that a header which promises more than the file holds allocates nothing.
+        array = np.lib.format.open_memmap(path, "r")
+    except (ValueError, EOFError, OverflowError) as error:
+        raise ValueError(f"{path} is not a whole .npy file of numbers") from error
+    # The kernel sees raw bytes, in C order and little-endian.
+    return np.array(array, array.dtype.newbyteorder("<"), order="C")
+
+
+def _number(text: str) -> int | float:
+    for number in (lambda: int(text, 16 if "x" in text.lower() else 10), lambda: float(text)):
+        try:
+            return number()
+        except ValueError:
+            continue
+    if text.startswith("--"):
+        raise ValueError(f"there is no option {text}; see sassgate run --help")
+    raise ValueError(f"{text!r} is neither a .npy file nor a number such as 2, 2.0 or f64:2")
