@@ -6,16 +6,27 @@ from typing import TYPE_CHECKING, Any
 from conformance.fault import KernelFault
 
 if TYPE_CHECKING:
+    from conformance.emulator import Trace
     from conformance.launching import launch
     from conformance.loading import load_kernel
     from conformance.running import run
     from conformance.searching import verify_all
     from conformance.verification import WrongAnswer, verify
 
-__all__ = ["KernelFault", "WrongAnswer", "launch", "load_kernel", "run", "verify", "verify_all"]
+__all__ = [
+    "KernelFault",
+    "Trace",
+    "WrongAnswer",
+    "launch",
+    "load_kernel",
+    "run",
+    "verify",
+    "verify_all",
+]
 
 # NumPy is imported on first use, so that `sassgate asm` starts quickly.
 _HOMES = {
+    "Trace": "conformance.emulator",
     "launch": "conformance.launching",
     "load_kernel": "conformance.loading",
     "run": "conformance.running",

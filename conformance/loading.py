@@ -15,6 +15,7 @@ from encoder.arch import SM86
 from encoder.binary import SourceLine
 from encoder.cubin import read_cubin, with_constants
 from encoder.cubin.elf import aligned
+from encoder.cubin.names import source_name
 from encoder.cubin.target import MAX_PARAMETER_BYTES, MAX_REGISTERS, MAX_STATIC_SHARED_BYTES
 from encoder.image import decode_program, registers_needed
 from encoder.listing import Listing
@@ -96,7 +97,7 @@ def load(
     if len(arguments) != len(binary.parameters):
         sizes = ", ".join(str(each.size) for each in binary.parameters)
         raise ValueError(
-            f"{binary.name} takes {len(binary.parameters)} arguments"
+            f"{source_name(binary.name)} takes {len(binary.parameters)} arguments"
             f"{f' (of {sizes} bytes)' if sizes else ''}, and got {len(arguments)}"
         )
     typed = [_typed(each, *pair) for each, pair in zip(binary.parameters, arguments, strict=True)]
@@ -186,8 +187,8 @@ def _require_room(kernel: Kernel) -> None:
     threads = math.prod(kernel.block)
     if kernel.max_threads and threads > kernel.max_threads:
         raise ValueError(
-            f"{kernel.name} is compiled for at most {kernel.max_threads} threads a block "
-            f"(__launch_bounds__), and got {threads}"
+            f"{source_name(kernel.name)} is compiled for at most {kernel.max_threads} threads "
+            f"a block (__launch_bounds__), and got {threads}"
         )
     needed = aligned(threads, _WARP) * aligned(kernel.registers, _REGISTER_GRANULE)
     if needed > _BLOCK_REGISTERS:

@@ -9,6 +9,7 @@ import numpy as np
 from conformance.cases import Case
 from conformance.fault import KernelFault
 from conformance.running import require_kernel, run
+from encoder.cubin.names import source_name
 from reference_kernels import Kernel
 from reference_kernels.arguments import as_matrices, bind
 from reference_kernels.contract import Argument, Array, Buffer, Expectation, Scalar
@@ -60,7 +61,7 @@ def lay_out(kernel: Kernel, arguments: Sequence[Any]) -> list[Argument]:
     """Flat copies of the arguments in the contract's order, with outputs and padding poisoned."""
     require_kernel(kernel)
     if kernel.contract is None:
-        raise ValueError(f"{kernel.name} has no contract to be verified against")
+        raise ValueError(f"{source_name(kernel.name)} has no contract to be verified against")
     laid_out = [_padded(*pair) for pair in zip(kernel.contract.arguments, arguments, strict=False)]
     return bind(kernel.contract, [*laid_out, *arguments[len(laid_out) :]])
 
@@ -113,7 +114,7 @@ def _compare(
     never_written = got.tobytes() == bytes([POISON]) * got.nbytes
     count = f"{comparison.wrong.sum()} of {new.size}"
     raise WrongAnswer(
-        f"{kernel.name}: {count} elements of {buffer.name} are wrong. "
+        f"{source_name(kernel.name)}: {count} elements of {buffer.name} are wrong. "
         f"The first, [{row}, {column}], {'was never written' if never_written else f'is {got!s}'} "
         f"and should be {wanted!s} {f'within {bound:.3g}' if bound > 0 else 'exactly'}.",
         buffer.name,
@@ -129,7 +130,6 @@ def _require_untouched(kernel: Kernel, buffer: Buffer, old: Array, new: Array) -
         row, column = divmod(int(changed.argmax()), buffer.stride)
         what = "the padding" if buffer.written else "the input"
         wrong = np.pad(changed, (0, buffer.stride - buffer.width)).reshape(buffer.rows, -1)
-        message = (
-            f"{kernel.name} changed {what} {buffer.name}[{row}, {column}], which it must not write"
-        )
+        place = f"{what} {buffer.name}[{row}, {column}]"
+        message = f"{source_name(kernel.name)} changed {place}, which it must not write"
         raise WrongAnswer(message, buffer.name, wrong)

@@ -9,6 +9,7 @@ from encoder.binary import READ_AS
 from encoder.errors import EncodingError
 from encoder.operand_text import LABEL
 
+_LONGEST_LINE = 8192
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 _COMMENT = re.compile(r"//.*|#.*|/\*.*?(?:\*/|$)")
 _ADDRESS = re.compile(r"/\*([0-9a-fA-F]{4,})\*/")
@@ -70,6 +71,10 @@ class Listing:
             return
         if not self._in_code:
             return
+        # Runs of spaces, and sheer length, are what makes a pattern backtrack for minutes.
+        code = " ".join(code.split())
+        if len(code) > _LONGEST_LINE:
+            raise EncodingError(f"this line has over {_LONGEST_LINE} characters of code")
         while code[:1] != "[" and (label := _LABEL.match(code)):
             if label[1] in self.labels:
                 raise EncodingError(f"label {label[1]} is defined twice")

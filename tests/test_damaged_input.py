@@ -114,6 +114,13 @@ def test_sass_text(data):
             use(text)
 
 
+def test_a_huge_line_is_refused_at_once():
+    with pytest.raises(ValueError, match="cannot read '@ !'"):
+        assemble("@" + " " * 10**6 + "!")
+    with pytest.raises(ValueError, match="line 1: this line has over 8192 characters"):
+        assemble("".join(f"label{at}:" for at in range(10**5)))
+
+
 @fuzzed
 @given(data=st.data())
 def test_toml(tmp_path_factory, data):

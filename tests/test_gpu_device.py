@@ -103,6 +103,37 @@ def test_a_compiled_cubin_runs_as_it_is_or_lowered(stand_in, arch):
     """) == [3, 3, 1]
 
 
+@pytest.mark.parametrize("arch", ["sm_80", "sm_86"])
+def test_a_verified_cubin_runs_as_that_file_until_it_is_changed(stand_in, arch):
+    stand_in(gpus=[arch], log="calls")
+    digest = script(f"""
+        import dataclasses, hashlib, conformance, encoder
+        from tests.nvcc import cubin_of
+        cubin = cubin_of("methods.cu", {arch!r})
+        contract = rk.Problem("update", elements=5).contract
+        args = [5, "rate", "decay", "gradient", "momentum", "parameters"]
+        kernel = conformance.load_kernel(
+            cubin, "fused", grid=1, block=32, args=args, contract=contract
+        )
+        assert right(kernel)
+        with pytest.raises(conformance.WrongAnswer if {arch == "sm_86"} else GpuUnavailable):
+            right(dataclasses.replace(kernel, image=encoder.assemble("EXIT")))
+        print(json.dumps(hashlib.sha256(cubin).hexdigest()))
+    """)
+    assert Path("calls").read_text().count(f"loaded {digest}") == 1
+
+
+def test_dynamic_shared_memory_reaches_the_driver(stand_in):
+    stand_in(gpus=["sm_86"])
+    assert script("""
+        from conformance import launch
+        from tests.nvcc import cubin_of
+        x, cubin = np.float32([1, 2, 3]), cubin_of("resources.cu")
+        launch(cubin, "reverse", grid=1, block=3, args=[x, 19999], shared_bytes=80000, device="gpu")
+        print(x.tolist())
+    """) == [3, 2, 1]
+
+
 def test_one_bad_kernel_costs_one_run(stand_in):
     stand_in(memory=2**22)
     kinds = script("""

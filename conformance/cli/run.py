@@ -1,5 +1,6 @@
 """`sassgate run`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,10 @@ def run(
         typer.Option(help="Sets a __constant__ variable: taps=taps.npy or gain=f32:2."),
     ] = None,
     step_budget: StepBudget = None,
+    trace: Annotated[
+        str | None,
+        typer.Option(metavar="BLOCK/THREAD", help="Prints one thread's steps: 0/3 or 1,2/0,4."),
+    ] = None,
     device: Device = "emulator",
     out: Out = OUT,
     as_json: Json = False,
@@ -44,7 +49,7 @@ def run(
     import numpy as np
 
     from conformance import KernelFault, launch
-    from conformance.cli.values import launch_sizes, value_of
+    from conformance.cli.values import launch_sizes, trace_of, value_of
 
     texts = arguments or []
     values = [value_of(text) for text in texts]
@@ -55,6 +60,14 @@ def run(
         text if at in arrays and texts.count(text) == 1 else f"{text} (argument {at})"
         for at, text in enumerate(texts)
     ]
+    traced = None if trace is None else trace_of(trace)
+
+    def report(record: dict[str, object], text: str) -> None:
+        if as_json:
+            print_json(record | ({"trace": [*map(asdict, traced.steps)]} if traced else {}))
+        else:
+            print(f"{traced}\n{text}" if traced and traced.steps else text)
+
     try:
         launch(
             code,
@@ -68,9 +81,10 @@ def run(
             },
             device=device,
             step_budget=step_budget,
+            trace=traced,
         )
     except KernelFault as fault:
-        print_json({"fault": fault.kind, "message": str(fault)}) if as_json else print(fault)
+        report({"fault": fault.kind, "message": str(fault)}, str(fault))
         raise typer.Exit(exit_status(fault)) from None
     # Numbered, so that neither an input nor another output is ever overwritten.
     changed = {
@@ -81,10 +95,8 @@ def run(
     out.mkdir(parents=True, exist_ok=True)
     for at, path in changed.items():
         np.save(path, values[at])
-    if as_json:
-        print_json({"fault": None, "changed": {at: str(path) for at, path in changed.items()}})
-    else:
-        print(
-            "\n".join(f"{texts[at]} became {path}" for at, path in changed.items())
-            or "nothing changed"
-        )
+    report(
+        {"fault": None, "changed": {at: str(path) for at, path in changed.items()}},
+        "\n".join(f"{texts[at]} became {path}" for at, path in changed.items())
+        or "nothing changed",
+    )

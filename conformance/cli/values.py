@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from conformance.emulator import Trace
 from reference_kernels.arguments import typed_number
 
+_TRACED = re.compile(r"(\d+(?:,\d+)*)/(\d+(?:,\d+)*)")
 _TYPED = re.compile(r"(\w+):(.+)")
 
 
@@ -15,6 +17,12 @@ def launch_sizes(text: str) -> tuple[int, ...]:
     if not all(part.strip().isdecimal() for part in text.split(",")):
         raise ValueError(f"{text!r} is not a launch size such as 256 or 32,8")
     return tuple(map(int, text.split(",")))
+
+
+def trace_of(text: str) -> Trace:
+    if not (places := _TRACED.fullmatch(text.replace(" ", ""))):
+        raise ValueError(f"--trace takes BLOCK/THREAD, such as 0/3 or 1,2/0,4, and got {text!r}")
+    return Trace(*(launch_sizes(place) for place in places.groups()))
 
 
 def value_of(text: str) -> Any:

@@ -136,6 +136,7 @@ def _failure(found: "Search", out: Path) -> dict[str, Any] | None:
     if not (found.failure and found.problem and (case := found.failure.case)):
         return None
     kernel = case.kernel
+    taken = [arg for arg in kernel.args or () if isinstance(arg, str)]
     return {
         "kind": getattr(found.failure, "kind", "wrong-answer"),
         "message": str(found.failure),
@@ -144,7 +145,7 @@ def _failure(found: "Search", out: Path) -> dict[str, Any] | None:
         "grid": kernel.grid,
         "block": kernel.block,
         "shared_bytes": kernel.shared_bytes + kernel.dynamic_shared_bytes,
-        "inputs": inputs_of(case),
+        "inputs": [each for each in inputs_of(case) if not taken or each["name"] in taken],
         "saved": str(case.save(out / "failures")),
     }
 

@@ -1,0 +1,51 @@
+"""The examples, run as their comments say. Each has a right kernel and one with a bug."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from conformance.cases import Case
+from tests.conftest import ROOT
+from tests.nvcc import cubin_of, line_of
+
+EXAMPLES = ROOT / "examples"
+QUICK = "--examples", 15, "--seed", 0
+
+
+@pytest.fixture(autouse=True)
+def _copied(sassgate):
+    shutil.copytree(EXAMPLES, Path.cwd(), dirs_exist_ok=True)
+
+
+def test_a_cubin_and_its_toml_file(sassgate):
+    Path("softmax.cubin").write_bytes(cubin_of(EXAMPLES / "softmax.cu"))
+    assert sassgate("verify", "softmax.toml", *QUICK).stdout.startswith("PASSED")
+    done = sassgate("verify", "softmax.toml", "--kernel", "softmax_racy", *QUICK, "--json")
+    failure = json.loads(done.stdout)["failure"]
+    assert (done.returncode, failure["kind"]) == (1, "race")
+    assert failure["problem"] == {"rows": 1, "width": 33}
+    assert line_of(EXAMPLES / "softmax.cu", "partials[threadIdx.x / 32]") in failure["message"]
+    Path("softmax.cubin").unlink()
+    assert failure["message"] in sassgate("replay", failure["saved"]).stdout
+
+
+def test_a_generator(sassgate):
+    assert sassgate("verify", "matmul.toml", *QUICK).stdout.startswith("PASSED")
+    sizes = "--set", "dtype=float32", "--set", "orientation=AB", "--set", "left_padding=0..4"
+    done = sassgate("verify", "matmul.py:build_dense", "--contract", "matmul", *sizes, *QUICK)
+    assert done.returncode == 1
+    assert "shrunk to Problem('matmul', m=2, n=1, k=1, left_padding=1," in done.stdout
+
+
+def test_a_pytest_file():
+    command = [sys.executable, "-m", "pytest", "-p", "conformance.plugin", "--runxfail", "-q"]
+    command += ["--hypothesis-seed=0", "test_scatter.py"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert "1 failed, 1 passed" in done.stdout
+    (saved,) = Path("sassgate-out/failures").iterdir()
+    geometry = Case.load(saved).kernel.contract.geometry
+    assert (geometry.rows, geometry.width, geometry.destination_rows) == (2, 1, 1)

@@ -1,0 +1,171 @@
+"""Anyone's kernel against the contracts: right methods pass, and near misses do not."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reference_kernels as rk
+from conformance import KernelFault, WrongAnswer, load_kernel, run, verify, verify_all
+from conformance.searching import NothingTested
+from strategies import problems
+from strategies.data import KINDS, make_arguments
+from tests.nvcc import cubin_of
+
+
+def compiled(name, problem, grid, block, *args):
+    code = cubin_of("methods.cu")
+    return load_kernel(code, name, grid=grid, block=block, args=args, contract=problem.contract)
+
+
+def dot(p):
+    args = "left", p.left_stride, "right", p.right_stride, "output", p.output_stride
+    return compiled(f"dot_{p.dtype}", p, (p.m, p.groups), p.n, p.m, p.n, p.k, *args)
+
+
+def tensor(p):
+    return compiled("tensor", p, (p.m // 16, p.n // 16), 32, "left", "right", "output", p.n, p.k)
+
+
+def half_sum(p):
+    return compiled("half_sum", p, p.m, p.n, "left", "right", "output", p.n, p.k)
+
+
+def online(p):
+    return compiled("online", p, 1, p.rows, "output", "scores", p.width, p.values.get("period", 0))
+
+
+def from_zero(p):
+    return compiled("from_zero", p, p.rows, p.width, "output", "scores", p.width)
+
+
+def backward(p):
+    return compiled("backward", p, p.rows, p.width, "adjoints", "probabilities", p.width, "output")
+
+
+def in_order(p):
+    return compiled("in_order", p, 1, p.width, "ids", "source", "destination", p.rows)
+
+
+def update(name):
+    args = "rate", "decay", "gradient", "momentum", "parameters"
+    return lambda p: compiled(name, p, -(-p.elements // 64), 64, p.elements, *args)
+
+
+PADDED = {"m": 5, "n": 7, "k": 9, "groups": 2, "left_padding": 1, "output_padding": 3}
+RIGHT = {
+    "float32": (dot, rk.Problem("matmul", **PADDED, dtype="float32")),
+    "float16": (dot, rk.Problem("matmul", **PADDED, right_padding=2)),
+    "bfloat16": (dot, rk.Problem("matmul", **PADDED, dtype="bfloat16")),
+    "wmma": (tensor, rk.Problem("matmul", m=32, n=16, k=48)),
+    "online": (online, rk.Problem("softmax", rows=32, width=11)),
+    "causal": (online, rk.Problem("softmax-causal", rows=32, width=9)),
+    "backward": (backward, rk.Problem("softmax-backward", rows=9, width=13)),
+    "scatter": (in_order, rk.Problem("scatter", rows=6, width=40, destination_rows=9)),
+    "fused": (update("fused"), rk.Problem("update", elements=1000)),
+    "unfused": (update("unfused"), rk.Problem("update", elements=100, may_fuse=False)),
+}
+
+
+@pytest.mark.parametrize("method", RIGHT)
+def test_a_right_method_passes_on_every_kind_of_data(method):
+    build, problem = RIGHT[method]
+    kernel = build(problem)
+    for seed, kind in enumerate(KINDS):
+        planted = [(7 * at, at) for at in range(9)] if kind == "special" else []
+        verify(kernel, *make_arguments(problem.contract, kind, seed, planted=planted))
+
+
+@pytest.mark.parametrize(
+    ("build", "tried", "least"),
+    [
+        (half_sum, problems("matmul", m=2, n=2, k=range(1, 9)), "m=2, n=2, k=1,"),
+        (from_zero, problems("softmax", width=range(1, 9)), r"rows=\d, width=1\)"),
+        (update("fused"), problems("update", elements=64, may_fuse=False), "may_fuse=False"),
+        (update("single_rate"), problems("update", elements=range(1, 99)), "elements=1,"),
+    ],
+    ids=["half sums", "maximum from zero", "fused", "rate in float"],
+)
+def test_a_near_miss_fails_and_is_shrunk(build, tried, least):
+    with pytest.raises(WrongAnswer, match=least) as raised:
+        verify_all(build, tried, examples=60, seed=0)
+    with pytest.raises(WrongAnswer):
+        verify(raised.value.case.kernel, *raised.value.case.arguments)
+
+
+@pytest.mark.parametrize(("method", "kind"), [("scatter", "subnormal"), ("fused", "normal")])
+def test_the_reference_kernels_own_contract_is_stricter(method, kind):
+    build, problem = RIGHT[method]
+    strict = replace(problem.contract, any_method=False)
+    with pytest.raises(WrongAnswer):
+        verify(replace(build(problem), contract=strict), *make_arguments(strict, kind, 2))
+
+
+def test_a_builder_may_decline_but_not_everything():
+    tried = problems("matmul", m=[32, 33], n=32, k=32)
+    found = verify_all(lambda p: rk.build_matmul(p.m, p.n, p.k), tried, examples=4, seed=0)
+    assert (found.passed, found.declined > 0) == (4, True)
+    with pytest.raises(NothingTested, match="multiple of 32"):
+        verify_all(lambda p: rk.build_matmul(p.m, p.n, 1), tried, examples=4)
+    with pytest.raises(NothingTested):
+        verify_all(lambda p: None, tried, examples=4)
+    with pytest.raises(ValueError, match="must be an integer"):
+        verify_all(lambda p: rk.build_matmul(p.m / 1, p.n, p.k), tried, examples=4)
+
+
+def test_a_kernel_cannot_bring_a_contract_of_its_own():
+    with pytest.raises(WrongAnswer, match="elements=4,"):
+        verify_all(lambda p: rk.build_gradient_update(3), problems("update", elements=4), seed=0)
+
+
+def test_a_seed_gives_the_same_examples():
+    def seen(seed):
+        sizes = []
+
+        def build(problem):
+            sizes.append(problem.elements)
+            return rk.build_gradient_update(problem.elements)
+
+        verify_all(build, problems("update"), examples=6, seed=seed)
+        return sizes
+
+    assert seen(1) == seen(1) != seen(2)
+
+
+@pytest.mark.parametrize(
+    ("args", "complaint"),
+    [
+        (["output", "score", 4], "did you mean scores"),
+        (["output", 0, 4], "args lacks scores"),
+        (["output", "output", 4], "output more than once"),
+        (["output", 4, "scores"], "4 bytes, so it is no pointer"),
+        (["output", "log2_e", 4], "log2_e is float32, and its parameter has 8 bytes"),
+        (["output", "scores"], r"takes 3 arguments \(of 8, 8, 4 bytes\), and got 2"),
+        (["output", np.zeros(4), 4], "name one of the contract's buffers"),
+    ],
+)
+def test_args_that_do_not_fit(args, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        compiled("from_zero", rk.Problem("softmax"), 1, 1, *args)
+
+
+def test_the_contract_follows_its_arguments_to_their_parameters():
+    problem = rk.Problem("softmax", width=2)
+    output, scores = np.zeros((2, 4), np.float32)[:, :2]
+    run(from_zero(problem), output, scores)
+    assert output.tolist() == [0.5, 0.5]
+    with pytest.raises(KernelFault, match=r"read-only.*scores"):
+        run(compiled("from_zero", problem, 1, 2, "scores", "output", 2), output, scores)
+    with pytest.raises(ValueError, match="does not take log2_e"):
+        run(from_zero(problem), output, scores, 1.0)
+
+
+@given(st.data())
+def test_problems_stay_within_what_was_asked(data):
+    tried = problems("matmul", m=range(24, 100, 8), n=[3, 5], k=st.just(7), left_padding=2)
+    problem = data.draw(tried)
+    assert (problem.m in range(24, 100, 8), problem.n in (3, 5)) == (True, True)
+    assert problem.left_stride == problem.contract.arguments[1].stride == 9
+    assert eval(repr(problem), vars(rk)).contract == problem.contract
