@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from conformance.cases import Case
+    from encoder.binary import SourceLine
 
 Coordinates = tuple[int, int, int]
 
@@ -13,6 +14,7 @@ class KernelFault(Exception):
 
     `kind` is a short stable name such as `out-of-bounds`. The other attributes are None where the
     device cannot tell. `related` is the index of a second instruction, if two are involved.
+    `source` is the file and line, where the cubin has line information.
     """
 
     case: "Case | None" = None
@@ -24,6 +26,7 @@ class KernelFault(Exception):
         *,
         instruction: int | None = None,
         text: str | None = None,
+        source: "SourceLine | None" = None,
         block: Coordinates | None = None,
         thread: Coordinates | None = None,
         buffer: str | None = None,
@@ -32,12 +35,15 @@ class KernelFault(Exception):
         message = f"{kind}: {reason}"
         if text is not None and instruction is not None:
             message += f"\n  at instruction {instruction} ({16 * instruction:#06x}): {text}"
+        if source is not None:
+            message += f"\n  from {source}"
         if block is not None:
             message += f"\n  in block {block}, thread {thread}"
         super().__init__(message)
         self.kind = kind
         self.reason = reason
         self.instruction = instruction
+        self.source = source
         self.block = block
         self.thread = thread
         self.buffer = buffer

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from conformance.emulator import Execution, execute
+from conformance.emulator import Execution, Trace, execute
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
-from encoder import Finding, find_hazards
+from encoder import Binary, Finding, find_hazards
 from encoder.arch import get_arch
+from encoder.binary import JumpTable, SourceLine
 from encoder.lowering import lower
 from reference_kernels import Kernel
 from reference_kernels.refusal import one_of
@@ -24,6 +25,7 @@ def run(
     blocks: Iterable[Sequence[int]] | None = None,
     tensor_core: str | None = None,
     step_budget: int | None = None,
+    trace: Trace | None = None,
     deadline: float | None = None,
 ) -> Execution | GpuExecution:
     """Run a kernel on arrays in the ABI's order, output first. Outputs are updated in place.
@@ -36,12 +38,17 @@ def run(
     `checks=False` skips the search for hazards, races and copies used in flight.
 
     For the emulator only: `blocks` picks the blocks to run, `tensor_core` names the architecture
-    whose HMMA arithmetic to use, and `step_budget` limits one thread's instructions. For a GPU
-    only: `deadline` is in seconds.
+    whose HMMA arithmetic to use, `step_budget` limits one thread's instructions, and `trace`
+    records one thread. For a GPU only: `deadline` is in seconds.
     """
     require_kernel(kernel)
     on_gpu = one_of("device", device, DEVICES) in ROUTES
-    emulator_only = {"blocks": blocks, "tensor_core": tensor_core, "step_budget": step_budget}
+    emulator_only = {
+        "blocks": blocks,
+        "tensor_core": tensor_core,
+        "step_budget": step_budget,
+        "trace": trace,
+    }
     for name, value in (emulator_only if on_gpu else {"deadline": deadline}).items():
         if value is not None:
             raise ValueError(f"{name} has no meaning on the device {device}")
@@ -64,6 +71,7 @@ def run(
         tensor_core=tensor_core,
         step_budget=step_budget,
         checks=checks,
+        trace=trace,
     )
 
 
@@ -73,13 +81,22 @@ def require_kernel(kernel: object) -> None:
 
 
 def require_no_hazard(kernel: Kernel, checks: bool) -> None:
-    if checks and (hazard := _first_hazard(kernel.image, kernel.arch)):
+    code = kernel.image, kernel.arch, kernel.jump_tables, kernel.source_lines
+    if checks and (hazard := _first_hazard(*code)):
+        at = hazard.at.index
         related = hazard.cause.index if hazard.cause else None
-        raise KernelFault("hazard", str(hazard), instruction=hazard.at.index, related=related)
+        raise KernelFault(
+            "hazard", str(hazard), instruction=at, source=kernel.source_of(at), related=related
+        )
 
 
 @lru_cache(maxsize=64)
-def _first_hazard(image: bytes, arch: str) -> Finding | None:
-    """The emulator keeps no time, so these would pass it unseen. The rest it reports itself."""
-    seen_anyway = ("unchecked", "off-the-end")
-    return next((each for each in find_hazards(image, arch) if each.kind not in seen_anyway), None)
+def _first_hazard(
+    image: bytes, arch: str, jump_tables: tuple[JumpTable, ...], lines: tuple[SourceLine, ...]
+) -> Finding | None:
+    """The emulator keeps no time, so these would pass it unseen. The rest concern a launch."""
+    seen_anyway = ("unchecked", "off-the-end", "register-count")
+    code = Binary(
+        image=image, arch=arch, registers=255, jump_tables=jump_tables, source_lines=lines
+    )
+    return next((each for each in find_hazards(code) if each.kind not in seen_anyway), None)

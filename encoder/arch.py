@@ -1,6 +1,6 @@
 """The architectures that the encoder knows, and where the CUDA driver puts things on each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from encoder.errors import EncodingError
 
@@ -17,15 +17,19 @@ class Arch:
     block_dim_offset: int
     grid_dim_offset: int
     reserved_shared_bytes: int
+    complete: bool = False
+    """Whether its table covers what nvcc emits, or only the portable forms."""
 
     def __repr__(self) -> str:
         return self.name
 
 
-SM86 = Arch("sm_86", 86, 0x160, 0x118, 0x28, 0x0, 0xC, 0)
+SM86 = Arch("sm_86", 86, 0x160, 0x118, 0x28, 0x0, 0xC, 0, complete=True)
 SM90 = Arch("sm_90", 90, 0x210, 0x208, 0x28, 0x0, 0xC, 0x400)
 SM121 = Arch("sm_121", 121, 0x380, 0x358, 0x37C, 0x360, 0x370, 0x400)
 ARCHS = {arch.name: arch for arch in (SM86, SM90, SM121)}
+PORTABLE = replace(SM86, complete=False)
+"""SM86 with only the forms that every architecture has: those with a lowering and a PTX."""
 
 
 def get_arch(name: str | Arch) -> Arch:

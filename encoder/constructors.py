@@ -128,7 +128,7 @@ def pack_bfloat16(d: R, high: R, low: R) -> Instruction:
 @_specified("HalfToFloat")
 def widen_half(d: R, a: R, half: Literal["low", "high"]) -> Instruction:
     selector = {"low": "H0_H0", "high": "H1_H1"}[half]
-    return instruction("HADD2.F32", d, -RZ, replace(a, half=selector))
+    return instruction("HADD2.F32", d, -RZ, replace(a, selector=selector))
 
 
 @_specified("BFloat16ToFloat")

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from encoder.binary import JumpTable
 from encoder.control import Control
+from encoder.flow import successors_of
 from encoder.form import Unit
-from encoder.image import branch_target
 from encoder.instruction import Instruction
-from encoder.operands import PT, RZ, P, R
+from encoder.operands import PT, P, R
 
 
 class Effect(NamedTuple):
@@ -28,14 +29,16 @@ class Effect(NamedTuple):
 _NOTHING: frozenset[str] = frozenset()
 
 
-def effects_of(program: Sequence[Instruction | Control]) -> list[Effect]:
+def effects_of(
+    program: Sequence[Instruction | Control], jump_tables: Sequence[JumpTable] = ()
+) -> list[Effect]:
     """A bare Control stands for a word that could not be decoded."""
     # Decoding gives equal words the same operands object, and unrolled code repeats most words.
     touched: dict[tuple[int, int, tuple[str, ...]], tuple[frozenset[str], frozenset[str]]] = {}
     effects = []
-    for index, each in enumerate(program):
+    for each, successors in zip(program, successors_of(program, jump_tables), strict=True):
         if isinstance(each, Control):
-            effects.append(Effect(Unit.CONTROL, _NOTHING, _NOTHING, PT, "PT", each, (index + 1,)))
+            effects.append(Effect(Unit.CONTROL, _NOTHING, _NOTHING, PT, "PT", each, successors))
             continue
         form, guard = each.form, each.guard
         key = id(form), id(each.operands), each.modifiers
@@ -43,17 +46,10 @@ def effects_of(program: Sequence[Instruction | Control]) -> list[Effect]:
             touched[key] = frozenset(each.reads), frozenset(each.writes)
         constant = guard.index == PT.index
         reads, writes = (_NOTHING, _NOTHING) if constant and guard.negated else touched[key]
-        successors: tuple[int, ...] = (index + 1,)
         drains = None
-        if form.unit is Unit.CONTROL and not (constant and guard.negated):
-            if form.mnemonic == "DEPBAR" and constant:
-                drains = int(each.operand("board").name[2:]), each.operand("count")
-            elif form.mnemonic in ("BRA", "EXIT"):
-                target = branch_target(each, index)
-                successors = (() if constant else successors) + (
-                    () if target is None else (target,)
-                )
-        late = _late_read(each) if form.unit is Unit.WIDE else None
+        if form.mnemonic == "DEPBAR" and guard == PT:
+            drains = int(each.operand("board").name[2:]), each.operand("count")
+        late = _late_read(each) if form.unit in (Unit.WIDE, Unit.HIGH) else None
         effects.append(
             Effect(
                 form.unit, reads, writes, guard, guard.name, each.control, successors, drains, late
@@ -63,22 +59,15 @@ def effects_of(program: Sequence[Instruction | Control]) -> list[Effect]:
 
 
 def _late_read(wide: Instruction) -> str | None:
-    last = wide.reads[-1:]
-    is_addend = isinstance(wide.operands[-1], R) and wide.operands[-1] != RZ
-    return last[0] if is_addend and wide.reads.count(last[0]) == 1 else None
-
-
-def reachable(effects: Sequence[Effect]) -> list[int]:
-    seen: set[int] = set()
-    frontier = [0]
-    while frontier:
-        at = frontier.pop()
-        if at not in seen and 0 <= at < len(effects):
-            seen.add(at)
-            frontier += effects[at].successors
-    return sorted(seen)
+    addend = wide.operand("c")
+    high = addend.names(2)[1:] if isinstance(addend, R) else ()
+    return next((name for name in high if wide.reads.count(name) == 1), None)
 
 
 def excludes(first: Effect, second: Effect) -> bool:
     """Whether the guards are opposites, so that no thread runs both while the predicate holds."""
-    return first.guard.index == second.guard.index != PT.index and first.guard != second.guard
+    return (
+        first.guard_name == second.guard_name
+        and first.guard.index != PT.index
+        and first.guard != second.guard
+    )

@@ -7,9 +7,9 @@ from decimal import Context, Decimal
 from encoder.errors import EncodingError
 from encoder.operands import FloatBits
 
-_FORMATS = {32: ("<f", "<I"), 64: ("<d", "<Q")}
+_FORMATS = {16: ("<e", "<H"), 32: ("<f", "<I"), 64: ("<d", "<Q")}
 # nvdisasm prints every quiet NaN as QNAN. These are the patterns that the bare word stands for.
-_QUIET_NAN = {32: 0x7FC00000, 64: 0x7FF8000000000000}
+_QUIET_NAN = {16: 0x7E00, 32: 0x7FC00000, 64: 0x7FF8000000000000}
 
 
 def to_float(pattern: FloatBits) -> float:

@@ -9,28 +9,41 @@ from itertools import product
 from encoder.bits import Field
 from encoder.control import CONTROL_FIELDS
 from encoder.operands import Operand
-from encoder.slots import AnySlot, Modifiers, PredicateSlot
+from encoder.slots import AnySlot, Modifiers, PredicateSlot, TargetSlot
 
 OPCODE = Field("opcode", 0, 11)
 GUARD = PredicateSlot("guard", 12)
+UNIFORM_GUARD = GUARD.in_uniform_file()
 
 
 class Unit(Enum):
     """The latency class of a form."""
 
     ALU = "ALU"
+    EARLY_ALU = "ALU, with predicates read as early as a guard"
     FMA = "FMA"
-    HALF = "half-precision"
+    HALF = "half-precision widening"
+    HALF_FMA = "half-precision arithmetic"
+    HALF_ALU = "half-precision comparison"
+    HALF_MMA = "half-precision on the tensor core"
     WIDE = "wide multiply"
+    HIGH = "high half of a wide multiply"
     PAIR = "register-pair move"
     FP64 = "FP64"
     TENSOR = "tensor core"
+    SHORT_TENSOR = "tensor core, half the depth"
+    SMALL_TENSOR = "tensor core, 8 by 8"
     MUFU = "MUFU"
+    """Also the bit counts, and the conversions of up to 32 bits."""
+    CONVERT_64 = "64-bit conversion"
     SHARED = "shared memory"
     GLOBAL = "global memory"
     SPECIAL = "special register"
     CONSTANT = "constant load"
-    UNIFORM = "uniform"
+    UNIFORM = "uniform move"
+    UNIFORM_ALU = "uniform arithmetic"
+    REDUX = "warp reduction"
+    WARP = "warp-wide, of variable latency"
     CONTROL = "control"
 
 
@@ -71,8 +84,8 @@ class Form:
     fixed: int = 0
     scoreboards: str = "RW"
     """Which of the read and write scoreboards it may set."""
-    guarded: bool = True
-    """False where a guard would be a uniform predicate, which no form here can set."""
+    guard: PredicateSlot | None = GUARD
+    """None where it would be a uniform predicate, and the table has no form that sets one."""
     alias: Callable[[Modifiers, Sequence[Operand]], str] | None = None
     """A suffix that nvdisasm derives from the operands, and that no bit holds."""
 
@@ -81,6 +94,10 @@ class Form:
         own = [field for slot in (GUARD, *self.slots) for field in slot.fields]
         own += [modifier.field for modifier in self.modifiers if modifier.field]
         return (OPCODE, *own, *CONTROL_FIELDS)
+
+    @cached_property
+    def has_target(self) -> bool:
+        return any(isinstance(slot, TargetSlot) for slot in self.slots)
 
     @cached_property
     def field_mask(self) -> int:

@@ -46,7 +46,7 @@ def resolve_labels(items: Iterable[Instruction | Label]) -> list[Instruction]:
         elif places.setdefault(item, len(program)) != len(program):
             raise EncodingError(f"label {item.name} is defined twice", index=len(program))
     for index, instruction in enumerate(program if places else ()):
-        if instruction.mnemonic == "BRA" and instruction.operand("target") in places:
+        if instruction.form.has_target and instruction.operand("target") in places:
             program[index] = branch_to(instruction, index, places[instruction.operand("target")])
     return program
 
@@ -69,8 +69,8 @@ def branch_to(branch: Instruction, index: int, target: int) -> Instruction:
 
 
 def branch_target(instruction: Instruction, index: int) -> int | None:
-    """The index that the instruction at `index` may jump to, if it is a branch."""
-    if instruction.mnemonic != "BRA":
+    """The index that the instruction at `index` names, if it has a target."""
+    if not instruction.form.has_target:
         return None
     target: Relative = instruction.operand("target")
     return index + 1 + target.offset // WORD_BYTES

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from encoder.arch import SM86, Arch
+from encoder.arch import PORTABLE, SM86, Arch
 from encoder.bits import bits
 from encoder.control import (
     CONTROL_MASK,
@@ -23,6 +23,7 @@ from encoder.form import GUARD, OPCODE, Form
 from encoder.operands import PT, Operand, P, Register
 from encoder.slots import AnySlot, Modifiers
 from encoder.table import forms
+from encoder.table.uncovered import UNCOVERED
 
 _UNGUARDED = GUARD.encode(PT, ())
 _ALIASES = ("MOV", "IADD", "SHL")
@@ -107,31 +108,39 @@ class Instruction(NamedTuple):
     def encode_operation(self) -> int:
         """Every bit but the control's."""
         form, modifiers = self.form, self.modifiers
-        if not form.guarded and self.guard != PT:
-            raise EncodingError(f"{form.mnemonic} acts for a whole warp and cannot take a guard")
         word = form.opcode | form.fixed | form.spellings[modifiers]
-        word |= _UNGUARDED if self.guard is PT else GUARD.encode(self.guard, ())
+        word |= _UNGUARDED if self.guard is PT else self._encode_guard()
         for slot, operand in zip(form.slots, self.operands, strict=True):
             word |= slot.encode(operand, modifiers)
         return word
 
+    def _encode_guard(self) -> int:
+        slot = self.form.guard
+        if self.guard != PT and not (slot and type(self.guard) is slot.file):
+            acts = "for each thread" if slot is GUARD else "for a whole warp"
+            raise EncodingError(f"{self.mnemonic} acts {acts} and cannot take a guard {self.guard}")
+        return GUARD.encode(self.guard, ())
+
     def __str__(self) -> str:
         """nvdisasm's text, without the control column or the semicolon."""
         shown = [
-            operand.show(reuse=True)
-            if self.control.reuse & slot.reuse and isinstance(operand, Register)
-            else slot.show(operand)
+            slot.separator
+            + (
+                operand.show(reuse=True)
+                if self.control.reuse & slot.reuse and isinstance(operand, Register)
+                else slot.show(operand)
+            )
             for slot, operand in self.filled()
         ]
         # Optional predicates drop off from the right, as long as they are PT.
         for at in reversed([at for at, slot in enumerate(self.form.slots) if slot.optional]):
-            if self.operands[at] != PT:
+            if self.operands[at] != self.form.slots[at].default:
                 break
             del shown[at]
         alias = self.form.alias(self.modifiers, self.operands) if self.form.alias else ""
         opcode = ".".join(part for part in (self.mnemonic, alias, *self.modifiers) if part)
         guard = "" if self.guard == PT else f"@{self.guard} "
-        return f"{guard}{opcode} {', '.join(shown)}".rstrip()
+        return f"{guard}{opcode}{''.join(shown).removeprefix(',')}"
 
 
 def instruction(opcode: str, *operands: Operand, arch: Arch = SM86) -> Instruction:
@@ -143,21 +152,29 @@ def match_form(
     opcode: str, operands: tuple[Operand, ...], arch: Arch
 ) -> tuple[Form, Modifiers, tuple[Operand, ...]]:
     """The form that takes these operands, which come back with the optional ones filled in."""
-    form, modifiers, omitted = _select_form(opcode, tuple(map(type, operands)), arch)
-    for at in omitted:
-        operands = (*operands[:at], PT, *operands[at:])
-    return form, modifiers, operands
+    modifiers, matches = _select_forms(opcode, tuple(map(type, operands)), arch)
+    for form, omitted in matches:
+        filled = operands
+        for at in omitted:
+            filled = (*filled[:at], form.slots[at].default, *filled[at:])
+        if len(matches) == 1 or all(
+            s.fits(each) for s, each in zip(form.slots, filled, strict=True)
+        ):
+            break
+    return form, modifiers, filled
 
 
 @lru_cache(maxsize=1 << 13)
-def _select_form(
+def _select_forms(
     opcode: str, types: tuple[type, ...], arch: Arch
-) -> tuple[Form, Modifiers, tuple[int, ...]]:
-    """The form that takes operands of these types, and the optional slots that they leave out."""
-    mnemonic, *suffixes = opcode.upper().split(".")
-    family = _by_mnemonic(arch).get(mnemonic)
+) -> tuple[Modifiers, list[tuple[Form, tuple[int, ...]]]]:
+    """The forms that take operands of these types, with the optional slots that they leave out."""
+    mnemonic, *suffixes = opcode.upper().replace("F16X2", "F16x2").split(".")
+    known = _forms_by("mnemonic", arch)
+    family = known.get(mnemonic)
     if not family:
-        known = _by_mnemonic(arch)
+        if arch.complete and mnemonic in UNCOVERED.values():
+            raise EncodingError(f"{mnemonic} is not in the {arch} table of forms")
         raise EncodingError(f"unknown {arch} instruction {mnemonic}{_suggest(mnemonic, [*known])}")
     aliased = bool(suffixes) and suffixes[0] in _ALIASES
     modifiers = tuple(suffixes[aliased:])
@@ -165,9 +182,10 @@ def _select_form(
         form for form in family if modifiers in form.spellings and (form.alias or not aliased)
     ]
     if not spelled:
-        opcodes = [".".join((mnemonic, *known)) for form in family for known in form.spellings]
+        opcodes = [".".join((mnemonic, *each)) for form in family for each in form.spellings]
         hint = _suggest(opcode.upper(), opcodes, cutoff=0)
         raise EncodingError(f"{opcode} has modifiers that are unknown or out of order{hint}")
+    matches = []
     for form in spelled:
         optional = [at for at, slot in enumerate(form.slots) if slot.optional]
         missing = len(form.slots) - len(types)
@@ -175,7 +193,9 @@ def _select_form(
             omitted = tuple(optional[len(optional) - missing :])
             given = [slot for at, slot in enumerate(form.slots) if at not in omitted]
             if all(kind in slot.accepts for kind, slot in zip(types, given, strict=True)):
-                return form, modifiers, omitted
+                matches.append((form, omitted))
+    if matches:
+        return modifiers, matches
     shapes = [", ".join(s.pattern for s in form.slots if not s.optional) for form in spelled]
     raise EncodingError(f"wrong operands: {opcode} takes {' or '.join(f'({s})' for s in shapes)}")
 
@@ -187,18 +207,10 @@ def _suggest(word: str, known: list[str], cutoff: float = 0.6) -> str:
 
 
 @cache
-def _by_mnemonic(arch: Arch) -> dict[str, list[Form]]:
+def _forms_by(attribute: str, arch: Arch) -> dict[Any, list[Form]]:
     index = defaultdict(list)
     for form in forms(arch):
-        index[form.mnemonic].append(form)
-    return dict(index)
-
-
-@cache
-def _by_opcode(arch: Arch) -> dict[int, list[Form]]:
-    index = defaultdict(list)
-    for form in forms(arch):
-        index[form.opcode].append(form)
+        index[getattr(form, attribute)].append(form)
     return dict(index)
 
 
@@ -208,11 +220,23 @@ def decode(word: int, arch: Arch = SM86) -> Instruction:
     return Instruction(form, modifiers, operands, guard, decode_control(word))
 
 
+def as_portable(each: Instruction) -> Instruction:
+    """An SM86 instruction as one of the forms that every architecture has, if it is one."""
+    try:
+        return _decode_operation(each.encode_operation(), PORTABLE).scheduled(each.control)
+    except EncodingError:
+        raise EncodingError(f"{each} is not among the portable forms") from None
+
+
 @lru_cache(maxsize=1 << 15)
 def _decode_operation(word: int, arch: Arch) -> Instruction:
-    candidates = _by_opcode(arch).get(OPCODE.get(word))
+    opcode = OPCODE.get(word)
+    candidates = _forms_by("opcode", arch).get(opcode)
     if not candidates:
-        raise EncodingError(f"opcode {OPCODE.get(word):#05x} is not in the {arch} table of forms")
+        name = f"{UNCOVERED[opcode]}, " if arch.complete and opcode in UNCOVERED else ""
+        raise EncodingError(
+            f"{name}opcode {opcode:#05x}{',' * bool(name)} is not in the {arch} table of forms"
+        )
     strays = []
     for form in candidates:
         stray = (word & ~form.field_mask) ^ form.fixed
@@ -221,7 +245,9 @@ def _decode_operation(word: int, arch: Arch) -> Instruction:
             stray |= form.modifier_mask
         elif not stray:
             operands = tuple(slot.decode(word) for slot in form.slots)
-            decoded = Instruction(form, modifiers, operands, GUARD.decode(word))
+            unguarded = word & GUARD.field.mask == _UNGUARDED
+            guard = PT if unguarded else (form.guard or GUARD).decode(word)
+            decoded = Instruction(form, modifiers, operands, guard)
             stray = decoded.encode_operation() ^ word
             if not stray:
                 return decoded

@@ -8,6 +8,7 @@ from encoder.errors import EncodingError
 from encoder.operands import (
     PT,
     RZ,
+    UP,
     UR,
     ZERO,
     Address,
@@ -28,14 +29,17 @@ _INDEX = r"(Z|\d{1,9})"
 _OFFSET = rf"((?:\+-|\+|-){_NUMBER})?"
 _HEX = re.compile(r"[-+]?0X[0-9A-F]+")
 _DECIMAL = re.compile(r"[-+]?(?:(?:\d{1,400}(?:\.\d*)?|\.\d+)(?:E[-+]?\d{1,4})?|INF|QNAN)")
-_FLOAT_BITS = re.compile(r"0F[0-9A-F]{8}|0D[0-9A-F]{16}")
-_PREDICATE = re.compile(r"(!?)P(T|\d{1,9})")
+_FLOAT_BITS = re.compile(r"0H[0-9A-F]{4}|0F[0-9A-F]{8}|0D[0-9A-F]{16}")
+_PREDICATE = re.compile(r"(!?)(U?)P(T|\d{1,9})")
 _NAMED = re.compile(r"SR_[\w.]+|SRZ|SB\d+")
-_REGISTER = re.compile(rf"([-~]?)(\|?)(U?R){_INDEX}(\.H[01]_H[01])?\2(\.H[01]_H[01])?")
+_SELECTOR = r"(?:\.(H[01](?:_N?H[01])?|B[0-3]|F32|SIGN|ROW|COL|24|28))?"
+_REGISTER = re.compile(rf"([-~]?)(\|?)(U?R){_INDEX}{_SELECTOR}\2{_SELECTOR}")
 _CONSTANT = re.compile(
-    rf"([-~]?)(\|?)C\[({_NUMBER})\]\[(?:R{_INDEX}{_OFFSET}|(-?{_NUMBER})|URZ)\]\2"
+    rf"([-~]?)(\|?)C\[({_NUMBER})\]\[(?:(U?)R{_INDEX}{_OFFSET}|(-?{_NUMBER}))\]{_SELECTOR}\2"
 )
-_ADDRESS = re.compile(rf"\[(?:R{_INDEX}(?:\.X(\d\d?))?{_OFFSET}|(-?{_NUMBER}))\]")
+_ADDRESS = re.compile(
+    rf"\[(?:(?:R{_INDEX}(?:\.X(\d\d?))?(?:\+UR{_INDEX})?|UR{_INDEX}){_OFFSET}|(-?{_NUMBER}))\]"
+)
 _WIDE = re.compile(rf"(?:DESC(?:\[UR{_INDEX}\]|\(UR{_INDEX}\)))?\[R{_INDEX}\.64{_OFFSET}\]")
 _LABEL = re.compile(rf"`\(\s*({LABEL})\s*\)|({LABEL})")
 
@@ -66,22 +70,28 @@ def parse_operand(written: str) -> Operand:
         descriptor = UR(_index(shown or hidden, "UR")) if shown or hidden else None
         return WideAddress(R(_index(base)), _integer(offset), descriptor, bool(hidden))
     if match := _ADDRESS.fullmatch(text):
-        base, scale, offset, absolute = match.groups()
-        return Address(R(_index(base or "Z")), _integer(offset or absolute), int(scale or 1))
+        base, scale, added, alone, offset, absolute = match.groups()
+        uniform = UR(_index(added or alone, "UR")) if added or alone else None
+        return Address(
+            R(_index(base or "Z")), _integer(offset or absolute), int(scale or 1), uniform
+        )
     if match := _REGISTER.fullmatch(text):
         sign, bars, file, index, inner, outer = match.groups()
         if not (inner and outer):
-            half = (inner or outer or ".")[1:]
-            return (R if file == "R" else UR)(_index(index, file), sign, bool(bars), half)
+            selector = inner or outer or ""
+            return (R if file == "R" else UR)(_index(index, file), sign, bool(bars), selector)
     if match := _CONSTANT.fullmatch(text):
-        sign, bars, bank, base, offset, absolute = match.groups()
-        indexed = R(_index(base)) if base else RZ
-        return Constant(_integer(bank), _integer(offset or absolute), sign, bool(bars), indexed)
+        sign, bars, bank, uniform, base, offset, absolute, selector = match.groups()
+        indexed = (
+            RZ if base in (None, "Z") else UR(_index(base, "UR")) if uniform else R(_index(base))
+        )
+        place = _integer(bank), _integer(offset or absolute)
+        return Constant(*place, sign, bool(bars), indexed, selector or "")
     if match := _PREDICATE.fullmatch(text):
-        negated, index = match.groups()
+        negated, uniform, index = match.groups()
         if index != "T" and int(index) > 6:
             raise EncodingError(f"predicate P{index} is outside P0..P6 and PT")
-        return P(PT.index if index == "T" else int(index), bool(negated))
+        return (UP if uniform else P)(PT.index if index == "T" else int(index), bool(negated))
     if _DECIMAL.fullmatch(written.strip().upper()):
         return Decimal(text.replace("QNAN", "NAN"))
     if _FLOAT_BITS.fullmatch(text):

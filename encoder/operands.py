@@ -18,20 +18,24 @@ def _decorate(text: str, sign: str, absolute: bool) -> str:
     return f"{sign}|{text}|" if absolute else sign + text
 
 
+def _selecting(text: str, selector: str) -> str:
+    return f"{text}.{selector}" if selector else text
+
+
 def _with_offset(base: str, offset: int) -> str:
     return f"{base}+{offset:#x}" if offset else base
 
 
 @dataclass(frozen=True, slots=True)
 class Register:
-    """`sign` is `-`, `~` or empty; `half` is a selector such as `H0_H0`."""
+    """`sign` is `-`, `~` or empty; `selector` picks a part, as `H0_H0` or `B2` does."""
 
     FILE: ClassVar[str]
 
     index: int
     sign: str = ""
     absolute: bool = False
-    half: str = ""
+    selector: str = ""
 
     @property
     def name(self) -> str:
@@ -51,8 +55,10 @@ class Register:
         return replace(self, sign="", absolute=True)
 
     def show(self, reuse: bool = False) -> str:
-        text = _decorate(self.name, self.sign, self.absolute) + (".reuse" if reuse else "")
-        return f"{text}.{self.half}" if self.half else text
+        if not reuse and (self.selector == "H1" or self.FILE == "UR"):  # Inside the bars.
+            return _decorate(_selecting(self.name, self.selector), self.sign, self.absolute)
+        text = _decorate(self.name, self.sign, self.absolute)
+        return _selecting(text + ".reuse" * reuse, self.selector)
 
     def __str__(self) -> str:
         return self.show()
@@ -76,18 +82,31 @@ class UR(Register):
 class P:
     """A predicate. Index 7 is PT, which is always true."""
 
+    FILE: ClassVar[str] = "P"
+
     index: int
     negated: bool = False
 
     @property
     def name(self) -> str:
-        return "PT" if self.index == 7 else f"P{self.index}"
+        return f"{self.FILE}{'T' if self.index == 7 else self.index}"
 
-    def __invert__(self) -> "P":
-        return P(self.index, not self.negated)
+    def __invert__(self) -> Self:
+        return type(self)(self.index, not self.negated)
 
     def __str__(self) -> str:
         return "!" * self.negated + self.name
+
+
+class UP(P):
+    """A predicate that a warp shares."""
+
+    __slots__ = ()
+    FILE = "UP"
+
+
+def is_predicate(name: str) -> bool:
+    return "P" in name
 
 
 RZ = R(ZERO)
@@ -97,33 +116,38 @@ PT = P(7)
 
 @dataclass(frozen=True, slots=True)
 class Constant:
-    """`c[bank][offset]`, in bytes. Only LDC can add a `base` register."""
+    """`c[bank][offset]`, in bytes. Only LDC and ULDC can add a `base` register."""
 
     bank: int
     offset: int
     sign: str = ""
     absolute: bool = False
-    base: R = RZ
+    base: R | UR = RZ
+    selector: str = ""
 
     def __str__(self) -> str:
         place = (
             f"{self.offset:#x}" if self.base == RZ else _with_offset(self.base.name, self.offset)
         )
-        return _decorate(f"c[{self.bank:#x}][{place}]", self.sign, self.absolute)
+        text = _selecting(f"c[{self.bank:#x}][{place}]", self.selector)
+        return _decorate(text, self.sign, self.absolute)
 
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """`[base * scale + offset]`: a shared address, or a global one with no descriptor."""
+    """`[base * scale + uniform + offset]`: shared, local, or global with no descriptor."""
 
     base: R
     offset: int = 0
     scale: int = 1
+    uniform: UR | None = None
 
     def __str__(self) -> str:
-        if self.base == RZ and self.offset > 0 and self.scale == 1:
-            return f"[{self.offset:#x}]"
         base = self.base.name + (f".X{self.scale}" if self.scale != 1 else "")
+        if self.uniform:
+            base = f"{base}+{self.uniform}".removeprefix("RZ+")
+        elif base == "RZ" and self.offset > 0:
+            return f"[{self.offset:#x}]"
         return f"[{_with_offset(base, self.offset)}]"
 
 
@@ -149,18 +173,21 @@ class WideAddress:
 
 @dataclass(frozen=True, slots=True)
 class FloatBits:
-    """A floating-point immediate as its bit pattern, in PTX's spelling: `0f3f800000`."""
+    """A floating-point immediate as its bit pattern, in PTX's spelling: `0f3f800000`.
+
+    PTX has none for binary16, which is `0h3c00` here.
+    """
 
     value: int
     width: int = 32
 
     def __str__(self) -> str:
-        return f"0f{self.value:08x}" if self.width == 32 else f"0d{self.value:016x}"
+        return f"0{'hfd'[self.width // 32]}{self.value:0{self.width // 4}x}"
 
 
 @dataclass(frozen=True, slots=True)
 class Named:
-    """A special register such as `SR_TID.X`, or a scoreboard such as `SB0`."""
+    """A special register such as `SR_TID.X`, a scoreboard `SB0` or a convergence barrier `B0`."""
 
     name: str
 

@@ -77,11 +77,9 @@ class _Scheduler:
                     self._update(user, wait=self.effects[user].control.wait | 1 << board)
 
     def _users(self, at: int, results: bool) -> set[int]:
-        # ptxas does not lean on the order of global accesses to free a store's sources; nor do we.
-        in_order = self.effects[at].unit in latency.IN_ORDER_RESULTS
-        return {
-            each.second for each in walk(self.effects, at, 0, of_results=results, in_order=in_order)
-        }
+        # Safer than the check demands: the order of global accesses is never leant on.
+        conflicts = walk(self.effects, at, 0, latency.RESULT_QUEUES, of_results=results)
+        return {each.second for each in conflicts}
 
     def _choose(self, at: int, user: int) -> int:
         """A wait is for all that a scoreboard counts, so only one waiter can share for free."""

@@ -18,6 +18,7 @@ from encoder.operand_text import parse_operand
 from encoder.operands import PT, FloatBits, Label, Operand, P, Relative, WideAddress
 
 _STATEMENT = re.compile(r"(\[[^\]]*\])?\s*(?:@\s*(!?\s*\w+)\s+)?([A-Za-z][\w.]*)(\s[^;]*)?;?")
+_ANNOTATION = re.compile(r'\(\*".*?"\*\)')
 _REUSING = Control(stall=11, yields=False)  # The longest stall that can go with .reuse.
 _REUSE = re.compile(r"\.reuse\b", re.IGNORECASE)
 
@@ -58,7 +59,7 @@ def format_program(program: Sequence[Instruction]) -> Iterator[str]:
 
 def format_at(each: Instruction, index: int) -> str:
     """The text of the instruction at `index`, with a branch target as an absolute address."""
-    if each.mnemonic == "BRA" and isinstance(target := each.operand("target"), Relative):
+    if each.form.has_target and isinstance(target := each.operand("target"), Relative):
         each = each.with_operand("target", Relative(target.offset + WORD_BYTES * index))
     return str(each)
 
@@ -72,7 +73,7 @@ def parse(text: str, arch: Arch, source: str | None = None) -> Iterator[tuple[in
     for index, statement in enumerate(listing.statements):
         try:
             parsed = _parse_statement(statement, arch)
-            if parsed.form.mnemonic == "BRA":
+            if parsed.form.has_target:
                 parsed = _aim(parsed, index, statement, listing.labels, listed)
         except EncodingError as error:
             raise EncodingError(error.reason, source=source, line=statement.line) from None
@@ -84,6 +85,8 @@ def _parse_statement(statement: Statement, arch: Arch) -> Instruction:
     if not match:
         raise EncodingError(f"cannot read {statement.text[:80]!r} as one instruction")
     column, guard_text, opcode, rest = match.groups()
+    if opcode[:3].upper() in ("RET", "BRX"):  # Their operands have no comma between them.
+        rest = ",".join(_ANNOTATION.sub("", rest or "").replace(",", " ").split())
     texts = rest.split(",") if rest and not rest.isspace() else []
     reused = []
     if texts and ".reuse" in rest.lower():

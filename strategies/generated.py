@@ -10,7 +10,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from encoder import Parameter
-from encoder.arch import SM86
+from encoder.arch import PORTABLE, SM86
 from encoder.control import SAFE
 from encoder.form import Form, Unit
 from encoder.image import encode_program, with_labels
@@ -82,7 +82,7 @@ _ARITHMETIC = (
     Unit.TENSOR,
 )
 COMPUTING_FORMS = tuple(
-    form for form in forms(SM86) if form.unit in _ARITHMETIC or form.mnemonic == "SHFL"
+    form for form in forms(PORTABLE) if form.unit in _ARITHMETIC or form.mnemonic == "SHFL"
 )
 _WHOLE_WARP = ("HMMA", "SHFL")
 

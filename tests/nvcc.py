@@ -30,8 +30,11 @@ def cubin_of(source, arch="sm_86"):
 
 @cache
 def cuda_12_cubin_of(source):
+    return cuda_12_ptxas(nvcc(source, "-ptx", "-arch=sm_86", "-lineinfo").decode())
+
+
+def cuda_12_ptxas(ptx):
     (ptxas,) = (each for each in metadata.files("nvidia-cuda-nvcc-cu12") if each.name == "ptxas")
-    ptx = nvcc(source, "-ptx", "-arch=sm_86", "-lineinfo").decode()
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
         file.write(re.sub(r"(?m)^\.version .*", ".version 8.4", ptx))
         file.flush()

@@ -71,10 +71,10 @@ def test_labels_resolve_as_in_text():
 
 
 def test_telemetry_counts_fields_and_comes_with_a_failure():
-    # An opcode, a guard and six control fields; MOV adds a register and an immediate.
+    # An opcode, a guard and six control fields; EXIT adds a predicate, and MOV two operands.
     telemetry = encoding_telemetry([op.exit_thread(), op.mov(R0, 1)])
-    assert (telemetry.instructions, telemetry.bytes, telemetry.fields) == (2, 32, 8 + 10)
-    assert (telemetry.bits, telemetry.highest_bit) == (37 + 77, 125)
+    assert (telemetry.instructions, telemetry.bytes, telemetry.fields) == (2, 32, 9 + 10)
+    assert (telemetry.bits, telemetry.highest_bit) == (41 + 77, 125)
     with pytest.raises(EncodingError) as error:
         encode_program([op.exit_thread(), op.ldg(R0, R2, 2**23)])
     assert (error.value.index, error.value.telemetry.bytes) == (1, 16)

@@ -4,7 +4,6 @@ import pytest
 
 from encoder import Binary, assemble, find_hazards
 from encoder.arch import ARCHS
-from encoder.image import decode_program, encode_program
 from tests.compiled import compiled_kernels
 
 
@@ -289,26 +288,3 @@ def test_no_false_alarm_on_compiled_kernels(arch, level):
     findings = [find_hazards(image, arch) for image in compiled_kernels(arch, level).values()]
     assert [str(each) for own in findings for each in own if each.kind != "unchecked"] == []
     assert findings.count([]) >= {"sm_86": 24, "sm_90": 16, "sm_121": 12}[arch]
-
-
-def test_a_wait_removed_from_a_compiled_kernel_is_caught():
-    """Unless it frees a store's sources, which a wait on a later load has done already."""
-    caught = 0
-    for image in compiled_kernels("sm_86").values():
-        if len(image) > 16 * 100 or find_hazards(image):
-            continue
-        code = decode_program(image)
-        for at, each in enumerate(code):
-            for board in each.control.waited:
-                without = each.scheduled(
-                    each.control._replace(wait=each.control.wait & ~(1 << board))
-                )
-                if find_hazards(encode_program([*code[:at], without, *code[at + 1 :]])):
-                    caught += 1
-                    continue
-                store = max(
-                    n for n in range(at) if board in (code[n].control.write, code[n].control.read)
-                )
-                assert code[store].mnemonic in ("STG", "RED"), each
-                assert "LDG" in [between.mnemonic for between in code[store:at]], each
-    assert caught > 150

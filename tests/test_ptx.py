@@ -8,12 +8,13 @@ import pytest
 from hypothesis import Phase, given, settings
 
 import conformance
-from conformance.suite.test_ptx import FILLER, SMALL, assert_same_outputs, compiled, runnable
+from conformance.suite.test_ptx import KERNELS, assert_same_outputs, compiled, runnable
 from encoder import Binary, EncodingError, Parameter, assemble, vendor
-from encoder.arch import SM86
+from encoder.arch import PORTABLE
 from encoder.constructors import exit_thread
 from encoder.control import SAFE
 from encoder.image import encode_program
+from encoder.instruction import as_portable
 from encoder.operands import RZ, Constant, Relative
 from encoder.ptx import to_ptx
 from encoder.table import forms
@@ -25,9 +26,9 @@ TARGETS = ["sm_80", "sm_90", "sm_121"]
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", KERNELS)
 def test_ptxas_accepts_every_kernel(name, target):
-    kernel = SMALL[name]()
+    kernel = KERNELS[name]()
     assert f".text.{kernel.name}".encode() in vendor.ptxas(to_ptx(kernel), target)
 
 
@@ -60,7 +61,7 @@ def translatable_sample(form):
 
 @pytest.fixture(scope="module")
 def every_form():
-    program = [each for form in forms(SM86) for each in translatable_sample(form)]
+    program = [each for form in forms(PORTABLE) for each in translatable_sample(form)]
     program.sort(key=lambda each: each.mnemonic == "EXIT")
     image = encode_program([*program, exit_thread()])
     return Binary(image=image, registers=255, parameters=(Parameter("p", 0),), shared_bytes=1024)
@@ -68,7 +69,7 @@ def every_form():
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_form_compiles(every_form, target):
-    assert {each.form for each in every_form.instructions} == {*forms(SM86)}
+    assert {as_portable(each).form for each in every_form.instructions} == {*forms(PORTABLE)}
     assert b".text.kernel" in vendor.ptxas(to_ptx(every_form), target)
 
 
@@ -191,16 +192,26 @@ def test_the_meaning_survives_ptxas(program):
 
 
 def test_the_gate_does_not_pass_code_that_it_cannot_run():
-    kernel = SMALL["update"]()
+    kernel = KERNELS["update"]()
+    timed = re.sub(r"(mov.u32 %\w+), %tid.x", r"\1, %clock", to_ptx(kernel))
+    assert "SR_CLOCKLO" in vendor.nvdisasm(vendor.ptxas(timed, "sm_86"))
+    with pytest.raises(pytest.skip.Exception, match="the emulator cannot run"):
+        runnable(compiled(kernel, timed))
+
+
+def test_the_gate_notices_a_fused_operation():
+    kernel = KERNELS["update"]()
     fused = to_ptx(kernel).replace("mul.rn.f64", "mul.f64").replace("add.rn.f64", "add.f64")
     assert "DFMA" in vendor.nvdisasm(vendor.ptxas(fused, "sm_86"))
-    with pytest.raises(pytest.skip.Exception, match="the emulator cannot run"):
-        runnable(compiled(kernel, fused))
+    with pytest.raises(AssertionError, match="bits of"):
+        assert_same_outputs(
+            kernel, compiled(kernel, fused), make_arguments(kernel.contract, "normal")
+        )
 
 
 def test_the_gate_notices_a_last_bit():
     """One ulp in log2(e) stays within the contract's bound on this data."""
-    kernel = SMALL["softmax forward"]()
+    kernel = KERNELS["softmax forward"]()
     planted = compiled(kernel, to_ptx(kernel).replace("%R9, %c0x190;", "%R9, 0x3fb8aa3c;"))
     with pytest.raises(AssertionError, match="bits of"):
         assert_same_outputs(kernel, planted, make_arguments(kernel.contract, "normal"))
@@ -219,12 +230,6 @@ def test_a_shuffle_that_lanes_can_branch_around_waits_only_for_those_that_came()
     active = re.search(r"activemask\.b32 (\S+);", ptx)[1]
     assert re.findall(r"shfl\.sync.*, (\S+);", ptx) == [active, "0xffffffff"]
     assert b".text.kernel" in vendor.ptxas(ptx, "sm_80")
-
-
-def test_the_filler_is_what_it_is_taken_for():
-    word = FILLER | exit_thread().encode() ^ exit_thread().encode_operation()
-    text = vendor.nvdisasm_words(word.to_bytes(16, "little"), SM86)
-    assert text == ["@!UPT UIADD3 URZ, URZ, URZ, URZ"]
 
 
 def test_parameters_are_packed_whatever_their_base_and_gaps():

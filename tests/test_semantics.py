@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from conformance.emulator.semantics import SEMANTICS
-from conformance.emulator.threads import CONTROL_FLOW
+from conformance.emulator.control_flow import CONTROL_FLOW
 from encoder.arch import ARCHS
 from encoder.table import forms
 from tests.programs import compute, run_body

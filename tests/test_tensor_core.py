@@ -92,7 +92,7 @@ def test_the_whole_finite_range_follows_the_rules(arch, bfloat16, seed, centre, 
         c = np.nan_to_num(np.float32(rng.choice([0, 1e-40, 1, a[0] * b[1]])))
         left, right = patterns.reshape(2, 16, 1, 1)
         got = multiply_accumulate(
-            left, right, c.reshape(1, 1, 1), TENSOR_CORES[arch], bfloat16=bfloat16
+            left, right, c.reshape(1, 1, 1), TENSOR_CORES[arch], "BF16" if bfloat16 else "F16"
         )
     wanted = in_fractions(a, b, float(c), TENSOR_CORES[arch], -126 if bfloat16 else -14)
     assert got.tobytes() == np.float32(wanted).tobytes()

@@ -2,5 +2,6 @@
 
 from conformance.emulator.engine import Execution, execute
 from conformance.emulator.memory import sparse_zeros
+from conformance.emulator.trace import Trace
 
-__all__ = ["Execution", "execute", "sparse_zeros"]
+__all__ = ["Execution", "Trace", "execute", "sparse_zeros"]

@@ -1,84 +1,108 @@
-"""From an address operand to words of memory, or to a fault."""
+"""From an address operand to cells of memory, or to a fault."""
 
 import numpy as np
 
-from conformance.emulator.memory import REGION_BITS, Access, GlobalBuffer
+from conformance.emulator.launch_memory import LOCAL_REGION, REGION_BITS, SHARED_REGION
+from conformance.emulator.memory import Access, GlobalBuffer, Memory
 from conformance.emulator.step import Step
 from conformance.emulator.values import Array, either
-from encoder.operands import Address, WideAddress
+from encoder.operands import URZ, Address, WideAddress
+
+Place = tuple[Memory, Access]
+_SHARED = frozenset({"LDS", "STS", "ATOMS", "LDSM"})
+_LOCAL = frozenset({"LDL", "STL"})
+_GENERIC = frozenset({"LD", "ST", "ATOM"})
 
 
-def _check_alignment(step: Step, lanes: Array, addresses: Array, size: int, where: str) -> None:
-    if np.bitwise_or.reduce(addresses) & size - 1:
-        at = int(np.argmax(addresses & size - 1 != 0))
-        past = addresses[at] % size
-        reason = f"a {size}-byte access to {where} lies {past} bytes past a multiple of {size}"
-        raise step.fault("misaligned", reason, lanes[at], buffer=where)
+def places(step: Step, size: int, *, writes: bool) -> list[Place]:
+    """One access for each memory that the threads point into, which is nearly always one."""
+    mnemonic = step.instruction.mnemonic
+    if mnemonic in _SHARED:
+        return [scratch_place(step, step.batch.shared, "address", size)]
+    if mnemonic in _LOCAL:
+        return [scratch_place(step, step.batch.local, "address", size)]
+    return wide_places(step, step.lanes, wide_addresses(step), size, writes=writes)
 
 
-def _check_bounds(
-    step: Step, lanes: Array, offsets: Array, size: int, where: str, limit: int
-) -> tuple[int, int]:
-    first, end = int(offsets.min()), int(offsets.max()) + size
-    if first < 0 or end > limit:
-        at = int(np.argmax((offsets < 0) | (offsets + size > limit)))
-        reason = f"a {size}-byte access at byte {offsets[at]} of {where}, which has {limit} bytes"
-        raise step.fault("out-of-bounds", reason, lanes[at], buffer=where)
-    return first, end
-
-
-def shared_access(step: Step, name: str, span: int) -> Access:
-    """The words are indices into the batch's shared memory."""
+def scratch_place(step: Step, memory: Memory, name: str, size: int) -> Place:
     address: Address = step.operands[name]
-    shared, lanes = step.batch.shared, step.lanes
-    base = step.register(address.base)
-    step.require_defined(either(base.doubt, step.guard_doubt), "a shared address", shared.name)
-    scaled = step.pick(base.bits) * np.uint32(address.scale)
-    offsets = scaled.view(np.int32).astype(np.intp) + (address.offset - shared.first)
-    _check_bounds(step, lanes, offsets, 4 * span, shared.name, shared.size)
-    _check_alignment(step, lanes, offsets, 4 * span, shared.name)
-    access = Access(lanes, (offsets >> 2) + step.pick(step.batch.shared_start), span)
-    step.batch.launch.sample(step.at, shared.name, access)
-    return access
+    base, uniform = step.register(address.base), step.register(address.uniform or URZ)
+    doubt = either(either(base.doubt, uniform.doubt), step.guard_doubt)
+    step.require_defined(doubt, f"a {memory.name.split()[0]} address", memory.name)
+    bits = base.bits * np.uint32(address.scale)
+    bits = bits + uniform.bits if address.uniform else bits
+    addresses = step.pick(bits).view(np.int32).astype(np.intp) + address.offset
+    return _within(step, memory, step.lanes, addresses, size, writes=False)
 
 
-def global_accesses(step: Step, span: int, *, writes: bool) -> list[tuple[GlobalBuffer, Access]]:
-    """One access for each buffer that the threads point into, which is nearly always one."""
+def wide_addresses(step: Step) -> Array:
+    """The 64-bit address of each running thread."""
     operand: Address | WideAddress = step.operands["address"]
     slot = next(slot for slot in step.instruction.form.slots if slot.name == "address")
     doubt = step.guard_doubt
     for name in slot.registers(operand, step.modifiers):
         doubt = either(doubt, step.batch.register(name).doubt)
     step.require_defined(doubt, "a global address")
-
     low, high = (step.pick(step.register(operand.base, word).bits) for word in range(2))
-    addresses = (high.astype(np.int64) << 32 | low) + operand.offset
-    regions = (addresses + (1 << REGION_BITS - 1)) >> REGION_BITS
-    lanes = step.lanes
+    return np.asarray((high.astype(np.int64) << 32 | low) + operand.offset)
+
+
+def regions_of(addresses: Array) -> Array:
+    return np.asarray((addresses + (1 << REGION_BITS - 1)) >> REGION_BITS)
+
+
+def wide_places(
+    step: Step, lanes: Array, addresses: Array, size: int, *, writes: bool
+) -> list[Place]:
+    regions = regions_of(addresses)
     if (regions == regions[0]).all():
-        return [_within_buffer(step, lanes, addresses, int(regions[0]), span, writes)]
+        return [_in_region(step, int(regions[0]), lanes, addresses, size, writes)]
     return [
-        _within_buffer(step, lanes[regions == each], addresses[regions == each], each, span, writes)
+        _in_region(step, each, lanes[regions == each], addresses[regions == each], size, writes)
         for each in np.unique(regions).tolist()
     ]
 
 
-def _within_buffer(
-    step: Step, lanes: Array, addresses: Array, region: int, span: int, writes: bool
-) -> tuple[GlobalBuffer, Access]:
-    buffer = step.batch.launch.memory.buffers.get(region)
-    if buffer is None:
-        reason = f"address {int(addresses[0]) % 2**64:#x} is in none of the kernel's buffers"
-        raise step.fault("out-of-bounds", reason, lanes[0])
-    offsets = addresses - buffer.address
-    first, end = _check_bounds(step, lanes, offsets, 4 * span, buffer.name, buffer.size)
-    _check_alignment(step, lanes, addresses, 4 * span, buffer.name)
-    if writes and not buffer.writable:
-        reason = f"a write to byte {offsets[0]} of {buffer.name}, which is only to be read"
-        raise step.fault("read-only", reason, lanes[0], buffer=buffer.name)
-    reach = buffer.reach
-    reach.first, reach.end = min(reach.first, first), max(reach.end, end)
-    reach.words_written += writes * span * len(lanes)
-    access = Access(lanes, (offsets - buffer.lead) >> 2, span)
-    step.batch.launch.sample(step.at, buffer.name, access)
-    return buffer, access
+def _in_region(
+    step: Step, region: int, lanes: Array, addresses: Array, size: int, writes: bool
+) -> Place:
+    batch = step.batch
+    if buffer := batch.launch.memory.buffers.get(region):
+        return _within(step, buffer, lanes, addresses, size, writes=writes)
+    if region in (SHARED_REGION, LOCAL_REGION) and step.instruction.mnemonic in _GENERIC:
+        memory = batch.shared if region == SHARED_REGION else batch.local
+        return _within(
+            step, memory, lanes, addresses - (region << REGION_BITS), size, writes=writes
+        )
+    reason = f"address {int(addresses[0]) % 2**64:#x} is in none of the kernel's buffers"
+    raise step.fault("out-of-bounds", reason, lanes[0])
+
+
+def _within(
+    step: Step, memory: Memory, lanes: Array, addresses: Array, size: int, *, writes: bool
+) -> Place:
+    name, offsets = memory.name, addresses - memory.first
+    first, end = int(offsets.min()), int(offsets.max()) + size
+    if first < 0 or end > memory.size:
+        at = int(np.argmax((offsets < 0) | (offsets + size > memory.size)))
+        reason = (
+            f"a {size}-byte access at byte {offsets[at]} of {name}, which has {memory.size} bytes"
+        )
+        raise step.fault("out-of-bounds", reason, lanes[at], buffer=name)
+    if np.bitwise_or.reduce(addresses) & size - 1:
+        at = int(np.argmax(addresses & size - 1 != 0))
+        past = addresses[at] % size
+        reason = f"a {size}-byte access to {name} lies {past} bytes past a multiple of {size}"
+        raise step.fault("misaligned", reason, lanes[at], buffer=name)
+    if writes and not memory.writable:
+        reason = f"a write to byte {offsets[0]} of {name}, which is only to be read"
+        raise step.fault("read-only", reason, lanes[0], buffer=name)
+
+    access = memory.access(lanes, offsets, size)
+    if isinstance(memory, GlobalBuffer):
+        reach = memory.reach
+        reach.first, reach.end = min(reach.first, first), max(reach.end, end)
+        reach.words_written += writes * access.span * len(lanes)
+    if memory is not step.batch.local:
+        step.batch.launch.sample(step.at, name, access)
+    return memory, access

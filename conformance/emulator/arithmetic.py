@@ -23,29 +23,25 @@ def flush(values: Array) -> Array:
     return np.where(bits & _EXPONENT, bits, bits & SIGN).view(np.float32)
 
 
-def fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
-    """Rounds once: the float64 sum is rounded to odd first (Boldo and Melquiond, 2008)."""
-    product, addend = a.astype(np.float64) * b, c.astype(np.float64)
-    total = product + addend
-    absorbed = total - product
-    lost = (product - (total - absorbed)) + (addend - absorbed)
-    nudged = np.isfinite(total) & (lost != 0) & (total.view(np.int64) & 1 == 0)
-    odd = np.nextafter(total, np.copysign(np.inf, lost))
-    return np.where(nudged, odd, total).astype(np.float32)
+def saturate(values: Array) -> Array:
+    """To the range 0 to 1, with NaN and -0 becoming +0."""
+    return np.where(values > 0, np.minimum(values, 1), values.dtype.type(0))
+
+
+def rectify(values: Array) -> Array:
+    """What is not positive becomes +0, and a NaN stays."""
+    return np.where(values <= 0, values.dtype.type(0), values)
+
+
+def takes_first(a: Array, b: Array, minimum: Array | bool) -> Array:
+    """Whether a minimum, or else a maximum, takes A. -0 ranks below +0, and a NaN always loses."""
+    below = (a < b) | ((a == b) & np.signbit(a))
+    return np.asarray(np.isnan(b) | ((below == minimum) & ~np.isnan(a)))
 
 
 def extremum(a: Array, b: Array, minimum: Array, *, nan_wins: bool) -> Array:
-    """-0 ranks below +0, and a NaN loses to a number unless `nan_wins`."""
-
-    def rank(values: Array) -> Array:
-        bits = values.view(np.int32)
-        return np.asarray(bits ^ (bits >> 31 & 0x7FFFFFFF))
-
-    takes_a = (rank(a) < rank(b)) == minimum
-    a_is_nan, b_is_nan = np.isnan(a), np.isnan(b)
-    if nan_wins:
-        return np.where(a_is_nan | (takes_a & ~b_is_nan), a, b)
-    return np.where(b_is_nan | (takes_a & ~a_is_nan), a, b)
+    chosen = np.where(takes_first(a, b, minimum), a, b)
+    return np.where(np.isnan(a) | np.isnan(b), a.dtype.type(np.nan), chosen) if nan_wins else chosen
 
 
 def _sine_of_turns(turns: Array) -> Array:
@@ -64,19 +60,15 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def approximate(function: str, argument: Array) -> Array:
-    """MUFU, modelled as correctly rounded with flushing. The hardware may be 2 ulp away."""
+def approximate(function: str, argument: Array, tiny: float = _TINY) -> Array:
+    """MUFU in binary64, for the caller to round. What is below `tiny` is flushed, in and out.
+
+    So it is modelled as correctly rounded, where the hardware may be 2 ulp away.
+    """
+
+    def flushed(values: Array) -> Array:
+        return np.where(np.abs(values) < tiny, np.copysign(0, values), values)
+
     if function == "TANH":  # Published: the one function that keeps subnormals.
-        return np.asarray(np.tanh(argument.astype(np.float64)), np.float32)
-    exact = _FUNCTIONS[function](flush(argument).astype(np.float64))
-    return np.where(np.abs(exact) < _TINY, np.copysign(0, exact), exact).astype(np.float32)
-
-
-def narrow(values: Array, *, bfloat16: bool) -> Array:
-    """The FP16 or BF16 nearest each FP32, in the low half of a word."""
-    if bfloat16:
-        bits = values.view(np.uint32)
-        halves = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-    else:
-        halves = values.astype(np.float16).view(np.uint16).astype(np.uint32)
-    return np.where(np.isnan(values), np.uint32(0x7FFF), halves)
+        return np.asarray(np.tanh(argument.astype(np.float64)))
+    return flushed(_FUNCTIONS[function](flushed(argument.astype(np.float64))))

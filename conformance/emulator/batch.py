@@ -1,17 +1,23 @@
 """The state of the blocks that run together."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from conformance.emulator.memory import Access, LaunchMemory, SharedMemory
+from conformance.emulator.launch_memory import LaunchMemory
+from conformance.emulator.memory import Access, LocalMemory, SharedMemory
 from conformance.emulator.monitor import Monitor
+from conformance.emulator.ordering import Fences
 from conformance.emulator.races import Shadow
 from conformance.emulator.tensor_core import TensorCore
-from conformance.emulator.values import WARP, Array, Origins, Value
+from conformance.emulator.values import WARP, Array, Origins, Value, ballot
 from conformance.fault import Coordinates, KernelFault
+from encoder.flow import reachable, successors_of
+from encoder.operands import is_predicate
 from encoder.text import format_at
 from reference_kernels import Kernel
 
@@ -37,6 +43,7 @@ class Launch:
     checks: bool
     origins: Origins = field(default_factory=Origins)
     shadows: dict[str, Shadow] = field(default_factory=dict)
+    fences: Fences | None = None
     first_accesses: dict[tuple[int, str], Access] = field(default_factory=dict)
     """The first access of each instruction to each memory, from which the notes are made."""
 
@@ -45,13 +52,35 @@ class Launch:
         """A block's threads, rounded up to whole warps."""
         return -(-math.prod(self.kernel.block) // WARP) * WARP
 
+    @cached_property
+    def seed_loads(self) -> frozenset[int]:
+        """The instructions that lead to a compare-and-swap with no barrier between.
+
+        A loop of those starts from a plain load, whose race is harmless since the swap checks it.
+        """
+        program = self.kernel.instructions
+        swaps = [at for at, each in enumerate(program) if {"CAS", "CAST"} & {*each.modifiers}]
+        predecessors: list[list[int]] = [[] for _ in program]
+        for at, successors in enumerate(
+            successors_of(program, self.kernel.jump_tables) if swaps else ()
+        ):
+            for successor in successors:
+                if program[at].mnemonic != "BAR" and 0 <= successor < len(program):
+                    predecessors[successor].append(at)
+        return frozenset(reachable(predecessors, *swaps))
+
+    def describe(self, at: int) -> str:
+        """For naming a second instruction in a fault."""
+        text, line = format_at(self.kernel.instructions[at], at), self.kernel.source_of(at)
+        return f"{line} ({text})" if line else f"instruction {at} ({text})"
+
     def sample(self, at: int, memory: str, access: Access) -> None:
         """Keeps one block's share of an instruction's first access."""
         if (at, memory) not in self.first_accesses:
             block_end = (access.lanes[0] // self.block_lanes + 1) * self.block_lanes
             count = np.searchsorted(access.lanes, block_end)
-            lanes, words = access.lanes[:count].copy(), access.words[:count].copy()
-            self.first_accesses[at, memory] = Access(lanes, words, access.span)
+            lanes, cells = access.lanes[:count].copy(), access.cells[:count].copy()
+            self.first_accesses[at, memory] = access._replace(lanes=lanes, cells=cells).in_words()
 
     def locate(self, ordinal: int, thread: int) -> tuple[Coordinates, Coordinates]:
         """The block that runs in that place, and a thread in it."""
@@ -71,23 +100,28 @@ class Batch:
         self.block_of, self.thread_of = np.divmod(self.lanes, launch.block_lanes)
         self.exists = self.thread_of < math.prod(launch.kernel.block)
         self.registers: dict[str, Value] = {}
-        self.shared = SharedMemory(launch.kernel, count, launch.origins)
-        self.shared_start = self.block_of * self.shared.block_words
+        self.shared = SharedMemory(launch.kernel, self.block_of, launch.origins)
+        self.local = LocalMemory(launch.kernel, self.lanes, launch.origins)
         self.monitor = Monitor(self) if launch.checks else None
 
-    def undefined(self, origin: str, dtype: type = np.uint32) -> Value:
-        doubt = np.full(self.size, self.launch.origins.number(origin), np.int32)
-        return Value(np.zeros(self.size, dtype), doubt)
+    def undefined(self, origin: str, *, of_register: bool = False) -> Value:
+        number = self.launch.origins.number(origin, of_register=of_register)
+        return Value(np.zeros(self.size, np.uint32), np.full(self.size, number, np.int32))
 
     def register(self, name: str) -> Value:
         if name not in self.registers:
-            dtype = np.bool_ if name[0] == "P" else np.uint32
-            self.registers[name] = self.undefined(f"{name}, which this thread never wrote", dtype)
+            bits, doubt = self.undefined(f"{name}, which this thread never wrote", of_register=True)
+            self.registers[name] = Value(bits != 0 if is_predicate(name) else bits, doubt)
         return self.registers[name]
 
     def special(self, name: str) -> Array:
         if name == "SR_LANEID":
             return self.thread_of % WARP
+        if name == "SR_LMEMHIOFF":  # The lowest address of the stack.
+            return np.array([self.local.first])
+        if name.endswith("MASK"):
+            compare = getattr(operator, name[3:5].lower())
+            return ballot(compare(np.arange(WARP), self.thread_of[:, None] % WARP).reshape(-1))
         register, _, axis = name.partition(".")
         if register == "SR_TID":
             per_thread = coordinates(np.arange(self.launch.block_lanes), self.launch.kernel.block)
@@ -113,6 +147,7 @@ class Batch:
             reason,
             instruction=at,
             text=format_at(program[at], at),
+            source=self.launch.kernel.source_of(at),
             block=block,
             thread=thread,
             buffer=buffer,

@@ -34,8 +34,11 @@ class Copies:
 
     def in_flight(self, access: Access) -> tuple[int, int] | None:
         """A position in the access that touches a word in flight, and the copy's instruction."""
-        for word in range(access.span if self.pending else 0):
-            issued_by = self._issued_by[access.words + word]
+        if not self.pending:
+            return None
+        access = access.in_words()
+        for word in range(access.span):
+            issued_by = self._issued_by[access.cells + word]
             if issued_by.any():
                 position = int(issued_by.argmax())
                 return position, int(issued_by[position]) - 1
@@ -56,7 +59,7 @@ class Copies:
     def wait(self, board: int, groups_left: int, running: Mask) -> Iterator[tuple[int, Access]]:
         """The copies that this completes, each with its instruction."""
         for copy in self.pending:
-            lanes, words, span = copy.access
+            lanes, words, span, _ = copy.access
             old_enough = copy.group < self._groups[board, lanes] - groups_left
             done = running[lanes] & (copy.board == board) & old_enough
             if done.any():
@@ -69,4 +72,4 @@ class Copies:
 
     def _mark(self, access: Access, value: int) -> None:
         for word in range(access.span):
-            self._issued_by[access.words + word] = value
+            self._issued_by[access.cells + word] = value

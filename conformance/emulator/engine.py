@@ -8,11 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from conformance.emulator.batch import Batch, Launch
-from conformance.emulator.memory import Access, LaunchMemory, Reach, SharedMemory
+from conformance.emulator.launch_memory import LaunchMemory
+from conformance.emulator.memory import Access, Reach, SharedMemory
 from conformance.emulator.semantics import SEMANTICS
 from conformance.emulator.semantics.registry import Meaning
 from conformance.emulator.tensor_core import TENSOR_CORES
 from conformance.emulator.threads import Threads
+from conformance.emulator.trace import Trace
 from conformance.emulator.traffic import Note, bank_conflicts, sectors
 from conformance.fault import KernelFault
 from encoder import EncodingError
@@ -21,7 +23,7 @@ from reference_kernels.contract import Argument
 from reference_kernels.refusal import one_of, whole_number
 
 _BATCH_LANES = 2**14
-_BATCH_SHARED_BYTES = 2**22
+_BATCH_SCRATCH_BYTES = 2**22
 LOOP_STEPS = 250_000
 """The default step budget of a thread, on top of the program's length."""
 
@@ -57,20 +59,24 @@ def execute(
     tensor_core: str | None = None,
     step_budget: int | None = None,
     checks: bool = True,
+    trace: Trace | None = None,
     semantics: Mapping[str, Meaning] = SEMANTICS,
 ) -> Execution:
     """Run the kernel's bytes on flat arrays and scalars, which are not checked first.
 
     `blocks` are the coordinates of the only blocks to run. `tensor_core` is the architecture
     whose HMMA arithmetic to use, if not the kernel's own. `checks` turns on the search for races
-    and for copies that are used in flight.
+    and for copies that are used in flight. `trace` records one thread.
     """
     core = TENSOR_CORES[one_of("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
     chosen = range(math.prod(kernel.grid)) if blocks is None else _numbers(blocks, kernel.grid)
     try:
         length = len(kernel.instructions)
     except EncodingError as error:
-        raise KernelFault("unknown-instruction", str(error), instruction=error.index) from error
+        source = kernel.source_of(error.index or 0)
+        raise KernelFault(
+            "unknown-instruction", str(error), instruction=error.index, source=source
+        ) from error
     if not length:
         raise KernelFault("off-the-end", "the image is empty, so there is no EXIT")
     budget = (
@@ -79,16 +85,20 @@ def execute(
     if budget < 1:
         raise ValueError(f"step_budget must be at least 1, and is {budget}")
 
-    memory = LaunchMemory(kernel, kernel.grid, kernel.block, arguments, kernel.read_only)
+    memory = LaunchMemory(kernel, arguments)
     launch = Launch(kernel, chosen, memory, core, checks)
-    at_once = min(
-        _BATCH_LANES // launch.block_lanes, _BATCH_SHARED_BYTES // (kernel.shared_bytes or 1)
+    scratch = SharedMemory.bytes_of(kernel) + kernel.local_bytes * launch.block_lanes
+    at_once = max(
+        min(_BATCH_LANES // launch.block_lanes, _BATCH_SCRATCH_BYTES // (scratch or 1)), 1
     )
+    traced = _lane_of(trace, launch) if trace else -1
     thread_instructions = 0
     with np.errstate(all="ignore"):
         for first in range(0, len(chosen), at_once):
             batch = Batch(launch, first, min(at_once, len(chosen) - first))
-            threads = Threads(batch, budget, semantics)
+            lane = traced - first * launch.block_lanes
+            follower = trace.following(batch, lane) if trace and 0 <= lane < batch.size else None
+            threads = Threads(batch, budget, semantics, follower)
             threads.run()
             batch.monitor = None  # The two refer to each other, which would delay freeing them.
             thread_instructions += int(threads.steps.sum())
@@ -96,14 +106,25 @@ def execute(
     return Execution(len(chosen), thread_instructions, reach, launch.first_accesses)
 
 
+def _lane_of(trace: Trace, launch: Launch) -> int:
+    """Counted from the first block that runs."""
+    block = _number("block", trace.block, "grid", launch.kernel.grid)
+    if block not in launch.blocks:
+        raise ValueError(f"block {trace.block} is to be traced, and is not among those that run")
+    thread = _number("thread", trace.thread, "block", launch.kernel.block)
+    return launch.blocks.index(block) * launch.block_lanes + thread
+
+
+def _number(name: str, point: int | Sequence[int], within: str, sizes: Sequence[int]) -> int:
+    given = [whole_number(name, each) for each in np.atleast_1d(point)]
+    x, y, z, *extra = given + [0] * (3 - len(given))
+    if extra or not all(0 <= each < size for each, size in zip((x, y, z), sizes, strict=True)):
+        raise ValueError(f"{name} {tuple(given)} is outside the {within} {tuple(sizes)}")
+    return (z * sizes[1] + y) * sizes[0] + x
+
+
 def _numbers(blocks: Iterable[Sequence[int]], grid: Sequence[int]) -> list[int]:
-    numbers = set()
-    for block in blocks:
-        given = [whole_number("blocks", each) for each in np.atleast_1d(block)]
-        x, y, z, *extra = given + [0] * (3 - len(given))
-        if extra or not all(0 <= each < size for each, size in zip((x, y, z), grid, strict=True)):
-            raise ValueError(f"block {tuple(given)} is outside the grid {tuple(grid)}")
-        numbers.add((z * grid[1] + y) * grid[0] + x)
+    numbers = {_number("block", block, "grid", grid) for block in blocks}
     if not numbers:
         raise ValueError("blocks is empty, so nothing would run")
     return sorted(numbers)

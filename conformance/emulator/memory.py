@@ -1,26 +1,22 @@
-"""The memories that a launch can reach."""
+"""Global, shared and local memory: where an address lies in each, and what is stored there."""
 
 import math
 import mmap
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from conformance.emulator.values import Array, Origins
-from encoder import Binary
+from conformance.emulator.values import Array, Origins, Value, settled
 from encoder.arch import get_arch
-from reference_kernels.contract import Argument
+from reference_kernels import Kernel
 
-REGION_BITS = 40
-"""Buffers lie 2^40 bytes apart, so that no stray 32-bit index reaches from one into another."""
-_BEFORE_CARRY = 2**32 - 256
-"""A buffer starts just short of a multiple of 2^32, where an address that drops its carry fails."""
+STACK_TOP = 0xFFFDC0
 _MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
-CONSTANT_BANK_WORDS = 2**14
 
 
 def sparse_zeros(shape: int | Sequence[int], dtype: DTypeLike) -> Array:
@@ -34,11 +30,25 @@ def sparse_zeros(shape: int | Sequence[int], dtype: DTypeLike) -> Array:
 
 
 class Access(NamedTuple):
-    """Each of `lanes` touches `span` words, starting at its element of `words`."""
+    """Each of `lanes` touches `span` cells of `grain` bytes, from its element of `cells` on.
+
+    A cell is a word, unless the access is narrower than that.
+    """
 
     lanes: Array
-    words: Array
+    cells: Array
     span: int
+    grain: int = 4
+
+    def in_words(self) -> "Access":
+        return self if self.grain == 4 else Access(self.lanes, self.cells * self.grain >> 2, 1)
+
+    def in_cells_of(self, grain: int) -> "Access":
+        """The same bytes, in cells that are no larger."""
+        parts = self.grain // grain
+        return (
+            self if parts == 1 else Access(self.lanes, self.cells * parts, self.span * parts, grain)
+        )
 
 
 @dataclass
@@ -50,66 +60,113 @@ class Reach:
     words_written: int = 0
 
 
-class GlobalBuffer:
-    """The caller's array at a device address that keeps its alignment."""
+class Memory:
+    """`size` bytes from the address `first`. Values go in and out for an access's lanes only."""
 
-    def __init__(self, name: str, array: Array, region: int, *, writable: bool) -> None:
+    name: str
+    first: int
+    size: int
+    writable = True
+    _bytes: Array
+
+    def access(self, lanes: Array, offsets: Array, size: int) -> Access:
+        grain = min(size, 4)
+        return Access(lanes, offsets >> grain // 2, size // grain, grain)
+
+    def cells(self, grain: int) -> Array:
+        return self._bytes.view(f"u{grain}")
+
+    def load(self, access: Access) -> list[Value]:
+        cells = self.cells(access.grain)
+        return [Value(cells[at:].take(access.cells)) for at in range(access.span)]
+
+    def store(self, access: Access, values: Sequence[Value]) -> None:
+        cells = self.cells(access.grain)
+        for at, value in enumerate(values):
+            cells[at:][access.cells] = value.bits
+
+
+class GlobalBuffer(Memory):
+    """The caller's array, which ends in the same alignment as its device address."""
+
+    def __init__(self, name: str, array: Array, address: int, *, writable: bool) -> None:
         self.name = name
+        self.first = address + array.ctypes.data % 16
         self.size = array.nbytes
-        self.address = (region << REGION_BITS) + _BEFORE_CARRY + array.ctypes.data % 16
         self.writable = writable and array.flags.writeable
         self.reach = Reach()
-        # Words start at the first aligned byte, which is the first that an access can name.
-        self.lead = -self.address % 4
-        aligned = array.view(np.uint8)[self.lead :]
-        self.words = aligned[: len(aligned) // 4 * 4].view(np.uint32)
+        self._bytes = array.view(np.uint8)
+
+    def lead(self, grain: int) -> int:
+        """Cells start at the first aligned byte, which is the first that an access can name."""
+        return -self.first % grain
+
+    def cells(self, grain: int) -> Array:
+        aligned = self._bytes[self.lead(grain) :]
+        return aligned[: len(aligned) // grain * grain].view(f"u{grain}")
 
 
-class SharedMemory:
-    """The shared memory of each block in a batch, end to end."""
+class Scratch(Memory):
+    """Memory that starts undefined, with one copy for each owner, end to end."""
 
+    _CELL: str
+
+    def __init__(self, size: int, owners: Array, origins: Origins) -> None:
+        """`owners` is the copy that each lane sees."""
+        self.size = size
+        self.stride = size + -size % 16
+        self._starts = owners * self.stride
+        self._bytes = np.zeros(self._starts[-1] + self.stride, np.uint8)
+        self._doubt_grain = 4
+        unwritten = origins.number(f"a {self._CELL} that nothing wrote")
+        self._doubt = np.full(len(self._bytes) // 4, unwritten, np.int32)
+
+    def access(self, lanes: Array, offsets: Array, size: int) -> Access:
+        starts = self._starts if len(lanes) == len(self._starts) else self._starts[lanes]
+        return super().access(lanes, offsets + starts, size)
+
+    def _doubt_cells(self, access: Access) -> list[list[Array]]:
+        """For each of an access's cells, the places that say whether it is defined."""
+        if access.grain < self._doubt_grain:
+            self._doubt, self._doubt_grain = np.repeat(self._doubt, self._doubt_grain), 1
+        parts, first = (
+            access.grain // self._doubt_grain,
+            access.in_cells_of(self._doubt_grain).cells,
+        )
+        return [[first + (at * parts + part) for part in range(parts)] for at in range(access.span)]
+
+    def load(self, access: Access) -> list[Value]:
+        """A word that is partly written counts as defined, as compilers widen narrow loads."""
+        places = self._doubt_cells(access)
+        return [
+            Value(value.bits, settled(reduce(np.minimum, map(self._doubt.take, parts))))
+            for value, parts in zip(super().load(access), places, strict=True)
+        ]
+
+    def store(self, access: Access, values: Sequence[Value]) -> None:
+        super().store(access, values)
+        for value, parts in zip(values, self._doubt_cells(access), strict=True):
+            for part in parts:
+                self._doubt[part] = 0 if value.doubt is None else value.doubt
+
+
+class SharedMemory(Scratch):
     name = "shared memory"
+    _CELL = "shared word"
 
-    def __init__(self, binary: Binary, blocks: int, origins: Origins) -> None:
-        self.first = get_arch(binary.arch).reserved_shared_bytes
-        self.size = binary.shared_bytes
-        self.block_words = -(-self.size // 4)
-        self.words = np.zeros(blocks * self.block_words, np.uint32)
-        unwritten = origins.number("a shared word that nothing wrote")
-        self.doubt = np.full(len(self.words), unwritten, np.int32)
+    def __init__(self, kernel: Kernel, block_of: Array, origins: Origins) -> None:
+        super().__init__(self.bytes_of(kernel), block_of, origins)
+        self.first = get_arch(kernel.arch).reserved_shared_bytes
+
+    @staticmethod
+    def bytes_of(kernel: Kernel) -> int:
+        return kernel.shared_bytes + kernel.dynamic_shared_bytes
 
 
-class LaunchMemory:
-    """The global buffers of a launch, and the constant bank that the driver would fill."""
+class LocalMemory(Scratch):
+    name = "local memory"
+    _CELL = "local word"
 
-    def __init__(
-        self,
-        binary: Binary,
-        grid: Sequence[int],
-        block: Sequence[int],
-        arguments: Sequence[Argument],
-        read_only: Collection[str],
-    ) -> None:
-        self.buffers: dict[int, GlobalBuffer] = {}
-        self.constants = np.zeros(CONSTANT_BANK_WORDS, np.uint32)
-        self.constant_is_set = np.zeros(CONSTANT_BANK_WORDS, np.bool_)
-        arch = get_arch(binary.arch)
-        self._set(arch.block_dim_offset, np.array(block, np.uint32))
-        self._set(arch.grid_dim_offset, np.array(grid, np.uint32))
-        # Both are opaque to a kernel. What matters is that they are defined.
-        self._set(arch.stack_offset, np.uint32(0xFFFDC0))
-        self._set(arch.descriptor_offset, np.uint64(0))
-        for parameter, argument in zip(binary.parameters, arguments, strict=True):
-            value = argument
-            if isinstance(argument, np.ndarray):
-                region, writable = len(self.buffers) + 1, parameter.name not in read_only
-                self.buffers[region] = GlobalBuffer(
-                    parameter.name, argument, region, writable=writable
-                )
-                value = np.uint64(self.buffers[region].address)
-            self._set(binary.parameter_base + parameter.offset, value)
-
-    def _set(self, offset: int, value: Argument) -> None:
-        raw = np.frombuffer(value.tobytes(), np.uint8)
-        self.constants.view(np.uint8)[offset : offset + len(raw)] = raw
-        self.constant_is_set[offset // 4 : -(-(offset + len(raw)) // 4)] = True
+    def __init__(self, kernel: Kernel, lanes: Array, origins: Origins) -> None:
+        super().__init__(kernel.local_bytes + -kernel.local_bytes % 16, lanes, origins)
+        self.first = STACK_TOP - self.size

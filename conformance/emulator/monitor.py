@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from conformance.emulator.copies import Copies
-from conformance.emulator.memory import Access, GlobalBuffer
-from conformance.emulator.races import Kind, RaceDetector, Shadow
+from conformance.emulator.memory import Access, GlobalBuffer, Memory
+from conformance.emulator.ordering import Ordering
+from conformance.emulator.races import VERBS, Kind, RaceDetector, Shadow
 from conformance.emulator.values import Array, Mask
-from encoder.text import format_at
 
 if TYPE_CHECKING:
     from conformance.emulator.batch import Batch
@@ -16,38 +16,42 @@ if TYPE_CHECKING:
 class Monitor:
     def __init__(self, batch: "Batch") -> None:
         self._batch = batch
-        shared = batch.shared
-        self._shadow = Shadow(shared.name, len(shared.words), per_block=shared.block_words)
-        self.races = RaceDetector(batch)
-        self.copies = Copies(batch.size, len(shared.words))
+        name, stride = batch.shared.name, batch.shared.stride
+        self._shadow = Shadow(name, batch.blocks * stride, per_block=stride)
+        self.ordering = Ordering(batch)
+        self.races = RaceDetector(batch, self.ordering)
+        self.copies = Copies(batch.size, batch.blocks * stride // 4)
 
-    def shared(self, kind: Kind, access: Access, at: int, values: Sequence[Array] = ()) -> None:
-        batch = self._batch
+    def access(
+        self, memory: Memory, kind: Kind, access: Access, at: int, values: Sequence[Array] = ()
+    ) -> None:
+        """Nothing can race on local memory, or on a buffer that nobody may write."""
+        launch = self._batch.launch
+        if kind == "read" and at in launch.seed_loads:
+            kind = "poll"
+        if memory is self._batch.shared:
+            self._require_landed(kind, access, at)
+            self.races.access(self._shadow, kind, access, at, values)
+        elif isinstance(memory, GlobalBuffer) and memory.writable:
+            if memory.name not in launch.shadows:
+                launch.shadows[memory.name] = Shadow(memory.name, memory.size)
+            if memory.lead(4):  # Its words and bytes are numbered from different places.
+                values = [value for value in values for _ in range(access.grain)]
+                in_bytes = access.in_cells_of(1)
+                access = in_bytes._replace(cells=in_bytes.cells + memory.lead(access.grain))
+            self.races.access(launch.shadows[memory.name], kind, access, at, values)
+
+    def _require_landed(self, kind: Kind, access: Access, at: int) -> None:
         if touched := self.copies.in_flight(access):
-            position, copy = touched
-            byte = 4 * (access.words[position] % batch.shared.block_words)
-            text = format_at(batch.launch.kernel.instructions[copy], copy)
+            batch, (position, copy) = self._batch, touched
+            byte = access.grain * access.cells[position] % batch.shared.stride
             reason = (
-                f"this thread {kind}s byte {byte} of shared memory while the copy at instruction "
-                f"{copy} ({text}) may still be in flight; the thread that issued it must first "
-                "commit it (LDGDEPBAR) and wait (DEPBAR)"
+                f"this thread {VERBS[kind]} byte {byte} of shared memory while the copy at "
+                f"{batch.launch.describe(copy)} may still be in flight; the thread that issued it "
+                "must first commit it (LDGDEPBAR) and wait (DEPBAR)"
             )
             lane, name = access.lanes[position], batch.shared.name
             raise batch.fault("copy-in-flight", reason, at, lane, buffer=name, related=copy)
-        self.races.access(self._shadow, kind, access, at, values)
-
-    def in_buffer(
-        self,
-        buffer: GlobalBuffer,
-        kind: Kind,
-        access: Access,
-        at: int,
-        values: Sequence[Array] = (),
-    ) -> None:
-        if buffer.writable:  # Nothing can race on a buffer that nobody may write.
-            shadows = self._batch.launch.shadows
-            shadow = shadows.setdefault(buffer.name, Shadow(buffer.name, len(buffer.words)))
-            self.races.access(shadow, kind, access, at, values)
 
     def wait_for_copies(self, board: int, groups_left: int, running: Mask) -> None:
         """To other warps a copy counts as written now, so they need a barrier after the wait."""

@@ -1,25 +1,29 @@
 """One instruction, about to run on some of a batch's threads: its operands, by slot name."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from conformance.emulator.arithmetic import SIGN, flush, result_bits
+from conformance.emulator.arithmetic import SIGN, flush, result_bits, saturate
 from conformance.emulator.batch import Batch
+from conformance.emulator.rounding import Format, half_values
 from conformance.emulator.values import (
     WARP,
     Array,
     Doubt,
     Mask,
     Value,
+    ballot,
     either,
     joined,
     only_where,
     select,
+    to_lanes,
 )
 from conformance.fault import KernelFault
 from encoder.instruction import Instruction
-from encoder.operands import PT, UR, ZERO, Constant, FloatBits, P, R, Register
+from encoder.operands import PT, UP, UR, ZERO, Constant, FloatBits, P, R, Register
 
 _ZERO = Value(np.zeros(1, np.uint32))
 _TRUE = Value(np.ones(1, np.bool_))
@@ -72,12 +76,24 @@ class Step:
     def running(self) -> Mask:
         return self.batch.exists if self.mask is None else self.mask
 
+    def modifier(self, choices: Iterable[str], default: str = "") -> str:
+        """Which of some alternatives the instruction has."""
+        return next((name for name in self.modifiers if name in choices), default)
+
     def spread(self, array: Array) -> Array:
         return array if len(array) == self.batch.size else np.full(self.batch.size, array[0])
 
     def pick(self, array: Array) -> Array:
         """The elements of the threads that run."""
         return self.spread(array) if self.mask is None else self.spread(array)[self.mask]
+
+    def placed(self, lanes: Array, values: Array) -> Array:
+        """The values of some lanes, back in their places among all."""
+        if len(lanes) == self.batch.size:
+            return values
+        placed = np.zeros(self.batch.size, values.dtype)
+        placed[lanes] = values
+        return placed
 
     def fault(self, kind: str, reason: str, lane: int, **details: Any) -> KernelFault:
         return self.batch.fault(kind, reason, self.at, lane, **details)
@@ -89,7 +105,11 @@ class Step:
             origin = self.batch.launch.origins.describe(doubt[lane])
             raise self.fault("undefined", f"{what} depends on {origin}", lane, buffer=buffer)
 
+    def require_known_lanes(self) -> None:
+        self.require_defined(self.guard_doubt, "whether this lane takes part")
+
     def require_whole_warps(self) -> None:
+        self.require_known_lanes()
         if self.mask is not None:
             warps = self.mask.reshape(-1, WARP)
             partial = warps & ~warps.all(axis=1, keepdims=True)
@@ -121,9 +141,9 @@ class Step:
         return Value(~bits if predicate.negated else bits, doubt)
 
     def _constant(self, bank: int, offset: int) -> Value:
-        memory = self.batch.launch.memory
-        if bank == 0 and memory.constant_is_set[offset // 4]:
-            return Value(memory.constants[offset // 4 : offset // 4 + 1])
+        words, is_set = self.batch.launch.memory.bank(bank)
+        if is_set[offset // 4]:
+            return Value(words[offset // 4 : offset // 4 + 1])
         return self.batch.undefined(f"{Constant(bank, offset)}, which this launch does not set")
 
     def read(self, name: str, word: int = 0) -> Array:
@@ -133,6 +153,12 @@ class Step:
 
     def read_pair(self, name: str) -> Array:
         return joined(self.read(name), self.read(name, 1))
+
+    def read_part(self, name: str, width: int) -> Array:
+        """The byte or half that the operand's selector picks, which by default is the lowest."""
+        selector = getattr(self.operands[name], "selector", "")
+        position = int(selector[1]) if selector else 0
+        return self.read(name) >> width * position & (1 << width) - 1
 
     def sign(self, name: str) -> str:
         return getattr(self.operands[name], "sign", "")
@@ -151,10 +177,24 @@ class Step:
         top = self.signed(name, self.read(name, 1))
         return joined(self.read(name), top).view(np.float64)
 
+    def read_half(self, name: str, of: Format) -> Array:
+        """The half that the selector picks, as a binary32."""
+        values = half_values(self.read_part(name, 16), of)
+        return self.signed(name, values.view(np.uint32)).view(np.float32)
+
     # Results
 
+    def unmodelled(self, name: str) -> Value:
+        """For a result that compilers discard, and whose meaning is not known."""
+        bits, doubt = self.batch.undefined(
+            f"a result of {self.instruction.mnemonic} that is not modelled"
+        )
+        return Value(bits != 0 if isinstance(self.operands[name], P) else bits, doubt)
+
     def write_value(self, name: str, value: Value, word: int = 0) -> None:
-        target: R | UR | P = self.operands[name]
+        self.assign(self.operands[name], value, word)
+
+    def assign(self, target: R | UR | P, value: Value, word: int = 0) -> None:
         if isinstance(target, P):
             if target.index == PT.index:
                 return
@@ -165,8 +205,8 @@ class Step:
             key = f"{target.FILE}{target.index + word}"
         value = Value(self.spread(value.bits), either(value.doubt, self.guard_doubt))
         if (mask := self.mask) is not None:
-            if isinstance(target, UR):
-                mask = np.repeat(mask.reshape(-1, WARP).any(axis=1), WARP)
+            if isinstance(target, UR | UP):
+                mask = to_lanes(ballot(mask) != 0)
             value = select(mask, value, self.batch.register(key))
         self.batch.registers[key] = value
 
@@ -179,5 +219,13 @@ class Step:
         self.write(name, bits)
         self.write(name, bits >> 32, 1)
 
+    def write_words(self, name: str, bits: Array) -> None:
+        """One register or two, as wide as `bits` is."""
+        (self.write_pair if bits.itemsize == 8 else self.write)(name, bits)
+
+    def write_double(self, name: str, values: Array) -> None:
+        self.write_pair(name, values.view(np.uint64))
+
     def write_float(self, name: str, values: Array) -> None:
+        values = saturate(values) if "SAT" in self.modifiers else values
         self.write(name, result_bits(flush(values) if "FTZ" in self.modifiers else values))

@@ -33,12 +33,14 @@ _BELOW_BINARY32 = np.int64(2**29 - 1)
 
 
 @cache
-def _decoding(bfloat16: bool) -> tuple[Array, Array]:
-    """The value and the exponent of every 16-bit pattern, in a type that holds their products."""
-    patterns = np.arange(2**16, dtype=np.uint32)
-    if bfloat16:
-        values = (patterns << 16).view(np.float32).astype(np.float64)
-        exponents = np.maximum(patterns >> 7 & 0xFF, 1).astype(np.int16) - 127
+def _decoding(kind: str) -> tuple[Array, Array]:
+    """The value and the exponent of every pattern, in a type that holds their products."""
+    width = 19 if kind == "TF32" else 16
+    patterns = np.arange(2**width, dtype=np.uint32)
+    if kind != "F16":
+        patterns <<= 32 - width
+        values = patterns.view(np.float32).astype(np.float64)
+        exponents = np.maximum(patterns >> 23 & 0xFF, 1).astype(np.int16) - 127
     else:
         values = patterns.astype(np.uint16).view(np.float16).astype(np.float32)
         exponents = np.maximum(patterns >> 10 & 0x1F, 1).astype(np.int16) - 15
@@ -46,16 +48,17 @@ def _decoding(bfloat16: bool) -> tuple[Array, Array]:
     return values, exponents
 
 
-def multiply_accumulate(a: Array, b: Array, c: Array, core: TensorCore, *, bfloat16: bool) -> Array:
+def multiply_accumulate(a: Array, b: Array, c: Array, core: TensorCore, kind: str) -> Array:
     """c[i, j] + the sum over k of a[k, i] * b[k, j], for every warp along a last axis.
 
-    `a` and `b` are 16-bit patterns and `c` is FP32. The warps come last to keep NumPy's inner
-    loops long.
+    `a` and `b` are bit patterns of `kind`, which is F16, BF16 or TF32 (19 bits), and `c` is FP32.
+    The warps come last to keep NumPy's inner loops long.
     """
-    values, exponents = _decoding(bfloat16)
+    values, exponents = _decoding(kind)
+    block = core.block // 2 if kind == "TF32" else core.block
     a, b = a.astype(np.intp)[:, :, None], b.astype(np.intp)[:, None]
-    for start in range(0, len(a), core.block):
-        left, right = a[start : start + core.block], b[start : start + core.block]
+    for start in range(0, len(a), block):
+        left, right = a[start : start + block], b[start : start + block]
         x, y = values.take(left), values.take(right)
         largest = (exponents.take(left) + exponents.take(right)).max(axis=0)
         if np.isfinite(x).all() and np.isfinite(y).all() and np.isfinite(c).all():
@@ -83,6 +86,6 @@ def _add_block(products: Array, largest: Array, c: Array, core: TensorCore) -> A
     products *= np.minimum(scale, np.finfo(products.dtype).max).astype(products.dtype)
     units = products.astype(np.int32).sum(axis=0, dtype=np.int32) + np.trunc(c * scale)
     total = ((units / scale).view(np.int64) & ~_BELOW_BINARY32).view(np.float64)
-    if products.dtype == np.float64:  # Only BF16 products reach FP32's subnormals.
+    if products.dtype == np.float64:  # Only BF16 and TF32 products reach FP32's subnormals.
         total = np.trunc(total * 2.0**149) * 2.0**-149 + 0.0
     return np.asarray(total, np.float32)

@@ -38,7 +38,7 @@ def _distinct(groups: Array, words: Array) -> tuple[Array, Array]:
 def bank_conflicts(at: int, access: Access) -> Note:
     """A pass serves 128 bytes' worth of lanes, and one distinct word from each bank."""
     passes = access.lanes // (WARP // access.span)
-    passes, words = _distinct(passes, access.words)
+    passes, words = _distinct(passes, access.cells)
     per_bank = np.zeros((passes.max() + 1, _BANKS), np.int64)
     np.add.at(per_bank, (passes, words % _BANKS), 1)
     warps = len(np.unique(access.lanes // WARP))
@@ -49,7 +49,7 @@ def bank_conflicts(at: int, access: Access) -> Note:
 
 def sectors(at: int, access: Access) -> Note:
     """Buffers are taken to start on a sector, as the driver's allocations do."""
-    warps, words = _distinct(access.lanes // WARP, access.words)
+    warps, words = _distinct(access.lanes // WARP, access.cells)
     touched = len(_distinct(warps, words // _SECTOR_WORDS)[0])
     per_warp = np.unique(warps, return_counts=True)[1] * access.span
     least = np.ceil(per_warp / _SECTOR_WORDS).sum()

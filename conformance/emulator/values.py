@@ -24,6 +24,21 @@ def joined(low: Array, high: Array) -> Array:
     return np.asarray(high.astype(np.uint64) << 32 | low)
 
 
+def ballot(mask: Mask) -> Array:
+    """One word for each warp, with a bit for each of its lanes."""
+    return np.packbits(mask, bitorder="little").view(np.uint32)
+
+
+def to_lanes(per_warp: Array) -> Array:
+    return np.repeat(per_warp, WARP)
+
+
+def peers(keys: Array, among: Mask) -> Array:
+    """For each lane, the bits of those in its warp that are `among` and have the same key."""
+    rows = keys.reshape(-1, WARP)
+    return ballot((rows[:, :, None] == rows[:, None]).reshape(-1)) & to_lanes(ballot(among))
+
+
 def either(first: Doubt, second: Doubt) -> Doubt:
     if first is None or second is None:
         return second if first is None else first
@@ -49,11 +64,20 @@ def select(mask: Array, chosen: Value, otherwise: Value) -> Value:
 class Origins:
     """Where undefined values came from, so that a fault can name the cause and not the symptom."""
 
+    _OTHERS = 2**20
+    """Unwritten registers are numbered below this."""
+
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
 
-    def number(self, description: str) -> int:
-        return self._numbers.setdefault(description, len(self._numbers) + 1)
+    def number(self, description: str, *, of_register: bool = False) -> int:
+        fresh = len(self._numbers) + 1 + (0 if of_register else self._OTHERS)
+        return self._numbers.setdefault(description, fresh)
 
     def describe(self, number: int) -> str:
-        return list(self._numbers)[number - 1]
+        return list(self._numbers)[number % self._OTHERS - 1]
+
+    @classmethod
+    def beyond_registers(cls, doubt: Doubt) -> Doubt:
+        """Without the doubt that comes from a register which was never written."""
+        return None if doubt is None else only_where(doubt > cls._OTHERS, doubt)

@@ -33,7 +33,7 @@ def load(path: Path) -> Callable[[], object]:
         case = Case.load(path)
         # The saved bytes are the faulty kernel's, and would fail for ever.
         return lambda: verify(reference_for(case.kernel), *case.arguments)
-    for declares_checks in ("test_admission", "test_encoder"):
+    for declares_checks in ("test_admission", "test_encoder", "test_expressions"):
         import_module(f"conformance.suite.{declares_checks}")
     plain = PlainCase.load(path)
     return partial(CHECKS[plain.check], **plain.arguments())

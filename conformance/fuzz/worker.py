@@ -16,7 +16,7 @@ from conformance.fuzz.deciding import decisions
 from conformance.fuzz.plain import FAILURES, PlainCase
 from conformance.profiles import set_examples
 
-_MODULES = ("test_admission.py", "test_encoder.py", "test_numerics.py")
+_MODULES = ("test_admission.py", "test_encoder.py", "test_expressions.py", "test_numerics.py")
 
 
 class _OutOfTime(BaseException):

@@ -7,10 +7,10 @@ from encoder import EncodingError
 from encoder.arch import SM86
 from encoder.effects import effects_of
 from encoder.hazards.distances import too_close
-from encoder.instruction import Instruction
+from encoder.instruction import Instruction, as_portable
 from encoder.operands import PT, RZ, Address, Constant, Named, Operand, P, R
 from encoder.slots import AnySlot
-from encoder.table.integer import SPECIAL_REGISTERS
+from encoder.table.integer import THREAD_COORDINATES
 
 Change = Callable[[Instruction], Instruction]
 Edit = Callable[[Operand], Operand]
@@ -48,8 +48,8 @@ class Mutation:
 
 
 def mutations(program: Sequence[Instruction]) -> Iterator[Mutation]:
-    """Every change that gives another legal program."""
-    for index, instruction in enumerate(program):
+    """Every change that gives another legal program of portable forms."""
+    for index, instruction in enumerate(map(as_portable, program)):
         seen = {instruction.encode()}
         stalls = [("stall", change) for change in _short_stall(program, index)]
         for kind, change in (*_changes(instruction), *stalls):
@@ -110,16 +110,16 @@ def _adding(step: int) -> Edit:
 def _edits(instruction: Instruction, slot: AnySlot, operand: Operand) -> Iterator[tuple[str, Edit]]:
     span = slot.span(instruction.modifiers)
     match operand:
-        case R(index=index, sign=sign, half=half):
+        case R(index=index, sign=sign, selector=half):
             for other in (0,) if index == RZ.index else (index - span, index + span):
                 yield "register", _becoming(replace(operand, index=other))
             yield "modifier", _becoming(replace(operand, sign="" if sign else "-"))
-            yield "modifier", _becoming(replace(operand, half=half.translate({48: 49, 49: 48})))
+            yield "modifier", _becoming(replace(operand, selector=half.translate({48: 49, 49: 48})))
         case P():
             yield "register", _becoming(replace(operand, index=int(operand.index == 0)))
             yield "modifier", _becoming(~operand)
         case Named(name=name):
-            names = [*SPECIAL_REGISTERS]
+            names = [*THREAD_COORDINATES]
             for step in (-1, 1):
                 yield "register", _becoming(Named(names[(names.index(name) + step) % len(names)]))
         case Constant():

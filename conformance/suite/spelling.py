@@ -4,28 +4,39 @@ import re
 
 
 def _without_hidden_descriptor(text: str) -> str:
-    return re.sub(r"desc\(\w+\)", "", text)
+    return re.sub(r"desc\(\w+\)|\.NODESC", "", text)
 
 
 def _without_nan_payload(text: str) -> str:
     def shown(match: re.Match[str]) -> str:
         bits, width = int(match[1], 16), 4 * len(match[1])
-        quiet = bits >> (22 if width == 32 else 51) & 1
+        quiet = bits >> {16: 9, 32: 22, 64: 51}[width] & 1
         return f"{'-' if bits >> width - 1 else '+'}{'Q' if quiet else 'S'}NAN"
 
-    return re.sub(r"\b0[fd]([0-9a-f]{16}|[0-9a-f]{8})\b", shown, text)
+    return re.sub(r"\b0[hfd]([0-9a-f]{16}|[0-9a-f]{8}|[0-9a-f]{4})\b", shown, text)
 
 
 def _without_first_carry(text: str) -> str:
     """nvdisasm drops an unused first carry even when the second is used."""
-    return re.sub(r"(IADD3\S* \w+), PT, (P\d)", r"\1, \2", text)
+    return re.sub(r"(IADD3\S* \w+), U?PT, (U?P\d)", r"\1, \2", text)
+
+
+def _without_last_zero(text: str) -> str:
+    return re.sub(r"(BRX \w+|BPT.TRAP) 0x0$", r"\1", text)
+
+
+def _with_signed_source(text: str) -> str:
+    """We print the bits of an integer that is converted, whatever its type."""
+    signed = re.fullmatch(r"(.*I2FP?(?:\.[^U\s]+)* \w+, )0x([89a-f]\w{7})", text)
+    return f"{signed[1]}{int(signed[2], 16) - 2**32:#x}" if signed else text
 
 
 def as_nvdisasm_prints(text: str, sm: int) -> str:
-    text = _without_nan_payload(_without_hidden_descriptor(text))
+    text = _with_signed_source(text)
+    text = _without_last_zero(_without_nan_payload(_without_hidden_descriptor(text)))
     return _without_first_carry(text) if sm < 100 else text
 
 
 def tidied(vendor_text: str) -> str:
-    """nvdisasm pads some float immediates with a space."""
-    return vendor_text.replace(" ,", ",")
+    """nvdisasm pads some float immediates and constants with a space."""
+    return vendor_text.replace(" ,", ",").replace("] [", "][")

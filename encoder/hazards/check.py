@@ -6,8 +6,9 @@ from encoder import latency
 from encoder.arch import Arch, get_arch
 from encoder.binary import Binary
 from encoder.control import MAX_STALL, SCOREBOARDS, Control, decode_control
-from encoder.effects import effects_of, reachable
+from encoder.effects import effects_of
 from encoder.errors import EncodingError
+from encoder.flow import reachable
 from encoder.hazards.distances import Spacing, too_close
 from encoder.hazards.finding import Finding, Site
 from encoder.hazards.scoreboards import Conflict, unreleased
@@ -39,10 +40,12 @@ def find_hazards(
     `arch` is sm_86 unless a Binary says otherwise. `registers` is the count that a launch
     declares, which a Binary also brings. `source` is the file name that findings give for text.
     """
+    binary = None
     if isinstance(image, Binary):
         if arch is not None and get_arch(arch).name != image.arch:
             raise ValueError(f"{image.name} is code for {image.arch}, not {arch}")
-        return find_hazards(image.image, image.arch, registers=registers or image.registers)
+        binary, image, arch = image, image.image, image.arch
+        registers = registers or binary.registers
     target = get_arch(arch or "sm_86")
     program: list[Instruction | Control] = []
     lines: list[int] = []
@@ -62,7 +65,7 @@ def find_hazards(
             except EncodingError as error:
                 program.append(decode_control(word))
                 unknown[index] = f"{word:#034x}", error.reason
-    findings = _Check(program, target, lines, source, unknown).findings(registers)
+    findings = _Check(program, target, lines, source, unknown, binary).findings(registers)
     return sorted(findings, key=lambda finding: finding.at.index)
 
 
@@ -74,13 +77,16 @@ class _Check:
         lines: Sequence[int],
         source: str | None,
         unknown: dict[int, tuple[str, str]],
+        binary: Binary | None,
     ) -> None:
         self.program = program
         self.arch = arch
         self.lines = lines
         self.source = source
         self.unknown = unknown
-        self.effects = effects_of(program)
+        self.binary = binary
+        self.jump_tables = binary.jump_tables if binary else ()
+        self.effects = effects_of(program, self.jump_tables)
 
     def site(self, index: int) -> Site:
         each = self.program[index]
@@ -89,6 +95,8 @@ class _Check:
             if isinstance(each, Control)
             else f"{each.control} {format_at(each, index)}"
         )
+        if self.binary and (origin := self.binary.source_of(index)):
+            text += f"  // {origin}"
         return Site(index, text, self.lines[index] if self.lines else None, self.source)
 
     def findings(self, registers: int | None) -> Iterator[Finding]:
@@ -101,7 +109,7 @@ class _Check:
 
         effects = self.effects
         deepest = max((each.drains[1] for each in effects if each.drains), default=0)
-        for index in reachable(effects):
+        for index in reachable([each.successors for each in effects], 0):
             if effects[index].successors != (index + 1,) or index + 1 == len(effects):
                 yield from self._leaves_the_program(index)
             # One finding for each pair of instructions: the one whose fix covers the others.
@@ -117,6 +125,11 @@ class _Check:
             yield Finding("unchecked", self.site(index), self.unknown[index][1], fix)
         elif problem := each.control_problem():
             yield Finding("illegal-control", self.site(index), problem, "change that field")
+        elif each.form.mnemonic == "BRX" and index not in dict(self.jump_tables):
+            reason = "the targets of this branch are not known, so no path through it is followed"
+            yield Finding(
+                "unchecked", self.site(index), reason, "check the cubin, which lists them"
+            )
         elif each.form.mnemonic == "LDGDEPBAR" and each.control.write is None:
             reason = "this group of copies counts on no scoreboard, so no wait can see it"
             yield Finding(
@@ -147,7 +160,7 @@ class _Check:
     def _spacing(self, spacing: Spacing) -> Finding:
         kind, first, second, register, needed, distance = spacing
         control, cause = self.effects[first].control, self.site(first)
-        stall = max(control.stall, 1) + needed - distance
+        stall = control.stall + needed - distance
         fix = f"raise the stall of {cause.place} from {control.stall} to {min(stall, MAX_STALL)}"
         if stall > 11 and not control.yields:
             fix += " with the yield flag Y"

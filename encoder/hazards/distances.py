@@ -7,7 +7,9 @@ from encoder import latency
 from encoder.arch import Arch
 from encoder.effects import Effect, excludes
 from encoder.form import Unit
-from encoder.operands import PT
+from encoder.operands import PT, is_predicate
+
+_SLOW = latency.TENSOR_CORE | {Unit.FP64, Unit.HALF_MMA, Unit.UNIFORM_ALU}
 
 
 class Spacing(NamedTuple):
@@ -25,16 +27,16 @@ def _horizon(first: Effect, arch: Arch) -> int:
     """The distance beyond which nothing can be too close."""
     if latency.is_scoreboarded(first.unit, arch) or first.unit is Unit.CONTROL:
         return latency.SCOREBOARD_SET_TO_WAIT
-    if first.unit in (Unit.TENSOR, Unit.FP64):
+    if first.unit in _SLOW:
         return latency.LONGEST
-    return latency.GUARD if any(name[0] == "P" for name in first.writes) else 7
+    return latency.GUARD if any(map(is_predicate, first.writes)) else 7
 
 
 def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spacing]:
     """Walk forward from one instruction until its latencies have run out."""
     first = effects[start]
     horizon = _horizon(first, arch)
-    if first.control.stall >= horizon:
+    if latency.cycles_of(first.control.stall) >= horizon:
         return
     fixed = not latency.is_scoreboarded(first.unit, arch)
     sources = first.reads if fixed else frozenset()
@@ -43,7 +45,7 @@ def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spa
     results = first.writes if fixed else frozenset()
     involved = sources | results
     guard_holds = first.guard_name not in first.writes
-    paths = [(at, max(first.control.stall, 1), results, guard_holds) for at in first.successors]
+    paths = [(at, first.control.stall, results, guard_holds) for at in first.successors]
     seen = set()
     while paths:
         at, distance, results, guard_holds = path = paths.pop()
@@ -56,7 +58,9 @@ def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spa
             if second.control.wait >> board & 1:
                 needs.append(("scoreboard-too-soon", f"SB{board}", latency.SCOREBOARD_SET_TO_WAIT))
         if second.guard_name in results:
-            needs.append(("guard-too-soon", second.guard_name, latency.GUARD))
+            needs.append(
+                ("guard-too-soon", second.guard_name, latency.guard_after_write(first.unit))
+            )
         touches = not (results.isdisjoint(second.reads) and involved.isdisjoint(second.writes))
         if touches and not (guard_holds and excludes(first, second)):
             units = first.unit, second.unit
@@ -77,6 +81,6 @@ def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spa
         if touches and second.guard.index == PT.index:
             results = results - second.writes
         guard_holds = guard_holds and first.guard_name not in second.writes
-        distance += max(second.control.stall, 1)
+        distance += latency.cycles_of(second.control.stall)
         for successor in second.successors if distance < horizon else ():
             paths.append((successor, distance, results, guard_holds))

@@ -5,9 +5,10 @@ free of false alarms:
 
 A. Waiting for an instruction's result also frees its sources.
 B. A unit works in order, so a wait on one instruction frees the sources of those before it in
-   that unit and, except for global memory, completes their results.
-C. For the same reason an instruction may overwrite what an earlier one of its unit has yet to read,
-   unless that is a global store, or has yet to write, unless that is a global load.
+   that unit and, except for global memory, completes their results. For sources, shared and global
+   memory count as one unit.
+C. For the same reason an instruction may overwrite what an earlier one of its unit has yet to read
+   or write. A global load is only seen to do that to the sources of another global load.
 
 A barrier is not a wait.
 """
@@ -39,17 +40,12 @@ def unreleased(effects: Sequence[Effect], start: int, deepest_drain: int) -> Ite
 
     `deepest_drain` is the largest count in any DEPBAR, past which counts need not be told apart.
     """
-    unit = effects[start].unit
-    yield from walk(
-        effects, start, deepest_drain, of_results=True, in_order=unit in latency.IN_ORDER_RESULTS
-    )
-    yield from walk(
-        effects, start, deepest_drain, of_results=False, in_order=unit in latency.IN_ORDER_SOURCES
-    )
+    yield from walk(effects, start, deepest_drain, latency.RESULT_QUEUES, of_results=True)
+    yield from walk(effects, start, deepest_drain, latency.SOURCE_QUEUES, of_results=False)
 
 
 def walk(
-    effects: Sequence[Effect], start: int, deepest: int, *, of_results: bool, in_order: bool
+    effects: Sequence[Effect], start: int, deepest: int, queues: latency.Queues, *, of_results: bool
 ) -> Iterator[Conflict]:
     first = effects[start]
     held = first.writes
@@ -57,7 +53,7 @@ def walk(
         held = frozenset(name for name in first.reads - first.writes if name[0] == "R")
     if not held:
         return
-    may_overwrite = bool(first.writes) or first.unit is Unit.SHARED
+    queue = queues.get(first.unit, ())
 
     def counted(cover: Cover, by: Effect) -> Cover:
         counts = list(cover)
@@ -77,7 +73,7 @@ def walk(
             second = effects[at]
             if (second.control.wait or second.drains) and _releases(second, cover):
                 break
-            same_queue = in_order and second.unit is first.unit
+            same_queue = second.unit in queue
             if (
                 not (held.isdisjoint(second.writes) and held.isdisjoint(second.reads))
                 or second.guard_name in held
@@ -85,6 +81,7 @@ def walk(
                 apart = guard_holds and excludes(first, second)
                 used = held & ({second.guard_name} if apart else second.reads | {second.guard_name})
                 read = used if of_results else frozenset()
+                may_overwrite = second.unit is Unit.SHARED or (first.writes and second.unit is first.unit)
                 written = (
                     frozenset()
                     if (same_queue and may_overwrite) or apart

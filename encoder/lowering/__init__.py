@@ -4,13 +4,15 @@ from dataclasses import fields, replace
 from functools import lru_cache
 from typing import TypeVar
 
-from encoder.arch import SM86, Arch, get_arch
+from encoder.arch import PORTABLE, SM86, Arch, get_arch
 from encoder.binary import Binary
 from encoder.errors import EncodingError
-from encoder.image import encode_program, registers_needed, with_labels
+from encoder.image import decode_program, encode_program, registers_needed, with_labels
+from encoder.instruction import Instruction
 from encoder.lowering.constants import packed
 from encoder.lowering.rules import Choices, Rewriter
 from encoder.scheduler import schedule
+from encoder.text import format_at
 
 __all__ = ["Choices", "lower"]
 
@@ -40,11 +42,19 @@ def lower(binary: AnyBinary, arch: str, choices: Choices | None = None) -> AnyBi
     )
 
 
+def _portable(binary: Binary, arch: Arch) -> list[Instruction]:
+    try:
+        return decode_program(binary.image, PORTABLE)
+    except EncodingError as error:
+        text = format_at(binary.instructions[error.index or 0], error.index or 0)
+        reason = f"cannot lower to {arch}: {text} is not among the portable forms"
+        raise EncodingError(reason, index=error.index) from None
+
+
 @lru_cache(maxsize=256)
 def _lowered(binary: Binary, arch: Arch, choices: Choices) -> tuple[bytes, int]:
-    program = schedule(
-        Rewriter(binary, arch, choices).rewrite(with_labels(binary.instructions)), arch
-    )
+    rewritten = Rewriter(binary, arch, choices).rewrite(with_labels(_portable(binary, arch)))
+    program = schedule(rewritten, arch)
     needed = registers_needed(program)
     if needed > 255:
         raise EncodingError("R253 and R254 are reserved, so no launch can declare enough registers")

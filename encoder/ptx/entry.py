@@ -5,6 +5,7 @@ import re
 from encoder.arch import SM86
 from encoder.binary import Binary
 from encoder.errors import EncodingError
+from encoder.instruction import as_portable
 from encoder.ptx.constants import declare_parameter
 from encoder.ptx.line import Line
 from encoder.ptx.memory import wait_as_the_control_does
@@ -58,8 +59,7 @@ def _translate(scope: Scope, index: int) -> list[str]:
     line = Line(scope, index)
     text = format_at(line.instruction, index)
     try:
-        if line.instruction.mnemonic not in TRANSLATIONS:
-            raise EncodingError("no translation is known")
+        as_portable(line.instruction)
         wait_as_the_control_does(line)
         TRANSLATIONS[line.instruction.mnemonic](line)
     except EncodingError as error:

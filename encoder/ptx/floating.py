@@ -94,7 +94,7 @@ def hadd2(line: Line) -> None:
     """Its first source is -0, so the sum is the selected half, widened."""
     halves = [line.scope.temporary("b16") for _ in range(2)]
     line.emit("mov.b32", vector(halves), line.read("c"))
-    widened = line.compute("b32", "cvt.f32.f16", halves[line.operands["c"].half == "H1_H1"])
+    widened = line.compute("b32", "cvt.f32.f16", halves[line.operands["c"].selector == "H1_H1"])
     line.write("d", "mov.b32", _signed(line, "c", widened, 32))
 
 

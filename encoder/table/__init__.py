@@ -8,11 +8,25 @@ from functools import cache
 
 from encoder.arch import Arch
 from encoder.form import Form
-from encoder.table import control_flow, floating, integer, memory
+from encoder.table import (
+    atomic,
+    bitwise,
+    control_flow,
+    conversion,
+    floating,
+    half,
+    integer,
+    memory,
+    tensor,
+    uniform,
+    warp,
+)
+
+_EVERYWHERE = (integer, floating, conversion, half, tensor, memory, atomic, warp, control_flow)
+_IF_COMPLETE = (bitwise, uniform)
 
 
 @cache
 def forms(arch: Arch) -> tuple[Form, ...]:
-    return tuple(
-        form for part in (integer, floating, memory, control_flow) for form in part.forms(arch)
-    )
+    parts = _EVERYWHERE + _IF_COMPLETE * arch.complete
+    return tuple(form for part in parts for form in part.forms(arch))

@@ -1,18 +1,101 @@
-"""Branches, barriers and the end of a thread."""
+"""Branches, calls, reconvergence, barriers and the end of a thread."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from encoder.arch import Arch
-from encoder.bits import bits
-from encoder.form import Form, Unit, always
-from encoder.slots import IntegerSlot, TargetSlot
-from encoder.table.layout import PT_AS_P
+from encoder.bits import Field, bits
+from encoder.form import Form, Unit, always, choice, flag
+from encoder.operands import UR
+from encoder.slots import (
+    DistanceSlot,
+    IntegerSlot,
+    NamedSlot,
+    PredicateSlot,
+    RegisterSlot,
+    Signs,
+    TargetSlot,
+)
+from encoder.table.layout import P_IN, PT_AS_P, D, Source, arithmetic, predicate_out
+
+_BARRIER = IntegerSlot("barrier", 54, 57)
+_CONVERGENCE_BARRIERS = {f"B{number}": number for number in range(16)}
+_transfer = partial(Form, unit=Unit.CONTROL, scoreboards="")
+
+
+def _branches() -> Iterator[Form]:
+    target, also = TargetSlot("target"), PredicateSlot("p", 87, optional=True)
+    yield _transfer(
+        "BRA",
+        0x947,
+        slots=(also, target),
+        modifiers=(choice(32, 33, {"": 0, "DIV": 2, "CONV": 3}),),
+    )
+    # Taken if the lanes of the mask have, or have not, branched apart.
+    lanes, apart = (
+        RegisterSlot("lanes", 24, file=UR, width=6, signs=Signs(30, spelled="~")),
+        choice(32, 33, {"DIV": 2, "CONV": 3}),
+    )
+    yield _transfer("BRA", 0x947, slots=(also, lanes, target), modifiers=(apart,), fixed=bits(91))
+    address = RegisterSlot("a", 24, span=2)
+    yield _transfer("BRX", 0x949, slots=(address, DistanceSlot("distance")), fixed=PT_AS_P)
+    # The caller puts the return address in registers, as an offset from RET's target.
+    stackless = PT_AS_P | bits(86)
+    yield _transfer(
+        "CALL", 0x944, slots=(also, target), modifiers=(always("REL.NOINC"),), fixed=bits(86)
+    )
+    origin = TargetSlot("target", separator=" ")
+    yield _transfer(
+        "RET", 0x950, slots=(address, origin), modifiers=(always("REL.NODEC"),), fixed=stackless
+    )
+    yield _transfer("EXIT", 0x94D, slots=(also,))
+    code = IntegerSlot("code", 34, 36)
+    yield _transfer("BPT", 0x95C, slots=(code,), modifiers=(always("TRAP"),), fixed=3 << 84)
+
+
+def _convergence(arch: Arch) -> Iterator[Form]:
+    also = PredicateSlot("p", 87, optional=True)
+    barrier = NamedSlot("barrier", Field("convergence barrier", 16, 19), _CONVERGENCE_BARRIERS)
+    yield _transfer("BSSY", 0x945, slots=(barrier, TargetSlot("target", last=63)), fixed=PT_AS_P)
+    yield _transfer("BSYNC", 0x941, slots=(barrier,), fixed=PT_AS_P)
+    yield _transfer("BREAK", 0x942, slots=(also, barrier))
+    saved = NamedSlot("barrier", Field("convergence barrier", 24, 27), _CONVERGENCE_BARRIERS)
+    yield Form(
+        "BMOV", 0x355, Unit.WARP, (D, saved), (always("32"), flag("CLEAR", 84)), scoreboards="W"
+    )
+    yield Form(
+        "BMOV", 0x356, Unit.WARP, (saved, RegisterSlot("b", 32)), (always("32"),), scoreboards="R"
+    )
+    yield _transfer("YIELD", 0x946, fixed=PT_AS_P)
+    mask, alone = [Source("b", reuse=False)], [flag("EXCLUSIVE", 86)]
+    op = partial(arithmetic, arch, unit=Unit.CONTROL, operands=mask, fixed=PT_AS_P)
+    for form in (
+        *op("WARPSYNC", 0x148, modifiers=alone, layouts="RR"),
+        *op("WARPSYNC", 0x148, layouts="IR CR UR"),
+        *op("NANOSLEEP", 0x15D),
+    ):
+        yield replace(form, scoreboards="")
+
+
+def _counting_barriers() -> Iterator[Form]:
+    counts = always("RED"), choice(74, 75, ["POPC", "AND", "OR"]), always("DEFER_BLOCKING")
+    yield Form("BAR", 0xB1D, Unit.CONTROL, (_BARRIER, P_IN), counts, bits(78, 80), "R")
+    result = D, predicate_out("u", optional=True)
+    yield Form("B2R", 0x31C, Unit.WARP, result, (always("RESULT"),), bits(78))
 
 
 def forms(arch: Arch) -> Iterator[Form]:
-    target = TargetSlot("target", split=arch.sm >= 90)
-    yield Form("BRA", 0x947, Unit.CONTROL, (target,), fixed=PT_AS_P, scoreboards="")
-    yield Form("EXIT", 0x94D, Unit.CONTROL, fixed=PT_AS_P, scoreboards="")
     yield Form("NOP", 0x918, Unit.CONTROL)
-    barrier, blocking = IntegerSlot("barrier", 54, 57), always("SYNC.DEFER_BLOCKING")
-    yield Form("BAR", 0xB1D, Unit.CONTROL, (barrier,), (blocking,), bits(80), scoreboards="R")
+    yield Form(
+        "BAR", 0xB1D, Unit.CONTROL, (_BARRIER,), (always("SYNC.DEFER_BLOCKING"),), bits(80), "R"
+    )
+    if arch.complete:
+        yield from _branches()
+        yield from _convergence(arch)
+        yield from _counting_barriers()
+    else:
+        yield _transfer(
+            "BRA", 0x947, slots=(TargetSlot("target", split=arch.sm >= 90),), fixed=PT_AS_P
+        )
+        yield _transfer("EXIT", 0x94D, fixed=PT_AS_P)

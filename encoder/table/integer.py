@@ -10,27 +10,33 @@ from encoder.operands import RZ, UR, Named, Operand
 from encoder.slots import AnySlot, IntegerSlot, Modifiers, NamedSlot, PredicateSlot
 from encoder.table.layout import (
     ANY_B_OR_C,
+    COMBINE,
     NOT_PT_AS_P,
     P_IN,
     PT_AS_U,
     RZ_AS_C,
+    UNSIGNED,
     D,
     Source,
     arithmetic,
     destination,
+    if_complete,
     predicate_out,
 )
 
-SPECIAL_REGISTERS = {
+THREAD_COORDINATES = {
     "SR_LANEID": 0x00,
     **{f"SR_TID.{axis}": 0x21 + step for step, axis in enumerate("XYZ")},
     **{f"SR_CTAID.{axis}": 0x25 + step for step, axis in enumerate("XYZ")},
 }
+_OTHER_SPECIALS = {
+    "SR_LMEMHIOFF": 0x37,
+    **{f"SR_{name}MASK": 0x38 + step for step, name in enumerate(("EQ", "LT", "LE", "GT", "GE"))},
+}
 SRZ = Named("SRZ")
-COMBINE = choice(74, 75, ["AND", "OR", "XOR"])
 
 _SPECIAL = Field("special register", 72, 79)
-_UNSIGNED = choice(73, 73, ["U32", ""])
+_MAYBE_U = predicate_out("u", optional=True)
 _COMPARE = choice(76, 78, ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"])
 
 
@@ -48,15 +54,52 @@ def _imad_alias(modifiers: Modifiers, operands: Sequence[Operand]) -> str:
     return ""
 
 
+def special_register(arch: Arch) -> NamedSlot:
+    return NamedSlot("a", _SPECIAL, THREAD_COORDINATES | (_OTHER_SPECIALS if arch.complete else {}))
+
+
+def _wide_multiplies(arch: Arch) -> Iterator[Form]:
+    """Both add a 64-bit C. WIDE keeps the whole sum, and HI its high word."""
+    factors = Source("a"), Source("b", immediate="signed")
+    for name, opcode, words, carries in (
+        ("WIDE", 0x025, 2, False), ("WIDE", 0x025, 2, True),
+        ("HI", 0x027, 1, False), ("HI", 0x027, 1, True),
+    )[: None if arch.complete else 1]:  # fmt: skip
+        addend = Source("c", "~" if carries else "-" * arch.complete, span=2)
+        operands: list[AnySlot | Source] = [destination(words), _MAYBE_U, *factors, addend]
+        yield from arithmetic(
+            arch, "IMAD", opcode, Unit.WIDE if words == 2 else Unit.HIGH, operands + [P_IN] * carries,
+            [always(name), UNSIGNED, always("X" * carries)],
+            layouts="RR IR CR UR RC RU", fixed=bits(74) if carries else NOT_PT_AS_P,
+        )  # fmt: skip
+
+
+def _shifted_additions(arch: Arch) -> Iterator[Form]:
+    """HI shifts the pair C:A and keeps the high word. With SX32, C is the sign of A."""
+    for name in ("", "HI.X", "X", "HI", "HI.SX32", "HI.X.SX32")[: None if arch.complete else 2]:
+        high, carries, extends = (part in name.split(".") for part in ("HI", "X", "SX32"))
+        sign = ("~" if carries else "-") * arch.complete
+        has_c = high and not extends
+        fixed = high << 80 | extends << 73 | (bits(74) if carries else NOT_PT_AS_P)
+        fixed |= 0 if has_c else RZ_AS_C
+        op = partial(
+            arithmetic, arch, "LEA", 0x011, Unit.ALU, modifiers=[always(name)], fixed=fixed
+        )
+        first: list[AnySlot | Source] = [D, _MAYBE_U, Source("a", sign)]
+        last = [IntegerSlot("shift", 75, 79), *[P_IN] * carries]
+        yield from op([*first, Source("b", sign), *[Source("c")] * has_c, *last])
+        if has_c and arch.complete:  # B moves to where the shift leaves it no sign bit.
+            yield from op([*first, Source("b"), Source("c"), *last], layouts="RI")
+
+
 def forms(arch: Arch) -> Iterator[Form]:
     op = partial(arithmetic, arch)
     a, b, c = (Source(name) for name in "abc")
     signed_b = Source("b", immediate="signed")
     u, v = predicate_out("u"), predicate_out("v")
-    maybe_u = predicate_out("u", optional=True)
 
     yield from op("MOV", 0x002, Unit.ALU, [D, b], fixed=0xF << 72)
-    yield Form("S2R", 0x919, Unit.SPECIAL, (D, NamedSlot("a", _SPECIAL, SPECIAL_REGISTERS)))
+    yield Form("S2R", 0x919, Unit.SPECIAL, (D, special_register(arch)))
     zero = NamedSlot("a", _SPECIAL, {SRZ.name: 0xFF})
     yield Form("CS2R", 0x805, Unit.PAIR, (destination(2), zero), fixed=bits(80))
 
@@ -70,23 +113,15 @@ def forms(arch: Arch) -> Iterator[Form]:
 
     yield from op(
         "IMAD", 0x024, Unit.FMA, [D, a, signed_b, Source("c", "-", immediate="signed")],
-        [_UNSIGNED], layouts=ANY_B_OR_C, fixed=PT_AS_U | NOT_PT_AS_P, alias=_imad_alias,
+        [UNSIGNED], layouts=ANY_B_OR_C, fixed=PT_AS_U | NOT_PT_AS_P, alias=_imad_alias,
     )  # fmt: skip
     yield from op(
         "IMAD", 0x024, Unit.FMA, [D, a, signed_b, Source("c", "~", immediate="signed"), P_IN],
-        [_UNSIGNED, always("X")], layouts=ANY_B_OR_C, fixed=PT_AS_U | bits(74),
+        [UNSIGNED, always("X")], layouts=ANY_B_OR_C, fixed=PT_AS_U | bits(74),
     )  # fmt: skip
-    yield from op(
-        "IMAD", 0x025, Unit.WIDE, [destination(2), maybe_u, a, signed_b, Source("c", span=2)],
-        [always("WIDE"), _UNSIGNED], layouts="RR IR CR UR RC RU", fixed=NOT_PT_AS_P,
-    )  # fmt: skip
+    yield from _wide_multiplies(arch)
+    yield from _shifted_additions(arch)
 
-    shift = IntegerSlot("shift", 75, 79)
-    yield from op("LEA", 0x011, Unit.ALU, [D, maybe_u, a, b, shift], fixed=RZ_AS_C | NOT_PT_AS_P)
-    yield from op(
-        "LEA", 0x011, Unit.ALU, [D, maybe_u, a, b, c, shift, P_IN], [always("HI.X")],
-        fixed=bits(74, 80),
-    )  # fmt: skip
     yield from op(
         "SHF", 0x019, Unit.ALU, [D, a, b, c],
         [
@@ -98,13 +133,14 @@ def forms(arch: Arch) -> Iterator[Form]:
         layouts=ANY_B_OR_C,
     )  # fmt: skip
     table = IntegerSlot("table", 72, 79)
-    yield from op("LOP3", 0x012, Unit.ALU, [maybe_u, D, a, b, c, table, P_IN], [always("LUT")])
-    yield from op("PRMT", 0x016, Unit.ALU, [D, a, b, c], layouts=ANY_B_OR_C)
+    yield from op("LOP3", 0x012, Unit.ALU, [_MAYBE_U, D, a, b, c, table, P_IN], [always("LUT")])
+    modes = if_complete(arch, choice(72, 74, ["", "F4E", "B4E", "RC8", "ECL", "ECR", "RC16"]))
+    yield from op("PRMT", 0x016, Unit.ALU, [D, a, b, c], modes, layouts=ANY_B_OR_C)
     yield from op("SEL", 0x007, Unit.ALU, [D, a, b, P_IN])
 
     compared: list[AnySlot | Source] = [u, v, a, signed_b, P_IN]
-    yield from op("ISETP", 0x00C, Unit.ALU, compared, [_COMPARE, _UNSIGNED, COMBINE], fixed=7 << 68)
+    yield from op("ISETP", 0x00C, Unit.ALU, compared, [_COMPARE, UNSIGNED, COMBINE], fixed=7 << 68)
     yield from op(
         "ISETP", 0x00C, Unit.ALU, [*compared, PredicateSlot("q", 68)],
-        [_COMPARE, _UNSIGNED, COMBINE, always("EX")], fixed=bits(72),
+        [_COMPARE, UNSIGNED, COMBINE, always("EX")], fixed=bits(72),
     )  # fmt: skip

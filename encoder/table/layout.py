@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from encoder.arch import Arch
-from encoder.form import Form, Modifier, Unit
+from encoder.form import Form, Modifier, Unit, choice, flag
 from encoder.operands import UR, Operand
 from encoder.slots import (
     AnySlot,
@@ -14,9 +15,11 @@ from encoder.slots import (
     Modifiers,
     PredicateSlot,
     RegisterSlot,
+    Selectors,
     Signs,
     Span,
 )
+from encoder.slots.base import NO_SELECTORS
 
 RZ_AS_A = 0xFF << 24
 RZ_AS_C = 0xFF << 64
@@ -44,13 +47,28 @@ def predicate_out(name: str, *, optional: bool = False) -> PredicateSlot:
 
 D = destination()
 P_IN = PredicateSlot("p", 87)
+COMBINE = choice(74, 75, ["AND", "OR", "XOR"])
+UNSIGNED = choice(73, 73, ["U32", ""])
+ROUNDING = choice(78, 79, ["", "RM", "RP", "RZ"])
+SATURATE = flag("SAT", 77)
+FTZ = flag("FTZ", 80)
+FLOAT_COMPARISONS = "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T".split()  # noqa: SIM905
+
+
+def if_complete(arch: Arch, *modifiers: Modifier) -> tuple[Modifier, ...]:
+    """Modifiers that are not portable."""
+    return modifiers if arch.complete else ()
+
+
+def selectors(at: int, *names: str) -> Selectors:
+    return Selectors({name: value << at for value, name in enumerate(names)})
 
 
 @dataclass(frozen=True)
 class Source:
     """An arithmetic source, before the opcode's bits 9 to 11 say what it is and where it lies.
 
-    `signs` holds any of `-`, `~` and `|`. `immediate` is `hex`, `signed`, `f32` or `f64`.
+    `signs` holds any of `-`, `~` and `|`. `immediate` is `hex`, `signed`, `f16`, `f32` or `f64`.
     """
 
     name: str
@@ -58,26 +76,39 @@ class Source:
     span: int = 1
     immediate: str = "hex"
     reuse: bool = True
+    selectors: Selectors = NO_SELECTORS
+
+    SIGN_BITS: ClassVar = {24: (72, 73), 32: (63, 62), 64: (75, 74)}
 
     def _signs(self, at: int) -> Signs:
-        negate, absolute = {24: (72, 73), 32: (63, 62), 64: (75, 74)}[at]
+        negate, absolute = self.SIGN_BITS[at]
         spelled = self.signs.strip("|")
         return Signs(negate if spelled else None, absolute if "|" in self.signs else None, spelled)
 
+    def slots(self, kind: str, at: int, arch: Arch) -> list[AnySlot]:
+        return [self.slot(kind, at, arch)]
+
     def slot(self, kind: str, at: int, arch: Arch) -> AnySlot:
-        name, span, signs = self.name, self.span, self._signs(at)
+        name, span, signs, parts = self.name, self.span, self._signs(at), self.selectors
         match kind:
             case "R":
-                flag = 1 << "abc".index(name) if self.reuse else 0
-                return RegisterSlot(name, at, span=span, signs=signs, reuse=flag)
+                reuse = 1 << "abc".index(name) if self.reuse else 0
+                return RegisterSlot(name, at, span=span, signs=signs, reuse=reuse, selectors=parts)
             case "U":
                 return RegisterSlot(
-                    name, at, file=UR, width=uniform_width(arch), span=span, signs=signs
+                    name,
+                    at,
+                    file=UR,
+                    width=uniform_width(arch),
+                    span=span,
+                    signs=signs,
+                    selectors=parts,
                 )
             case "C":
-                return ConstantSlot(name, span=span, signs=signs)
+                return ConstantSlot(name, span=span, signs=signs, selectors=parts)
             case _ if self.immediate.startswith("f"):
-                return FloatSlot(name, int(self.immediate[1:]))
+                width = int(self.immediate[1:])
+                return FloatSlot(name, width, 32, 47 if width == 16 else 63)
             case _:
                 return IntegerSlot(name, 32, 63, prints_signed=self.immediate == "signed")
 
@@ -110,8 +141,11 @@ def arithmetic(
         swapped = c != "R"
         places = {"a": ("R", 24), "b": (b, 64 if swapped else 32), "c": (c, 32 if swapped else 64)}
         slots = tuple(
-            item.slot(*places[item.name], arch) if isinstance(item, Source) else item
+            slot
             for item in operands
+            for slot in (
+                item.slots(*places[item.name], arch) if isinstance(item, Source) else [item]
+            )
         )
         uniform = ("U" in layout) << 91
         yield Form(

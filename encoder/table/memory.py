@@ -1,17 +1,19 @@
-"""Global, shared and constant memory, asynchronous copies, and shuffles."""
+"""Loads and stores of global, shared, local and constant memory, and asynchronous copies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from encoder.arch import Arch
 from encoder.bits import Field, bits
-from encoder.form import Form, Unit, always, choice
-from encoder.operands import UR
+from encoder.form import UNIFORM_GUARD, Form, Modifier, Unit, always, choice, flag
+from encoder.operands import UR, R
 from encoder.slots import (
     AddressSlot,
     AnySlot,
     ConstantSlot,
     IntegerSlot,
     NamedSlot,
+    PredicateSlot,
     RegisterField,
     RegisterSlot,
     WideAddressSlot,
@@ -22,6 +24,7 @@ from encoder.table.layout import (
     RZ_AS_A,
     D,
     destination,
+    if_complete,
     predicate_out,
     uniform_destination,
     uniform_width,
@@ -29,17 +32,33 @@ from encoder.table.layout import (
 
 DESCRIPTOR = UR(4)
 """Where ptxas loads the global-memory descriptor, unless it is short of uniform registers."""
+NARROW_BYTES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2}
+SCOPES = {"STRONG.SM": 5, "STRONG.GPU": 7, "STRONG.SYS": 10}
+OFFSET = Field("offset", 40, 63, signed=True)
+PLAIN = AddressSlot("address", 24, OFFSET, span=2)
 
 _WORDS = {"64": 2, "128": 4}
-_WIDTH = choice(73, 75, {"": 4, "64": 5, "128": 6})
-_NARROW_WIDTH = choice(73, 75, {"": 4, "64": 5})
-_OFFSET = Field("offset", 40, 63, signed=True)
-_VALUE = RegisterSlot("b", 32, span=_WORDS)
+_LOADED, _STORED = destination(_WORDS), RegisterSlot("b", 32, span=_WORDS)
 _EXTENDED = always("E")
+# Hints to the caches, which change no result.
+_EVICTION = choice(84, 86, ["EF", "", "EL", "LU", "EU", "NA"])
+_PREFETCHES = ["", "LTC64B", "LTC128B", "LTC256B"]
 
 
-def _described(
-    arch: Arch, at: int, selector: int = 76, offset: Field = _OFFSET, *, optional: bool = False
+def _width(arch: Arch, widest: str = "128") -> Modifier:
+    names = [*NARROW_BYTES, "", "64", "128"]
+    known = range(0 if arch.complete else names.index(""), names.index(widest) + 1)
+    return choice(73, 75, {names[value]: value for value in known})
+
+
+def described(
+    arch: Arch,
+    at: int,
+    selector: int = 76,
+    offset: Field = OFFSET,
+    *,
+    optional: bool = False,
+    needs_base: bool = False,
 ) -> WideAddressSlot:
     hides = arch.sm < 90
     return WideAddressSlot(
@@ -50,61 +69,95 @@ def _described(
         shown_at=101 if hides else None,
         implied=DESCRIPTOR if hides and not optional else None,
         required=not optional,
+        needs_base=needs_base,
+    )
+
+
+def with_uniform_offset(form: Form, opcode: int, at: int) -> Form:
+    """The variant of a shared or local access whose address adds the uniform register at `at`."""
+
+    def widened(slot: AnySlot) -> AnySlot:
+        if not isinstance(slot, AddressSlot):
+            return slot
+        scale_at = slot.scale.low if slot.scale else None
+        return AddressSlot(slot.name, slot.base.low, slot.offset, scale_at=scale_at, uniform_at=at)
+
+    return replace(
+        form, opcode=opcode, slots=tuple(map(widened, form.slots)), fixed=form.fixed | bits(91)
     )
 
 
 def _global(arch: Arch) -> Iterator[Form]:
-    plain = AddressSlot("address", 24, _OFFSET, span=2)
-    common, wide = bits(72, 84), bits(90, 91)
-
-    loaded, load = destination(_WORDS), (_EXTENDED, _WIDTH, choice(77, 80, {"": 0, "CONSTANT": 4}))
-    fixed = common | PT_AS_U
-    yield Form("LDG", 0x381, Unit.GLOBAL, (loaded, plain), load, fixed | bits(76))
-    yield Form("LDG", 0x981, Unit.GLOBAL, (loaded, _described(arch, 32)), load, fixed | wide)
-
-    store = (_EXTENDED, _WIDTH)
-    yield Form("STG", 0x386, Unit.GLOBAL, (plain, _VALUE), store, common | bits(76), "R")
-    yield Form("STG", 0x986, Unit.GLOBAL, (_described(arch, 64), _VALUE), store, common | wide, "R")
-
-    # From SM90 on, SM86's word is still legal but means an integer add.
-    name, opcode, kind = ("RED", 0x98E, 3 << 73) if arch.sm < 90 else ("REDG", 0x9A6, 9 << 73)
-    add, fixed = (always("E.ADD.F32.FTZ.RN.STRONG.GPU"),), common | kind | 7 << 77
-    address = _described(arch, 64, selector=71 if arch.sm < 100 else 81)
-    yield Form(name, opcode, Unit.GLOBAL, (plain, _VALUE), add, fixed, "R")
-    yield Form(name, opcode, Unit.GLOBAL, (address, _VALUE), add, fixed | wide, "R")
-
-
-def _shared() -> Iterator[Form]:
-    scaled = AddressSlot("address", 24, _OFFSET, scale_at=78)
-    yield Form("LDS", 0x984, Unit.SHARED, (destination(_WORDS), scaled), (_WIDTH,))
-    yield Form("STS", 0x388, Unit.SHARED, (scaled, _VALUE), (_WIDTH,), scoreboards="R")
-    yield Form(
-        "LDSM", 0x83B, Unit.SHARED,
-        (destination({"2": 2, "4": 4}), AddressSlot("address", 24, _OFFSET)),
-        (always("16"), choice(78, 78, ["M88", "MT88"]), choice(72, 73, ["", "2", "4"])),
+    common, wide = bits(72) if arch.complete else bits(72, 84), bits(90, 91)
+    scopes = SCOPES if arch.complete else {}
+    load = (
+        _EXTENDED, *if_complete(arch, _EVICTION, choice(68, 69, _PREFETCHES)), _width(arch),
+        choice(77, 80, {"": 0, "CONSTANT": 4} | scopes),
     )  # fmt: skip
+    store = (
+        _EXTENDED,
+        *if_complete(arch, _EVICTION),
+        _width(arch),
+        *if_complete(arch, choice(77, 80, {"": 0} | scopes)),
+    )
+    source, target = (_LOADED, described(arch, 32)), (described(arch, 64), _STORED)
 
-    lanes: dict[int, AnySlot] = {0: RegisterSlot("lane", 32), 1: IntegerSlot("lane", 53, 57)}
-    clamps: dict[int, AnySlot] = {0: RegisterSlot("clamp", 64), 1: IntegerSlot("clamp", 40, 52)}
-    mode = choice(58, 59, ["IDX", "UP", "DOWN", "BFLY"])
-    for opcode, lane, clamp in ((0x389, 0, 0), (0x589, 0, 1), (0x989, 1, 0), (0xF89, 1, 1)):
-        slots = (predicate_out("u"), D, RegisterSlot("a", 24), lanes[lane], clamps[clamp])
-        yield Form("SHFL", opcode, Unit.SHARED, slots, (mode,))
+    # Bit 76 has no known meaning here. ptxas's helpers clear it, which our text calls NODESC.
+    unprinted = if_complete(arch, choice(76, 76, ["NODESC", ""]))
+    fixed = common | PT_AS_U | (0 if unprinted else bits(76))
+    yield Form("LDG", 0x381, Unit.GLOBAL, (_LOADED, PLAIN), load + unprinted, fixed)
+    yield Form("LDG", 0x981, Unit.GLOBAL, source, load, common | PT_AS_U | wide)
+    yield Form("STG", 0x386, Unit.GLOBAL, (PLAIN, _STORED), store, common | bits(76), "R")
+    yield Form("STG", 0x986, Unit.GLOBAL, target, store, common | wide, "R")
+    if arch.complete:
+        # A generic address may point into any of global, shared and local memory. QSPC asks which.
+        yield Form("LD", 0x980, Unit.GLOBAL, source, load, common | wide)
+        yield Form("ST", 0x985, Unit.GLOBAL, target, store, common | wide, "R")
+        space = _EXTENDED, choice(73, 74, ["G", "L", "S"])
+        yield Form("QSPC", 0x3AA, Unit.SHARED, (predicate_out("u"), D, PLAIN), space, bits(72))
+
+
+def _shared_and_local(arch: Arch) -> Iterator[Form]:
+    plain, scaled = (AddressSlot("address", 24, OFFSET, scale_at=at) for at in (None, 78))
+    width = _width(arch)
+    matrices = always("16"), choice(78, 78, ["M88", "MT88"]), choice(72, 73, ["", "2", "4"])
+    load = Form("LDS", 0x984, Unit.SHARED, (_LOADED, scaled), (width,))
+    store = Form("STS", 0x388, Unit.SHARED, (scaled, _STORED), (width,), scoreboards="R")
+    fragments = Form("LDSM", 0x83B, Unit.SHARED, (destination({"2": 2, "4": 4}), plain), matrices)
+    yield from (load, store, fragments)
+    if not arch.complete:
+        return
+    fill = Form("LDL", 0x983, Unit.GLOBAL, (_LOADED, plain), (_EVICTION, width))
+    spill = Form("STL", 0x387, Unit.GLOBAL, (plain, _STORED), (_EVICTION, width), scoreboards="R")
+    yield from (fill, spill)
+    yield from (with_uniform_offset(form, form.opcode, 32) for form in (load, fragments, fill))
+    yield from (with_uniform_offset(store, 0x988, 64), with_uniform_offset(spill, 0x987, 64))
 
 
 def _asynchronous(arch: Arch) -> Iterator[Form]:
     target = AddressSlot("target", 16, Field("shared offset", 44, 63, signed=True))
-    source = _described(arch, 64, offset=Field("global offset", 32, 43, signed=True), optional=True)
+    source = described(arch, 64, offset=Field("global offset", 32, 43, signed=True), optional=True)
     if arch.sm < 100:
-        width, widest, wide = _WIDTH, 6 << 73, bits(70)
+        width, widest, wide = choice(73, 75, {"": 4, "64": 5, "128": 6}), 6 << 73, bits(70)
     else:
         width, widest, wide = choice(74, 75, ["", "64", "128"]), 2 << 74, bits(83)
-    fixed = wide | PT_AS_P | bits(84, 91)
-    cached = (_EXTENDED, width)
-    yield Form("LDGSTS", 0xFAE, Unit.GLOBAL, (target, source), cached, fixed | bits(81))
+    # Where the predicate is false, zeros are copied. With ZFILL, so are as many of the last bytes
+    # as the source's address is past its alignment.
+    slots: tuple[AnySlot, ...] = (
+        target,
+        source,
+        *[PredicateSlot("p", 87, optional=True)] * arch.complete,
+    )
+    fixed = wide | bits(84, 91) | (0 if arch.complete else PT_AS_P)
+    prefetch, zeros = (
+        if_complete(arch, choice(71, 72, _PREFETCHES)),
+        if_complete(arch, flag("ZFILL", 82)),
+    )
+    cached = (_EXTENDED, *prefetch, width, *zeros)
+    yield Form("LDGSTS", 0xFAE, Unit.GLOBAL, slots, cached, fixed | bits(81))
     # Only a 16-byte copy can bypass L1.
-    bypass = (always("E.BYPASS.128"),)
-    yield Form("LDGSTS", 0xFAE, Unit.GLOBAL, (target, source), bypass, fixed | widest)
+    bypass = (always("E.BYPASS"), *prefetch, always("128"), *zeros)
+    yield Form("LDGSTS", 0xFAE, Unit.GLOBAL, slots, bypass, fixed | widest)
     yield Form("LDGDEPBAR", 0x9AF, Unit.GLOBAL)
     board = NamedSlot("board", Field("scoreboard", 44, 46), {f"SB{n}": n for n in range(6)})
     slots = (board, IntegerSlot("count", 38, 43))
@@ -112,28 +165,28 @@ def _asynchronous(arch: Arch) -> Iterator[Form]:
 
 
 def _constant(arch: Arch) -> Iterator[Form]:
-    indexed = ConstantSlot("a", low=38, span=_WORDS, indexed=True, origin="RZ")
-    yield Form("LDC", 0xB82, Unit.CONSTANT, (destination(_WORDS), indexed), (_NARROW_WIDTH,))
-    uniform = uniform_destination(arch, _WORDS)
-    if arch.sm < 100:
-        slots = (uniform, ConstantSlot("a", low=38, span=_WORDS))
-        yield Form("ULDC", 0xAB9, Unit.UNIFORM, slots, (_NARROW_WIDTH,), guarded=False)
-    else:
-        slots = (uniform, ConstantSlot("a", low=37, span=_WORDS, origin="URZ"))
-        yield Form(
-            "LDCU",
-            0x7AC,
-            Unit.CONSTANT,
-            slots,
-            (_NARROW_WIDTH,),
-            RZ_AS_A | bits(91),
-            "W",
-            guarded=False,
+    def place(
+        low: int = 38, indexed: type[R] | type[UR] | None = None, origin: str = ""
+    ) -> ConstantSlot:
+        return ConstantSlot(
+            "a", low=low, span=_WORDS, narrow=NARROW_BYTES, indexed=indexed, origin=origin
         )
+
+    width, uniform = (_width(arch, "64"),), uniform_destination(arch, _WORDS)
+    yield Form("LDC", 0xB82, Unit.CONSTANT, (_LOADED, place(indexed=R, origin="RZ")), width)
+    if arch.sm >= 100:
+        slots = (uniform, place(37, origin="URZ"))
+        yield Form("LDCU", 0x7AC, Unit.CONSTANT, slots, width, RZ_AS_A | bits(91), "W", guard=None)
+        return
+    guard = UNIFORM_GUARD if arch.complete else None
+    yield Form("ULDC", 0xAB9, Unit.UNIFORM, (uniform, place()), width, guard=guard)
+    if arch.complete:
+        slots = (uniform, place(indexed=UR))
+        yield Form("ULDC", 0xABB, Unit.UNIFORM, slots, width, bits(91), guard=guard)
 
 
 def forms(arch: Arch) -> Iterator[Form]:
     yield from _global(arch)
-    yield from _shared()
+    yield from _shared_and_local(arch)
     yield from _asynchronous(arch)
     yield from _constant(arch)

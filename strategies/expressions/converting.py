@@ -82,6 +82,8 @@ def _to_integer(to: Integer, of: Float, mode: str, modifiers: str) -> Rows:
 def _between_floats(to: Float, of: Float, ftz: str, sat: str) -> Rows:
     def convert(rounding: str) -> Rows:
         def value(a: float) -> float | None:
+            if ftz and to == F16 and rounding in (".rm", ".rp") and 0 < abs(a) < of.least_normal:
+                return None  # ptxas drops this .ftz, which the ISA's wording would have it keep.
             a, mode = _source(a, of, ftz), rounding[1:3]
             exact = _whole(a, mode) if rounding.endswith("i") else a
             return finished(exact, to, mode or "rn", ftz + sat if to == F32 else sat)

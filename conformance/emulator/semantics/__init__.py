@@ -1,6 +1,29 @@
-"""What each instruction does: one function for each mnemonic."""
+"""What each instruction does: one function for each mnemonic, which serves its uniform twin too."""
 
-from conformance.emulator.semantics import floating, integer, memory, warp
+from conformance.emulator.semantics import (
+    atomic,
+    bitwise,
+    conversion,
+    floating,
+    half,
+    integer,
+    memory,
+    predicates,
+    tensor,
+    warp,
+)
 from conformance.emulator.semantics.registry import SEMANTICS
 
-__all__ = ["SEMANTICS", "floating", "integer", "memory", "warp"]
+__all__ = [
+    "SEMANTICS",
+    "atomic",
+    "bitwise",
+    "conversion",
+    "floating",
+    "half",
+    "integer",
+    "memory",
+    "predicates",
+    "tensor",
+    "warp",
+]

@@ -1,76 +1,122 @@
-"""Floating-point arithmetic and conversions."""
+"""FP32 and FP64 arithmetic."""
 
 import numpy as np
 
 from conformance.emulator import arithmetic
-from conformance.emulator.semantics.integer import COMPARISONS, set_predicates
+from conformance.emulator.rounding import (
+    F16,
+    F32,
+    MODES,
+    half_bits,
+    multiply_add,
+    multiply_add_doubles,
+    rounded,
+)
+from conformance.emulator.semantics.predicates import combined, compare_floats, set_predicates
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
+from conformance.emulator.values import Array, Value, joined
+from encoder.operands import FloatBits
+
+_SCALES = {"D8": 1 / 8, "D4": 1 / 4, "D2": 1 / 2, "M2": 2.0, "M4": 4.0, "M8": 8.0}
+_ONE = np.ones(1)
 
 
 @executes("FADD")
 def fadd(step: Step) -> None:
-    step.write_float("d", step.read_float("a") + step.read_float("c"))
+    a, c, mode = step.read_float("a"), step.read_float("c"), step.modifier(MODES)
+    step.write_float("d", multiply_add(a, _ONE, c, F32, mode) if mode else a + c)
 
 
 @executes("FMUL")
 def fmul(step: Step) -> None:
-    step.write_float("d", step.read_float("a") * step.read_float("b"))
+    a, b = step.read_float("a"), step.read_float("b")
+    mode, scale = step.modifier(MODES), _SCALES.get(step.modifier(_SCALES), 1.0)
+    plain = not mode and scale == 1
+    step.write_float("d", a * b if plain else rounded(a.astype(np.float64) * scale * b, F32, mode))
 
 
 @executes("FFMA")
 def ffma(step: Step) -> None:
-    step.write_float("d", arithmetic.fused_multiply_add(*map(step.read_float, "abc")))
+    a, b, c = map(step.read_float, "abc")
+    step.write_float("d", multiply_add(a, b, c, F32, step.modifier(MODES)))
 
 
 @executes("FMNMX")
 def fmnmx(step: Step) -> None:
     a, b, minimum = step.read_float("a"), step.read_float("b"), step.read("p")
-    step.write_float("d", arithmetic.extremum(a, b, minimum, nan_wins="NAN" in step.modifiers))
+    result = arithmetic.extremum(a, b, minimum, nan_wins="NAN" in step.modifiers)
+    if "XORSIGN" in step.modifiers:  # Of the signs from before any absolute value.
+        result = np.copysign(result, (step.read("a") ^ step.read("b")).view(np.float32))
+    step.write_float("d", result)
 
 
 @executes("FSETP")
 def fsetp(step: Step) -> None:
-    a, b = step.read_float("a"), step.read_float("b")
-    unordered, comparison = np.isnan(a) | np.isnan(b), step.modifiers[0]
-    if ordered := COMPARISONS.get(comparison.removesuffix("U")):
-        holds = np.where(unordered, comparison.endswith("U"), ordered(a, b))
-    else:
-        holds = np.where(unordered, comparison in ("NAN", "T"), comparison in ("NUM", "T"))
-    set_predicates(step, holds)
+    set_predicates(step, compare_floats(step, step.read_float("a"), step.read_float("b")))
+
+
+@executes("FSET")
+def fset(step: Step) -> None:
+    holds, doubt = combined(step, compare_floats(step, step.read_float("a"), step.read_float("b")))
+    step.write_value("d", Value(holds.astype(np.float32).view(np.uint32), doubt))
+
+
+@executes("FCHK")
+def fchk(step: Step) -> None:
+    """Whether A / B needs the slow path. The limits are assumed; any safe ones give one result."""
+    a, b = ((step.read(name) >> 23 & 0xFF).astype(np.int32) - 127 for name in "ab")
+    safe = (a > -103) & (a < 128) & (b > -126) & (b < 125) & (a - b > -125) & (a - b < 127)
+    step.write("u", ~safe)
 
 
 @executes("MUFU")
 def mufu(step: Step) -> None:
-    step.write_float("d", arithmetic.approximate(step.modifiers[0], step.read_float("b")))
+    function = step.modifiers[0]
+    if function.endswith("64H"):
+        high = step.signed("b", step.read("b", isinstance(step.operands["b"], FloatBits)))
+        argument = joined(np.zeros(1, np.uint32), high).view(np.float64)
+        step.write(
+            "d", arithmetic.approximate(function[:3], argument, 2.0**-1022).view(np.uint64) >> 32
+        )
+    elif "F16" in step.modifiers:
+        argument = step.read_half("b", F16)
+        step.write("d", half_bits(rounded(arithmetic.approximate(function, argument), F16), F16))
+    else:
+        step.write_float("d", rounded(arithmetic.approximate(function, step.read_float("b")), F32))
 
 
-@executes("I2FP")
-def i2fp(step: Step) -> None:
-    integers = step.read("b").view(np.int32 if "S32" in step.modifiers else np.uint32)
-    step.write_float("d", integers.astype(np.float32))
-
-
-@executes("F2FP")
-def f2fp(step: Step) -> None:
-    bfloat16 = "BF16" in step.modifiers
-    high, low = (arithmetic.narrow(step.read_float(name), bfloat16=bfloat16) for name in "ab")
-    step.write("d", high << 16 | low)
-
-
-@executes("HADD2")
-def hadd2(step: Step) -> None:
-    """Its first source is -0, so the sum is the selected half, widened."""
-    shift = 16 if step.operands["c"].half == "H1_H1" else 0
-    widened = (step.read("c") >> shift).astype(np.uint16).view(np.float16).astype(np.float32)
-    step.write_float("d", step.signed("c", widened.view(np.uint32)).view(np.float32))
+def _write_fused(step: Step, a: Array, b: Array, c: Array) -> None:
+    step.write_double("d", multiply_add_doubles(a, b, c, step.modifier(MODES), step.running))
 
 
 @executes("DADD")
 def dadd(step: Step) -> None:
-    step.write_pair("d", (step.read_double("a") + step.read_double("c")).view(np.uint64))
+    a, c = step.read_double("a"), step.read_double("c")
+    _write_fused(step, a, _ONE, c) if step.modifiers else step.write_double("d", a + c)
 
 
 @executes("DMUL")
 def dmul(step: Step) -> None:
-    step.write_pair("d", (step.read_double("a") * step.read_double("b")).view(np.uint64))
+    a, b = step.read_double("a"), step.read_double("b")
+    if step.modifiers:  # A zero of the product's own sign changes nothing in any mode.
+        _write_fused(step, a, b, np.where(np.signbit(a) == np.signbit(b), 0.0, -0.0))
+    else:
+        step.write_double("d", a * b)
+
+
+@executes("DFMA")
+def dfma(step: Step) -> None:
+    _write_fused(step, *map(step.read_double, "abc"))
+
+
+@executes("DSETP")
+def dsetp(step: Step) -> None:
+    """For MIN and MAX, U says whether to take A, and V whether both are NaN."""
+    a, c = step.read_double("a"), step.read_double("c")
+    if extreme := step.modifier(("MIN", "MAX")):
+        set_predicates(
+            step, arithmetic.takes_first(a, c, extreme == "MIN"), np.isnan(a) & np.isnan(c)
+        )
+    else:
+        set_predicates(step, compare_floats(step, a, c))

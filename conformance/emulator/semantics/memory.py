@@ -1,148 +1,176 @@
-"""Loads, stores, reductions and asynchronous copies."""
+"""Loads, stores and asynchronous copies."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from conformance.emulator.addressing import global_accesses, shared_access
-from conformance.emulator.arithmetic import flush, result_bits
-from conformance.emulator.memory import CONSTANT_BANK_WORDS, Access
+from conformance.emulator.addressing import (
+    Place,
+    places,
+    regions_of,
+    scratch_place,
+    wide_addresses,
+    wide_places,
+)
+from conformance.emulator.launch_memory import BANK_WORDS, LOCAL_REGION, SHARED_REGION
+from conformance.emulator.memory import Access, GlobalBuffer
+from conformance.emulator.races import Kind
 from conformance.emulator.semantics.registry import executes
+from conformance.emulator.semantics.warp import transposed
 from conformance.emulator.step import Step
 from conformance.emulator.values import WARP, Array, Value, either, only_where, settled
+from encoder.operands import PT
+from encoder.table.memory import NARROW_BYTES
+
+_BYTES = NARROW_BYTES | {"64": 8, "128": 16}
 
 
-def _span(step: Step) -> int:
-    return 4 if "128" in step.modifiers else 2 if "64" in step.modifiers else 1
+def _size(step: Step) -> int:
+    return _BYTES.get(step.modifier(_BYTES), 4)
 
 
-def _placed(step: Step, lanes: Array, values: Array) -> Array:
-    """The running lanes' values, back in their places among all lanes."""
-    if len(lanes) == step.batch.size:
-        return values
-    placed = np.zeros(step.batch.size, values.dtype)
-    placed[lanes] = values
-    return placed
+def _widened(step: Step, bits: Array) -> Array:
+    """A narrow value as a word."""
+    signed = step.modifier(("S8", "S16"))
+    return (bits.view(f"i{bits.itemsize}") if signed else bits).astype(np.uint32, copy=False)
 
 
-def _load_global(step: Step, span: int) -> Array:
-    loaded = np.zeros((span, step.batch.size), np.uint32)
-    for buffer, access in global_accesses(step, span, writes=False):
-        if monitor := step.batch.monitor:
-            monitor.in_buffer(buffer, "read", access, step.at)
-        lanes = slice(None) if len(access.lanes) == step.batch.size else access.lanes
-        for word in range(span):
-            loaded[word, lanes] = buffer.words[word:].take(access.words)
-    return loaded
-
-
-@executes("LDG")
-def ldg(step: Step) -> None:
-    for word, bits in enumerate(_load_global(step, _span(step))):
-        step.write("d", bits, word)
-
-
-@executes("STG")
-def stg(step: Step) -> None:
-    values = [step.spread(step.read("b", word)) for word in range(_span(step))]
-    accesses = global_accesses(step, len(values), writes=True)
-    name = accesses[0][0].name
-    step.require_defined(step.doubt, f"the value stored to {name}", name)
-    for buffer, access in accesses:
-        if monitor := step.batch.monitor:
-            monitor.in_buffer(buffer, "write", access, step.at, values)
-        for word, bits in enumerate(values):
-            buffer.words[word:][access.words] = bits[access.lanes]
-
-
-@executes("RED", "REDG")
-def red(step: Step) -> None:
-    """Colliding additions go in thread order, which is one of the orders that a GPU may take."""
-    values = step.spread(step.read_float("b"))
-    for buffer, access in global_accesses(step, 1, writes=True):
-        step.require_defined(step.doubt, f"the value added to {buffer.name}", buffer.name)
-        if monitor := step.batch.monitor:
-            monitor.in_buffer(buffer, "atomic", access, step.at)
-        order = np.argsort(access.words, kind="stable")
-        words, terms = access.words[order], values[access.lanes[order]]
-        at = np.flatnonzero(np.diff(words, prepend=-1))
-        ends = np.append(at[1:], len(words))
-        while len(at):
-            total = flush(buffer.words[words[at]].view(np.float32)) + terms[at]
-            buffer.words[words[at]] = result_bits(flush(total))
-            more = at + 1 < ends
-            at, ends = at[more] + 1, ends[more]
-
-
-def _shared_read(step: Step, span: int) -> Access:
-    access = shared_access(step, "address", span)
+def watch(step: Step, place: Place, kind: Kind, values: Sequence[Array] = ()) -> None:
     if monitor := step.batch.monitor:
-        monitor.shared("read", access, step.at)
-    return access
+        monitor.access(place[0], kind, place[1], step.at, values)
 
 
-def _load_shared(step: Step, lanes: Array, words: Array) -> Value:
-    shared = step.batch.shared
-    doubt = settled(shared.doubt.take(words))
-    bits = _placed(step, lanes, shared.words.take(words))
-    return Value(bits, None if doubt is None else _placed(step, lanes, doubt))
+def gathered(step: Step, parts: Sequence[tuple[Array, Value]]) -> Value:
+    """One value for the batch, from those of the lanes that reached each memory."""
+    whole = None
+    for lanes, (bits, doubt) in parts:
+        part = Value(step.placed(lanes, bits), None if doubt is None else step.placed(lanes, doubt))
+        whole = (
+            part
+            if whole is None
+            else Value(whole.bits | part.bits, either(whole.doubt, part.doubt))
+        )
+    assert whole is not None
+    return whole
 
 
-def _store_shared(step: Step, access: Access, values: list[Value]) -> None:
-    shared = step.batch.shared
-    if monitor := step.batch.monitor:
-        monitor.shared("write", access, step.at, [step.spread(value.bits) for value in values])
-    for word, (bits, doubt) in enumerate(values):
-        shared.words[word:][access.words] = step.pick(bits)
-        shared.doubt[word:][access.words] = 0 if doubt is None else step.pick(doubt)
+def _load(step: Step, sources: Sequence[Place]) -> list[Value]:
+    volatile = "STRONG" in step.modifiers
+    words = []
+    for memory, access in sources:
+        watch(step, (memory, access), "poll" if volatile else "read")
+        words.append([(access.lanes, value) for value in memory.load(access)])
+    if volatile and step.batch.monitor:
+        step.batch.monitor.ordering.poll(step.lanes)
+    return [gathered(step, parts) for parts in zip(*words, strict=True)]
 
 
-@executes("LDS")
-def lds(step: Step) -> None:
-    access = _shared_read(step, _span(step))
-    for word in range(access.span):
-        step.write_value("d", _load_shared(step, access.lanes, access.words + word), word)
+def require_defined_in_global(step: Step, place: Place, value: Value, verb: str) -> None:
+    """Shared and local memory can hold an undefined value, and the caller's buffers cannot."""
+    memory, access = place
+    if value.doubt is not None and isinstance(memory, GlobalBuffer):
+        doubt = step.placed(access.lanes, value.doubt[access.lanes])
+        step.require_defined(settled(doubt), f"the value {verb} {memory.name}", memory.name)
 
 
-@executes("STS")
-def sts(step: Step) -> None:
-    access = shared_access(step, "address", _span(step))
-    _store_shared(step, access, [step.peek("b", word) for word in range(access.span)])
+def of_lanes(value: Value, lanes: Array) -> Value:
+    if len(lanes) == len(value.bits):
+        return value
+    return Value(value.bits[lanes], None if value.doubt is None else value.doubt[lanes])
+
+
+def _store(step: Step, place: Place, values: Sequence[Value]) -> None:
+    memory, access = place
+    for value in values:
+        require_defined_in_global(step, place, value, "stored to")
+    watch(
+        step,
+        place,
+        "atomic" if "STRONG" in step.modifiers else "write",
+        [value.bits for value in values],
+    )
+    memory.store(access, [of_lanes(value, access.lanes) for value in values])
+
+
+@executes("LDG", "LDS", "LDL", "LD")
+def load(step: Step) -> None:
+    for word, (bits, doubt) in enumerate(_load(step, places(step, _size(step), writes=False))):
+        step.write_value("d", Value(_widened(step, bits), doubt), word)
+
+
+@executes("STG", "STS", "STL", "ST")
+def store(step: Step) -> None:
+    size = _size(step)
+    words = (step.peek("b", word) for word in range(-(-size // 4)))
+    values = [
+        Value(step.spread(bits).astype(f"u{min(size, 4)}", copy=False), doubt)
+        for bits, doubt in words
+    ]
+    for place in places(step, size, writes=True):
+        _store(step, place, values)
+
+
+@executes("QSPC")
+def qspc(step: Step) -> None:
+    regions = step.placed(step.lanes, regions_of(wide_addresses(step)))
+    shared, local = regions == SHARED_REGION, regions == LOCAL_REGION
+    step.write("u", {"S": shared, "L": local, "G": ~(shared | local)}[step.modifiers[-1]])
+    step.write_value("d", step.unmodelled("d"))
 
 
 @executes("LDSM")
 def ldsm(step: Step) -> None:
     """Lanes 8i to 8i + 7 give the 16-byte rows of matrix i; other lanes' addresses go unused."""
     count = 4 if "4" in step.modifiers else 2 if "2" in step.modifiers else 1
-    step.require_defined(step.guard_doubt, "whether this lane takes part")
     step.require_whole_warps()
     running, lanes = step.mask, step.lanes
     giving = step.batch.lanes & WARP - 1 < 8 * count
     step.mask = running if count == 4 else giving if running is None else giving & running
-    access = _shared_read(step, 4)
+    ((shared, access),) = places(step, 16, writes=False)
+    watch(step, (shared, access), "read")
     step.mask = running
 
-    rows = access.words.reshape(-1, count, 8)
+    rows = access.cells.reshape(-1, count, 8)
     for matrix in range(count):
-        words = np.repeat(rows[:, matrix], 4) + (step.batch.lanes[: len(lanes)] & 3)
-        value = _load_shared(step, lanes, words)
-        step.write_value("d", _transposed(value) if "MT88" in step.modifiers else value, matrix)
+        cells = np.repeat(rows[:, matrix], 4) + (step.batch.lanes[: len(lanes)] & 3)
+        (loaded,) = shared.load(Access(lanes, cells, 1))
+        value = gathered(step, [(lanes, loaded)])
+        step.write_value("d", transposed(value) if "MT88" in step.modifiers else value, matrix)
 
 
-def _transposed(matrices: Value) -> Value:
-    halves = matrices.bits.view(np.uint16).reshape(-1, 8, 8).swapaxes(1, 2)
-    bits = np.ascontiguousarray(halves).view(np.uint32).reshape(-1)
-    if matrices.doubt is None:
-        return Value(bits)
-    doubts = np.repeat(matrices.doubt, 2).reshape(-1, 8, 8).swapaxes(1, 2)
-    return Value(bits, doubts.reshape(-1, 2).max(axis=1))
+def _copied_bytes(step: Step, size: int) -> Array:
+    """What each thread of an LDGSTS copies, where some read less than all and fill in zeros."""
+    lanes, addresses = step.lanes, wide_addresses(step)
+    unread = addresses % size if "ZFILL" in step.modifiers else np.zeros_like(addresses)
+    counts = np.where(step.pick(step.read("p")), size - unread, 0)
+    step.require_defined(step.doubt, "whether this thread copies")
+    copied = np.zeros((step.batch.size, size), np.uint8)
+    # Whole copies go at once, and the rest byte by byte, so that nothing further is touched.
+    reads = [
+        (counts == size, 0, size),
+        *(((counts > at) & (counts < size), at, 1) for at in range(size - 1)),
+    ]
+    for chosen, start, length in reads:
+        if chosen.any():
+            sources = wide_places(
+                step, lanes[chosen], (addresses - unread)[chosen] + start, length, writes=False
+            )
+            words = np.stack([value.bits for value in _load(step, sources)], axis=1)
+            copied[:, start : start + length] |= words.view(np.uint8)
+    return copied.view(np.uint32).T
 
 
 @executes("LDGSTS")
 def ldgsts(step: Step) -> None:
-    loaded = _load_global(step, _span(step))
-    access = shared_access(step, "target", len(loaded))
-    _store_shared(step, access, [Value(bits) for bits in loaded])
+    size = _size(step)
+    if "ZFILL" in step.modifiers or step.operands.get("p", PT) != PT:
+        values = [Value(bits) for bits in _copied_bytes(step, size)]
+    else:
+        values = _load(step, places(step, size, writes=False))
+    place = scratch_place(step, step.batch.shared, "target", size)
+    _store(step, place, values)
     if monitor := step.batch.monitor:
-        monitor.copies.issue(step.at, access)
+        monitor.copies.issue(step.at, place[1])
 
 
 @executes("LDGDEPBAR")
@@ -161,17 +189,20 @@ def depbar(step: Step) -> None:
 
 @executes("LDC", "ULDC", "LDCU")
 def ldc(step: Step) -> None:
-    constant, memory = step.operands["a"], step.batch.launch.memory
-    base = step.register(constant.base)
+    constant, size = step.operands["a"], _size(step)
+    base, bank = step.register(constant.base), step.batch.launch.memory.bank(constant.bank)
     step.require_defined(base.doubt, "a constant address")
-    offsets = step.spread(base.bits).view(np.int32).astype(np.intp) + constant.offset
-    if (misaligned := step.pick(offsets) % (4 * _span(step)) != 0).any():
-        reason = f"a constant address is not a multiple of {4 * _span(step)}"
+    offsets = base.bits.view(np.int32).astype(np.intp) + constant.offset
+    if (misaligned := step.pick(offsets % size != 0)).any():
+        reason = f"a constant address is not a multiple of {size}"
         raise step.fault("misaligned", reason, step.lanes[np.argmax(misaligned)])
-    unset = step.batch.undefined(f"{constant}, which this launch does not set").doubt
-    for word in range(_span(step)):
+    grain = min(size, 4)
+    for word in range(size // grain):
         words = offsets // 4 + word
-        is_set = (words >= 0) & (words < CONSTANT_BANK_WORDS) & (constant.bank == 0)
-        is_set &= memory.constant_is_set.take(words, mode="clip")
-        bits = memory.constants.take(words, mode="clip")
-        step.write_value("d", Value(bits, either(base.doubt, only_where(~is_set, unset))), word)
+        unset = (words < 0) | (words >= BANK_WORDS) | ~bank.is_set.take(words, mode="clip")
+        bits = bank.words.view(f"u{grain}").take(offsets // grain + word, mode="clip")
+        doubt = base.doubt
+        if unset.any():
+            origin = step.batch.undefined(f"{constant}, which this launch does not set")
+            doubt = either(doubt, only_where(unset, origin.doubt))
+        step.write_value("d", Value(_widened(step, bits), doubt), word)

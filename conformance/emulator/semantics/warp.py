@@ -1,23 +1,35 @@
-"""Instructions in which a warp's lanes work together."""
-
-from collections.abc import Sequence
+"""Instructions in which a warp's lanes exchange values."""
 
 import numpy as np
 
-from conformance.emulator.arithmetic import result_bits
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.tensor_core import multiply_accumulate
-from conformance.emulator.values import WARP, Array, Value, either, only_where, settled
+from conformance.emulator.values import (
+    WARP,
+    Array,
+    Value,
+    ballot,
+    either,
+    only_where,
+    peers,
+    settled,
+    to_lanes,
+)
 
-_WARPS_AT_ONCE = 128
-"""Keeps an HMMA's products in the CPU's cache."""
+_REDUCTIONS = {
+    "": np.bitwise_and,
+    "OR": np.bitwise_or,
+    "XOR": np.bitwise_xor,
+    "SUM": np.add,
+    "MIN": np.minimum,
+    "MAX": np.maximum,
+}
 
 
 @executes("SHFL")
 def shfl(step: Step) -> None:
     batch, mode = step.batch, step.modifiers[0]
-    step.require_defined(step.guard_doubt, "whether this lane takes part")
+    step.require_known_lanes()
     own = batch.lanes & WARP - 1
     given, limits = (step.read(name).astype(np.intp) for name in ("lane", "clamp"))
     given, segment = given & 31, limits >> 8 & 31
@@ -43,43 +55,71 @@ def shfl(step: Step) -> None:
     step.write("u", inside)
 
 
-@executes("HMMA")
-def hmma(step: Step) -> None:
-    """Lane 4g + t holds, in each register, two neighbours at column 2t of row g of an 8x8 matrix.
+def _pooled(step: Step, bits: Array) -> Array:
+    """A source that every running lane adds to, so that the doubt of one is the doubt of all."""
+    step.require_known_lanes()
+    if (doubt := only_where(step.running, step.doubt)) is not None:
+        doubt = to_lanes(doubt.reshape(-1, WARP).max(axis=1))
+    step.doubt = doubt
+    return step.spread(bits)
 
-    A's four matrices go down and then across, B's two go along k, and C has one FP32 a register.
-    """
-    step.require_defined(step.guard_doubt, "whether this lane takes part")
+
+@executes("VOTE", "VOTEU")
+def vote(step: Step) -> None:
+    ayes, voters = ballot(_pooled(step, step.read("p")) & step.running), ballot(step.running)
+    verdicts = {"ALL": ayes == voters, "ANY": ayes != 0, "EQ": (ayes == voters) | (ayes == 0)}
+    step.write("d", to_lanes(ayes))
+    step.write("u", to_lanes(verdicts[step.modifiers[0]]))
+
+
+@executes("MATCH")
+def match(step: Step) -> None:
+    keys = _pooled(step, step.read_pair("a") if "U64" in step.modifiers else step.read("a"))
+    same = peers(keys, step.running)
+    if "ALL" in step.modifiers:
+        all_agree = same == to_lanes(ballot(step.running))
+        step.write("u", all_agree)
+        same = same * all_agree
+    step.write("d", same)
+
+
+def _leaders(step: Step) -> Array:
+    """For each lane, the first of its warp that runs."""
+    return to_lanes(step.running.reshape(-1, WARP).argmax(axis=1) + step.batch.lanes[::WARP])
+
+
+@executes("REDUX")
+def redux(step: Step) -> None:
+    values = _pooled(step, step.read("a")).view(np.int32 if "S32" in step.modifiers else np.uint32)
+    operation = step.modifier(_REDUCTIONS)
+    # A lane that does not run stands in as zero, or as a copy of one that does.
+    absent = 0 if operation in ("XOR", "SUM") else values[_leaders(step)]
+    rows = np.where(step.running, values, absent).reshape(-1, WARP)
+    step.write("d", to_lanes(_REDUCTIONS[operation].reduce(rows, axis=1)))
+
+
+@executes("R2UR")
+def r2ur(step: Step) -> None:
+    """Takes the first running lane's value. U tells the lanes that held another."""
+    (bits, doubt), leaders = step.peek("a"), _leaders(step)
+    bits = step.spread(bits)
+    taken = Value(bits[leaders], None if doubt is None else settled(doubt[leaders]))
+    step.write_value("d", taken)
+    step.write_value("u", Value(bits != taken.bits, either(doubt, taken.doubt)))
+
+
+def transposed(matrices: Value) -> Value:
+    """Each warp holds an 8x8 matrix of halves, two to a lane."""
+    halves = matrices.bits.view(np.uint16).reshape(-1, 8, 8).swapaxes(1, 2)
+    bits = np.ascontiguousarray(halves).view(np.uint32).reshape(-1)
+    if matrices.doubt is None:
+        return Value(bits)
+    doubts = np.repeat(matrices.doubt, 2).reshape(-1, 8, 8).swapaxes(1, 2)
+    return Value(bits, doubts.reshape(-1, 2).max(axis=1))
+
+
+@executes("MOVM")
+def movm(step: Step) -> None:
     step.require_whole_warps()
-    a, b, c = (
-        [step.peek(name, word) for word in range(span)]
-        for name, span in zip("abc", (4, 2, 4), strict=True)
-    )
-
-    def stacked(values: Sequence[Value]) -> Array:
-        return np.stack([step.spread(value.bits) for value in values])
-
-    # Axes: [half of k,] [half of m,] warp, g, t, neighbour.
-    left = stacked(a).view(np.uint16).reshape(2, 2, -1, 8, 4, 2).transpose(0, 4, 5, 1, 3, 2)
-    right = stacked(b).view(np.uint16).reshape(2, -1, 8, 4, 2).transpose(0, 3, 4, 2, 1)
-    total = stacked(c).view(np.float32).reshape(2, 2, -1, 8, 4).transpose(0, 3, 4, 1, 2)
-    core, bfloat16 = step.batch.launch.tensor_core, "BF16" in step.modifiers
-    for start in range(0, total.shape[-1], _WARPS_AT_ONCE):
-        part = np.s_[..., start : start + _WARPS_AT_ONCE]
-        operands = left[part].reshape(16, 16, -1), right[part].reshape(16, 8, -1)
-        summed = multiply_accumulate(
-            *operands, total[part].reshape(16, 8, -1), core, bfloat16=bfloat16
-        )
-        total[part] = summed.reshape(2, 8, 4, 2, -1)
-
-    results = result_bits(total.transpose(0, 3, 4, 1, 2).reshape(4, -1))
-    of_b = either(b[0].doubt, b[1].doubt)
-    for word in range(4):
-        doubt, of_a = c[word].doubt, either(a[word // 2].doubt, a[word // 2 + 2].doubt)
-        # An element depends on its own row of A and its own column of B, and on nothing else.
-        if of_a is not None:
-            doubt = either(doubt, np.repeat(of_a.reshape(-1, 4).max(axis=1), 4))
-        if of_b is not None:
-            columns = of_b.reshape(-1, 4, 2, 4).max(axis=3)[:, :, word % 2]
-            doubt = either(doubt, settled(np.tile(columns, 8).reshape(-1)))
-        step.write_value("d", Value(results[word], doubt), word)
+    bits, doubt = step.peek("a")
+    step.write_value("d", transposed(Value(step.spread(bits), doubt)))

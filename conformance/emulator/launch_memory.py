@@ -1,0 +1,80 @@
+"""What the driver sets up for a launch: the buffers' addresses and the constant banks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from conformance.emulator.memory import STACK_TOP, GlobalBuffer
+from conformance.emulator.values import Array, Mask
+from encoder.arch import SM86, get_arch
+from reference_kernels import Kernel
+from reference_kernels.contract import Argument
+
+REGION_BITS = 40
+"""Buffers lie 2^40 bytes apart, so that no stray 32-bit index reaches from one into another."""
+SHARED_REGION, LOCAL_REGION = 2**20, 2**20 + 1
+"""The windows through which a generic address reaches shared and local memory."""
+BANK_WORDS = 2**14
+
+_BEFORE_CARRY = 2**32 - 256
+"""A buffer starts just short of a multiple of 2^32, where an address that drops its carry fails."""
+# Measured on SM86: where compiled code looks for these in bank 0.
+_SHARED_WINDOW_AT, _LOCAL_WINDOW_AT, _DYNAMIC_SHARED_AT = 0x18, 0x20, 0x2C
+
+
+class Bank(NamedTuple):
+    words: Array
+    is_set: Mask
+
+
+class LaunchMemory:
+    def __init__(self, kernel: Kernel, arguments: Sequence[Argument]) -> None:
+        self.buffers: dict[int, GlobalBuffer] = {}
+        """By region."""
+        self._banks: dict[int, Bank] = {}
+        self._placed: dict[tuple[int, int, bool], GlobalBuffer] = {}
+        self._describe_launch(kernel)
+        read_only = kernel.read_only
+        for parameter, argument in zip(kernel.parameters, arguments, strict=True):
+            value = argument
+            if isinstance(argument, np.ndarray):
+                value = self._place(parameter.name, argument, parameter.name not in read_only)
+            self._set(kernel.parameter_base + parameter.offset, value)
+        for number, contents in kernel.constant_banks:
+            self._set(0, np.frombuffer(contents, np.uint8), number)
+        for name, contents, pointers in kernel.variables:
+            address = self._place(name, np.frombuffer(contents, np.uint8).copy(), writable=True)
+            for number, offset in pointers:
+                self._set(offset, address, number)
+
+    def bank(self, number: int) -> Bank:
+        if number not in self._banks:
+            self._banks[number] = Bank(np.zeros(BANK_WORDS, np.uint32), np.zeros(BANK_WORDS, bool))
+        return self._banks[number]
+
+    def _describe_launch(self, kernel: Kernel) -> None:
+        arch = get_arch(kernel.arch)
+        self._set(arch.block_dim_offset, np.array(kernel.block, np.uint32))
+        self._set(arch.grid_dim_offset, np.array(kernel.grid, np.uint32))
+        self._set(arch.stack_offset, np.uint32(STACK_TOP))
+        self._set(arch.descriptor_offset, np.uint64(0))  # Opaque; it need only be defined.
+        if arch is SM86:
+            self._set(_SHARED_WINDOW_AT, np.uint64(SHARED_REGION << REGION_BITS))
+            self._set(_LOCAL_WINDOW_AT, np.uint64(LOCAL_REGION << REGION_BITS))
+            self._set(_DYNAMIC_SHARED_AT, np.uint32(kernel.dynamic_shared_bytes))
+
+    def _place(self, name: str, array: Array, writable: bool) -> np.uint64:
+        """An array that is passed twice gets one address, so that races through both are seen."""
+        key = array.ctypes.data, array.nbytes, writable
+        if key not in self._placed:
+            region = len(self.buffers) + 1
+            address = (region << REGION_BITS) + _BEFORE_CARRY
+            self._placed[key] = GlobalBuffer(name, array, address, writable=writable)
+            self.buffers[region] = self._placed[key]
+        return np.uint64(self._placed[key].first)
+
+    def _set(self, offset: int, value: Argument, bank: int = 0) -> None:
+        raw, (words, is_set) = np.frombuffer(value.tobytes(), np.uint8), self.bank(bank)
+        words.view(np.uint8)[offset : offset + len(raw)] = raw
+        is_set[offset // 4 : -(-(offset + len(raw)) // 4)] = True

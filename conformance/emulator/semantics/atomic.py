@@ -1,0 +1,150 @@
+"""Atomics and fences. Colliding updates go in thread order, which is one that a GPU may take."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from conformance.emulator.addressing import Place, places
+from conformance.emulator.arithmetic import flush, result_bits
+from conformance.emulator.memory import Access
+from conformance.emulator.rounding import F16, half_bits, half_values, rounded
+from conformance.emulator.semantics.memory import gathered, require_defined_in_global, watch
+from conformance.emulator.semantics.registry import executes
+from conformance.emulator.step import Step
+from conformance.emulator.values import Array, Value, either, joined
+
+Update = Callable[..., Array]
+"""From what memory holds, and a thread's operands, to what it holds next."""
+
+_ASSOCIATIVE: dict[str, Update] = {
+    "ADD": np.add,
+    "MIN": np.minimum,
+    "MAX": np.maximum,
+    "AND": np.bitwise_and,
+    "OR": np.bitwise_or,
+    "XOR": np.bitwise_xor,
+    "EXCH": lambda _, new: new,
+    "POPC": np.add,
+}
+_TYPES = {"S32": np.int32, "64": np.uint64, "S64": np.int64, "F64": np.uint64}
+
+
+def _add_singles(old: Array, term: Array) -> Array:
+    return result_bits(flush(flush(old.view(np.float32)) + flush(term.view(np.float32))))
+
+
+def _add_halves(old: Array, term: Array) -> Array:
+    low, high = (
+        half_bits(
+            rounded(
+                half_values(old >> at, F16).astype(np.float64) + half_values(term >> at, F16), F16
+            ),
+            F16,
+        )
+        for at in (0, 16)
+    )
+    return np.asarray(high << 16 | low)
+
+
+def _swap(old: Array, expected: Array, new: Array) -> Array:
+    return np.where(old == expected, new, old)
+
+
+_IN_TURN: dict[str, Update] = {
+    "F32": _add_singles,
+    "F16x2": _add_halves,
+    "F64": lambda old, term: (old.view(np.float64) + term.view(np.float64)).view(np.uint64),
+    "INC": lambda old, limit: np.where(old >= limit, 0, old + 1),
+    "DEC": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
+    "CAS": _swap,
+    "CAST": _swap,
+}
+
+
+def _scanned(update: Update, start: Array, terms: Array, ranks: Array) -> Array:
+    """What each update leaves, by a prefix scan within each run of one address."""
+    distance, terms = 1, terms.copy()
+    while len(later := np.flatnonzero(ranks >= distance)):
+        terms[later] = update(terms[later - distance], terms[later])
+        distance *= 2
+    return update(start, terms)
+
+
+def _one_by_one(update: Update, start: Array, operands: list[Array], ranks: Array) -> Array:
+    after, has_next = np.empty_like(start), np.append(ranks[1:] > 0, False)
+    at = np.flatnonzero(ranks == 0)
+    held = start[at]
+    while len(at):
+        after[at] = update(held, *(each[at] for each in operands))
+        at = at[has_next[at]] + 1
+        held = after[at - 1]
+    return after
+
+
+def _words(values: Array) -> list[Array]:
+    return [*np.ascontiguousarray(values).view(np.uint32).reshape(len(values), -1).T]
+
+
+def _apply(step: Step, place: Place, operands: list[Array]) -> tuple[Array, list[Value]]:
+    """The lanes in the order that they went, and the words that each of them found."""
+    memory, access = place
+    order = np.argsort(access.cells, kind="stable")
+    access = Access(access.lanes[order], access.cells[order], access.span)
+    lanes, positions = access.lanes, np.arange(len(order))
+    ranks = positions - np.maximum.accumulate(positions * (np.diff(access.cells, prepend=-1) != 0))
+
+    loaded, operands = memory.load(access), [each[lanes] for each in operands]
+    start = loaded[0].bits if access.span == 1 else joined(loaded[0].bits, loaded[1].bits)
+    start = start.view(operands[0].dtype)
+    if "POPC" not in step.modifiers and (in_turn := step.modifier(_IN_TURN)):
+        after = _one_by_one(_IN_TURN[in_turn], start, operands, ranks)
+    else:
+        after = _scanned(_ASSOCIATIVE[step.modifier(_ASSOCIATIVE)], start, operands[0], ranks)
+    before = np.where(ranks == 0, start, np.roll(after, 1))
+
+    held = either(loaded[0].doubt, loaded[-1].doubt)
+    left = either(
+        None if "EXCH" in step.modifiers else held,
+        None if step.doubt is None else step.doubt[lanes],
+    )
+    last = np.append(ranks[1:] == 0, True)
+    if left is not None:
+        left = np.maximum.reduceat(left, np.flatnonzero(ranks == 0))
+    final = Access(lanes[last], access.cells[last], access.span)
+    memory.store(final, [Value(bits, left) for bits in _words(after[last])])
+    if "CAST" in step.modifiers:
+        before = (before == operands[0]).astype(before.dtype)
+    return lanes, [Value(bits, held) for bits in _words(before)]
+
+
+@executes("RED", "REDG", "ATOMG", "ATOMS", "ATOM")
+def atomic(step: Step) -> None:
+    dtype = np.dtype(_TYPES.get(step.modifier(_TYPES), np.uint32))
+    read = step.read_pair if dtype.itemsize == 8 else step.read
+    operands = [step.spread(read(name)).view(dtype) for name in "bc" if name in step.operands]
+    operands = operands or [np.ones(step.batch.size, dtype)]  # POPC.INC counts the threads.
+    found = []
+    for place in places(step, dtype.itemsize, writes=True):
+        require_defined_in_global(step, place, Value(operands[0], step.doubt), "added to")
+        watch(step, place, "atomic")
+        lanes, words = _apply(step, place, operands)
+        in_order = np.argsort(lanes) if "d" in step.operands else slice(None)
+        found.append(
+            [
+                (lanes[in_order], Value(bits[in_order], None if doubt is None else doubt[in_order]))
+                for bits, doubt in words
+            ]
+        )
+    if "d" in step.operands:
+        if monitor := step.batch.monitor:
+            monitor.ordering.poll(step.lanes)
+        for word, parts in enumerate(zip(*found, strict=True)):
+            step.write_value("d", gathered(step, parts), word)
+    if "u" in step.operands:  # Measured from its use: whether the hardware could do it itself.
+        step.write("u", np.ones(1, np.bool_))
+
+
+@executes("MEMBAR")
+def membar(step: Step) -> None:
+    if monitor := step.batch.monitor:
+        monitor.ordering.fence(step.lanes, device=step.modifiers[-1] in ("GPU", "SYS"))

@@ -1,0 +1,125 @@
+"""Logic, shifts, bit fields and byte permutations."""
+
+import numpy as np
+
+from conformance.emulator.semantics.predicates import looked_up
+from conformance.emulator.semantics.registry import executes
+from conformance.emulator.step import Step
+from conformance.emulator.values import Array, Doubt, Origins, Value, either, joined, only_where
+
+# PRMT's modes: for each value of the selector's two low bits, the selector that it stands for.
+_MODES = {
+    "F4E": (0x3210, 0x4321, 0x5432, 0x6543),
+    "B4E": (0x5670, 0x6701, 0x7012, 0x0123),
+    "RC8": (0x0000, 0x1111, 0x2222, 0x3333),
+    "ECL": (0x3210, 0x3211, 0x3222, 0x3333),
+    "ECR": (0x0000, 0x1110, 0x2210, 0x3210),
+    "RC16": (0x1010, 0x3232, 0x1010, 0x3232),
+}
+
+
+def _amount(step: Step, name: str, width: int = 32) -> Array:
+    amount = step.read(name)
+    return amount & width - 1 if "W" in step.modifiers else np.minimum(amount, width)
+
+
+def _inverted(step: Step, name: str) -> Array:
+    return ~step.read(name) if step.sign(name) else step.read(name)
+
+
+@executes("SHF", "USHF")
+def shf(step: Step) -> None:
+    """Shifts the 64 bits C:A, and keeps one half."""
+    right, high = "R" in step.modifiers, "HI" in step.modifiers
+    amount = _amount(step, "b", 64 if {"S64", "U64"} & {*step.modifiers} else 32)
+    # A half that is shifted away from the result cannot make it undefined.
+    low_half = step.peek("a").bits if right and high else step.read("a")
+    high_half = step.peek("c").bits if not (right or high) else step.read("c")
+    funnel = joined(low_half, high_half)
+    if right and {"S64", "S32"} & {*step.modifiers}:
+        funnel = funnel.view(np.int64)
+    funnel = funnel >> amount if right else funnel << amount
+    step.write("d", funnel >> 32 if high else funnel)
+
+
+@executes("LOP3", "ULOP3")
+def lop3(step: Step) -> None:
+    table: int = step.operands["table"]
+    sources = []
+    for name, weight in zip("abc", (4, 2, 1), strict=True):
+        matters = any((table >> row ^ table >> (row ^ weight)) & 1 for row in range(8))
+        sources.append(step.read(name) if matters else step.peek(name).bits)
+    result, either_way = looked_up(table, *sources), step.peek("p")
+    step.write("d", result)
+    step.write_value(
+        "u", Value((result != 0) | either_way.bits, either(step.doubt, either_way.doubt))
+    )
+
+
+@executes("PRMT", "UPRMT")
+def prmt(step: Step) -> None:
+    selector, low, high = step.read("b"), step.peek("a"), step.peek("c")
+    if step.modifiers:
+        selector = np.array(_MODES[step.modifiers[0]], np.uint32)[selector & 3]
+    eight_bytes = joined(low.bits, high.bits)
+    result: Array = np.zeros(1, np.uint64)
+    for position in range(4):
+        nibble = selector >> 4 * position
+        byte = eight_bytes >> 8 * (nibble & 7) & 0xFF
+        result = result | np.where(nibble & 8, (byte >> 7) * 0xFF, byte) << 8 * position
+    if low.doubt is not None or high.doubt is not None:
+        step.doubt = either(step.doubt, _doubt_of_permutation(selector, low.doubt, high.doubt))
+    step.write("d", result)
+
+
+def _doubt_of_permutation(selector: Array, *sources: Doubt) -> Doubt:
+    """ptxas puts a half or a byte into a register that it never wrote, and uses only that part.
+
+    So such a register does no harm if its bytes stay in place, beside others that are defined.
+    """
+    nibbles = selector[:, None] >> np.arange(0, 16, 4, dtype=np.uint32) & 7
+    picks = [nibbles >> 2 == source for source in range(2)]
+    uses = [each.any(axis=1) for each in picks]
+    doubt = None
+    for mine, other in ((0, 1), (1, 0)):
+        stays = (~picks[mine] | (nibbles & 3 == np.arange(4))).all(axis=1)
+        theirs = sources[other]
+        merged = stays & uses[other] & (True if theirs is None else theirs == 0)
+        own = only_where(uses[mine], sources[mine])
+        doubt = either(doubt, either(Origins.beyond_registers(own), only_where(~merged, own)))
+    return doubt
+
+
+@executes("BMSK", "UBMSK")
+def bmsk(step: Step) -> None:
+    """B ones, from bit A up."""
+    step.write("d", (np.uint64(1) << _amount(step, "b")) - 1 << _amount(step, "a"))
+
+
+@executes("SGXT", "USGXT")
+def sgxt(step: Step) -> None:
+    """Extends the low B bits of A."""
+    width = _amount(step, "b").astype(np.int64)
+    field = step.read("a") & (1 << width) - 1
+    step.write("d", field if "U32" in step.modifiers else field - (field << 1 & 1 << width))
+
+
+@executes("POPC", "UPOPC")
+def popc(step: Step) -> None:
+    step.write("d", np.bitwise_count(_inverted(step, "b")))
+
+
+@executes("FLO", "UFLO")
+def flo(step: Step) -> None:
+    """The highest bit that differs from the sign, or -1. SH counts it from the top."""
+    bits = _inverted(step, "b")
+    bits = bits if "U32" in step.modifiers else np.where(bits >> 31, ~bits, bits)
+    highest = np.frexp(bits.astype(np.float64))[1] - 1
+    step.write("d", np.where(bits, 31 - highest, -1) if "SH" in step.modifiers else highest)
+    step.write("u", bits != 0)
+
+
+@executes("BREV", "UBREV")
+def brev(step: Step) -> None:
+    bits = np.unpackbits(step.read("b").byteswap().view(np.uint8))
+    step.write("d", np.packbits(bits, bitorder="little").view(np.uint32))

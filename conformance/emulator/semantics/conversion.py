@@ -1,0 +1,130 @@
+"""Conversions among integers and floats."""
+
+import numpy as np
+
+from conformance.emulator import arithmetic, rounding
+from conformance.emulator.rounding import BF16, F16, F32, MODES, TO_INTEGER, half_bits, rounded
+from conformance.emulator.semantics.registry import executes
+from conformance.emulator.step import Step
+from conformance.emulator.values import Array
+
+_FORMATS = {"F16": F16, "BF16": BF16, "F32": F32}
+_FLOATS = (*_FORMATS, "F64")
+_INTEGERS = tuple(f"{sign}{width}" for sign in "US" for width in (2, 4, 8, 16, 32, 64))
+_WHOLE = {"FLOOR": "RM", "CEIL": "RP", "TRUNC": "RZ"}
+
+
+def _read_float(step: Step, kind: str, name: str = "b") -> Array:
+    if kind == "F64":
+        return step.read_double(name)
+    return (step.read_half(name, F16) if kind == "F16" else step.read_float(name)).astype(
+        np.float64
+    )
+
+
+def _write_float(step: Step, kind: str, values: Array, mode: str = "") -> None:
+    if kind == "F64":
+        step.write_double("d", values)
+    elif kind == "F32":
+        step.write_float("d", rounded(values, F32, mode))
+    else:
+        step.write("d", half_bits(rounded(values, _FORMATS[kind], mode), _FORMATS[kind]))
+
+
+def _to_whole(step: Step, values: Array) -> Array:
+    return np.asarray(TO_INTEGER[_WHOLE.get(step.modifier(_WHOLE), "")](values))
+
+
+def _limits(kind: str) -> tuple[int, int]:
+    width = int(kind[1:])
+    return (0, 2**width - 1) if kind[0] == "U" else (-(2 ** (width - 1)), 2 ** (width - 1) - 1)
+
+
+def _dtype(kind: str) -> np.dtype[np.integer]:
+    return np.dtype(f"{'u' if kind[0] == 'U' else 'i'}{int(kind[1:]) // 8}")
+
+
+@executes("I2F", "I2FP")
+def i2f(step: Step) -> None:
+    source, result = _dtype(step.modifier(_INTEGERS, "S32")), step.modifier(_FLOATS, "F32")
+    mode = step.modifier(MODES)
+    if source.itemsize < 8:
+        exact = step.read_part("b", 8 * source.itemsize).astype(source).astype(np.float64)
+        _write_float(step, result, exact, mode)
+        return
+    high = (step.read_pair("b").view(source) >> 32) * 2.0**32
+    nearest, lost = rounding.two_sum(high, step.read("b").astype(np.float64))
+    values = (
+        rounding.directed(nearest, lost, mode)
+        if result == "F64"
+        else rounding.to_odd(nearest, lost)
+    )
+    _write_float(step, result, values, mode)
+
+
+def _saturated(step: Step, values: Array, kind: str) -> Array:
+    """A NaN gives the top bit alone, or with NTZ zero."""
+    whole, dtype, (lowest, highest) = _to_whole(step, values), _dtype(kind), _limits(kind)
+    too_high = whole >= float(highest + 1)
+    inside = np.where(np.isnan(whole) | too_high, 0, np.maximum(whole, lowest)).astype(dtype)
+    of_nan = dtype.type(0 if "NTZ" in step.modifiers else lowest or highest // 2 + 1)
+    return np.where(np.isnan(whole), of_nan, np.where(too_high, dtype.type(highest), inside))
+
+
+@executes("F2I")
+def f2i(step: Step) -> None:
+    values = _read_float(step, step.modifier(_FLOATS, "F32"))
+    step.write_words("d", _saturated(step, values, step.modifier(_INTEGERS, "S32")))
+
+
+@executes("F2F")
+def f2f(step: Step) -> None:
+    result, source = (name for name in step.modifiers if name in _FLOATS)
+    _write_float(step, result, _read_float(step, source), step.modifier(MODES))
+
+
+@executes("FRND")
+def frnd(step: Step) -> None:
+    kind = step.modifier(_FLOATS, "F32")
+    _write_float(step, kind, _to_whole(step, _read_float(step, kind)))
+
+
+@executes("F2FP")
+def f2fp(step: Step) -> None:
+    """The high half is A's result, or with MERGE_C the low half of C."""
+    to = BF16 if "BF16" in step.modifiers else F16
+
+    def narrowed(name: str) -> Array:
+        values = rounded(step.read_float(name), to, step.modifier(MODES))
+        if "SATFINITE" in step.modifiers:
+            values = np.clip(values, -to.largest, to.largest)
+        return half_bits(arithmetic.rectify(values) if "RELU" in step.modifiers else values, to)
+
+    step.write(
+        "d", (narrowed("a") if "a" in step.operands else step.read("c")) << 16 | narrowed("b")
+    )
+
+
+def _clamped(step: Step, name: str) -> Array:
+    return np.asarray(np.clip(step.read(name).view(np.int32), *_limits(step.modifiers[0])))
+
+
+@executes("I2I")
+def i2i(step: Step) -> None:
+    step.write("d", _clamped(step, "b"))
+
+
+@executes("I2IP", "F2IP")
+def pack_saturated(step: Step) -> None:
+    kind, width = step.modifiers[0], int(step.modifiers[0][1:])
+    a, b = (
+        (
+            _saturated(step, _read_float(step, "F32", name), kind)
+            if "F32" in step.modifiers
+            else _clamped(step, name)
+        ).astype(np.int64)
+        & 2**width - 1
+        for name in "ab"
+    )
+    rest = step.read("c") >> 16 if step.operands["c"].selector == "H1" else step.read("c")
+    step.write("d", (rest.astype(np.int64) << width | a) << width | b)

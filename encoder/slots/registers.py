@@ -1,0 +1,149 @@
+"""Slots for registers and predicates."""
+
+from encoder.bits import Field
+from encoder.errors import EncodingError
+from encoder.operands import (
+    PT,
+    UP,
+    UR,
+    ZERO,
+    P,
+    R,
+    Register,
+)
+from encoder.slots.base import NO_SELECTORS, NO_SIGNS, Modifiers, Selectors, Signs, Slot, Span
+
+
+class RegisterField(Field):
+    """A register number. All ones is the zero register."""
+
+    def put_register(self, register: Register, span: int = 1) -> int:
+        index = register.index
+        if index == ZERO:
+            return self.mask
+        if not 0 <= index <= self.highest - span:
+            first, last = f"{register.FILE}0", f"{register.FILE}{(self.highest // span - 1) * span}"
+            raise EncodingError(f"{self.name} {register.name} is outside {first}..{last}")
+        if index % span:
+            raise EncodingError(
+                f"{self.name} {register.name} spans {span} registers, so it must be aligned to a "
+                f"multiple of {span}, as {register.FILE}{index - index % span} is"
+            )
+        return index << self.low
+
+    def get_index(self, word: int) -> int:
+        index = self.get(word)
+        return ZERO if index == self.highest else index
+
+
+class RegisterSlot(Slot[Register]):
+    def __init__(
+        self,
+        name: str,
+        at: int,
+        *,
+        file: type[Register] = R,
+        width: int = 8,
+        span: Span = 1,
+        written: bool = False,
+        optional: bool = False,
+        signs: Signs = NO_SIGNS,
+        reuse: int = 0,
+        selectors: Selectors = NO_SELECTORS,
+    ) -> None:
+        super().__init__(name)
+        self.file = file
+        self.accepts = (file,)
+        self.pattern = f"{file.FILE}{name}"
+        self.written = written
+        self.optional = optional
+        self.default = file(ZERO)
+        self.signs = signs
+        self.reuse = reuse
+        self._span = span
+        self.field = RegisterField("register", at, at + width - 1)
+        self.selectors = selectors
+        self.fields = (self.field, *signs.fields, *selectors.fields)
+
+    def encode(self, operand: Register, modifiers: Modifiers) -> int:
+        span = self._span if isinstance(self._span, int) else self.span(modifiers)
+        word = self.field.put_register(operand, span)
+        if operand.sign or operand.absolute:
+            word |= self.signs.encode(operand)
+        if operand.selector or self.selectors is not NO_SELECTORS:
+            word |= self.selectors.encode(operand)
+        return word
+
+    def decode(self, word: int) -> Register:
+        marks = *self.signs.decode(word), self.selectors.decode(word)
+        return self.file(self.field.get_index(word), *marks)
+
+    def registers(self, operand: Register, modifiers: Modifiers) -> tuple[str, ...]:
+        return operand.names(self.span(modifiers))
+
+    def in_uniform_file(self) -> "RegisterSlot":
+        return RegisterSlot(
+            self.name, self.field.low, file=UR, width=6, span=self._span, written=self.written,
+            optional=self.optional, signs=self.signs, selectors=self.selectors,
+        )  # fmt: skip
+
+
+class LiteralSlot(Slot[Register]):
+    """An operand that the text shows but that the form's fixed bits hold."""
+
+    fields = ()
+
+    def __init__(self, name: str, value: Register) -> None:
+        super().__init__(name)
+        self.value = value
+        self.accepts = (type(value),)
+        self.pattern = str(value)
+
+    def encode(self, operand: Register, modifiers: Modifiers) -> int:
+        if operand != self.value:
+            raise EncodingError(f"{operand} stands where only {self.value} is supported")
+        return 0
+
+    def decode(self, word: int) -> Register:
+        return self.value
+
+
+class PredicateSlot(Slot[P]):
+    """A source has a negation bit after its number. An `optional` one is left out when PT."""
+
+    def __init__(
+        self,
+        name: str,
+        at: int,
+        *,
+        written: bool = False,
+        optional: bool = False,
+        file: type[P] = P,
+    ) -> None:
+        super().__init__(name)
+        self.file = file
+        self.accepts = (file,)
+        self.pattern = f"{file.FILE}{name}"
+        self.default = file(PT.index)
+        self.written = written
+        self.optional = optional
+        self.field = Field("predicate", at, at + (2 if written else 3))
+        self.fields = (self.field,)
+
+    def encode(self, operand: P, modifiers: Modifiers) -> int:
+        if not 0 <= operand.index <= 7:
+            raise EncodingError(f"predicate {operand.name} is outside P0..P6 and PT")
+        if operand.negated and self.written:
+            raise EncodingError(f"{operand} is written, so it cannot be negated")
+        return (operand.index | operand.negated << 3) << self.field.low
+
+    def decode(self, word: int) -> P:
+        value = self.field.get(word)
+        return self.file(value & 7, value > 7)
+
+    def registers(self, operand: P, modifiers: Modifiers) -> tuple[str, ...]:
+        return () if operand.index == PT.index else (operand.name,)
+
+    def in_uniform_file(self) -> "PredicateSlot":
+        at = self.field.low
+        return PredicateSlot(self.name, at, written=self.written, optional=self.optional, file=UP)

@@ -1,0 +1,88 @@
+"""Bit fields, packed integers and predicate logic. None of it is portable."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from encoder.arch import Arch
+from encoder.bits import bits
+from encoder.form import Form, Unit, always, choice, flag
+from encoder.operands import UP
+from encoder.slots import (
+    AnySlot,
+    IntegerSlot,
+    NamedSlot,
+    PredicateMaskSlot,
+    PredicateSlot,
+    RegisterSlot,
+    Selectors,
+    SplitTableSlot,
+)
+from encoder.table.layout import (
+    ANY_B_OR_C,
+    P_IN,
+    UNSIGNED,
+    D,
+    Source,
+    arithmetic,
+    predicate_out,
+    selectors,
+)
+
+
+def _fields(arch: Arch) -> Iterator[Form]:
+    op, a, b = partial(arithmetic, arch), Source("a"), Source("b")
+    wraps, maybe_u = flag("W", 75), predicate_out("u", optional=True)
+    yield from op("BMSK", 0x01B, Unit.ALU, [D, a, b], [wraps])
+    yield from op("SGXT", 0x01A, Unit.ALU, [D, a, b], [wraps, UNSIGNED])
+    counted = Source("b", "~", reuse=False)
+    yield from op("FLO", 0x100, Unit.MUFU, [D, maybe_u, counted], [UNSIGNED, flag("SH", 74)])
+    yield from op("POPC", 0x109, Unit.MUFU, [D, counted])
+    yield from op("BREV", 0x101, Unit.MUFU, [D, Source("b", reuse=False)])
+
+
+def _packed(arch: Arch) -> Iterator[Form]:
+    op, (a, b, c) = partial(arithmetic, arch), map(Source, "abc")
+    signed_b, maybe_u = Source("b", immediate="signed"), predicate_out("u", optional=True)
+    yield from op("IABS", 0x013, Unit.ALU, [D, signed_b])
+    yield from op("IMNMX", 0x017, Unit.ALU, [D, a, signed_b, P_IN], [UNSIGNED])
+
+    terms: list[AnySlot | Source] = [D, maybe_u, a, b, c]
+    yield from op("VABSDIFF", 0x014, Unit.ALU, terms, [UNSIGNED], layouts=ANY_B_OR_C)
+    bytewise = choice(73, 73, ["U8", ""]), flag("ACC", 75)
+    yield from op("VABSDIFF4", 0x015, Unit.ALU, terms, bytewise, layouts=ANY_B_OR_C)
+
+    dot, of_b = partial(op, "IDP", 0x026, Unit.FMA, [D, a, b, c]), choice(74, 74, ["U8", "S8"])
+    yield from dot([always("4A"), choice(73, 73, ["U8", "S8"]), of_b], layouts="RR CR UR")
+    pairs = always("2A"), choice(77, 77, ["LO", "HI"]), choice(73, 73, ["U16", "S16"]), of_b
+    yield from dot(pairs, layouts="RR CR UR", fixed=bits(76))
+
+
+def _predicates(arch: Arch) -> Iterator[Form]:
+    """Each of PLOP3's three sources is a predicate, or the sign of a register."""
+    results, q = (predicate_out("u"), predicate_out("v")), PredicateSlot("q", 77)
+    second_table, lut = IntegerSlot("v_table", 16, 23), (always("LUT"),)
+    tables = SplitTableSlot("u_table"), second_table
+    for r, fixed in ((PredicateSlot("r", 68), 0), (PredicateSlot("r", 68, file=UP), bits(67))):
+        yield Form("PLOP3", 0x81C, Unit.ALU, (*results, P_IN, q, r, *tables), lut, fixed)
+
+    a, b, c = (Source(name, selectors=Selectors({"SIGN": 0})) for name in "abc")
+    by_opcode: dict[int, tuple[AnySlot | Source, ...]] = {
+        0x01D: (P_IN, b, PredicateSlot("r", 68)),
+        0x01E: (P_IN, b, c),
+        0x01F: (a, b, c),
+    }
+    for opcode, sources in by_opcode.items():
+        operands = *results, *sources, IntegerSlot("u_table", 72, 79), second_table
+        yield from arithmetic(arch, "PLOP3", opcode, Unit.ALU, operands, lut, layouts="RR CR UR")
+
+    file, byte = NamedSlot("file", None, {"PR": 0}), ("", "B1", "B2", "B3")
+    saved = D, file, RegisterSlot("a", 24, reuse=1), PredicateMaskSlot("mask", written=False)
+    yield Form("P2R", 0x803, Unit.EARLY_ALU, saved, (choice(76, 77, byte),))
+    source = RegisterSlot("a", 24, reuse=1, selectors=selectors(76, *byte))
+    yield Form("R2P", 0x804, Unit.ALU, (file, source, PredicateMaskSlot("mask", written=True)))
+
+
+def forms(arch: Arch) -> Iterator[Form]:
+    yield from _fields(arch)
+    yield from _packed(arch)
+    yield from _predicates(arch)

@@ -1,0 +1,24 @@
+"""The SM86 opcodes that the table leaves out, so that a refusal can name the instruction.
+
+They were found by showing nvdisasm every opcode. Some are further layouts of one that is covered.
+"""
+
+_OPCODES = {
+    "AL2P": "920", "ALD": "321 521", "ARRIVES": "9b0", "AST": "322 522", "ATOM": "38a",
+    "ATOMG": "3a8", "BAR": "31d 51d 91d", "BMMA": "23d",
+    "BMOV": "357 956 957 b56 b57 d56 d57 f55 f56", "BRA": "547", "BRXU": "958",
+    "CALL": "343 344 943 b43", "CCTL": "d8f", "CCTLL": "990 d90", "CCTLT": "391 b91 d91",
+    "CLMAD": "22c 62c a2c c2c e2c", "CSMTEST": "80d", "F2FP": "43e 63e e3e", "F2IP": "443 643 e43",
+    "FOOTPRINT": "373 b72 b74 f74", "FSWZADD": "822", "GETLMEMBASE": "3c0",
+    "IPA": "326 526 926 b26", "ISBERD": "923", "ISBEWR": "927", "JMP": "54a 74a 94a b4a",
+    "JMX": "94c", "JMXU": "959", "KILL": "95b", "LDC": "582", "LDTRAM": "3ad", "LEPC": "34e",
+    "OUT": "324 924 d24", "P2R": "203 a03 c03", "PIXLD": "925", "PMTRIG": "801", "QSPC": "9aa",
+    "R2P": "204 a04 c04", "RPCMOV": "352 353 952 954 b52 b54 d52 d54", "SETCTAID": "31f",
+    "SETLMEMBASE": "3c1", "ST": "385", "SUATOM": "394 396 593 595 793 795 f93 f95",
+    "SULD": "797 799 998 99a b97 b99 f97 f99", "SUQUERY": "7b3 9b3 bb3 fb3",
+    "SURED": "3a0 59f 79f f9f", "SUST": "79b 79d 99c 99e b9b b9d f9b f9d", "TEX": "361 b60 b62 f60",
+    "TLD": "367 b66 b68 f66", "TLD4": "364 b63 b65 f63", "TMML": "36a b69 b6b f69",
+    "TXD": "36d b6c b6e f6c", "TXQ": "370 b6f b71 f6f", "UCLEA": "8bc cbc", "UF2FP": "2ba 4ba 8ba",
+    "UIADD3": "297 897", "ULDC": "8b8", "UP2UR": "c83", "UPLOP3": "29d 29e 29f", "UR2UP": "c84",
+}  # fmt: skip
+UNCOVERED = {int(code, 16): name for name, codes in _OPCODES.items() for code in codes.split()}
