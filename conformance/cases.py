@@ -38,7 +38,8 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     "origin": b64decode,
     "constant_banks": lambda rows: tuple(ConstantBank(at, b64decode(data)) for at, data in rows),
     "variables": lambda rows: tuple(
-        Variable(name, b64decode(data), tuple(map(tuple, places))) for name, data, places in rows
+        Variable(name, b64decode(data), tuple(map(tuple, places)), tuple(map(tuple, immediates)))
+        for name, data, places, immediates in rows
     ),
     "jump_tables": lambda rows: tuple(JumpTable(at, tuple(targets)) for at, targets in rows),
     "source_lines": lambda rows: tuple(SourceLine(*row) for row in rows),

@@ -35,11 +35,16 @@ class ConstantBank(NamedTuple):
 
 
 class Variable(NamedTuple):
-    """A `__device__` variable. The loader puts its address at each (bank, offset) of `pointers`."""
+    """A `__device__` variable. The loader puts its address at each (bank, offset) of `pointers`.
+
+    Up to CUDA 12.2 it goes into the code instead. Each of `immediates` is then the index of an
+    instruction, which word of the address it takes, and a distance into the variable.
+    """
 
     name: str
     contents: bytes
     pointers: tuple[tuple[int, int], ...]
+    immediates: tuple[tuple[int, int, int], ...] = ()
 
 
 class JumpTable(NamedTuple):

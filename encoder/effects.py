@@ -24,6 +24,8 @@ class Effect(NamedTuple):
     """For DEPBAR: a scoreboard, and how many of its newest counts may stay outstanding."""
     late_read: str | None = None
     """For IMAD.WIDE: the high word of its addend, unless that is a factor too."""
+    blocks: bool = False
+    """For a BAR that is not deferred: the warp stands still until the memory queue reaches it."""
 
 
 _NOTHING: frozenset[str] = frozenset()
@@ -50,11 +52,9 @@ def effects_of(
         if form.mnemonic == "DEPBAR" and guard == PT:
             drains = int(each.operand("board").name[2:]), each.operand("count")
         late = _late_read(each) if form.unit in (Unit.WIDE, Unit.HIGH) else None
-        effects.append(
-            Effect(
-                form.unit, reads, writes, guard, guard.name, each.control, successors, drains, late
-            )
-        )
+        blocks = form.mnemonic == "BAR" and guard == PT and "DEFER_BLOCKING" not in each.modifiers
+        touches = form.unit, reads, writes, guard, guard.name
+        effects.append(Effect(*touches, each.control, successors, drains, late, blocks))
     return effects
 
 

@@ -81,17 +81,17 @@ def parse_operand(written: str) -> Operand:
             selector = inner or outer or ""
             return (R if file == "R" else UR)(_index(index, file), sign, bool(bars), selector)
     if match := _CONSTANT.fullmatch(text):
-        sign, bars, bank, uniform, base, offset, absolute, selector = match.groups()
+        sign, bars, bank, prefix, base, offset, absolute, selector = match.groups()
         indexed = (
-            RZ if base in (None, "Z") else UR(_index(base, "UR")) if uniform else R(_index(base))
+            RZ if base in (None, "Z") else UR(_index(base, "UR")) if prefix else R(_index(base))
         )
         place = _integer(bank), _integer(offset or absolute)
         return Constant(*place, sign, bool(bars), indexed, selector or "")
     if match := _PREDICATE.fullmatch(text):
-        negated, uniform, index = match.groups()
+        negated, prefix, index = match.groups()
         if index != "T" and int(index) > 6:
             raise EncodingError(f"predicate P{index} is outside P0..P6 and PT")
-        return (UP if uniform else P)(PT.index if index == "T" else int(index), bool(negated))
+        return (UP if prefix else P)(PT.index if index == "T" else int(index), bool(negated))
     if _DECIMAL.fullmatch(written.strip().upper()):
         return Decimal(text.replace("QNAN", "NAN"))
     if _FLOAT_BITS.fullmatch(text):

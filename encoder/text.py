@@ -122,10 +122,11 @@ def _with_listed_word(
         listed = decode(word, arch)
     except EncodingError as error:
         raise EncodingError(f"the hex beside this instruction is {error.reason}") from None
-    operands = parsed.operands
+    operands, modifiers = parsed.operands, parsed.modifiers
     if listed.form is parsed.form:
         operands = tuple(map(_with_unprinted, operands, listed.operands))
-    return parsed._replace(operands=operands, control=control)
+        modifiers = listed.modifiers if listed.modifiers == (*modifiers, "NODESC") else modifiers
+    return parsed._replace(modifiers=modifiers, operands=operands, control=control)
 
 
 def _with_unprinted(written: Operand, listed: Operand) -> Operand:

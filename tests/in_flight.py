@@ -37,6 +37,11 @@ def boards_of(each, is_result):
     return frozenset({each.control.write, None if is_result else each.control.read} - {None})
 
 
+def emptied_by(each):
+    drains = each.mnemonic == "DEPBAR" and each.guard == PT and each.operand("count") == 0
+    return (*each.control.waited, *([int(each.operand("board").name[2:])] if drains else []))
+
+
 def clashes(pending, each):
     if pending.is_result and pending.register == each.guard.name:
         return True
@@ -68,7 +73,7 @@ def touches_something_in_flight(program, jump_tables=()):
     while work:
         at, arriving = work.pop()
         each = program[at]
-        state = [p for p in arriving if p.boards.isdisjoint(each.control.waited)]
+        state = [p for p in arriving if p.boards.isdisjoint(emptied_by(each))]
         if any(clashes(pending, each) for pending in state):
             return True
         leaving = {*after(each, state)}

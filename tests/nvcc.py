@@ -36,7 +36,7 @@ def cuda_12_cubin_of(source):
 def cuda_12_ptxas(ptx):
     (ptxas,) = (each for each in metadata.files("nvidia-cuda-nvcc-cu12") if each.name == "ptxas")
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
-        file.write(re.sub(r"(?m)^\.version .*", ".version 8.4", ptx))
+        file.write(re.sub(r"(?m)^\.version .*", ".version 8.0", ptx))
         file.flush()
         return _output_of(ptxas.locate(), "-arch=sm_86", "-lineinfo", file.name)
 

@@ -1,4 +1,4 @@
-"""NVIDIA's own compiled code: the one proof of the emulator and the hazard rules that is not ours."""
+"""NVIDIA's own compiled code, which judges the emulator and the hazard rules from outside."""
 
 import re
 from dataclasses import replace

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -86,6 +86,8 @@ def execute(
         raise ValueError(f"step_budget must be at least 1, and is {budget}")
 
     memory = LaunchMemory(kernel, arguments)
+    if memory.image != kernel.image:
+        kernel = replace(kernel, image=bytes(memory.image))
     launch = Launch(kernel, chosen, memory, core, checks)
     scratch = SharedMemory.bytes_of(kernel) + kernel.local_bytes * launch.block_lanes
     at_once = max(

@@ -1,5 +1,6 @@
 """What the driver sets up for a launch: the buffers' addresses and the constant banks."""
 
+import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from conformance.emulator.memory import STACK_TOP, GlobalBuffer
 from conformance.emulator.values import Array, Mask
 from encoder.arch import SM86, get_arch
+from encoder.bits import WORD_BYTES
 from reference_kernels import Kernel
 from reference_kernels.contract import Argument
 
@@ -43,10 +45,15 @@ class LaunchMemory:
             self._set(kernel.parameter_base + parameter.offset, value)
         for number, contents in kernel.constant_banks:
             self._set(0, np.frombuffer(contents, np.uint8), number)
-        for name, contents, pointers in kernel.variables:
+        self.image = bytearray(kernel.image)
+        """The code, with the addresses that the loader puts into it."""
+        for name, contents, pointers, immediates in kernel.variables:
             address = self._place(name, np.frombuffer(contents, np.uint8).copy(), writable=True)
             for number, offset in pointers:
                 self._set(offset, address, number)
+            for index, word, distance in immediates:
+                half = (int(address) + distance >> 32 * word) % 2**32
+                struct.pack_into("<I", self.image, WORD_BYTES * index + 4, half)
 
     def bank(self, number: int) -> Bank:
         if number not in self._banks:

@@ -8,7 +8,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 
 from conformance import launch
 from conformance.fuzz.plain import pinnable
-from conformance.profiles import examples
+from conformance.profiles import EXAMPLES, examples
 from encoder import EncodingError, disassemble, vendor
 from encoder.cubin import read_cubin
 from encoder.form import OPCODE
@@ -30,7 +30,8 @@ def test_every_operation_on_its_edges(family):
     assert_all_compute([on_loads(each) for each in FAMILIES[family]], level=3)
 
 
-@settings(max_examples=examples(0.4))
+# Fresh examples now and then find a bug of ptxas's, so only the longer searches draw them.
+@settings(max_examples=examples(0.4), derandomize=examples() <= EXAMPLES["seeded"])
 @given(BATCHES, st.integers(0, 3), st.integers(0, 255))
 def test_any_expressions(drawn, level, seed):
     assert_computes(level, **trial_from(drawn, seed))

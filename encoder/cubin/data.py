@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from encoder.arch import Arch
 from encoder.binary import MAX_FILE_BYTES, ConstantBank, Variable
+from encoder.bits import WORD_BYTES
 from encoder.cubin import elf
 from encoder.cubin.names import choose
 from encoder.cubin.target import MAX_BANK_BYTES
@@ -20,6 +21,8 @@ _VARIABLE_SECTIONS = (".nv.global", ".nv.global.init")
 _ADDRESS_TYPES = (2, 4)
 """Measured: R_CUDA_64 and R_CUDA_G64, the global and the generic address, which are equal."""
 _ADDRESS_BYTES = 8
+_HALF_ADDRESS_TYPES = {56: 0, 57: 1}
+"""Measured: R_CUDA_ABS32_LO_32 and R_CUDA_ABS32_HI_32, which fill an instruction's immediate."""
 
 
 def read_data(
@@ -44,16 +47,22 @@ def read_data(
             places = {(number, at) for at in (each.offset, each.offset + 4, None)}
             if not reads & places:
                 continue
-            if obstacle := _obstacle(file, section, each):
-                raise EncodingError(f"{kernel} uses {obstacle}; pass it as an argument")
+            _require_plain_variable(file, kernel, each.symbol)
+            stored = section.data[each.offset : each.offset + _ADDRESS_BYTES]
+            if each.type not in _ADDRESS_TYPES or each.addend or stored != bytes(_ADDRESS_BYTES):
+                raise _unusable(
+                    kernel, f"a constant that points into the middle of {each.symbol.name}"
+                )
             pointers[each.symbol].append((number, each.offset))
-    if (total := sum(symbol.size for symbol in pointers)) > MAX_FILE_BYTES:
+    immediates = _immediates(file, kernel, code)
+    symbols = {*pointers, *immediates}
+    if (total := sum(symbol.size for symbol in symbols)) > MAX_FILE_BYTES:
         raise EncodingError(
             f"the variables of {kernel} take {total} bytes; the limit is {MAX_FILE_BYTES}"
         )
     variables = (
-        Variable(symbol.name, _contents(file, symbol), tuple(places))
-        for symbol, places in pointers.items()
+        Variable(each.name, _contents(file, each), tuple(pointers[each]), tuple(immediates[each]))
+        for each in sorted(symbols)
     )
     return tuple(banks), tuple(variables)
 
@@ -74,22 +83,32 @@ def _constants_read(code: bytes, arch: Arch) -> set[tuple[int, int | None]]:
     return reads
 
 
-def _obstacle(file: elf.Elf, bank: elf.Section, relocation: elf.Relocation) -> str | None:
-    """What keeps the address from being that of a plain Variable."""
-    symbol = relocation.symbol
+def _immediates(
+    file: elf.Elf, kernel: str, code: bytes
+) -> dict[elf.Symbol, list[tuple[int, int, int]]]:
+    immediates = defaultdict(list)
+    for each in sorted(file.relocations(f".text.{kernel}")):
+        index, inside = divmod(each.offset, WORD_BYTES)
+        _require_plain_variable(file, kernel, each.symbol)
+        stored = code[each.offset + 4 : each.offset + 8]
+        if each.type not in _HALF_ADDRESS_TYPES or inside or stored != bytes(4):
+            raise _unusable(kernel, f"the address of {each.symbol.name} in a way that is not known")
+        immediates[each.symbol].append((index, _HALF_ADDRESS_TYPES[each.type], each.addend))
+    return immediates
+
+
+def _unusable(kernel: str, obstacle: str) -> EncodingError:
+    return EncodingError(f"{kernel} uses {obstacle}; pass it as an argument")
+
+
+def _require_plain_variable(file: elf.Elf, kernel: str, symbol: elf.Symbol) -> None:
     home = file.sections[symbol.section] if symbol.section < len(file.sections) else None
     if not home or home.name not in _VARIABLE_SECTIONS:
-        return f"the address of {symbol.name}, which is no __device__ variable"
-    stored = bank.data[relocation.offset : relocation.offset + _ADDRESS_BYTES]
-    if (
-        relocation.type not in _ADDRESS_TYPES
-        or relocation.addend
-        or stored != bytes(_ADDRESS_BYTES)
-    ):
-        return f"a constant that points into the middle of {symbol.name}"
+        raise _unusable(kernel, f"the address of {symbol.name}, which is no __device__ variable")
     if any(0 <= each.offset - symbol.value < symbol.size for each in file.relocations(home.name)):
-        return f"{symbol.name}, a __device__ variable that is initialised with an address"
-    return None
+        raise _unusable(
+            kernel, f"{symbol.name}, a __device__ variable that is initialised with an address"
+        )
 
 
 def _contents(file: elf.Elf, symbol: elf.Symbol) -> bytes:

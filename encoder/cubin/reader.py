@@ -202,7 +202,11 @@ def _shared_bytes(section: elf.Section | None, arch: Arch) -> int:
 
 def _require_final_code(file: elf.Elf, kernel: Kernel) -> None:
     """Refuses code that is whole only once the driver has linked it."""
-    relocations = file.relocations(kernel.text.name)
+    calls = [
+        each.symbol
+        for each in file.relocations(kernel.text.name)
+        if each.symbol.type == elf.FUNCTION
+    ]
     externs = [file.symbol(at).name for at in kernel.attributes.numbers(Attribute.EXTERNS)]
     if externs:
         called = ", ".join(_AS_WRITTEN.get(name, name) for name in externs[:4])
@@ -210,15 +214,15 @@ def _require_final_code(file: elf.Elf, kernel: Kernel) -> None:
             f"{kernel.name} calls {called}, which only the CUDA driver can supply; "
             "compile it without (-DNDEBUG removes asserts)"
         )
-    if relocations and file.find(".debug_info"):
+    if calls and file.find(".debug_info"):
         raise EncodingError(
             f"{kernel.name} is a debug build, whose calls the CUDA driver links; "
             "compile it with -lineinfo in place of -G"
         )
-    if relocations:
+    if calls:
         raise EncodingError(
-            f"the code of {kernel.name} lacks the address of {relocations[0].symbol.name}, which "
-            "the CUDA driver fills in; compile it with CUDA 12.4 or later, and without -rdc"
+            f"the code of {kernel.name} lacks the address of {calls[0].name}, which "
+            "the CUDA driver fills in; compile it without -rdc"
         )
 
 

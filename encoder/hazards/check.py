@@ -44,8 +44,8 @@ def find_hazards(
     if isinstance(image, Binary):
         if arch is not None and get_arch(arch).name != image.arch:
             raise ValueError(f"{image.name} is code for {image.arch}, not {arch}")
-        binary, image, arch = image, image.image, image.arch
-        registers = registers or binary.registers
+        binary = image
+        image, arch, registers = binary.image, binary.arch, registers or binary.registers
     target = get_arch(arch or "sm_86")
     program: list[Instruction | Control] = []
     lines: list[int] = []

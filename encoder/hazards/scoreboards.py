@@ -10,7 +10,8 @@ B. A unit works in order, so a wait on one instruction frees the sources of thos
 C. For the same reason an instruction may overwrite what an earlier one of its unit has yet to read
    or write. A global load is only seen to do that to the sources of another global load.
 
-A barrier is not a wait.
+A barrier is not a wait. But one without DEFER_BLOCKING, which ptxas emits up to CUDA 12.2, frees
+the sources of the accesses before it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -73,6 +74,8 @@ def walk(
             second = effects[at]
             if (second.control.wait or second.drains) and _releases(second, cover):
                 break
+            if second.blocks and not of_results and Unit.SHARED in queue:
+                break
             same_queue = second.unit in queue
             if (
                 not (held.isdisjoint(second.writes) and held.isdisjoint(second.reads))
@@ -81,7 +84,9 @@ def walk(
                 apart = guard_holds and excludes(first, second)
                 used = held & ({second.guard_name} if apart else second.reads | {second.guard_name})
                 read = used if of_results else frozenset()
-                may_overwrite = second.unit is Unit.SHARED or (first.writes and second.unit is first.unit)
+                may_overwrite = second.unit is Unit.SHARED or (
+                    first.writes and second.unit is first.unit
+                )
                 written = (
                     frozenset()
                     if (same_queue and may_overwrite) or apart

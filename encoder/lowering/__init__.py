@@ -39,6 +39,7 @@ def lower(binary: AnyBinary, arch: str, choices: Choices | None = None) -> AnyBi
         parameters=packed(binary.parameters),
         parameter_base=target.parameter_base,
         registers=registers,
+        source_lines=(),
     )
 
 

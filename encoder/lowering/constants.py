@@ -27,6 +27,10 @@ class ConstantMap:
             (SM86.descriptor_offset, arch.descriptor_offset, 8),
         ]
         for old, new in zip(binary.parameters, packed(binary.parameters), strict=True):
+            if (old.offset | old.size) % 4:
+                raise EncodingError(
+                    f"{old.name} cannot be moved, since it is not made of whole words"
+                )
             stretches.append(
                 (binary.parameter_base + old.offset, arch.parameter_base + new.offset, old.size)
             )

@@ -13,6 +13,8 @@ def declare_parameter(parameter: Parameter, index: int) -> str:
         raise EncodingError(
             f"parameter {parameter.name} has {parameter.size} bytes; PTX is made for 4 or 8"
         )
+    if parameter.offset % 4:
+        raise EncodingError(f"parameter {parameter.name} does not start at a whole word")
     return f".param .u{8 * parameter.size} param{index}"
 
 

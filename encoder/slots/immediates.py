@@ -136,7 +136,7 @@ class FloatSlot(Slot[FloatBits | Decimal | float]):
 
 
 class NamedSlot(Slot[Named | Label]):
-    """With no field, its one choice takes no bits. A name such as `B0` reads as a label at first."""
+    """With no field, its one choice takes no bits. A name such as `B0` parses as a label."""
 
     accepts = (Named, Label)
 

@@ -77,7 +77,7 @@ def _predicates(arch: Arch) -> Iterator[Form]:
 
     file, byte = NamedSlot("file", None, {"PR": 0}), ("", "B1", "B2", "B3")
     saved = D, file, RegisterSlot("a", 24, reuse=1), PredicateMaskSlot("mask", written=False)
-    yield Form("P2R", 0x803, Unit.EARLY_ALU, saved, (choice(76, 77, byte),))
+    yield Form("P2R", 0x803, Unit.ALU, saved, (choice(76, 77, byte),))
     source = RegisterSlot("a", 24, reuse=1, selectors=selectors(76, *byte))
     yield Form("R2P", 0x804, Unit.ALU, (file, source, PredicateMaskSlot("mask", written=True)))
 

@@ -78,23 +78,24 @@ def _convergence(arch: Arch) -> Iterator[Form]:
         yield replace(form, scoreboards="")
 
 
-def _counting_barriers() -> Iterator[Form]:
-    counts = always("RED"), choice(74, 75, ["POPC", "AND", "OR"]), always("DEFER_BLOCKING")
-    yield Form("BAR", 0xB1D, Unit.CONTROL, (_BARRIER, P_IN), counts, bits(78, 80), "R")
+def _barriers() -> Iterator[Form]:
+    deferred, count = flag("DEFER_BLOCKING", 80), choice(74, 75, ["POPC", "AND", "OR"])
+    barrier = partial(Form, "BAR", 0xB1D, Unit.CONTROL, scoreboards="R")
+    yield barrier((_BARRIER,), (always("SYNC"), deferred))
+    yield barrier((_BARRIER, P_IN), (always("RED"), count, deferred), bits(78))
     result = D, predicate_out("u", optional=True)
     yield Form("B2R", 0x31C, Unit.WARP, result, (always("RESULT"),), bits(78))
 
 
 def forms(arch: Arch) -> Iterator[Form]:
     yield Form("NOP", 0x918, Unit.CONTROL)
-    yield Form(
-        "BAR", 0xB1D, Unit.CONTROL, (_BARRIER,), (always("SYNC.DEFER_BLOCKING"),), bits(80), "R"
-    )
     if arch.complete:
         yield from _branches()
         yield from _convergence(arch)
-        yield from _counting_barriers()
+        yield from _barriers()
     else:
+        blocking = (always("SYNC.DEFER_BLOCKING"),)
+        yield Form("BAR", 0xB1D, Unit.CONTROL, (_BARRIER,), blocking, bits(80), "R")
         yield _transfer(
             "BRA", 0x947, slots=(TargetSlot("target", split=arch.sm >= 90),), fixed=PT_AS_P
         )

@@ -64,9 +64,10 @@ def _saturating(arch: Arch) -> Iterator[Form]:
     ):
         c = Source("c", selectors=kept)
         yield from op("I2IP", 0x039, Unit.ALU, [D, a, b, c], [types, whole], fixed=fixed)
+    truncated = choice(78, 79, {"": 0, "TRUNC": 3})
     yield from op(
         "F2IP", 0x043, Unit.ALU, [D, a, Source("b", immediate="f32"), Source("c")],
-        [choice(76, 76, ["U8", "S8"]), always("F32"), choice(78, 79, {"": 0, "TRUNC": 3}), always("NTZ")], fixed=bits(74),
+        [choice(76, 76, ["U8", "S8"]), always("F32"), truncated, always("NTZ")], fixed=bits(74),
     )  # fmt: skip
 
 
@@ -82,8 +83,8 @@ def _slow(
     """From `source` bits to `result` bits. The second opcode is for those that touch 64 bits."""
     wide, of_float = 64 in (result, source), mnemonic != "I2F"
     operand = Source(
-        "b", "-|" * of_float, span=1 + source // 64, immediate=f"f{source}" if of_float else "hex", reuse=False,
-        selectors=_PARTS.get(source, NO_SELECTORS),
+        "b", "-|" * of_float, span=1 + source // 64, immediate=f"f{source}" if of_float else "hex",
+        reuse=False, selectors=_PARTS.get(source, NO_SELECTORS),
     )  # fmt: skip
     return arithmetic(
         arch, mnemonic, opcodes[wide], Unit.CONVERT_64 if wide else Unit.MUFU,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 
 from encoder.arch import Arch
 from encoder.bits import Field, bits
@@ -61,14 +62,13 @@ def special_register(arch: Arch) -> NamedSlot:
 def _wide_multiplies(arch: Arch) -> Iterator[Form]:
     """Both add a 64-bit C. WIDE keeps the whole sum, and HI its high word."""
     factors = Source("a"), Source("b", immediate="signed")
-    for name, opcode, words, carries in (
-        ("WIDE", 0x025, 2, False), ("WIDE", 0x025, 2, True),
-        ("HI", 0x027, 1, False), ("HI", 0x027, 1, True),
-    )[: None if arch.complete else 1]:  # fmt: skip
+    halves = [("WIDE", 0x025, Unit.WIDE, 2), ("HI", 0x027, Unit.HIGH, 1)]
+    variants = list(product(halves, (False, True)))
+    for (name, opcode, unit, words), carries in variants if arch.complete else variants[:1]:
         addend = Source("c", "~" if carries else "-" * arch.complete, span=2)
-        operands: list[AnySlot | Source] = [destination(words), _MAYBE_U, *factors, addend]
         yield from arithmetic(
-            arch, "IMAD", opcode, Unit.WIDE if words == 2 else Unit.HIGH, operands + [P_IN] * carries,
+            arch, "IMAD", opcode, unit,
+            [destination(words), _MAYBE_U, *factors, addend, *[P_IN] * carries],
             [always(name), UNSIGNED, always("X" * carries)],
             layouts="RR IR CR UR RC RU", fixed=bits(74) if carries else NOT_PT_AS_P,
         )  # fmt: skip
@@ -86,7 +86,7 @@ def _shifted_additions(arch: Arch) -> Iterator[Form]:
             arithmetic, arch, "LEA", 0x011, Unit.ALU, modifiers=[always(name)], fixed=fixed
         )
         first: list[AnySlot | Source] = [D, _MAYBE_U, Source("a", sign)]
-        last = [IntegerSlot("shift", 75, 79), *[P_IN] * carries]
+        last: list[AnySlot] = [IntegerSlot("shift", 75, 79), *[P_IN] * carries]
         yield from op([*first, Source("b", sign), *[Source("c")] * has_c, *last])
         if has_c and arch.complete:  # B moves to where the shift leaves it no sign bit.
             yield from op([*first, Source("b"), Source("c"), *last], layouts="RI")

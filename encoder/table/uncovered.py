@@ -19,6 +19,6 @@ _OPCODES = {
     "SURED": "3a0 59f 79f f9f", "SUST": "79b 79d 99c 99e b9b b9d f9b f9d", "TEX": "361 b60 b62 f60",
     "TLD": "367 b66 b68 f66", "TLD4": "364 b63 b65 f63", "TMML": "36a b69 b6b f69",
     "TXD": "36d b6c b6e f6c", "TXQ": "370 b6f b71 f6f", "UCLEA": "8bc cbc", "UF2FP": "2ba 4ba 8ba",
-    "UIADD3": "297 897", "ULDC": "8b8", "UP2UR": "c83", "UPLOP3": "29d 29e 29f", "UR2UP": "c84",
+    "UIADD3": "297 897", "ULDC": "8b8", "UP2UR": "c83", "UR2UP": "c84",
 }  # fmt: skip
 UNCOVERED = {int(code, 16): name for name, codes in _OPCODES.items() for code in codes.split()}

@@ -32,7 +32,9 @@ _TWINS = {
     0x300: 0x2BD, 0x900: 0x8BD, 0x301: 0x2BE, 0x901: 0x8BE,                # FLO, BREV
     0x309: 0x2BF, 0x909: 0x8BF,                                            # POPC
     0x81C: 0x89C, 0x803: 0x883, 0x804: 0x884,                              # PLOP3, P2R, R2P
+    0x21D: 0x29D, 0x21E: 0x29E, 0x21F: 0x29F,                              # PLOP3 on signs
 }  # fmt: skip
+_ON_PREDICATES = 0x81C
 _NAMES = {"P2R": "UP2UR", "R2P": "UR2UP"}
 
 
@@ -56,7 +58,7 @@ def _twin(form: Form) -> Form:
         unit=Unit.UNIFORM_ALU,
         slots=tuple(map(_in_uniform_file, form.slots)),
         modifiers=() if form.mnemonic == "PRMT" else form.modifiers,
-        fixed=fixed if form.mnemonic == "PLOP3" else fixed | bits(91),
+        fixed=fixed if form.opcode == _ON_PREDICATES else fixed | bits(91),
         guard=UNIFORM_GUARD,
         alias=None,
     )
@@ -64,8 +66,8 @@ def _twin(form: Form) -> Form:
 
 def forms(arch: Arch) -> Iterator[Form]:
     for form in (*integer.forms(arch), *bitwise.forms(arch)):
-        # Of PLOP3's two forms, the twin takes after the one whose last source is uniform already.
-        if form.opcode in _TWINS and (form.mnemonic != "PLOP3" or form.fixed):
+        # Of PLOP3's two forms on predicates, the twin takes after the one with a uniform source.
+        if form.opcode in _TWINS and (form.opcode != _ON_PREDICATES or form.fixed):
             yield _twin(form)
 
     d, source = uniform_destination(arch), RegisterSlot("b", 32, file=UR, width=6)

@@ -18,7 +18,8 @@ def _arithmetic(t: Integer) -> Rows:
     yield op(f"min.{t}", [t, t], t, min)
     yield op(f"max.{t}", [t, t], t, max)
     if t.signed:
-        yield op(f"abs.{t}", [t], t, abs)
+        # The least s16 overflows, and ptxas may go on with the 32-bit result.
+        yield op(f"abs.{t}", [t], t, lambda a: None if (t.bits, a) == (16, -(2**15)) else abs(a))
         yield op(f"neg.{t}", [t], t, operator.neg)
     if t.bits < 64:
         wide = TYPES[f"{t.name[0]}{2 * t.bits}"]
