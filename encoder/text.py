@@ -99,8 +99,10 @@ def _parse_statement(statement: Statement, arch: Arch) -> Instruction:
         raise EncodingError(f"guard @{guard_text} is not one of P0..P6 and PT")
     control = parse_control(column) if column else SAFE
     if reused:
-        # Counted from the right, since the optional operands come before every source.
-        flags = [form.slots[at - len(texts)].reuse for at in reused]
+        optional = [slot for slot in form.slots if slot.optional]
+        omitted = optional[len(optional) - (len(form.slots) - len(texts)) :]
+        given = [slot for slot in form.slots if slot not in omitted]
+        flags = [given[at].reuse for at in reused]
         if not all(flags):
             raise EncodingError(f"{texts[reused[flags.index(0)]].strip()} cannot take .reuse here")
         control = (control if column else _REUSING)._replace(reuse=sum(flags))

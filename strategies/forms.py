@@ -1,6 +1,8 @@
 """Instructions of every form, generated from the encoder's table."""
 
+from collections.abc import Collection
 from functools import cache, singledispatch
+from typing import TypeVar
 
 from hypothesis import strategies as st
 
@@ -27,7 +29,7 @@ from encoder.operands import (
 )
 from encoder.table import forms
 
-Operands = st.SearchStrategy[Operand]
+T = TypeVar("T")
 
 # Zeros, infinities, NaNs with and without a payload, subnormals, and nvdisasm's change of notation.
 _FLOAT_EDGES = [
@@ -37,114 +39,115 @@ _FLOAT_EDGES = [
 _HALF_EDGES = [0, 1, 0x3FF, 0x3C00, 0x3F80, 0x7BFF, 0x7C00, 0x7C01, 0x7E00, 0x7F80, 0x7FC0, 0x7FFF]
 
 
-def _values(field: Field, step: int = 1) -> st.SearchStrategy[int]:
+# Hypothesis takes longer to build a strategy than to draw from it, so the leaves are cached, and
+# each slot is a function that draws from them.
+
+
+@cache
+def _counts(low: int, high: int) -> st.SearchStrategy[int]:
+    edges = [0, low, high, *(1 << bit for bit in range(high.bit_length()))]
+    return st.sampled_from(edges) | st.integers(low, high)
+
+
+@cache
+def _up_to(last: int, *favoured: int) -> st.SearchStrategy[int]:
+    return st.integers(0, last) | st.sampled_from(favoured) if favoured else st.integers(0, last)
+
+
+def _one_of(draw: st.DrawFn, choices: Collection[T]) -> T:
+    return [*choices][draw(_up_to(len(choices) - 1)) if len(choices) > 1 else 0]
+
+
+def _value(draw: st.DrawFn, field: Field, step: int = 1) -> int:
     """Any value that fits, with weight on both ends and on the powers of two."""
     step = max(step, field.scale)
-    low, high = field.lowest // step, field.highest // step
-    edges = [0, low, high, *(1 << bit for bit in range(high.bit_length()))]
-    return (st.sampled_from(edges) | st.integers(low, high)).map(lambda count: count * step)
+    return draw(_counts(field.lowest // step, field.highest // step)) * step
 
 
-def _indices(field: Field, span: int, *, zero: bool = True) -> st.SearchStrategy[int]:
+def _index(draw: st.DrawFn, field: Field, span: int, *, zero: bool = True) -> int:
     last = field.highest // span - 1
-    return st.integers(0, last).map(lambda count: count * span) | st.sampled_from(
-        [*[ZERO] * zero, last * span]
-    )
+    count = draw(_up_to(last, *[-1] * zero, last))
+    return ZERO if count < 0 else count * span
 
 
-def _signs(signs: slots.Signs) -> tuple[st.SearchStrategy[str], st.SearchStrategy[bool]]:
+def _signs(draw: st.DrawFn, signs: slots.Signs) -> tuple[str, bool]:
     return (
-        st.sampled_from(["", signs.spelled] if signs.negate else [""]),
-        st.booleans() if signs.absolute else st.just(False),
+        signs.spelled if signs.negate and draw(st.booleans()) else "",
+        bool(signs.absolute) and draw(st.booleans()),
     )
 
 
 @singledispatch
-def _operands(slot: slots.AnySlot, modifiers: slots.Modifiers) -> Operands:
+def _operand(slot: slots.AnySlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
     raise NotImplementedError(f"no strategy for {type(slot).__name__}")
 
 
-@_operands.register
-def _(slot: slots.RegisterSlot, modifiers: slots.Modifiers) -> Operands:
-    selectors = st.sampled_from([*slot.selectors.choices])
-    file = R if slot.file is R else UR
-    return st.builds(
-        file, _indices(slot.field, slot.span(modifiers)), *_signs(slot.signs), selectors
-    )
+@_operand.register
+def _(slot: slots.RegisterSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    index, file = _index(draw, slot.field, slot.span(modifiers)), R if slot.file is R else UR
+    return file(index, *_signs(draw, slot.signs), _one_of(draw, slot.selectors.choices))
 
 
-@_operands.register
-def _(slot: slots.LiteralSlot, modifiers: slots.Modifiers) -> Operands:
-    return st.just(R(slot.value.index, slot.value.sign))
+@_operand.register
+def _(slot: slots.LiteralSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    return R(slot.value.index, slot.value.sign)
 
 
-@_operands.register
-def _(slot: slots.PredicateSlot, modifiers: slots.Modifiers) -> Operands:
-    return _predicates(slot)
+@_operand.register
+def _predicate(slot: slots.PredicateSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> P:
+    index = PT.index - draw(_up_to(PT.index, 0))
+    return slot.file(index, not slot.written and draw(st.booleans()))
 
 
-def _predicates(slot: slots.PredicateSlot) -> st.SearchStrategy[P]:
-    negated = st.just(False) if slot.written else st.booleans()
-    return st.builds(slot.file, st.just(7) | st.integers(0, 7), negated)
+@_operand.register
+def _(slot: slots.IntegerSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    return _value(draw, slot.field)
 
 
-@_operands.register
-def _(slot: slots.IntegerSlot, modifiers: slots.Modifiers) -> Operands:
-    return _values(slot.field)
-
-
-@_operands.register
-def _(slot: slots.FloatSlot, modifiers: slots.Modifiers) -> Operands:
+@_operand.register
+def _(slot: slots.FloatSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
     sign_at = slot.fields[0].width - 1
-
-    def pattern(negative: bool, magnitude: int) -> FloatBits:
-        return FloatBits((negative << sign_at | magnitude) << slot.dropped, slot.width)
-
-    edges = st.sampled_from(_FLOAT_EDGES if sign_at == 31 else _HALF_EDGES)
-    return st.builds(pattern, st.booleans(), edges | st.integers(0, 2**sign_at - 1))
+    magnitude = draw(_up_to(2**sign_at - 1, *(_FLOAT_EDGES if sign_at == 31 else _HALF_EDGES)))
+    return FloatBits((draw(st.booleans()) << sign_at | magnitude) << slot.dropped, slot.width)
 
 
-@_operands.register
-def _(slot: slots.ConstantSlot, modifiers: slots.Modifiers) -> Operands:
-    base: st.SearchStrategy[R | UR] = st.just(RZ)
-    if slot.base:
-        base = _indices(slot.base, 1, zero=slot.file is R).map(R if slot.file is R else UR)
-    place = st.sampled_from(slot.BANKS), _values(slot.offset, slot.size(modifiers))
-    selectors = st.sampled_from([*slot.selectors.choices])
-    return st.builds(Constant, *place, *_signs(slot.signs), base, selectors)
+@_operand.register
+def _(slot: slots.ConstantSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    base: R | UR = RZ
+    if slot.base and slot.file:
+        base = slot.file(_index(draw, slot.base, 1, zero=slot.file is R))
+    place = _one_of(draw, slot.BANKS), _value(draw, slot.offset, slot.size(modifiers))
+    return Constant(*place, *_signs(draw, slot.signs), base, _one_of(draw, slot.selectors.choices))
 
 
-@_operands.register
-def _(slot: slots.AddressSlot, modifiers: slots.Modifiers) -> Operands:
-    span = slot.span(modifiers)
-    uniform = _indices(slot.uniform, 1).map(UR) if slot.uniform else st.none()
-    scales = st.sampled_from(slot.SCALES if slot.scale else [1])
-    bases = st.integers(0, slot.base.highest // span - 1).map(lambda count: R(count * span))
-    absolute = st.builds(
-        Address, st.just(RZ), st.integers(0, slot.offset.highest), st.just(1), uniform
-    )
-    return st.builds(Address, bases, _values(slot.offset), scales, uniform) | absolute
+@_operand.register
+def _(slot: slots.AddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    base = R(_index(draw, slot.base, slot.span(modifiers)))
+    uniform = UR(_index(draw, slot.uniform, 1)) if slot.uniform else None
+    if base == RZ:
+        return Address(RZ, draw(_up_to(slot.offset.highest)), 1, uniform)
+    scale = _one_of(draw, slot.SCALES if slot.scale else [1])
+    return Address(base, _value(draw, slot.offset), scale, uniform)
 
 
-@_operands.register
-def _(slot: slots.WideAddressSlot, modifiers: slots.Modifiers) -> Operands:
-    place = _indices(slot.base, 2, zero=not slot.needs_base).map(R), _values(slot.offset)
-    hidden = st.booleans() if slot.shown else st.just(False)
-    described = st.builds(WideAddress, *place, _indices(slot.descriptor, 2).map(UR), hidden)
-    if slot.required and not slot.implied:
-        return described
-    return st.builds(WideAddress, *place) | described
+@_operand.register
+def _(slot: slots.WideAddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    place = R(_index(draw, slot.base, 2, zero=not slot.needs_base)), _value(draw, slot.offset)
+    if (slot.implied or not slot.required) and not draw(st.booleans()):
+        return WideAddress(*place)
+    descriptor = UR(_index(draw, slot.descriptor, 2))
+    return WideAddress(*place, descriptor, bool(slot.shown) and draw(st.booleans()))
 
 
-@_operands.register
-def _(slot: slots.NamedSlot, modifiers: slots.Modifiers) -> Operands:
-    return st.sampled_from([*slot.choices]).map(Named)
+@_operand.register
+def _(slot: slots.NamedSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    return Named(_one_of(draw, slot.choices))
 
 
-@_operands.register
-def _(slot: slots.TargetSlot, modifiers: slots.Modifiers) -> Operands:
+@_operand.register
+def _(slot: slots.TargetSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
     far = min(2**40, slot.high.highest // 16)
-    return (st.integers(-64, 64) | st.integers(-far, far)).map(lambda n: Relative(16 * n))
+    return Relative(16 * draw(st.integers(-64, 64) | st.integers(-far, far)))
 
 
 @cache
@@ -160,27 +163,24 @@ def _controls(scoreboards: str, reuse_mask: int) -> st.SearchStrategy[Control]:
     return yielding | st.builds(Control, st.integers(1, 11), st.just(False), *scoreboarding, reuse)
 
 
-def _as_guard(predicate: P) -> P:
-    """Having no guard is spelled PT in both files."""
-    return PT if predicate.index == PT.index and not predicate.negated else predicate
+def _instruction(draw: st.DrawFn, form: Form) -> Instruction:
+    modifiers = _one_of(draw, form.spellings)
+    operands = tuple(_operand(slot, modifiers, draw) for slot in form.slots)
+    guard = _predicate(form.guard, (), draw) if form.guard else PT
+    # Having no guard is spelled PT in both files.
+    guard = PT if guard.index == PT.index and not guard.negated else guard
+    return Instruction(
+        form, modifiers, operands, guard, draw(_controls(form.scoreboards, form.reuse_mask))
+    )
 
 
-@cache
-def instructions_of(form: Form) -> st.SearchStrategy[Instruction]:
+@st.composite
+def instructions_of(draw: st.DrawFn, form: Form) -> Instruction:
     """Legal instructions of one form, with any modifiers, guard and control."""
-
-    @cache
-    def spelled(modifiers: tuple[str, ...]) -> st.SearchStrategy[Instruction]:
-        operands = st.tuples(*(_operands(slot, modifiers) for slot in form.slots))
-        control = _controls(form.scoreboards, form.reuse_mask)
-        guard = _predicates(form.guard).map(_as_guard) if form.guard else st.just(PT)
-        return st.tuples(operands, guard, control).map(
-            lambda parts: Instruction(form, modifiers, *parts)
-        )
-
-    return st.sampled_from([*form.spellings]).flatmap(spelled)
+    return _instruction(draw, form)
 
 
-def instructions(arch: str = "sm_86") -> st.SearchStrategy[Instruction]:
+@st.composite
+def instructions(draw: st.DrawFn, arch: str = "sm_86") -> Instruction:
     """Legal instructions of any form. Each encodes; a sequence of them need not make sense."""
-    return st.sampled_from(forms(get_arch(arch))).flatmap(instructions_of)
+    return _instruction(draw, _one_of(draw, forms(get_arch(arch))))

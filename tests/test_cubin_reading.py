@@ -37,8 +37,12 @@ def test_a_kernel_gets_the_data_that_it_reads_and_no_more(cubin):
     variables = {each.name: each.contents for each in read_cubin(cubin, "look_up").variables}
     assert variables == {"table": np.float32([5, 6, 7]).tobytes(), "counter": bytes(4)}
     sine = read_cubin(cubin, "sine")
-    assert [bank.number for bank in sine.constant_banks] == [2, 4]
-    assert [(each.name, len(each.pointers)) for each in sine.variables] == [("__cudart_i2opi_f", 1)]
+    (table,) = sine.variables
+    banks = [bank.number for bank in sine.constant_banks]
+    # CUDA 13 puts the table's address in a bank, and 12.0 puts its two words in the code.
+    places = banks, len(table.pointers), {word for _, word, _ in table.immediates}
+    assert table.name == "__cudart_i2opi_f"
+    assert places in (([2, 4], 1, set()), ([2], 0, {0, 1}))
     assert read_cubin(cubin, "bounded").constant_banks == ()
 
 

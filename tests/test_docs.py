@@ -23,7 +23,10 @@ WITH_EXAMPLES = [page for page in PAGES if re.search("```(python|console)", page
 
 
 def other(program, arguments):
-    start = {"nvcc": [find_tool("nvcc")], "pytest": [sys.executable, "-m", "pytest"]}[program]
+    python = [sys.executable]
+    start = {"nvcc": [find_tool("nvcc")], "python": python, "pytest": [*python, "-m", "pytest"]}[
+        program
+    ]
     return subprocess.run([*start, *arguments], capture_output=True, text=True, check=False)
 
 

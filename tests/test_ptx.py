@@ -203,7 +203,7 @@ def test_the_gate_notices_a_fused_operation():
     kernel = KERNELS["update"]()
     fused = to_ptx(kernel).replace("mul.rn.f64", "mul.f64").replace("add.rn.f64", "add.f64")
     assert "DFMA" in vendor.nvdisasm(vendor.ptxas(fused, "sm_86"))
-    with pytest.raises(AssertionError, match="bits of"):
+    with pytest.raises(AssertionError, match="are wrong"):
         assert_same_outputs(
             kernel, compiled(kernel, fused), make_arguments(kernel.contract, "normal")
         )

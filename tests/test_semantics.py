@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from conformance.emulator.semantics import SEMANTICS
 from conformance.emulator.control_flow import CONTROL_FLOW
+from conformance.emulator.semantics import SEMANTICS
 from encoder.arch import ARCHS
 from encoder.table import forms
 from tests.programs import compute, run_body

@@ -46,7 +46,7 @@ def _examine() -> Iterator[Diagnosis]:
             yield Diagnosis(library, True, metadata.version(library))
         except metadata.PackageNotFoundError:
             yield Diagnosis(library, False, "not installed")
-    for tool in ("nvdisasm", "ptxas"):
+    for tool in ("nvdisasm", "ptxas", "nvcc"):
         try:
             yield Diagnosis(tool, True, f"{vendor.tool_version(tool)} at {vendor.find_tool(tool)}")
         except (vendor.ToolMissing, vendor.ToolFailed, OSError) as error:

@@ -21,7 +21,8 @@ def _without_first_carry(text: str) -> str:
     return re.sub(r"(IADD3\S* \w+), U?PT, (U?P\d)", r"\1, \2", text)
 
 
-def _without_last_zero(text: str) -> str:
+def _without_default(text: str) -> str:
+    """nvdisasm leaves out a last operand that has its usual value."""
     return re.sub(r"(BRX \w+|BPT.TRAP) 0x0$", r"\1", text)
 
 
@@ -33,7 +34,7 @@ def _with_signed_source(text: str) -> str:
 
 def as_nvdisasm_prints(text: str, sm: int) -> str:
     text = _with_signed_source(text)
-    text = _without_last_zero(_without_nan_payload(_without_hidden_descriptor(text)))
+    text = _without_default(_without_nan_payload(_without_hidden_descriptor(text)))
     return _without_first_carry(text) if sm < 100 else text
 
 

@@ -25,6 +25,15 @@ pytestmark = [pytest.mark.subject("encoder"), pytest.mark.gate("encoding")]
 each_arch = pytest.mark.parametrize("arch", ARCHS.values(), ids=str)
 
 
+@pytest.fixture(scope="module")
+def _nvdisasm():
+    """Looked for first, or hypothesis would shrink the example that found it missing."""
+    vendor.find_tool("nvdisasm")
+
+
+needs_nvdisasm = pytest.mark.usefixtures("_nvdisasm")
+
+
 @each_arch
 @settings(max_examples=examples(2))
 @given(data=st.data())
@@ -78,14 +87,15 @@ def sample_of(form):
 
 
 @each_arch
+@needs_nvdisasm
 def test_nvdisasm_reads_every_form_as_we_do(arch):
-    vendor.find_tool("nvdisasm")
     image = encode_program(instruction for form in forms(arch) for instruction in sample_of(form))
     assert {each.form for each in decode_program(image, arch)} == {*forms(arch)}
     assert_nvdisasm_agrees(arch.name, image)
 
 
 @each_arch
+@needs_nvdisasm
 @settings(max_examples=examples(0.04))
 @given(data=st.data())
 def test_nvdisasm_reads_any_instructions_as_we_do(arch, data):

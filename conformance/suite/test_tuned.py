@@ -222,7 +222,7 @@ def loop_cycles(image, arch):
     hmma = instruction("HMMA.16816.F32", RZ, RZ, RZ, RZ, arch=ARCHS[arch]).form
     # Read by opcode, since ptxas's code may step outside the table of forms.
     distances = {
-        at: branch.slots[0].decode(word).offset // 16
+        at: branch.slots[-1].decode(word).offset // 16
         for at, word in enumerate(code)
         if OPCODE.get(word) == branch.opcode
     }

@@ -58,6 +58,7 @@ class PredicateMaskSlot(IntegerSlot):
         super().__init__(name, 32, 39)
         self.written = written
         self.file = file
+        self.optional, self.default = written, 0xFF  # nvdisasm leaves out R2P's full mask.
 
     def registers(self, operand: int | Decimal, modifiers: Modifiers) -> tuple[str, ...]:
         return tuple(self.file(at).name for at in range(PT.index) if int(operand) >> at & 1)

@@ -56,7 +56,7 @@ KERNEL read_beside_atomics(float *out, int mended) {
 
 KERNEL stack_overrun(int *out, int mended) {
   int table[64];
-  for (int i = 0; i < 64; i++) table[i] = out[i];
+  for (int i = 0; i < 64; i++) table[(i + out[1]) % 64] = i;
   out[0] = table[out[1] + 64 - mended];
 }
 
