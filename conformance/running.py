@@ -1,9 +1,10 @@
 """Launching a kernel on NumPy arrays, on the emulator or on a GPU."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from conformance.emulator import Execution, Trace, execute
+from conformance.emulator.engine import allowances, require_known_instructions
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
 from encoder import Binary, Finding, find_hazards
@@ -22,6 +23,7 @@ def run(
     device: str = "emulator",
     arch: str | None = None,
     checks: bool = True,
+    allow: Collection[str] = (),
     blocks: Iterable[Sequence[int]] | None = None,
     tensor_core: str | None = None,
     step_budget: int | None = None,
@@ -35,7 +37,9 @@ def run(
 
     `device` is `emulator`, `gpu` (our lowered bytes) or `gpu-ptx` (the same program as PTX). On the
     emulator, `arch` runs the code lowered for that architecture, and None the image as it is.
-    `checks=False` skips the search for hazards, races and copies used in flight.
+    `checks=False` skips the search for hazards, races and copies used in flight. `allow` lets
+    the emulator pass over less: `undefined` values, which are then all ones, and `same-value`
+    stores that race.
 
     For the emulator only: `blocks` picks the blocks to run, `tensor_core` names the architecture
     whose HMMA arithmetic to use, `step_budget` limits one thread's instructions, and `trace`
@@ -54,6 +58,9 @@ def run(
             raise ValueError(f"{name} has no meaning on the device {device}")
     bound = kernel.bind(*arguments)
 
+    allow = allowances(allow)
+    if not on_gpu:  # First, since an unknown word may hide the wait that a hazard seems to lack.
+        require_known_instructions(kernel)
     # Before lowering too, which would mend the controls that the caller wants judged.
     require_no_hazard(kernel, checks)
     if on_gpu:
@@ -71,6 +78,7 @@ def run(
         tensor_core=tensor_core,
         step_budget=step_budget,
         checks=checks,
+        allow=allow,
         trace=trace,
     )
 

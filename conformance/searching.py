@@ -59,6 +59,7 @@ def verify_all(
     if isinstance(build, str | PathLike):
         plan = read_plan(Path(build))
         build, kinds = plan.build, plan.kinds if kinds is None else kinds
+        options = {"allow": plan.allow} | options
         problems = (
             strategies.problems(plan.contract, **plan.sizes) if problems is None else problems
         )

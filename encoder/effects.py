@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from encoder.binary import JumpTable
+from encoder.bits import bits
 from encoder.control import Control
 from encoder.flow import successors_of
 from encoder.form import Unit
 from encoder.instruction import Instruction
-from encoder.operands import PT, P, R
+from encoder.operands import PT, P, R, Scoreboards
 
 
 class Effect(NamedTuple):
@@ -48,14 +49,20 @@ def effects_of(
             touched[key] = frozenset(each.reads), frozenset(each.writes)
         constant = guard.index == PT.index
         reads, writes = (_NOTHING, _NOTHING) if constant and guard.negated else touched[key]
-        drains = None
+        control, drains = each.control, None
         if form.mnemonic == "DEPBAR" and guard == PT:
             drains = int(each.operand("board").name[2:]), each.operand("count")
+            control = control._replace(wait=control.wait | bits(*also_waited(each)))
         late = _late_read(each) if form.unit in (Unit.WIDE, Unit.HIGH) else None
         blocks = form.mnemonic == "BAR" and guard == PT and "DEFER_BLOCKING" not in each.modifiers
         touches = form.unit, reads, writes, guard, guard.name
-        effects.append(Effect(*touches, each.control, successors, drains, late, blocks))
+        effects.append(Effect(*touches, control, successors, drains, late, blocks))
     return effects
+
+
+def also_waited(depbar: Instruction) -> tuple[int, ...]:
+    last = depbar.operands[-1]
+    return last.numbers if isinstance(last, Scoreboards) else ()
 
 
 def _late_read(wide: Instruction) -> str | None:

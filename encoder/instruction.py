@@ -23,7 +23,7 @@ from encoder.form import GUARD, OPCODE, Form
 from encoder.operands import PT, Operand, P, Register
 from encoder.slots import AnySlot, Modifiers
 from encoder.table import forms
-from encoder.table.uncovered import UNCOVERED
+from encoder.table.uncovered import FEATURES, UNCOVERED
 
 _UNGUARDED = GUARD.encode(PT, ())
 _ALIASES = ("MOV", "IADD", "SHL")
@@ -216,8 +216,17 @@ def _forms_by(attribute: str, arch: Arch) -> dict[Any, list[Form]]:
 
 def decode(word: int, arch: Arch = SM86) -> Instruction:
     """The instruction that encodes to exactly this word. Its control is read but not judged."""
-    form, modifiers, operands, guard, _ = _decode_operation(word & ~CONTROL_MASK, arch)
+    try:
+        form, modifiers, operands, guard, _ = _decode_operation(word & ~CONTROL_MASK, arch)
+    except EncodingError as error:
+        raise EncodingError(error.reason + _likely_source(OPCODE.get(word), arch)) from None
     return Instruction(form, modifiers, operands, guard, decode_control(word))
+
+
+def _likely_source(opcode: int, arch: Arch) -> str:
+    known = [form.mnemonic for form in _forms_by("opcode", arch).get(opcode, ())]
+    feature = FEATURES.get(known[0] if known else UNCOVERED.get(opcode, ""))
+    return f"; in CUDA, that is usually {feature}" if feature and arch.complete else ""
 
 
 def as_portable(each: Instruction) -> Instruction:
@@ -248,7 +257,10 @@ def _decode_operation(word: int, arch: Arch) -> Instruction:
             unguarded = word & GUARD.field.mask == _UNGUARDED
             guard = PT if unguarded else (form.guard or GUARD).decode(word)
             decoded = Instruction(form, modifiers, operands, guard)
-            stray = decoded.encode_operation() ^ word
+            try:
+                stray = decoded.encode_operation() ^ word
+            except EncodingError as error:
+                raise EncodingError(f"a variant of {form.mnemonic}: {error.reason}") from None
             if not stray:
                 return decoded
         strays.append(stray)

@@ -113,9 +113,9 @@ def write_after_read(reader: Unit, writer: Unit, register: str, arch: Arch) -> i
     """For a fixed-latency reader. Published, and for SM121 measured."""
     if register[0] != "R":
         return 1
+    if reader in TENSOR_CORE and (writer in TENSOR_CORE or is_scoreboarded(writer, arch)):
+        return 1
     if reader is Unit.TENSOR:
-        if writer in TENSOR_CORE or is_scoreboarded(writer, arch):
-            return 1
         return 8 if arch.sm >= 100 else 7
     if writer is Unit.TENSOR:
         return 7 if arch.sm >= 100 else 2

@@ -19,6 +19,7 @@ from encoder.operands import (
     Operand,
     P,
     R,
+    Scoreboards,
     WideAddress,
 )
 
@@ -41,6 +42,7 @@ _ADDRESS = re.compile(
     rf"\[(?:(?:R{_INDEX}(?:\.X(\d\d?))?(?:\+UR{_INDEX})?|UR{_INDEX}){_OFFSET}|(-?{_NUMBER}))\]"
 )
 _WIDE = re.compile(rf"(?:DESC(?:\[UR{_INDEX}\]|\(UR{_INDEX}\)))?\[R{_INDEX}\.64{_OFFSET}\]")
+_SCOREBOARDS = re.compile(r"\{\d(?:,\d)*\}")
 _LABEL = re.compile(rf"`\(\s*({LABEL})\s*\)|({LABEL})")
 
 
@@ -98,6 +100,8 @@ def parse_operand(written: str) -> Operand:
         return FloatBits(int(text[2:], 16), 4 * len(text[2:]))
     if _NAMED.fullmatch(text):
         return Named(text)
+    if _SCOREBOARDS.fullmatch(text):
+        return Scoreboards(tuple(sorted({*map(int, text[1:-1].split(","))}, reverse=True)))
     if match := _LABEL.fullmatch(written.strip()):
         return Label(match[1] or match[2])
     raise EncodingError(f"cannot read the operand {written.strip()!r}")

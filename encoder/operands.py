@@ -196,6 +196,16 @@ class Named:
 
 
 @dataclass(frozen=True, slots=True)
+class Scoreboards:
+    """The further scoreboards that a DEPBAR waits on, such as `{2,1}`."""
+
+    numbers: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return "{" + ",".join(map(str, self.numbers)) + "}"
+
+
+@dataclass(frozen=True, slots=True)
 class Label:
     """A branch target by name. Standing alone in a program, it marks the next instruction."""
 
@@ -223,6 +233,7 @@ Operand = (
     | Address
     | WideAddress
     | Named
+    | Scoreboards
     | Label
     | Relative
     | FloatBits

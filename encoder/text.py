@@ -19,6 +19,7 @@ from encoder.operands import PT, FloatBits, Label, Operand, P, Relative, WideAdd
 
 _STATEMENT = re.compile(r"(\[[^\]]*\])?\s*(?:@\s*(!?\s*\w+)\s+)?([A-Za-z][\w.]*)(\s[^;]*)?;?")
 _ANNOTATION = re.compile(r'\(\*".*?"\*\)')
+_OUTSIDE_BRACES = re.compile(r",(?![\d\s,]*\})")
 _REUSING = Control(stall=11, yields=False)  # The longest stall that can go with .reuse.
 _REUSE = re.compile(r"\.reuse\b", re.IGNORECASE)
 
@@ -88,6 +89,8 @@ def _parse_statement(statement: Statement, arch: Arch) -> Instruction:
     if opcode[:3].upper() in ("RET", "BRX"):  # Their operands have no comma between them.
         rest = ",".join(_ANNOTATION.sub("", rest or "").replace(",", " ").split())
     texts = rest.split(",") if rest and not rest.isspace() else []
+    if texts and "{" in rest:
+        texts = _OUTSIDE_BRACES.split(rest)
     reused = []
     if texts and ".reuse" in rest.lower():
         reused = [at for at, text in enumerate(texts) if _REUSE.search(text)]

@@ -145,6 +145,11 @@ def _(slot: slots.NamedSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Ope
 
 
 @_operand.register
+def _(slot: slots.ScoreboardsSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    return slot.decode(slot.fields[0].put(_value(draw, slot.fields[0])))
+
+
+@_operand.register
 def _(slot: slots.TargetSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
     far = min(2**40, slot.high.highest // 16)
     return Relative(16 * draw(st.integers(-64, 64) | st.integers(-far, far)))

@@ -13,6 +13,8 @@ BUGS = {
     "missing_fence": ("race", {"grid": 300}),
     "unread_flag": ("race", {"grid": 2}),
     "read_beside_atomics": ("race", {"block": 64}),
+    "narrow_scope": ("race", {"grid": 2}),
+    "early_reset": ("race", {"grid": 2}),
     "stack_overrun": ("out-of-bounds", {}),
     "unwritten_stack": ("undefined", {}),
     "unwritten_half": ("undefined", {}),
@@ -42,6 +44,30 @@ def test_a_race_names_both_source_lines():
         run("missing_syncwarp", 0)
     for text in ("the exchange", "the neighbour's word"):
         assert line_of("bugs.cu", text) in str(caught.value)
+
+
+def test_padding_can_be_allowed_and_is_then_garbage():
+    points = np.zeros((2, 4), np.float32)
+    options = {"grid": 1, "block": 2, "args": [points, 0]}
+    with pytest.raises(KernelFault, match=r"nothing wrote, read at .*bugs\.cu.*allow 'undefined'"):
+        launch(cubin_of("bugs.cu"), "padded_copy", **options)
+    launch(cubin_of("bugs.cu"), "padded_copy", **options, allow=["undefined"])
+    np.testing.assert_array_equal(points, [[1, 1, 1, np.nan]] * 2)
+    with pytest.raises(ValueError, match="allow must be one of undefined, same-value"):
+        launch(cubin_of("bugs.cu"), "padded_copy", **options, allow=["race"])
+
+
+@pytest.mark.parametrize("grid", [2, 17], ids=["one batch", "two batches"])
+def test_only_stores_of_the_same_value_can_be_allowed_to_race(grid):
+    def flag(step, **options):
+        args = [np.zeros(1, np.int32), step]
+        launch(cubin_of("bugs.cu"), "raised_flag", grid=grid, block=1024, args=args, **options)
+
+    with pytest.raises(KernelFault, match="allow 'same-value'"):
+        flag(0)
+    flag(0, allow=["same-value"])
+    with pytest.raises(KernelFault, match=r"(?s)^race(?!.*same value)"):
+        flag(1, allow=["same-value"])
 
 
 def test_a_trace_follows_one_thread_up_to_the_fault():

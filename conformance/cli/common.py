@@ -20,6 +20,10 @@ KernelName = Annotated[str | None, typer.Option("--kernel", help="Which, if a cu
 StepBudget = Annotated[
     int | None, typer.Option(help="The most instructions that one thread may run on the emulator.")
 ]
+Allow = Annotated[
+    list[str] | None,
+    typer.Option(help="Lets `undefined` values, or `same-value` stores that race, pass."),
+]
 Out = Annotated[Path, typer.Option(help="The folder for results and saved failures.")]
 BaselinesFile = Annotated[Path, typer.Option(help="The pinned ratios and counts.")]
 HistoryFile = Annotated[Path | None, typer.Option(help="history.jsonl in --out if not given.")]
@@ -45,8 +49,9 @@ def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
 
 
 def exit_status(failure: Exception) -> int:
-    """An instruction that the emulator lacks says nothing against the kernel."""
-    return COULD_NOT_RUN if getattr(failure, "kind", None) == "unknown-instruction" else FAILED
+    """What the emulator lacks says nothing against the kernel."""
+    lacking = getattr(failure, "kind", None) in ("unknown-instruction", "unsupported")
+    return COULD_NOT_RUN if lacking else FAILED
 
 
 def as_listing(text: str, arch: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from conformance.cli.common import FAILED, Device, Json, print_json
+from conformance.cli.common import FAILED, Allow, Device, Json, print_json
 
 
 def replay(
@@ -14,6 +14,7 @@ def replay(
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Run today's reference kernel, not the saved bytes.")
     ] = False,
+    allow: Allow = None,
     as_json: Json = False,
 ) -> None:
     """Run a saved failure again."""
@@ -23,7 +24,7 @@ def replay(
     case = Case.load(saved)
     kernel = reference_for(case.kernel) if rebuild else case.kernel
     try:
-        verify(kernel, *case.arguments, device=device)
+        verify(kernel, *case.arguments, device=device, allow=allow or ())
         failure = None
     except (KernelFault, WrongAnswer) as error:
         failure = str(error)

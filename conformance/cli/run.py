@@ -8,6 +8,7 @@ import typer
 
 from conformance.cli.common import (
     OUT,
+    Allow,
     Device,
     Json,
     KernelName,
@@ -37,6 +38,7 @@ def run(
         typer.Option(help="Sets a __constant__ variable: taps=taps.npy or gain=f32:2."),
     ] = None,
     step_budget: StepBudget = None,
+    allow: Allow = None,
     trace: Annotated[
         str | None,
         typer.Option(metavar="BLOCK/THREAD", help="Prints one thread's steps: 0/3 or 1,2/0,4."),
@@ -81,6 +83,7 @@ def run(
             },
             device=device,
             step_budget=step_budget,
+            allow=allow or (),
             trace=traced,
         )
     except KernelFault as fault:
@@ -98,5 +101,5 @@ def run(
     report(
         {"fault": None, "changed": {at: str(path) for at, path in changed.items()}},
         "\n".join(f"{texts[at]} became {path}" for at, path in changed.items())
-        or "nothing changed",
+        or "nothing changed; mind that a float parameter takes 2.0, and reads 2 as almost zero",
     )

@@ -14,6 +14,7 @@ from conformance.cli.common import (
     COULD_NOT_RUN,
     FAILED,
     OUT,
+    Allow,
     Device,
     Json,
     KernelName,
@@ -55,6 +56,7 @@ def verify(
     examples: Annotated[int, typer.Option(min=1, help="How many to try.")] = 100,
     seed: Annotated[int | None, typer.Option(help="Tries the same examples again.")] = None,
     step_budget: StepBudget = None,
+    allow: Allow = None,
     device: Device = "emulator",
     out: Out = OUT,
     as_json: Json = False,
@@ -69,7 +71,7 @@ def verify(
     with redirect_stdout(sys.stderr):  # The user's code may print.
         plan = _plan(target, contract, code, kernel)
         chosen = {name: _choices(name, text) for name, text in assignments("--set", sizes).items()}
-        plan = replace(plan, sizes={**plan.sizes, **chosen})
+        plan = replace(plan, sizes={**plan.sizes, **chosen}, allow=(*plan.allow, *(allow or ())))
         tried = problems(plan.contract, **plan.sizes)
         try:
             found = search(
@@ -80,6 +82,7 @@ def verify(
                 seed,
                 device=device,
                 step_budget=step_budget,
+                allow=plan.allow,
             )
         except NothingTested as error:
             found, reason = None, str(error)
@@ -168,12 +171,15 @@ def _lines(record: dict[str, Any], plan: "Plan", found: "Search") -> list[str]:
         for each in failure["inputs"]
         if each["values"] != "poisoned"
     ]
+    allowed = "".join(f" --allow {name}" for name in plan.allow)
+    odd = [kind for kind in ("special", "masked") if failure["data"].startswith(kind)]
     return [
         f"{heading}, shrunk to {found.problem} (--seed {found.seed})",
         failure["message"],
         f"Launched with grid {failure['grid']} and block {failure['block']} on {failure['data']}:",
         *inputs,
-        f"To replay it: sassgate replay {shlex.quote(failure['saved'])}",
+        *(f"If such data is none of its business, leave {kind} out of `data`." for kind in odd),
+        f"To replay it: sassgate replay {shlex.quote(failure['saved'])}{allowed}",
     ]
 
 

@@ -14,10 +14,10 @@ from conformance.emulator.monitor import Monitor
 from conformance.emulator.ordering import Fences
 from conformance.emulator.races import Shadow
 from conformance.emulator.tensor_core import TensorCore
-from conformance.emulator.values import WARP, Array, Origins, Value, ballot
+from conformance.emulator.values import GARBAGE, WARP, Array, Origins, Value, ballot
 from conformance.fault import Coordinates, KernelFault
 from encoder.flow import reachable, successors_of
-from encoder.operands import is_predicate
+from encoder.operands import Constant, is_predicate
 from encoder.text import format_at
 from reference_kernels import Kernel
 
@@ -41,7 +41,8 @@ class Launch:
     memory: LaunchMemory
     tensor_core: TensorCore
     checks: bool
-    origins: Origins = field(default_factory=Origins)
+    allow: frozenset[str]
+    origins: Origins
     shadows: dict[str, Shadow] = field(default_factory=dict)
     fences: Fences | None = None
     first_accesses: dict[tuple[int, str], Access] = field(default_factory=dict)
@@ -106,7 +107,19 @@ class Batch:
 
     def undefined(self, origin: str, *, of_register: bool = False) -> Value:
         number = self.launch.origins.number(origin, of_register=of_register)
-        return Value(np.zeros(self.size, np.uint32), np.full(self.size, number, np.int32))
+        doubt = np.full(self.size, number, np.int32) if number else None
+        return Value(np.full(self.size, GARBAGE, np.uint32), doubt)
+
+    def unset_constant(self, constant: Constant) -> Value:
+        kernel, origins = self.launch.kernel, self.launch.origins
+        if kernel.origin and constant.bank == 0 and constant.offset < kernel.parameter_base:
+            origin = (
+                f"{constant}, which only the CUDA driver sets, as for a grid's barrier or for "
+                "tiles of more than 32 threads"
+            )
+            origins.unsupported.add(origin)
+            return self.undefined(origin)
+        return self.undefined(f"{constant}, which this launch does not set")
 
     def register(self, name: str) -> Value:
         if name not in self.registers:

@@ -1,7 +1,7 @@
 """Running a whole launch, a batch of blocks at a time, so that working memory stays flat."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from conformance.emulator.tensor_core import TENSOR_CORES
 from conformance.emulator.threads import Threads
 from conformance.emulator.trace import Trace
 from conformance.emulator.traffic import Note, bank_conflicts, sectors
+from conformance.emulator.values import Origins
 from conformance.fault import KernelFault
 from encoder import EncodingError
 from reference_kernels import Kernel
@@ -26,6 +27,8 @@ _BATCH_LANES = 2**14
 _BATCH_SCRATCH_BYTES = 2**22
 LOOP_STEPS = 250_000
 """The default step budget of a thread, on top of the program's length."""
+ALLOWANCES = ("undefined", "same-value")
+"""What a kernel may be let off: using undefined values, and stores of one value that race."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ def execute(
     tensor_core: str | None = None,
     step_budget: int | None = None,
     checks: bool = True,
+    allow: Collection[str] = (),
     trace: Trace | None = None,
     semantics: Mapping[str, Meaning] = SEMANTICS,
 ) -> Execution:
@@ -66,19 +70,13 @@ def execute(
 
     `blocks` are the coordinates of the only blocks to run. `tensor_core` is the architecture
     whose HMMA arithmetic to use, if not the kernel's own. `checks` turns on the search for races
-    and for copies that are used in flight. `trace` records one thread.
+    and for copies that are used in flight. `allow` has some of ALLOWANCES, and `trace` records
+    one thread.
     """
     core = TENSOR_CORES[one_of("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
     chosen = range(math.prod(kernel.grid)) if blocks is None else _numbers(blocks, kernel.grid)
-    try:
-        length = len(kernel.instructions)
-    except EncodingError as error:
-        source = kernel.source_of(error.index or 0)
-        raise KernelFault(
-            "unknown-instruction", str(error), instruction=error.index, source=source
-        ) from error
-    if not length:
-        raise KernelFault("off-the-end", "the image is empty, so there is no EXIT")
+    require_known_instructions(kernel)
+    length = len(kernel.instructions)
     budget = (
         length + LOOP_STEPS if step_budget is None else whole_number("step_budget", step_budget)
     )
@@ -88,7 +86,9 @@ def execute(
     memory = LaunchMemory(kernel, arguments)
     if memory.image != kernel.image:
         kernel = replace(kernel, image=bytes(memory.image))
-    launch = Launch(kernel, chosen, memory, core, checks)
+    allowed = allowances(allow)
+    origins = Origins(tracked="undefined" not in allowed)
+    launch = Launch(kernel, chosen, memory, core, checks, allowed, origins)
     scratch = SharedMemory.bytes_of(kernel) + kernel.local_bytes * launch.block_lanes
     at_once = max(
         min(_BATCH_LANES // launch.block_lanes, _BATCH_SCRATCH_BYTES // (scratch or 1)), 1
@@ -106,6 +106,23 @@ def execute(
             thread_instructions += int(threads.steps.sum())
     reach = {buffer.name: buffer.reach for buffer in memory.buffers.values()}
     return Execution(len(chosen), thread_instructions, reach, launch.first_accesses)
+
+
+def allowances(allow: Collection[str]) -> frozenset[str]:
+    names = [allow] if isinstance(allow, str) else allow
+    return frozenset(one_of("allow", name, ALLOWANCES) for name in names)
+
+
+def require_known_instructions(kernel: Kernel) -> None:
+    try:
+        program = kernel.instructions
+    except EncodingError as error:
+        at, source = error.index, kernel.source_of(error.index or 0)
+        raise KernelFault(
+            "unknown-instruction", str(error), instruction=at, source=source
+        ) from error
+    if not program:
+        raise KernelFault("off-the-end", "the image is empty, so there is no EXIT")
 
 
 def _lane_of(trace: Trace, launch: Launch) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from conformance.emulator.values import Array, Origins, Value, settled
+from conformance.emulator.values import GARBAGE, Array, Origins, Value, settled
 from encoder.arch import get_arch
 from reference_kernels import Kernel
 
@@ -116,10 +116,12 @@ class Scratch(Memory):
         self.size = size
         self.stride = size + -size % 16
         self._starts = owners * self.stride
-        self._bytes = np.zeros(self._starts[-1] + self.stride, np.uint8)
+        self._bytes = np.full((self._starts[-1] + self.stride) // 4, GARBAGE, np.uint32).view(
+            np.uint8
+        )
         self._doubt_grain = 4
-        unwritten = origins.number(f"a {self._CELL} that nothing wrote")
-        self._doubt = np.full(len(self._bytes) // 4, unwritten, np.int32)
+        self.unwritten = origins.number(f"a {self._CELL} that nothing wrote")
+        self._doubt = np.full(len(self._bytes) // 4, self.unwritten, np.int32)
 
     def access(self, lanes: Array, offsets: Array, size: int) -> Access:
         starts = self._starts if len(lanes) == len(self._starts) else self._starts[lanes]

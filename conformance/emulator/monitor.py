@@ -1,16 +1,24 @@
 """The dynamic checks of one batch, as the rest of the emulator calls them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from conformance.emulator.copies import Copies
 from conformance.emulator.memory import Access, GlobalBuffer, Memory
 from conformance.emulator.ordering import Ordering
-from conformance.emulator.races import VERBS, Kind, RaceDetector, Shadow
+from conformance.emulator.races import VERBS, Kind, RaceDetector, Shadow, Stored
 from conformance.emulator.values import Array, Mask
 
 if TYPE_CHECKING:
     from conformance.emulator.batch import Batch
+
+
+def _leaves_unchanged(memory: Memory, access: Access, values: Sequence[Array]) -> Mask:
+    pairs = zip(memory.load(access), values, strict=True)
+    return np.asarray(np.all([held.bits == value[access.lanes] for held, value in pairs], axis=0))
 
 
 class Monitor:
@@ -29,17 +37,23 @@ class Monitor:
         launch = self._batch.launch
         if kind == "read" and at in launch.seed_loads:
             kind = "poll"
+        stored = (
+            Stored(values, partial(_leaves_unchanged, memory, access, values))
+            if kind == "write"
+            else None
+        )
         if memory is self._batch.shared:
             self._require_landed(kind, access, at)
-            self.races.access(self._shadow, kind, access, at, values)
+            self.races.access(self._shadow, kind, access, at, stored)
         elif isinstance(memory, GlobalBuffer) and memory.writable:
             if memory.name not in launch.shadows:
                 launch.shadows[memory.name] = Shadow(memory.name, memory.size)
             if memory.lead(4):  # Its words and bytes are numbered from different places.
-                values = [value for value in values for _ in range(access.grain)]
+                per_byte = [value for value in values for _ in range(access.grain)]
+                stored = stored and stored._replace(words=per_byte)
                 in_bytes = access.in_cells_of(1)
                 access = in_bytes._replace(cells=in_bytes.cells + memory.lead(access.grain))
-            self.races.access(launch.shadows[memory.name], kind, access, at, values)
+            self.races.access(launch.shadows[memory.name], kind, access, at, stored)
 
     def _require_landed(self, kind: Kind, access: Access, at: int) -> None:
         if touched := self.copies.in_flight(access):
@@ -56,5 +70,6 @@ class Monitor:
     def wait_for_copies(self, board: int, groups_left: int, running: Mask) -> None:
         """To other warps a copy counts as written now, so they need a barrier after the wait."""
         for at, landed in self.copies.wait(board, groups_left, running):
-            same = [self._batch.block_of] * landed.span  # Collisions were judged at issue.
-            self.races.access(self._shadow, "write", landed, at, same)
+            # Collisions were judged at issue, and the copy never counts as leaving things the same.
+            same, never = [self._batch.block_of] * landed.span, np.zeros(len(landed.lanes), bool)
+            self.races.access(self._shadow, "write", landed, at, Stored(same, never.copy))

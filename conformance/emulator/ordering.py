@@ -139,11 +139,18 @@ class Ordering:
     def same_warp(self, one: Array, other: Array) -> Array:
         return np.asarray((one ^ other) >> self.thread_at < WARP)
 
-    def lane_in_warp(self, stamps: Array) -> Array:
-        return np.asarray(stamps >> self.thread_at & WARP - 1)
+    def lane_in_batch(self, stamps: Array) -> Array:
+        blocks = (stamps >> self.block_at) - 1 - self._batch.first
+        return np.asarray(blocks * self._batch.launch.block_lanes + self._thread(stamps))
 
-    def orders(self, earlier: Array, stamps: Array, lanes: Array) -> Mask:
-        """Whether each earlier access comes before the one that `lanes` make now."""
+    def _thread(self, stamps: Array) -> Array:
+        return np.asarray((stamps & self._thread_mask) >> self.thread_at)
+
+    def orders(self, earlier: Array, stamps: Array, lanes: Array, *, strong: bool) -> Mask:
+        """Whether each earlier access comes before the one that `lanes` make now.
+
+        If it is `strong`, it may be the very flag that was polled, so its fence may precede it.
+        """
         differs = earlier ^ stamps
         same_block = differs >> self.block_at == 0
         ordered: Mask = same_block & (differs >> self.epoch_at != 0)
@@ -151,11 +158,11 @@ class Ordering:
         ordered[in_warp] = self._were_together(earlier[in_warp], lanes[in_warp])
         if fences := self._batch.launch.fences:
             polled = self._has_polled[self._batch.block_of[lanes]]
-            ordered |= polled & self._is_fenced(fences, earlier, same_block)
+            ordered |= polled & self._is_fenced(fences, earlier, same_block, strong)
         return ordered
 
     def _were_together(self, earlier: Array, lanes: Array) -> Mask:
-        theirs, mine, warps = self.lane_in_warp(earlier), lanes & WARP - 1, lanes // WARP
+        theirs, mine, warps = self._thread(earlier) % WARP, lanes & WARP - 1, lanes // WARP
         ticks = earlier % 2**self.thread_at >> self.tick_at
         together: Mask = self._with[lanes] >> theirs & 1 == 1
         for tick, one, other, before in reversed(self._partings):
@@ -167,11 +174,12 @@ class Ordering:
             together |= (were_with & parted & 1 == 1) & (ticks <= tick)
         return together
 
-    def _is_fenced(self, fences: Fences, earlier: Array, same_block: Mask) -> Mask:
+    def _is_fenced(self, fences: Fences, earlier: Array, same_block: Mask, strong: bool) -> Mask:
         blocks, when = (earlier >> self.block_at) - 1, earlier & ~self._thread_mask
-        warps = (
-            blocks * fences.block_warps + ((earlier & self._thread_mask) >> self.thread_at) // WARP
-        )
-        by_its_warp = when <= np.where(same_block, fences.in_block[warps], fences.in_device[warps])
+        warps = blocks * fences.block_warps + self._thread(earlier) // WARP
+        last = np.where(same_block, fences.in_block[warps], fences.in_device[warps])
+        by_its_warp = last != 0 if strong else when <= last
         after_a_barrier = when >> self.epoch_at < fences.by_block[blocks] >> self.epoch_at
+        if strong:
+            after_a_barrier = fences.by_block[blocks] != 0
         return np.asarray(by_its_warp | after_a_barrier)

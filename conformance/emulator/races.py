@@ -1,29 +1,48 @@
 """Races, found from who touched each byte and what orders them, and not from how they ran.
 
 Two accesses race if one is a write and nothing orders them, unless neither is plain. A volatile
-store counts as an atomic, and a volatile load is a poll.
+store counts as an atomic, and a volatile load is a poll. An atomic of one block's scope is plain
+to other blocks.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from conformance.emulator.memory import Access, sparse_zeros
 from conformance.emulator.ordering import Ordering
-from conformance.emulator.values import WARP, Array
+from conformance.emulator.values import Array, Mask
 
 if TYPE_CHECKING:
     from conformance.emulator.batch import Batch
 
-Kind = Literal["read", "write", "atomic", "poll"]
+Kind = Literal["read", "write", "atomic", "block atomic", "poll"]
 _CLASHES: dict[Kind, tuple[Kind, ...]] = {
-    "read": ("write", "atomic"),
-    "write": ("write", "read", "atomic", "poll"),
-    "atomic": ("write", "read"),
+    "read": ("write", "atomic", "block atomic"),
+    "write": ("write", "read", "atomic", "block atomic", "poll"),
+    "atomic": ("write", "read", "block atomic"),
+    "block atomic": ("write", "read", "atomic", "block atomic"),
     "poll": ("write",),
 }
-VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates", "poll": "reads"}
+VERBS = {
+    "read": "reads",
+    "write": "writes",
+    "atomic": "atomically updates",
+    "block atomic": "updates, atomically for its block alone,",
+    "poll": "reads",
+}
+_NO_FENCE = "nothing orders two blocks but a fence after the one and a poll before the other"
+_ATOMICS = frozenset({"atomic", "block atomic"})
+
+
+class Stored(NamedTuple):
+    """What a write stores: `words` for every lane of the batch, and a way to ask which of the
+    access's lanes leave memory as it was.
+    """
+
+    words: Sequence[Array]
+    unchanged: Callable[[], Mask]
 
 
 class Shadow:
@@ -55,15 +74,24 @@ class Shadow:
             self.grain = grain
 
 
+class _Touch(NamedTuple):
+    """One cell for each lane, of the access being checked."""
+
+    shadow: Shadow
+    kind: Kind
+    lanes: Array
+    cells: Array
+    at: int
+
+
 class RaceDetector:
     def __init__(self, batch: "Batch", ordering: Ordering) -> None:
         self._batch = batch
         self._ordering = ordering
 
     def access(
-        self, shadow: Shadow, kind: Kind, access: Access, at: int, values: Sequence[Array] = ()
+        self, shadow: Shadow, kind: Kind, access: Access, at: int, stored: Stored | None = None
     ) -> None:
-        """`values` are the words that a write stores, for every lane of the batch."""
         ordering, lanes = self._ordering, access.lanes
         shadow.refine(access.grain)
         parts, access = access.grain // shadow.grain, access.in_cells_of(shadow.grain)
@@ -78,81 +106,79 @@ class RaceDetector:
             and (not shared or shadow.last_generation[other] == ordering.generation)
         ]
         shadow.last_generation[kind] = ordering.generation
+        if kind == "block atomic" and kind not in clashes:  # It can race with itself.
+            clashes.append(kind)
         for step in range(access.span):
-            cells = access.cells + step if step else access.cells
-            for other in clashes:
-                for earlier in self._earlier(shadow, other, cells):
-                    racing = self._unordered(earlier, stamps, oldest, lanes)
-                    self._report(racing, shadow, kind, other, earlier, lanes, cells, at)
-            if kind == "write":
-                (writers,) = shadow.of(kind)
-                writers[cells] = stamps
-                winners = writers.take(cells)
-                racing = self._collisions(
-                    shadow, winners, stamps, lanes, cells, values[step // parts]
-                )
-                self._report(racing, shadow, kind, kind, winners, lanes, cells, at)
-            else:
+            now = _Touch(shadow, kind, lanes, access.cells + step if step else access.cells, at)
+            if not stored:
                 highest, lowest = shadow.of(kind)
-                np.maximum.at(highest, cells, stamps)
-                np.maximum.at(lowest, cells, stamps ^ ordering.whose)
+                np.maximum.at(highest, now.cells, stamps)
+                np.maximum.at(lowest, now.cells, stamps ^ ordering.whose)
+            for other in clashes:
+                for earlier in self._earlier(shadow, other, now.cells):
+                    racing = self._unordered(earlier, stamps, oldest, now, other)
+                    if len(racing):
+                        same = stored.unchanged()[racing] if stored and other == "write" else None
+                        self._report(now, racing, other, earlier, same)
+            if stored:
+                (writers,) = shadow.of(kind)
+                writers[now.cells] = stamps
+                self._check_collisions(
+                    now, writers.take(now.cells), stamps, stored.words[step // parts]
+                )
 
     def _earlier(self, shadow: Shadow, kind: Kind, cells: Array) -> list[Array]:
         highest, *flipped = (stamps.take(cells) for stamps in shadow.of(kind))
         whose = self._ordering.whose
         return [highest, *(np.where(lowest == 0, 0, lowest ^ whose) for lowest in flipped)]
 
-    def _unordered(self, earlier: Array, stamps: Array, oldest: Array | int, lanes: Array) -> Array:
+    def _unordered(
+        self, earlier: Array, stamps: Array, oldest: Array | int, now: _Touch, other: Kind
+    ) -> Array:
         """The positions at which nothing orders the earlier access before this one."""
         ordering = self._ordering
-        at = np.flatnonzero((earlier >= oldest) & ((earlier ^ stamps) & ordering.whose != 0))
-        return at.compress(~ordering.orders(earlier[at], stamps[at], lanes[at])) if len(at) else at
+        whose = -1 << ordering.block_at if {now.kind, other} <= _ATOMICS else ordering.whose
+        at = np.flatnonzero((earlier >= oldest) & ((earlier ^ stamps) & whose != 0))
+        if not len(at):
+            return at
+        strong = other not in ("read", "write")
+        return at.compress(~ordering.orders(earlier[at], stamps[at], now.lanes[at], strong=strong))
 
-    def _collisions(
-        self,
-        shadow: Shadow,
-        winners: Array,
-        stamps: Array,
-        lanes: Array,
-        cells: Array,
-        values: Array,
-    ) -> Array:
+    def _check_collisions(self, now: _Touch, winners: Array, stamps: Array, values: Array) -> None:
         """Lanes of one instruction that store to one cell. It is harmless within a warp if they
         store the same value, unless several read that cell first, which is a lost update.
         """
         ordering, at = self._ordering, np.flatnonzero(winners != stamps)
         if not len(at):
-            return at
-        winners, stamps, lanes = winners[at], stamps[at], lanes[at]
-        agree = values[lanes & -WARP | ordering.lane_in_warp(winners)] == values[lanes]
-        if "read" in shadow.stamps:
-            highest, lowest = self._earlier(shadow, "read", cells[at])
-            recent = (highest ^ stamps) >> ordering.epoch_at == 0
-            agree &= ~(recent & ((highest ^ lowest) >> ordering.thread_at != 0))
-        return at.compress(~(ordering.same_warp(winners, stamps) & agree))
+            return
+        same = values[ordering.lane_in_batch(winners[at])] == values[now.lanes[at]]
+        if "read" in now.shadow.stamps:
+            highest, lowest = self._earlier(now.shadow, "read", now.cells[at])
+            recent = (highest ^ stamps[at]) >> ordering.epoch_at == 0
+            same &= ~(recent & ((highest ^ lowest) >> ordering.thread_at != 0))
+        racing = ~(ordering.same_warp(winners[at], stamps[at]) & same)
+        if racing.any():
+            self._report(now, at[racing], "write", winners, same[racing])
 
     def _report(
-        self,
-        racing: Array,
-        shadow: Shadow,
-        kind: Kind,
-        other: Kind,
-        earlier: Array,
-        lanes: Array,
-        cells: Array,
-        at: int,
+        self, now: _Touch, racing: Array, other: Kind, earlier: Array, same: Mask | None
     ) -> None:
-        if not len(racing):
+        """`same` says which of the racing pairs are two stores of one value."""
+        batch, launch, shadow = self._batch, self._batch.launch, now.shadow
+        only_same = same is not None and same.all()
+        if only_same and "same-value" in launch.allow:
             return
-        batch, launch, first = self._batch, self._batch.launch, racing[0]
+        first = racing[0 if same is None else same.argmin()]
         ordinal, number, related = self._ordering.locate(int(earlier[first]))
-        (block, thread), lane = launch.locate(ordinal, number), int(lanes[first])
+        (block, thread), lane = launch.locate(ordinal, number), int(now.lanes[first])
         same_block = ordinal == batch.first + batch.block_of[lane]
-        byte = shadow.grain * cells[first] % (shadow.per_block or shadow.size)
+        byte = shadow.grain * now.cells[first] % (shadow.per_block or shadow.size)
         reason = (
-            f"this thread {VERBS[kind]} byte {byte} of {shadow.name}, which thread {thread} "
+            f"this thread {VERBS[now.kind]} byte {byte} of {shadow.name}, which thread {thread} "
             f"{'' if same_block else f'of block {block} '}{VERBS[other]} at "
             f"{launch.describe(related)}, and "
-            f"{'no barrier lies between the two' if same_block else 'nothing orders two blocks'}"
+            f"{'no barrier lies between the two' if same_block else _NO_FENCE}"
         )
-        raise batch.fault("race", reason, at, lane, buffer=shadow.name, related=related)
+        if only_same:
+            reason += "; both store the same value, so if that is meant, allow 'same-value'"
+        raise batch.fault("race", reason, now.at, lane, buffer=shadow.name, related=related)

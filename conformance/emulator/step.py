@@ -102,8 +102,13 @@ class Step:
         doubt = doubt if self.mask is None else only_where(self.mask, doubt)
         if doubt is not None:
             lane = int(np.argmax(doubt != 0))
-            origin = self.batch.launch.origins.describe(doubt[lane])
-            raise self.fault("undefined", f"{what} depends on {origin}", lane, buffer=buffer)
+            origins = self.batch.launch.origins
+            reason = f"{what} depends on {origins.describe(doubt[lane])}"
+            if origins.describe(doubt[lane]) in origins.unsupported:
+                raise self.fault("unsupported", reason, lane)
+            if self.batch.launch.kernel.origin:
+                reason += "; if that is harmless, as padding is, allow 'undefined'"
+            raise self.fault("undefined", reason, lane, buffer=buffer)
 
     def require_known_lanes(self) -> None:
         self.require_defined(self.guard_doubt, "whether this lane takes part")
@@ -144,7 +149,7 @@ class Step:
         words, is_set = self.batch.launch.memory.bank(bank)
         if is_set[offset // 4]:
             return Value(words[offset // 4 : offset // 4 + 1])
-        return self.batch.undefined(f"{Constant(bank, offset)}, which this launch does not set")
+        return self.batch.unset_constant(Constant(bank, offset))
 
     def read(self, name: str, word: int = 0) -> Array:
         bits, doubt = self.peek(name, word)

@@ -104,6 +104,9 @@ class Threads:
             if waiting := self.barriers.waiting:
                 reason += f", while others wait at the barrier at instruction {min(waiting)}"
             reason += "; if the loop does end, raise step_budget"
+            started = self._batch.first + self._batch.blocks
+            if started < len(self._batch.launch.blocks):
+                reason += f"; blocks beyond the first {started} start later, so none can be awaited"
             raise self._batch.fault("step-budget", reason, at, int(self.steps.argmax()))
 
     def _unblock(self) -> bool:

@@ -11,6 +11,8 @@ Doubt = NDArray[np.int32] | None
 """Per thread: 0 for a defined value, else the number of its origin. None when all are defined."""
 
 WARP = 32
+GARBAGE = 0xFFFFFFFF
+"""The bits of an undefined word. As any float they are NaN, so they spoil what they reach."""
 
 
 class Value(NamedTuple):
@@ -67,10 +69,16 @@ class Origins:
     _OTHERS = 2**20
     """Unwritten registers are numbered below this."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, tracked: bool) -> None:
+        self._tracked = tracked
         self._numbers: dict[str, int] = {}
+        self.unsupported: set[str] = set()
+        """The origins that are the emulator's lack, and not the kernel's fault."""
 
     def number(self, description: str, *, of_register: bool = False) -> int:
+        """Zero, which means defined, if such values are not tracked."""
+        if not self._tracked and description not in self.unsupported:
+            return 0
         fresh = len(self._numbers) + 1 + (0 if of_register else self._OTHERS)
         return self._numbers.setdefault(description, fresh)
 

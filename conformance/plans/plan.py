@@ -24,6 +24,7 @@ class Plan:
     contract: str
     sizes: Mapping[str, Any] = field(default_factory=dict)
     kinds: Sequence[str] = KINDS
+    allow: Sequence[str] = ()
 
 
 def span(name: str, least: int, most: int, multiple: int) -> range:

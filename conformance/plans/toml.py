@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from conformance.emulator.engine import allowances
 from conformance.files import read_file
 from conformance.loading import load_kernel
 from conformance.plans import expressions
@@ -21,7 +22,7 @@ from strategies.data import KINDS
 FORMAT = 1
 MAX_BYTES = 2**20
 _LAUNCH = ("code", "kernel", "grid", "block", "shared_bytes", "args")
-_KEYS = ("format", "contract", "problem", "data", "function", *_LAUNCH)
+_KEYS = ("format", "contract", "problem", "data", "allow", "function", *_LAUNCH)
 _TYPES = {int: "an integer", str: "a string", list: "a list", dict: "a table"}
 
 T = TypeVar("T")
@@ -42,6 +43,7 @@ def read_plan(path: Path, *, code: Path | None = None, kernel: str | None = None
         contract = _get(table, "contract", str)
         sizes = _sizes(_get(table, "problem", dict, {}), contract)
         kinds = _kinds(_get(table, "data", list, [*KINDS]))
+        allow = sorted(allowances(_get(table, "allow", list, [])))
         if "function" not in table:
             code = code or path.parent / _get(table, "code", str)
             build = _launcher(table, contract, code, kernel or _get(table, "kernel", str, ""))
@@ -49,7 +51,7 @@ def read_plan(path: Path, *, code: Path | None = None, kernel: str | None = None
             raise ValueError(f"a function makes its own launch, so leave out {', '.join(_LAUNCH)}")
         else:
             build = load_function(_get(table, "function", str), path.parent)
-    return Plan(build, contract, sizes, kinds)
+    return Plan(build, contract, sizes, kinds, allow)
 
 
 @contextmanager

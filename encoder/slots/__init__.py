@@ -12,6 +12,7 @@ from encoder.slots.immediates import (
     IntegerSlot,
     NamedSlot,
     PredicateMaskSlot,
+    ScoreboardsSlot,
     SplitTableSlot,
     TargetSlot,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "PredicateSlot",
     "RegisterField",
     "RegisterSlot",
+    "ScoreboardsSlot",
     "Selectors",
     "Signs",
     "Span",

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from encoder import floats
-from encoder.bits import Field
+from encoder.bits import Field, bits
 from encoder.errors import EncodingError
 from encoder.operands import (
     PT,
@@ -13,6 +13,7 @@ from encoder.operands import (
     Named,
     P,
     Relative,
+    Scoreboards,
 )
 from encoder.slots.base import Modifiers, Slot
 
@@ -151,7 +152,9 @@ class NamedSlot(Slot[Named | Label]):
     def encode(self, operand: Named | Label, modifiers: Modifiers) -> int:
         name = operand.name.upper()
         if name not in self.choices:
-            raise EncodingError(f"{self.pattern} {name} is not one of {', '.join(self.choices)}")
+            raise EncodingError(
+                f"{self.pattern} {operand.name} is not one of {', '.join(self.choices)}"
+            )
         return sum(field.put(self.choices[name]) for field in self.fields)
 
     def show(self, operand: Named | Label) -> str:
@@ -160,6 +163,20 @@ class NamedSlot(Slot[Named | Label]):
     def decode(self, word: int) -> Named:
         value = sum(field.get(word) for field in self.fields)
         return Named(self._names.get(value, f"{value:#x}"))
+
+
+class ScoreboardsSlot(Slot[Scoreboards]):
+    accepts = (Scoreboards,)
+    pattern = "{scoreboards}"
+    optional, default = True, Scoreboards()
+    fields = (Field("scoreboard list", 32, 37),)
+
+    def encode(self, operand: Scoreboards, modifiers: Modifiers) -> int:
+        return self.fields[0].put(bits(*operand.numbers))
+
+    def decode(self, word: int) -> Scoreboards:
+        listed = self.fields[0].get(word)
+        return Scoreboards(tuple(at for at in reversed(range(6)) if listed >> at & 1))
 
 
 class TargetSlot(Slot[Relative | Label]):

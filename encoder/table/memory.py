@@ -16,6 +16,7 @@ from encoder.slots import (
     PredicateSlot,
     RegisterField,
     RegisterSlot,
+    ScoreboardsSlot,
     WideAddressSlot,
 )
 from encoder.table.layout import (
@@ -113,6 +114,9 @@ def _global(arch: Arch) -> Iterator[Form]:
         # A generic address may point into any of global, shared and local memory. QSPC asks which.
         yield Form("LD", 0x980, Unit.GLOBAL, source, load, common | wide)
         yield Form("ST", 0x985, Unit.GLOBAL, target, store, common | wide, "R")
+        ahead = AddressSlot("address", 24, Field("offset", 32, 63, signed=True), span=2)
+        prefetch = _EXTENDED, choice(87, 87, ["PF1", "PF2"])
+        yield Form("CCTL", 0x98F, Unit.GLOBAL, (ahead,), prefetch, bits(72), "R")
         space = _EXTENDED, choice(73, 74, ["G", "L", "S"])
         yield Form("QSPC", 0x3AA, Unit.SHARED, (predicate_out("u"), D, PLAIN), space, bits(72))
 
@@ -160,7 +164,7 @@ def _asynchronous(arch: Arch) -> Iterator[Form]:
     yield Form("LDGSTS", 0xFAE, Unit.GLOBAL, slots, bypass, fixed | widest)
     yield Form("LDGDEPBAR", 0x9AF, Unit.GLOBAL)
     board = NamedSlot("board", Field("scoreboard", 44, 46), {f"SB{n}": n for n in range(6)})
-    slots = (board, IntegerSlot("count", 38, 43))
+    slots = (board, IntegerSlot("count", 38, 43), *[ScoreboardsSlot("also")] * arch.complete)
     yield Form("DEPBAR", 0x91A, Unit.CONTROL, slots, (always("LE"),), bits(47), scoreboards="")
 
 

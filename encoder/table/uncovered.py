@@ -22,3 +22,15 @@ _OPCODES = {
     "UIADD3": "297 897", "ULDC": "8b8", "UP2UR": "c83", "UR2UP": "c84",
 }  # fmt: skip
 UNCOVERED = {int(code, 16): name for name, codes in _OPCODES.items() for code in codes.split()}
+
+_FEATURES = {
+    "a texture": "TEX TLD TLD4 TMML TXD TXQ",
+    "a surface": "SUATOM SULD SUQUERY SURED SUST",
+    "a named barrier with a thread count": "BAR",
+    "cuda::barrier or a block's cuda::pipeline": "ARRIVES ATOMS",
+    "a call through a pointer": "CALL LEPC",
+    "a clock, %smid or %warpid": "CS2R S2R S2UR",
+    "a sparse, 4-bit or 1-bit product": "BMMA HMMA IMMA",
+}
+FEATURES = {name: feature for feature, names in _FEATURES.items() for name in names.split()}
+"""What in CUDA most likely gave an instruction, or a variant of one, that the table lacks."""

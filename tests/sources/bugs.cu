@@ -54,6 +54,16 @@ KERNEL read_beside_atomics(float *out, int mended) {
   out[threadIdx.x] = *(volatile float *)&total;
 }
 
+KERNEL narrow_scope(int *out, int mended) {
+  if (mended) atomicAdd(out, 1);
+  else atomicAdd_block(out, 1);
+}
+
+KERNEL early_reset(int *out, int mended) {
+  __threadfence();
+  if (!mended || atomicAdd(out, 1) == gridDim.x - 1) *out = blockIdx.x;
+}
+
 KERNEL stack_overrun(int *out, int mended) {
   int table[64];
   for (int i = 0; i < 64; i++) table[(i + out[1]) % 64] = i;
@@ -93,4 +103,19 @@ KERNEL crossed_waits(int *out, int mended) {
 KERNEL trapped(int *out, int mended) {
   if (!mended && threadIdx.x == 5) __trap();  // the trap
   out[threadIdx.x] = 1;
+}
+
+// These are harmless, and only pass when they are allowed to.
+
+struct alignas(16) Point { float x, y, z; };
+
+KERNEL padded_copy(Point *out, int) {
+  __shared__ Point points[2];
+  points[threadIdx.x].x = points[threadIdx.x].y = points[threadIdx.x].z = 1;
+  __syncthreads();
+  out[threadIdx.x] = points[1 - threadIdx.x];
+}
+
+KERNEL raised_flag(int *out, int step) {
+  *out = 1 + step * (blockIdx.x == gridDim.x - 1);
 }

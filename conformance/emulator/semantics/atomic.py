@@ -6,7 +6,7 @@ import numpy as np
 
 from conformance.emulator.addressing import Place, places
 from conformance.emulator.arithmetic import flush, result_bits
-from conformance.emulator.memory import Access
+from conformance.emulator.memory import Access, GlobalBuffer
 from conformance.emulator.rounding import F16, half_bits, half_values, rounded
 from conformance.emulator.semantics.memory import gathered, require_defined_in_global, watch
 from conformance.emulator.semantics.registry import executes
@@ -126,7 +126,8 @@ def atomic(step: Step) -> None:
     found = []
     for place in places(step, dtype.itemsize, writes=True):
         require_defined_in_global(step, place, Value(operands[0], step.doubt), "added to")
-        watch(step, place, "atomic")
+        narrow = "SM" in step.modifiers and isinstance(place[0], GlobalBuffer)
+        watch(step, place, "block atomic" if narrow else "atomic")
         lanes, words = _apply(step, place, operands)
         in_order = np.argsort(lanes) if "d" in step.operands else slice(None)
         found.append(

@@ -10,7 +10,7 @@ from conformance.emulator.values import Array, Value, either, joined, select
 
 @executes("NOP", "ERRBAR", "CCTL")
 def nop(step: Step) -> None:
-    """The emulator has no caches to flush."""
+    """The emulator has no caches to fill or flush."""
 
 
 @executes("MOV", "UMOV")

@@ -13,12 +13,13 @@ from conformance.emulator.addressing import (
     wide_places,
 )
 from conformance.emulator.launch_memory import BANK_WORDS, LOCAL_REGION, SHARED_REGION
-from conformance.emulator.memory import Access, GlobalBuffer
+from conformance.emulator.memory import Access, GlobalBuffer, Memory, Scratch
 from conformance.emulator.races import Kind
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.semantics.warp import transposed
 from conformance.emulator.step import Step
 from conformance.emulator.values import WARP, Array, Value, either, only_where, settled
+from encoder.effects import also_waited
 from encoder.operands import PT
 from encoder.table.memory import NARROW_BYTES
 
@@ -54,12 +55,22 @@ def gathered(step: Step, parts: Sequence[tuple[Array, Value]]) -> Value:
     return whole
 
 
+def _traced(step: Step, memory: Memory, value: Value) -> Value:
+    """An undefined value remembers the load that first met it."""
+    if value.doubt is None or not isinstance(memory, Scratch):
+        return value
+    launch = step.batch.launch
+    origin = f"{launch.origins.describe(memory.unwritten)}, read at {launch.describe(step.at)}"
+    fresh = np.int32(launch.origins.number(origin))
+    return Value(value.bits, np.where(value.doubt == memory.unwritten, fresh, value.doubt))
+
+
 def _load(step: Step, sources: Sequence[Place]) -> list[Value]:
     volatile = "STRONG" in step.modifiers
     words = []
     for memory, access in sources:
         watch(step, (memory, access), "poll" if volatile else "read")
-        words.append([(access.lanes, value) for value in memory.load(access)])
+        words.append([(access.lanes, _traced(step, memory, each)) for each in memory.load(access)])
     if volatile and step.batch.monitor:
         step.batch.monitor.ordering.poll(step.lanes)
     return [gathered(step, parts) for parts in zip(*words, strict=True)]
@@ -134,7 +145,7 @@ def ldsm(step: Step) -> None:
     for matrix in range(count):
         cells = np.repeat(rows[:, matrix], 4) + (step.batch.lanes[: len(lanes)] & 3)
         (loaded,) = shared.load(Access(lanes, cells, 1))
-        value = gathered(step, [(lanes, loaded)])
+        value = gathered(step, [(lanes, _traced(step, shared, loaded))])
         step.write_value("d", transposed(value) if "MT88" in step.modifiers else value, matrix)
 
 
@@ -185,6 +196,8 @@ def depbar(step: Step) -> None:
     if monitor := step.batch.monitor:
         board = int(step.operands["board"].name.removeprefix("SB"))
         monitor.wait_for_copies(board, step.operands["count"], step.running)
+        for other in also_waited(step.instruction):
+            monitor.wait_for_copies(other, 0, step.running)
 
 
 @executes("LDC", "ULDC", "LDCU")
@@ -203,6 +216,6 @@ def ldc(step: Step) -> None:
         bits = bank.words.view(f"u{grain}").take(offsets // grain + word, mode="clip")
         doubt = base.doubt
         if unset.any():
-            origin = step.batch.undefined(f"{constant}, which this launch does not set")
-            doubt = either(doubt, only_where(unset, origin.doubt))
+            garbage = step.batch.unset_constant(constant)
+            doubt = either(doubt, only_where(unset, garbage.doubt))
         step.write_value("d", Value(_widened(step, bits), doubt), word)
