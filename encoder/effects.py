@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from encoder.binary import JumpTable
-from encoder.bits import bits
 from encoder.control import Control
 from encoder.flow import successors_of
 from encoder.form import Unit
 from encoder.instruction import Instruction
 from encoder.operands import PT, P, R, Scoreboards
+
+Drains = tuple[tuple[int, int], ...]
+"""For DEPBAR: scoreboards, each with how many of its newest counts may stay outstanding."""
 
 
 class Effect(NamedTuple):
@@ -21,8 +23,7 @@ class Effect(NamedTuple):
     control: Control
     successors: tuple[int, ...]
     """Indices, which may lie outside the program."""
-    drains: tuple[int, int] | None = None
-    """For DEPBAR: a scoreboard, and how many of its newest counts may stay outstanding."""
+    drains: Drains = ()
     late_read: str | None = None
     """For IMAD.WIDE: the high word of its addend, unless that is a factor too."""
     blocks: bool = False
@@ -49,20 +50,21 @@ def effects_of(
             touched[key] = frozenset(each.reads), frozenset(each.writes)
         constant = guard.index == PT.index
         reads, writes = (_NOTHING, _NOTHING) if constant and guard.negated else touched[key]
-        control, drains = each.control, None
+        drains: Drains = ()
         if form.mnemonic == "DEPBAR" and guard == PT:
-            drains = int(each.operand("board").name[2:]), each.operand("count")
-            control = control._replace(wait=control.wait | bits(*also_waited(each)))
+            drains = drained_by(each)
         late = _late_read(each) if form.unit in (Unit.WIDE, Unit.HIGH) else None
         blocks = form.mnemonic == "BAR" and guard == PT and "DEFER_BLOCKING" not in each.modifiers
         touches = form.unit, reads, writes, guard, guard.name
-        effects.append(Effect(*touches, control, successors, drains, late, blocks))
+        effects.append(Effect(*touches, each.control, successors, drains, late, blocks))
     return effects
 
 
-def also_waited(depbar: Instruction) -> tuple[int, ...]:
+def drained_by(depbar: Instruction) -> Drains:
     last = depbar.operands[-1]
-    return last.numbers if isinstance(last, Scoreboards) else ()
+    emptied = last.numbers if isinstance(last, Scoreboards) else ()
+    counted = int(depbar.operand("board").name[2:]), depbar.operand("count")
+    return (counted, *((board, 0) for board in emptied))
 
 
 def _late_read(wide: Instruction) -> str | None:

@@ -9,7 +9,7 @@ from itertools import product
 from encoder.bits import Field
 from encoder.control import CONTROL_FIELDS
 from encoder.operands import Operand
-from encoder.slots import AnySlot, Modifiers, PredicateSlot, TargetSlot
+from encoder.slots import AddressSlot, AnySlot, ConstantSlot, Modifiers, PredicateSlot, TargetSlot
 
 OPCODE = Field("opcode", 0, 11)
 GUARD = PredicateSlot("guard", 12)
@@ -18,6 +18,8 @@ UNIFORM_GUARD = GUARD.in_uniform_file()
 
 class Unit(Enum):
     """The latency class of a form."""
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and the checks hash these a lot.
 
     ALU = "ALU"
     EARLY_ALU = "ALU, with predicates read as early as a guard"
@@ -98,6 +100,13 @@ class Form:
     @cached_property
     def has_target(self) -> bool:
         return any(isinstance(slot, TargetSlot) for slot in self.slots)
+
+    @cached_property
+    def choosy(self) -> tuple[int, ...]:
+        """The slots that take only some operands of their type."""
+        return tuple(
+            at for at, slot in enumerate(self.slots) if isinstance(slot, AddressSlot | ConstantSlot)
+        )
 
     @cached_property
     def field_mask(self) -> int:

@@ -157,9 +157,7 @@ def match_form(
         filled = operands
         for at in omitted:
             filled = (*filled[:at], form.slots[at].default, *filled[at:])
-        if len(matches) == 1 or all(
-            s.fits(each) for s, each in zip(form.slots, filled, strict=True)
-        ):
+        if len(matches) == 1 or all(form.slots[at].fits(filled[at]) for at in form.choosy):
             break
     return form, modifiers, filled
 

@@ -108,7 +108,7 @@ class _Check:
             yield from self._register_count(registers)
 
         effects = self.effects
-        deepest = max((each.drains[1] for each in effects if each.drains), default=0)
+        deepest = max((left for each in effects for _, left in each.drains), default=0)
         for index in reachable([each.successors for each in effects], 0):
             if effects[index].successors != (index + 1,) or index + 1 == len(effects):
                 yield from self._leaves_the_program(index)

@@ -117,7 +117,7 @@ def walk(
 
 
 def _releases(waiter: Effect, cover: Cover) -> bool:
-    if waiter.drains and cover[waiter.drains[0]] >= waiter.drains[1]:
+    if any(cover[board] >= left for board, left in waiter.drains):
         return True
     wait = waiter.control.wait
     return any(wait >> board & 1 and newer >= 0 for board, newer in enumerate(cover))

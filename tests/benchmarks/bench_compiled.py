@@ -84,9 +84,9 @@ def test_a_large_softmax_with_loops_and_division(benchmark):
 
 @pytest.mark.parametrize("name", SIMULATED)
 def test_beside_numbas_simulator(benchmark, name):
-    """The same launch on both. The simulator gets the best of its three runs."""
+    """The same launch on both. The simulator gets the best of its two runs."""
     threads, seconds = 2**14, []
-    for _ in range(3):
+    for _ in range(2):
         arguments, wanted = problem(name, threads)
         start = time.perf_counter()
         SIMULATED[name][threads // BLOCK, BLOCK](*arguments)

@@ -19,7 +19,7 @@ from conformance.emulator.semantics.registry import executes
 from conformance.emulator.semantics.warp import transposed
 from conformance.emulator.step import Step
 from conformance.emulator.values import WARP, Array, Value, either, only_where, settled
-from encoder.effects import also_waited
+from encoder.effects import drained_by
 from encoder.operands import PT
 from encoder.table.memory import NARROW_BYTES
 
@@ -194,10 +194,8 @@ def ldgdepbar(step: Step) -> None:
 @executes("DEPBAR")
 def depbar(step: Step) -> None:
     if monitor := step.batch.monitor:
-        board = int(step.operands["board"].name.removeprefix("SB"))
-        monitor.wait_for_copies(board, step.operands["count"], step.running)
-        for other in also_waited(step.instruction):
-            monitor.wait_for_copies(other, 0, step.running)
+        for board, groups_left in drained_by(step.instruction):
+            monitor.wait_for_copies(board, groups_left, step.running)
 
 
 @executes("LDC", "ULDC", "LDCU")

@@ -39,9 +39,9 @@ class _Fragments:
             words = np.stack([step.spread(value.bits) for value in self._words[name]])
             if len(words) == matrices:
                 return words.view(dtype).reshape(matrices, warps, 8, 4, -1)
-            by_lane = np.ascontiguousarray(
-                words.reshape(matrices, -1, step.batch.size).swapaxes(1, 2)
-            )
+            by_lane = words.reshape(matrices, -1, step.batch.size).swapaxes(1, 2)
+            if np.dtype(dtype).itemsize > words.itemsize:
+                by_lane = np.ascontiguousarray(by_lane)
             return by_lane.view(dtype).reshape(matrices, warps, 8, 4, -1)
 
         wide = np.dtype(a_type).itemsize // 8 + 1
@@ -57,19 +57,22 @@ class _Fragments:
         self.c = elements("c", c_type, self._downs).transpose(0, 2, 3, 4, 1).reshape(rows, 8, warps)
 
     def write(self, total: Array) -> None:
-        by_lane = np.ascontiguousarray(
-            total.reshape(self._downs, 8, 4, 2, -1).transpose(0, 4, 1, 2, 3)
-        )
-        words = by_lane.view(np.uint32).reshape(self._downs, self._step.batch.size, -1)
-        per_matrix = words.shape[-1]
-        for word in range(self._downs * per_matrix):
-            down, part = divmod(word, per_matrix)
-            doubt = self._doubt(
-                word, down, range(2) if per_matrix == 1 else [2 * part // per_matrix]
-            )
-            self._step.write_value(
-                "d", Value(np.ascontiguousarray(words[down, :, part]), doubt), word
-            )
+        # The axes become matrix, neighbour and lane, and then the neighbours become words.
+        by_lane = total.reshape(self._downs, 8, 4, 2, -1).transpose(0, 3, 4, 1, 2)
+        elements = by_lane.reshape(self._downs, 2, -1).view(f"u{total.itemsize}")
+        for down, (left, right) in enumerate(elements):
+            if total.itemsize == 2:
+                words = [(right.astype(np.uint32) << 16 | left, [0, 1])]
+            else:
+                shifts = range(0, 8 * total.itemsize, 32)
+                words = [
+                    (each >> at, [side]) for side, each in enumerate((left, right)) for at in shifts
+                ]
+            for word, (bits, neighbours) in enumerate(words, down * len(words)):
+                value = Value(
+                    bits.astype(np.uint32, copy=False), self._doubt(word, down, neighbours)
+                )
+                self._step.write_value("d", value, word)
 
     def _doubt(self, word: int, down: int, neighbours: Sequence[int]) -> Doubt:
         """An element depends on its own row of A and its own column of B, and on nothing else."""
@@ -90,7 +93,7 @@ def hmma(step: Step) -> None:
     source = np.uint32 if kind == "TF32" else np.uint16
     fragments = _Fragments(step, source, source, np.float16 if narrow else np.float32)
     a, b = (each >> 13 if kind == "TF32" else each for each in (fragments.a, fragments.b))
-    total = fragments.c.astype(np.float32)
+    total = fragments.c.astype(np.float32, order="C")
     for start in range(0, total.shape[-1], _WARPS_AT_ONCE):
         part = np.s_[..., start : start + _WARPS_AT_ONCE]
         total[part] = multiply_accumulate(
