@@ -56,13 +56,18 @@ def _link_returns(
         for operand in each.operands
         if isinstance(operand, int)
     }
-    returning = {at: entry for at, entry in calls.items() if WORD_BYTES * (at + 1) in constants}
-    stepping_over = [(at + 1,) if at in returning else each for at, each in enumerate(successors)]
-    for entry in {*returning.values()}:
-        sites = tuple(at + 1 for at in returning if returning[at] == entry)
-        for at in reachable(stepping_over, entry):
-            if at in instructions and instructions[at].mnemonic == "RET":
-                successors[at] += sites
+    returns = {at for at, each in instructions.items() if each.mnemonic == "RET"}
+    sure = {at for at in calls if WORD_BYTES * (at + 1) in constants}
+    onward = [*successors]
+    for at in calls:
+        onward[at] = (at + 1,) if at in sure else (at + 1, *successors[at])
+    # Code that makes its return addresses some other way gets the returns that are left over.
+    for sites in (sure, calls.keys() - sure):
+        unlinked = {*returns}
+        for entry in {calls[at] for at in sites}:
+            for at in unlinked.intersection(reachable(onward, entry)):
+                successors[at] += tuple(site + 1 for site in sorted(sites) if calls[site] == entry)
+                returns.discard(at)
 
 
 def reachable(successors: Sequence[Sequence[int]], *starts: int) -> list[int]:

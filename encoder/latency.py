@@ -117,10 +117,10 @@ def write_after_read(reader: Unit, writer: Unit, register: str, arch: Arch) -> i
         return 1
     if reader is Unit.TENSOR:
         return 8 if arch.sm >= 100 else 7
-    if writer is Unit.TENSOR:
+    if writer in TENSOR_CORE:
         return 7 if arch.sm >= 100 else 2
     if writer is Unit.FP64 and arch.sm < 90:
-        return 1  # measured
+        return 1  # published and measured
     return 2 if is_scoreboarded(writer, arch) else 1
 
 
@@ -128,6 +128,8 @@ def write_after_write(first: Unit, second: Unit, arch: Arch) -> int:
     """For a fixed-latency first writer, whose result must not land after the second's."""
     if first is Unit.TENSOR and second not in TENSOR_CORE:
         return 28 if arch.sm >= 100 else 23  # measured
+    if first in TENSOR_CORE and second not in TENSOR_CORE:
+        return 10 if first is Unit.SHORT_TENSOR else 7  # published
     if first is Unit.UNIFORM_ALU and second is Unit.UNIFORM:
         return 7  # published
     if first is Unit.FP64 and second is not Unit.FP64:

@@ -43,7 +43,8 @@ class Launch:
     checks: bool
     allow: frozenset[str]
     origins: Origins
-    shadows: dict[str, Shadow] = field(default_factory=dict)
+    shadows: dict[int, Shadow] = field(default_factory=dict)
+    """By the address of a buffer."""
     fences: Fences | None = None
     first_accesses: dict[tuple[int, str], Access] = field(default_factory=dict)
     """The first access of each instruction to each memory, from which the notes are made."""

@@ -116,7 +116,7 @@ def _barrier(threads: "Threads", step: Step, taken: Mask) -> None:
     threads.barriers.arrive(step.at, taken, votes)
 
 
-@_transfers("YIELD", "NANOSLEEP")
+@_transfers("YIELD", "NANOSLEEP", parts=True)
 def _give_way(threads: "Threads", step: Step, taken: Mask) -> None:
     threads.give_way(taken, step.at)
 
@@ -127,7 +127,7 @@ def _open_region(threads: "Threads", step: Step, taken: Mask) -> None:
     threads.go(step.at + 1, taken, step.at)
 
 
-@_transfers("BSYNC")
+@_transfers("BSYNC", parts=True)
 def _close_region(threads: "Threads", step: Step, taken: Mask) -> None:
     threads.convergence.wait(step.operands["barrier"].name, step.at, taken)
 
@@ -144,14 +144,15 @@ def _move_barrier(threads: "Threads", step: Step, taken: Mask) -> None:
     convergence, name = threads.convergence, step.operands["barrier"].name
     if "d" in step.operands:
         step.write("d", convergence.mask(name))
-    if "d" not in step.operands or "CLEAR" in step.modifiers:
-        convergence.set(
-            name, taken, np.zeros(1, np.uint32) if "d" in step.operands else step.read("b")
-        )
+        if "CLEAR" in step.modifiers:
+            convergence.set(name, taken, np.zeros(1, np.uint32))
+    else:
+        convergence.set(name, taken, step.read("b"))
+        step.require_defined(step.doubt, f"the lanes of {name}")
     threads.go(step.at + 1, taken, step.at)
 
 
-@_transfers("WARPSYNC")
+@_transfers("WARPSYNC", parts=True)
 def _warpsync(threads: "Threads", step: Step, taken: Mask) -> None:
     threads.convergence.set(WARPSYNC, taken, step.read("b"))
     step.require_defined(step.doubt, "the mask of this WARPSYNC")

@@ -59,7 +59,8 @@ class Convergence:
                 arrived = peers(awaited, here)
             missing = awaited & to_lanes(ballot(alive if name == WARPSYNC else expected)) & ~arrived
             if (free := here & (missing == 0)).any():
-                self.leave(name, free)
+                if name != WARPSYNC:  # So that lanes which had yielded do not wait for these.
+                    self.leave(name, free)
                 self.waiting[name] = _nonempty({at: lanes & ~free for at, lanes in places.items()})
                 if not self.waiting[name]:
                     del self.waiting[name]

@@ -75,6 +75,14 @@ class LaunchMemory:
         """An array that is passed twice gets one address, so that races through both are seen."""
         key = array.ctypes.data, array.nbytes, writable
         if key not in self._placed:
+            for other in self.buffers.values():
+                if other.overlaps(array) and (
+                    other.writable or (writable and array.flags.writeable)
+                ):
+                    raise ValueError(
+                        f"{other.name} and {name} overlap in part, which would hide races between "
+                        "them; pass one array twice, or make both read-only"
+                    )
             region = len(self.buffers) + 1
             address = (region << REGION_BITS) + _BEFORE_CARRY
             self._placed[key] = GlobalBuffer(name, array, address, writable=writable)

@@ -97,6 +97,9 @@ class GlobalBuffer(Memory):
         self.reach = Reach()
         self._bytes = array.view(np.uint8)
 
+    def overlaps(self, array: Array) -> bool:
+        return np.may_share_memory(self._bytes, array)
+
     def lead(self, grain: int) -> int:
         """Cells start at the first aligned byte, which is the first that an access can name."""
         return -self.first % grain

@@ -46,14 +46,14 @@ class Monitor:
             self._require_landed(kind, access, at)
             self.races.access(self._shadow, kind, access, at, stored)
         elif isinstance(memory, GlobalBuffer) and memory.writable:
-            if memory.name not in launch.shadows:
-                launch.shadows[memory.name] = Shadow(memory.name, memory.size)
+            if memory.first not in launch.shadows:
+                launch.shadows[memory.first] = Shadow(memory.name, memory.size)
             if memory.lead(4):  # Its words and bytes are numbered from different places.
                 per_byte = [value for value in values for _ in range(access.grain)]
                 stored = stored and stored._replace(words=per_byte)
                 in_bytes = access.in_cells_of(1)
                 access = in_bytes._replace(cells=in_bytes.cells + memory.lead(access.grain))
-            self.races.access(launch.shadows[memory.name], kind, access, at, stored)
+            self.races.access(launch.shadows[memory.first], kind, access, at, stored)
 
     def _require_landed(self, kind: Kind, access: Access, at: int) -> None:
         if touched := self.copies.in_flight(access):

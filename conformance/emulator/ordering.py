@@ -93,7 +93,7 @@ class Ordering:
         """`lanes` are all those of the blocks that pass it."""
         self._barriers += 1
         if self._barriers >> self.block_at - self.epoch_at:
-            raise ValueError("too many blocks and barriers to check for races; run fewer blocks")
+            raise ValueError(f"races are checked across at most {self._barriers - 1} barriers here")
         if everywhere:
             self._stamps = self._stamps + (1 << self.epoch_at)
             self.generation += 1

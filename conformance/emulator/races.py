@@ -49,7 +49,8 @@ class Shadow:
     """Stamps of past accesses to each cell of one memory, where zero means none.
 
     One writer is enough, since an earlier one was ordered before it. Of each other kind, the
-    lowest and the highest are kept: if any of them races with a write, one of those two does.
+    lowest and the highest are kept: where only barriers order them, one of those two races with a
+    write if any does. A warp's own order, or fences, may cover both and leave another unseen.
     """
 
     def __init__(self, name: str, size: int, *, per_block: int | None = None) -> None:

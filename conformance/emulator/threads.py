@@ -11,7 +11,7 @@ from conformance.emulator.convergence import WARPSYNC, Convergence
 from conformance.emulator.semantics.registry import Meaning
 from conformance.emulator.step import Step
 from conformance.emulator.trace import Follower
-from conformance.emulator.values import WARP, Array, Mask, to_lanes
+from conformance.emulator.values import Array, Mask, leaders
 
 _TURN = 1000
 """How many backward branches are taken before others get a turn, in case a loop waits for them."""
@@ -51,13 +51,12 @@ class Threads:
 
     def go(self, target: int, threads: Mask, at: int) -> None:
         """Sends threads on from the instruction `at`."""
+        if not threads.any():
+            return
         self._loops += target <= at
-        self._queue(
-            self._asleep if self._loops > _TURN and target <= at else self._ready,
-            target,
-            threads,
-            at,
-        )
+        if has_had_its_turn := self._loops > _TURN:
+            self._loops = 0
+        self._queue(self._asleep if has_had_its_turn else self._ready, target, threads, at)
 
     def give_way(self, threads: Mask, at: int) -> None:
         """As on the hardware, no BSYNC waits for a thread that has yielded."""
@@ -65,8 +64,6 @@ class Threads:
         self._queue(self._asleep, at + 1, threads, at)
 
     def _queue(self, queue: dict[int, Mask], target: int, threads: Mask, at: int) -> None:
-        if not threads.any():
-            return
         if not 0 <= target < len(self._program):
             reason = f"execution goes on at {16 * target:#x}, outside the program, without an EXIT"
             raise self._batch.fault("off-the-end", reason, at, int(threads.argmax()))
@@ -131,7 +128,12 @@ class Threads:
         if release is None:
             return False
         if monitor := self._batch.monitor:
-            monitor.ordering.meet(np.logical_or.reduce([*release.lanes.values()]), release.awaited)
+            rest = np.logical_or.reduce([*release.lanes.values()])
+            monitor.ordering.meet(rest, release.awaited)
+            # Those that met at different addresses go on apart.
+            for threads in [*release.lanes.values()][1:]:
+                rest = rest & ~threads
+                monitor.ordering.part(threads, rest)
         for at, threads in release.lanes.items():
             if "EXCLUSIVE" in self._program[at].modifiers:
                 self._run_in_turns(at + 1, threads, release.awaited)
@@ -142,7 +144,6 @@ class Threads:
     def _run_in_turns(self, start: int, threads: Mask, masks: Array) -> None:
         """One mask of each warp at a time, so that what follows sees no other lanes."""
         while threads.any():
-            leaders = threads.reshape(-1, WARP).argmax(axis=1) + self._batch.lanes[::WARP]
-            turn = threads & (masks == to_lanes(masks[leaders]))
+            turn = threads & (masks == masks[leaders(threads)])
             self._run_straight(start, turn)
             threads = threads & ~turn

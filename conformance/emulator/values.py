@@ -35,6 +35,11 @@ def to_lanes(per_warp: Array) -> Array:
     return np.repeat(per_warp, WARP)
 
 
+def leaders(mask: Mask) -> Array:
+    """For each lane, the first of its warp that is in the mask."""
+    return to_lanes(mask.reshape(-1, WARP).argmax(axis=1) + np.arange(0, len(mask), WARP))
+
+
 def peers(keys: Array, among: Mask) -> Array:
     """For each lane, the bits of those in its warp that are `among` and have the same key."""
     rows = keys.reshape(-1, WARP)

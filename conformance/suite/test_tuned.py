@@ -10,7 +10,7 @@ import strategies
 from conformance import run, verify
 from conformance.emulator import execute, sparse_zeros
 from conformance.profiles import examples
-from conformance.suite import for_each
+from conformance.suite import for_each, test_numerics
 from conformance.suite.extremes import assert_last_block_is_right
 from conformance.suite.small import SMALL
 from conformance.tracking.occupancy import resident_warps
@@ -44,7 +44,7 @@ TUNED = [name for name in CATALOGUE if name.startswith("tuned")]
 def holds(kernel, data, device):
     __tracebackhide__ = True
     assert not find_hazards(kernel)
-    return verify(kernel, *data.draw(strategies.arguments(kernel.contract)), device=device).worst
+    return test_numerics.holds(kernel, data, device)
 
 
 @numerics

@@ -14,6 +14,7 @@ from encoder.hazards.finding import Finding, Site
 from encoder.hazards.scoreboards import Conflict, unreleased
 from encoder.image import RESERVED_REGISTERS, words
 from encoder.instruction import Instruction, decode
+from encoder.operands import PT
 from encoder.text import format_at, parse
 
 _REASONS = {
@@ -85,8 +86,7 @@ class _Check:
         self.source = source
         self.unknown = unknown
         self.binary = binary
-        self.jump_tables = binary.jump_tables if binary else ()
-        self.effects = effects_of(program, self.jump_tables)
+        self.effects = effects_of(program, binary.jump_tables if binary else ())
 
     def site(self, index: int) -> Site:
         each = self.program[index]
@@ -109,9 +109,18 @@ class _Check:
 
         effects = self.effects
         deepest = max((left for each in effects for _, left in each.drains), default=0)
-        for index in reachable([each.successors for each in effects], 0):
+        reached = reachable([each.successors for each in effects], 0)
+        for index in reached:
             if effects[index].successors != (index + 1,) or index + 1 == len(effects):
                 yield from self._leaves_the_program(index)
+        lost = [index for index in reached if self._has_unknown_targets(index)]
+        for index in lost:
+            reason = "the targets of this branch are not known, so no path through it is followed"
+            yield Finding(
+                "unchecked", self.site(index), reason, "call it with CALL, or check the cubin"
+            )
+        # Such a branch may lead anywhere, so then even code that seems out of reach is checked.
+        for index in range(len(effects)) if lost else reached:
             # One finding for each pair of instructions: the one whose fix covers the others.
             if spacings := sorted(too_close(effects, index, self.arch), key=_shortfall):
                 yield from map(self._spacing, {each.second: each for each in spacings}.values())
@@ -119,17 +128,18 @@ class _Check:
                 conflicts = sorted(unreleased(effects, index, deepest), key=_urgency, reverse=True)
                 yield from map(self._conflict, {each.second: each for each in conflicts}.values())
 
+    def _has_unknown_targets(self, index: int) -> bool:
+        each = self.program[index]
+        if isinstance(each, Control) or each.mnemonic not in ("BRX", "RET") or each.guard == ~PT:
+            return False
+        return len(self.effects[index].successors) == (each.guard != PT)
+
     def _on_its_own(self, index: int, each: Instruction | Control) -> Iterator[Finding]:
         if isinstance(each, Control):
             fix = "none is known; hazards that involve this word cannot be seen"
             yield Finding("unchecked", self.site(index), self.unknown[index][1], fix)
         elif problem := each.control_problem():
             yield Finding("illegal-control", self.site(index), problem, "change that field")
-        elif each.form.mnemonic == "BRX" and index not in dict(self.jump_tables):
-            reason = "the targets of this branch are not known, so no path through it is followed"
-            yield Finding(
-                "unchecked", self.site(index), reason, "check the cubin, which lists them"
-            )
         elif each.form.mnemonic == "LDGDEPBAR" and each.control.write is None:
             reason = "this group of copies counts on no scoreboard, so no wait can see it"
             yield Finding(

@@ -6,9 +6,10 @@ from functools import partial
 
 from encoder.arch import Arch
 from encoder.bits import Field, bits
-from encoder.form import Form, Unit, always, choice, flag
+from encoder.form import Form, Modifier, Unit, always, choice, flag
 from encoder.operands import UR
 from encoder.slots import (
+    AnySlot,
     DistanceSlot,
     IntegerSlot,
     NamedSlot,
@@ -21,45 +22,42 @@ from encoder.table.layout import P_IN, PT_AS_P, D, Source, arithmetic, predicate
 
 _BARRIER = IntegerSlot("barrier", 54, 57)
 _CONVERGENCE_BARRIERS = {f"B{number}": number for number in range(16)}
-_transfer = partial(Form, unit=Unit.CONTROL, scoreboards="")
+_ALSO = PredicateSlot("p", 87, optional=True)
+"""A second condition, beside the guard."""
+
+
+def _transfer(
+    mnemonic: str,
+    opcode: int,
+    slots: tuple[AnySlot, ...] = (),
+    modifiers: tuple[Modifier, ...] = (),
+    fixed: int = 0,
+) -> Form:
+    return Form(mnemonic, opcode, Unit.CONTROL, slots, modifiers, fixed, scoreboards="")
 
 
 def _branches() -> Iterator[Form]:
-    target, also = TargetSlot("target"), PredicateSlot("p", 87, optional=True)
-    yield _transfer(
-        "BRA",
-        0x947,
-        slots=(also, target),
-        modifiers=(choice(32, 33, {"": 0, "DIV": 2, "CONV": 3}),),
-    )
-    # Taken if the lanes of the mask have, or have not, branched apart.
-    lanes, apart = (
-        RegisterSlot("lanes", 24, file=UR, width=6, signs=Signs(30, spelled="~")),
-        choice(32, 33, {"DIV": 2, "CONV": 3}),
-    )
-    yield _transfer("BRA", 0x947, slots=(also, lanes, target), modifiers=(apart,), fixed=bits(91))
+    # DIV and CONV branch if the lanes of the warp, or of a mask, have or have not branched apart.
+    target, apart = TargetSlot("target"), {"DIV": 2, "CONV": 3}
+    lanes = RegisterSlot("lanes", 24, file=UR, width=6, signs=Signs(30, spelled="~"))
+    yield _transfer("BRA", 0x947, (_ALSO, target), (choice(32, 33, {"": 0} | apart),))
+    yield _transfer("BRA", 0x947, (_ALSO, lanes, target), (choice(32, 33, apart),), bits(91))
     address = RegisterSlot("a", 24, span=2)
-    yield _transfer("BRX", 0x949, slots=(address, DistanceSlot("distance")), fixed=PT_AS_P)
+    yield _transfer("BRX", 0x949, (address, DistanceSlot("distance")), fixed=PT_AS_P)
     # The caller puts the return address in registers, as an offset from RET's target.
-    stackless = PT_AS_P | bits(86)
-    yield _transfer(
-        "CALL", 0x944, slots=(also, target), modifiers=(always("REL.NOINC"),), fixed=bits(86)
-    )
     origin = TargetSlot("target", separator=" ")
-    yield _transfer(
-        "RET", 0x950, slots=(address, origin), modifiers=(always("REL.NODEC"),), fixed=stackless
-    )
-    yield _transfer("EXIT", 0x94D, slots=(also,))
+    yield _transfer("CALL", 0x944, (_ALSO, target), (always("REL.NOINC"),), bits(86))
+    yield _transfer("RET", 0x950, (address, origin), (always("REL.NODEC"),), PT_AS_P | bits(86))
+    yield _transfer("EXIT", 0x94D, (_ALSO,))
     code = IntegerSlot("code", 34, 36)
-    yield _transfer("BPT", 0x95C, slots=(code,), modifiers=(always("TRAP"),), fixed=3 << 84)
+    yield _transfer("BPT", 0x95C, (code,), (always("TRAP"),), fixed=3 << 84)
 
 
 def _convergence(arch: Arch) -> Iterator[Form]:
-    also = PredicateSlot("p", 87, optional=True)
     barrier = NamedSlot("barrier", Field("convergence barrier", 16, 19), _CONVERGENCE_BARRIERS)
-    yield _transfer("BSSY", 0x945, slots=(barrier, TargetSlot("target", last=63)), fixed=PT_AS_P)
-    yield _transfer("BSYNC", 0x941, slots=(barrier,), fixed=PT_AS_P)
-    yield _transfer("BREAK", 0x942, slots=(also, barrier))
+    yield _transfer("BSSY", 0x945, (barrier, TargetSlot("target", last=63)), fixed=PT_AS_P)
+    yield _transfer("BSYNC", 0x941, (barrier,), fixed=PT_AS_P)
+    yield _transfer("BREAK", 0x942, (_ALSO, barrier))
     saved = NamedSlot("barrier", Field("convergence barrier", 24, 27), _CONVERGENCE_BARRIERS)
     yield Form(
         "BMOV", 0x355, Unit.WARP, (D, saved), (always("32"), flag("CLEAR", 84)), scoreboards="W"
@@ -96,7 +94,5 @@ def forms(arch: Arch) -> Iterator[Form]:
     else:
         blocking = (always("SYNC.DEFER_BLOCKING"),)
         yield Form("BAR", 0xB1D, Unit.CONTROL, (_BARRIER,), blocking, bits(80), "R")
-        yield _transfer(
-            "BRA", 0x947, slots=(TargetSlot("target", split=arch.sm >= 90),), fixed=PT_AS_P
-        )
+        yield _transfer("BRA", 0x947, (TargetSlot("target", split=arch.sm >= 90),), fixed=PT_AS_P)
         yield _transfer("EXIT", 0x94D, fixed=PT_AS_P)

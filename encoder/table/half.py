@@ -54,10 +54,12 @@ class _Pair(Source):
 
 
 def _with_second_as_c(
-    arch: Arch, make: Callable[..., Iterator[Form]], *around: Sequence[AnySlot]
+    arch: Arch,
+    make: Callable[..., Iterator[Form]],
+    before: Sequence[AnySlot],
+    after: Sequence[AnySlot],
 ) -> Iterator[Form]:
     """As with FADD, the second source counts as C, but as a register it lies where B would."""
-    before, after = around
     yield from make([*before, _Pair("a"), *_Pair("c").slots("R", 32, arch), *after], layouts="RR")
     yield from make([*before, _Pair("a"), _Pair("c"), *after], layouts="RI RC RU")
 

@@ -11,7 +11,7 @@ from conformance.emulator.rounding import F16, half_bits, half_values, rounded
 from conformance.emulator.semantics.memory import gathered, require_defined_in_global, watch
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array, Value, either, joined
+from conformance.emulator.values import Array, Value, either, joined, settled
 
 Update = Callable[..., Array]
 """From what memory holds, and a thread's operands, to what it holds next."""
@@ -34,15 +34,9 @@ def _add_singles(old: Array, term: Array) -> Array:
 
 
 def _add_halves(old: Array, term: Array) -> Array:
-    low, high = (
-        half_bits(
-            rounded(
-                half_values(old >> at, F16).astype(np.float64) + half_values(term >> at, F16), F16
-            ),
-            F16,
-        )
-        for at in (0, 16)
-    )
+    shifts = np.array([[0], [16]], np.uint32)
+    sums = half_values(old >> shifts, F16).astype(np.float64) + half_values(term >> shifts, F16)
+    low, high = half_bits(rounded(sums, F16), F16)
     return np.asarray(high << 16 | low)
 
 
@@ -85,8 +79,8 @@ def _words(values: Array) -> list[Array]:
     return [*np.ascontiguousarray(values).view(np.uint32).reshape(len(values), -1).T]
 
 
-def _apply(step: Step, place: Place, operands: list[Array]) -> tuple[Array, list[Value]]:
-    """The lanes in the order that they went, and the words that each of them found."""
+def _apply(step: Step, place: Place, operands: list[Array]) -> list[Value]:
+    """The words that each lane of the access found, if the instruction returns them."""
     memory, access = place
     order = np.argsort(access.cells, kind="stable")
     access = Access(access.lanes[order], access.cells[order], access.span)
@@ -102,19 +96,30 @@ def _apply(step: Step, place: Place, operands: list[Array]) -> tuple[Array, list
         after = _scanned(_ASSOCIATIVE[step.modifier(_ASSOCIATIVE)], start, operands[0], ranks)
     before = np.where(ranks == 0, start, np.roll(after, 1))
 
-    held = either(loaded[0].doubt, loaded[-1].doubt)
-    left = either(
-        None if "EXCH" in step.modifiers else held,
-        None if step.doubt is None else step.doubt[lanes],
-    )
+    held = left = None
+    if (doubt := either(loaded[0].doubt, loaded[-1].doubt)) is not None or step.doubt is not None:
+        none = np.zeros(len(lanes), np.int32)
+        first, added = (
+            none if doubt is None else doubt,
+            none if step.doubt is None else step.doubt[lanes],
+        )
+        left = _scanned(
+            _ASSOCIATIVE["EXCH" if "EXCH" in step.modifiers else "MAX"], first, added, ranks
+        )
+        held = np.where(ranks == 0, first, np.roll(left, 1))
     last = np.append(ranks[1:] == 0, True)
-    if left is not None:
-        left = np.maximum.reduceat(left, np.flatnonzero(ranks == 0))
     final = Access(lanes[last], access.cells[last], access.span)
-    memory.store(final, [Value(bits, left) for bits in _words(after[last])])
+    memory.store(
+        final, [Value(bits, None if left is None else left[last]) for bits in _words(after[last])]
+    )
+    if "d" not in step.operands:
+        return []
     if "CAST" in step.modifiers:
         before = (before == operands[0]).astype(before.dtype)
-    return lanes, [Value(bits, held) for bits in _words(before)]
+    back = np.argsort(order)
+    return [
+        Value(bits, None if held is None else settled(held[back])) for bits in _words(before[back])
+    ]
 
 
 @executes("RED", "REDG", "ATOMG", "ATOMS", "ATOM")
@@ -123,26 +128,23 @@ def atomic(step: Step) -> None:
     read = step.read_pair if dtype.itemsize == 8 else step.read
     operands = [step.spread(read(name)).view(dtype) for name in "bc" if name in step.operands]
     operands = operands or [np.ones(step.batch.size, dtype)]  # POPC.INC counts the threads.
-    found = []
+    found, done = [], np.ones(step.batch.size, np.bool_)
     for place in places(step, dtype.itemsize, writes=True):
+        memory, access = place
+        is_global = isinstance(memory, GlobalBuffer)
+        # Measured: where ATOM reports that it could not add floats, ptxas falls back on a loop.
+        if not is_global and "RN" in step.modifiers:
+            done[access.lanes] = False
+            continue
         require_defined_in_global(step, place, Value(operands[0], step.doubt), "added to")
-        narrow = "SM" in step.modifiers and isinstance(place[0], GlobalBuffer)
-        watch(step, place, "block atomic" if narrow else "atomic")
-        lanes, words = _apply(step, place, operands)
-        in_order = np.argsort(lanes) if "d" in step.operands else slice(None)
-        found.append(
-            [
-                (lanes[in_order], Value(bits[in_order], None if doubt is None else doubt[in_order]))
-                for bits, doubt in words
-            ]
-        )
-    if "d" in step.operands:
-        if monitor := step.batch.monitor:
-            monitor.ordering.poll(step.lanes)
-        for word, parts in enumerate(zip(*found, strict=True)):
-            step.write_value("d", gathered(step, parts), word)
-    if "u" in step.operands:  # Measured from its use: whether the hardware could do it itself.
-        step.write("u", np.ones(1, np.bool_))
+        watch(step, place, "block atomic" if is_global and "SM" in step.modifiers else "atomic")
+        found.append([(access.lanes, word) for word in _apply(step, place, operands)])
+    if "d" in step.operands and step.batch.monitor:
+        step.batch.monitor.ordering.poll(step.lanes)
+    for word, parts in enumerate(zip(*found, strict=True)):
+        step.write_value("d", gathered(step, parts), word)
+    if "u" in step.operands:
+        step.write_value("u", Value(done))
 
 
 @executes("MEMBAR")

@@ -5,7 +5,7 @@ import numpy as np
 from conformance.emulator.barriers import COUNT, VERDICT
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array, Value, either, joined, select
+from conformance.emulator.values import Array, Value, either, joined, leaders, select
 
 
 @executes("NOP", "ERRBAR", "CCTL")
@@ -18,9 +18,15 @@ def mov(step: Step) -> None:
     step.write("d", step.read("b"))
 
 
-@executes("S2R", "S2UR")
+@executes("S2R")
 def s2r(step: Step) -> None:
     step.write("d", step.batch.special(step.operands["a"].name))
+
+
+@executes("S2UR")
+def s2ur(step: Step) -> None:
+    values = step.spread(step.batch.special(step.operands["a"].name))
+    step.write("d", values[leaders(step.running)])
 
 
 @executes("CS2R")

@@ -1,6 +1,7 @@
 """Loads, stores and asynchronous copies."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -43,16 +44,9 @@ def watch(step: Step, place: Place, kind: Kind, values: Sequence[Array] = ()) ->
 
 def gathered(step: Step, parts: Sequence[tuple[Array, Value]]) -> Value:
     """One value for the batch, from those of the lanes that reached each memory."""
-    whole = None
-    for lanes, (bits, doubt) in parts:
-        part = Value(step.placed(lanes, bits), None if doubt is None else step.placed(lanes, doubt))
-        whole = (
-            part
-            if whole is None
-            else Value(whole.bits | part.bits, either(whole.doubt, part.doubt))
-        )
-    assert whole is not None
-    return whole
+    bits = [step.placed(lanes, value.bits) for lanes, value in parts]
+    doubts = [step.placed(lanes, value.doubt) for lanes, value in parts if value.doubt is not None]
+    return Value(reduce(np.bitwise_or, bits), reduce(either, doubts, None))
 
 
 def _traced(step: Step, memory: Memory, value: Value) -> Value:
@@ -84,7 +78,7 @@ def require_defined_in_global(step: Step, place: Place, value: Value, verb: str)
         step.require_defined(settled(doubt), f"the value {verb} {memory.name}", memory.name)
 
 
-def of_lanes(value: Value, lanes: Array) -> Value:
+def _of_lanes(value: Value, lanes: Array) -> Value:
     if len(lanes) == len(value.bits):
         return value
     return Value(value.bits[lanes], None if value.doubt is None else value.doubt[lanes])
@@ -94,13 +88,9 @@ def _store(step: Step, place: Place, values: Sequence[Value]) -> None:
     memory, access = place
     for value in values:
         require_defined_in_global(step, place, value, "stored to")
-    watch(
-        step,
-        place,
-        "atomic" if "STRONG" in step.modifiers else "write",
-        [value.bits for value in values],
-    )
-    memory.store(access, [of_lanes(value, access.lanes) for value in values])
+    kind: Kind = "atomic" if "STRONG" in step.modifiers else "write"
+    watch(step, place, kind, [value.bits for value in values])
+    memory.store(access, [_of_lanes(value, access.lanes) for value in values])
 
 
 @executes("LDG", "LDS", "LDL", "LD")
@@ -215,5 +205,6 @@ def ldc(step: Step) -> None:
         doubt = base.doubt
         if unset.any():
             garbage = step.batch.unset_constant(constant)
+            bits = np.where(unset, garbage.bits.astype(bits.dtype), bits)
             doubt = either(doubt, only_where(unset, garbage.doubt))
         step.write_value("d", Value(_widened(step, bits), doubt), word)

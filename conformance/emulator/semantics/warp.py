@@ -10,6 +10,7 @@ from conformance.emulator.values import (
     Value,
     ballot,
     either,
+    leaders,
     only_where,
     peers,
     settled,
@@ -83,17 +84,12 @@ def match(step: Step) -> None:
     step.write("d", same)
 
 
-def _leaders(step: Step) -> Array:
-    """For each lane, the first of its warp that runs."""
-    return to_lanes(step.running.reshape(-1, WARP).argmax(axis=1) + step.batch.lanes[::WARP])
-
-
 @executes("REDUX")
 def redux(step: Step) -> None:
     values = _pooled(step, step.read("a")).view(np.int32 if "S32" in step.modifiers else np.uint32)
     operation = step.modifier(_REDUCTIONS)
     # A lane that does not run stands in as zero, or as a copy of one that does.
-    absent = 0 if operation in ("XOR", "SUM") else values[_leaders(step)]
+    absent = 0 if operation in ("XOR", "SUM") else values[leaders(step.running)]
     rows = np.where(step.running, values, absent).reshape(-1, WARP)
     step.write("d", to_lanes(_REDUCTIONS[operation].reduce(rows, axis=1)))
 
@@ -101,9 +97,9 @@ def redux(step: Step) -> None:
 @executes("R2UR")
 def r2ur(step: Step) -> None:
     """Takes the first running lane's value. U tells the lanes that held another."""
-    (bits, doubt), leaders = step.peek("a"), _leaders(step)
+    (bits, doubt), first = step.peek("a"), leaders(step.running)
     bits = step.spread(bits)
-    taken = Value(bits[leaders], None if doubt is None else settled(doubt[leaders]))
+    taken = Value(bits[first], None if doubt is None else settled(doubt[first]))
     step.write_value("d", taken)
     step.write_value("u", Value(bits != taken.bits, either(doubt, taken.doubt)))
 
