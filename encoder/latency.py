@@ -90,6 +90,8 @@ def guard_after_write(producer: Unit) -> int:
 def read_after_write(producer: Unit, consumer: Unit, register: str, arch: Arch) -> int:
     """For a fixed-latency producer, and a register or a predicate that is read as data."""
     if register[0] == "P":
+        if producer is consumer is Unit.HALF_ALU:
+            return 5  # measured
         if consumer not in _LATE_PREDICATES:
             return GUARD
         producer, consumer = _LATE_PREDICATES.get(producer, producer), _LATE_PREDICATES[consumer]

@@ -1,5 +1,6 @@
 """Single instructions on the emulator, against Python's integers and fractions."""
 
+import re
 import struct
 from fractions import Fraction
 
@@ -168,3 +169,38 @@ def test_an_asynchronous_copy_arrives():
     """
     words = np.arange(32, dtype=np.uint32) * 3
     assert (run_body("IMAD R6, R0, 0x4, RZ" + body, words, shared_bytes=128) == words).all()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "LEA.HI R24, R8, R9, R10, 0x5",
+        "BMSK R24, R10, R10",
+        "SGXT R24, R8, R10",
+        "SHF.L.W.U32.HI R24, R8, R10, R9",
+        "ISETP.LT.AND P0, PT, R8, R9, PT\nSEL R24, R8, R9, P0",
+        "PLOP3.LUT P0, PT, R8.SIGN, R9.SIGN, R10.SIGN, 0x24, 0x0\nSEL R24, R8, R9, P0",
+        "R2P PR, R8.B1, 0x7e\nP2R.B2 R24, PR, R9, 0x3c",
+    ],
+)
+def test_a_uniform_twin_computes_the_same_for_each_warp(body):
+    sources = np.repeat(np.uint32([[0x80001234, 0x7F00], [77, 0xFFFFFFF0], [9, 3]]), 32, axis=1)
+    twin = re.sub(r"\b(?=[RP](\d+|[ZTR])\b)", "U", re.sub(r"(?m)^", "U", body))
+    loads = "".join(f"[B-12345:R-:W1:Y:S15] R2UR UR{at}, R{at}\n" for at in (8, 9, 10))
+    twin = twin.replace("UR2P", "UR2UP").replace("UP2R", "UP2UR")
+    assert (compute(f"{loads}{twin}\nMOV R24, UR24", *sources) == compute(body, *sources)).all()
+
+
+@pytest.mark.parametrize(
+    ("body", "sources", "wanted"),
+    [
+        ("FMUL.D4 R24, R8, R9", (bits(3), bits(6)), bits(4.5)),
+        ("FMUL.M8 R24, R8, R9", (bits(2.0**127), bits(2.0**-10)), bits(2.0**120)),
+        ("HSETP2.GT.H_AND.AND P0, PT, R8, R9, PT" + AS_WORD, (0x40004000, 0x3C003C00), 1),
+        ("HSETP2.GT.H_AND.AND P0, PT, R8, R9, PT" + AS_WORD, (0x3C004000, 0x3C003C00), 0),
+        ("MUFU.EX2.F16 R24, R8.H1", (0x4200_0000, 0), 0x4800),
+        ("R2P PR, R8.B1, 0x7e\nP2R.B2 R24, PR, R9, 0x3c", (0xA500, 0xFFFFFFFF), 0xFFE7FFFF),
+    ],
+)
+def test_what_no_compiled_kernel_reaches(body, sources, wanted):
+    assert compute(body, *np.uint32(sources)[:, None]) == wanted

@@ -66,8 +66,8 @@ def _twin(form: Form) -> Form:
 
 def forms(arch: Arch) -> Iterator[Form]:
     for form in (*integer.forms(arch), *bitwise.forms(arch)):
-        # Of PLOP3's two forms on predicates, the twin takes after the one with a uniform source.
-        if form.opcode in _TWINS and (form.opcode != _ON_PREDICATES or form.fixed):
+        # Of PLOP3's two forms on predicates, the twin takes after the one with no further bit.
+        if form.opcode in _TWINS and (form.opcode != _ON_PREDICATES or not form.fixed):
             yield _twin(form)
 
     d, source = uniform_destination(arch), RegisterSlot("b", 32, file=UR, width=6)

@@ -129,3 +129,13 @@ KERNEL spin_lock(volatile int* total, int* lock, const int* xs) {
     __threadfence();
     atomicExch(lock, 0);
 }
+
+// Through a generic pointer, an addition flushes subnormals in global memory and not in shared.
+KERNEL generic_float_atomics(float* totals, const float* terms, const int* to_shared) {
+    __shared__ float kept;
+    if (threadIdx.x == 0) kept = 0;
+    __syncthreads();
+    atomicAdd(to_shared[threadIdx.x] ? &kept : totals, terms[threadIdx.x]);
+    __syncthreads();
+    if (threadIdx.x == 0) totals[1] = kept;
+}

@@ -109,3 +109,11 @@ def spin_lock(launch, rng):
     launch(total, lock, xs, grid=2, block=64)
     expect(total, [7 + xs[::16].sum()])
     expect(lock, [0])
+
+
+def generic_float_atomics(launch, rng):
+    to_shared = rng.integers(0, 2, 64, np.int32)
+    for unit, kept_in_global in ((1, 1), (2.0**-149, 0)):
+        terms, totals = np.float32(rng.integers(1, 9, 64) * unit), np.zeros(2, np.float32)
+        launch(totals, terms, to_shared, grid=1, block=64)
+        expect(totals, [kept_in_global * terms[to_shared == 0].sum(), terms[to_shared == 1].sum()])

@@ -125,6 +125,14 @@ KERNEL mma_int8(u32* c, const u32* a, const u32* bt) {
     f.save(c);
 }
 
+KERNEL mma_int8_saturating(int2* c, const u32* a, const u32* bt) {
+    int2 sum = c[lane_id()];
+    asm volatile("mma.sync.aligned.m8n8k16.row.col.satfinite.s32.s8.s8.s32"
+                 " {%0,%1}, {%2}, {%3}, {%0,%1};"
+                 : "+r"(sum.x), "+r"(sum.y) : "r"(a[lane_id()]), "r"(bt[lane_id()]));
+    c[lane_id()] = sum;
+}
+
 KERNEL mma_double(double2* c, const double* a, const double* bt) {
     double2 sum = c[lane_id()];
     asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"

@@ -55,6 +55,14 @@ def mma_int8(launch, rng):
     expect(c, wanted)
 
 
+def mma_int8_saturating(launch, rng):
+    a, bt = random_bits(rng, np.int8, (2, 8, 16))
+    c = rng.choice(np.int32([-(2**31), 0, 2**31 - 1]), (8, 8))
+    wanted = np.clip(c + a.astype(int) @ bt.T, -(2**31), 2**31 - 1)
+    launch(c, a, bt, grid=1, block=32)
+    expect(c, wanted)
+
+
 def mma_double(launch, rng):
     _product(launch, rng, (8, 8, 4), np.float64, np.float64)
 
