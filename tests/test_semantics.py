@@ -198,9 +198,10 @@ def test_a_uniform_twin_computes_the_same_for_each_warp(body):
         ("FMUL.M8 R24, R8, R9", (bits(2.0**127), bits(2.0**-10)), bits(2.0**120)),
         ("HSETP2.GT.H_AND.AND P0, PT, R8, R9, PT" + AS_WORD, (0x40004000, 0x3C003C00), 1),
         ("HSETP2.GT.H_AND.AND P0, PT, R8, R9, PT" + AS_WORD, (0x3C004000, 0x3C003C00), 0),
+        ("HFMA2 R24, R8, R9.H0_NH1, RZ", (0x3C003C00, 0x42004000), 0x4000C200),
         ("MUFU.EX2.F16 R24, R8.H1", (0x4200_0000, 0), 0x4800),
         ("R2P PR, R8.B1, 0x7e\nP2R.B2 R24, PR, R9, 0x3c", (0xA500, 0xFFFFFFFF), 0xFFE7FFFF),
     ],
 )
-def test_what_no_compiled_kernel_reaches(body, sources, wanted):
+def test_what_the_corpus_does_not_reach(body, sources, wanted):
     assert compute(body, *np.uint32(sources)[:, None]) == wanted

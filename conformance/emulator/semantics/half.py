@@ -18,7 +18,8 @@ from conformance.emulator.step import Step
 from conformance.emulator.values import Array, Value, either
 from encoder.operands import FloatBits
 
-_SWIZZLES = {"": (0, 16), "H0_H0": (0, 0), "H1_H1": (16, 16), "H0_NH1": (0, 16)}
+_SWIZZLES = {"": (0, 16), "H0_H0": (0, 0), "H1_H1": (16, 16), "H0_NH1": (16, 0)}
+"""Where the low and the high value lie. A selector names the high one first, and N negates."""
 
 
 def _format(step: Step) -> Format:
@@ -43,7 +44,7 @@ def _bare_pair(step: Step, name: str) -> Array:
         return half_values(np.array(halves, np.uint32), _format(step))
     shifts = np.array(_SWIZZLES[operand.selector], np.uint32)[:, None]
     values = half_values(step.read(name) >> shifts, _format(step))
-    return np.stack([values[0], -values[1]]) if operand.selector == "H0_NH1" else values
+    return np.stack([-values[0], values[1]]) if operand.selector == "H0_NH1" else values
 
 
 def _pair(step: Step, name: str) -> Array:
