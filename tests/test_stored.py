@@ -10,11 +10,13 @@ import pytest
 from conformance import verify
 from conformance.cases import Case
 from conformance.fuzz import pins
-from reference_kernels import frozen
+from conformance.plans.toml import read_plan
+from reference_kernels import Problem, frozen
 from reports import history
 from reports.mutation import Campaign
 from reports.perf import Baselines, Timings
 from reports.results import Results
+from tests.nvcc import cubin_of
 
 FORMAT_1 = Path(__file__).with_name("stored") / "1"
 
@@ -32,6 +34,15 @@ def test_a_history_still_meets_its_baseline():
     past = history.read(FORMAT_1 / "history.jsonl")
     assert (past.timings, past.damaged) == (Timings.load(FORMAT_1 / "timings.json").timings, [])
     assert Baselines.load(FORMAT_1 / "baselines.json").judge(past.timings[0]).outcome == "pass"
+
+
+def test_a_plan_still_builds_its_kernel(tmp_path):
+    cubin = tmp_path / "softmax.cubin"
+    cubin.write_bytes(cubin_of(FORMAT_1.parents[2] / "examples" / "softmax.cu"))
+    plan = read_plan(FORMAT_1 / "plan.toml", code=cubin)
+    assert (plan.sizes["width"], plan.allow) == (range(8, 97, 8), ["same-value"])
+    kernel = plan.build(Problem("softmax", rows=3, width=40))
+    assert (kernel.grid, kernel.block, kernel.args[-1]) == ((3, 1, 1), (64, 1, 1), 40)
 
 
 def test_the_other_records():
