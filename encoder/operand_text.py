@@ -67,7 +67,7 @@ def parse_operand(written: str) -> Operand:
     text = "".join(written.upper().split())
     if _HEX.fullmatch(text):
         return int(text, 16)
-    if match := _WIDE.fullmatch(text):
+    if ".64" in text and (match := _WIDE.fullmatch(text)):
         shown, hidden, base, offset = match.groups()
         descriptor = UR(_index(shown or hidden, "UR")) if shown or hidden else None
         return WideAddress(R(_index(base)), _integer(offset), descriptor, bool(hidden))

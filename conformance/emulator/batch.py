@@ -99,7 +99,8 @@ class Batch:
         self.blocks = count
         self.size = count * launch.block_lanes
         self.lanes = np.arange(self.size)
-        self.block_of, self.thread_of = np.divmod(self.lanes, launch.block_lanes)
+        self.block_of = np.repeat(self.lanes[:count], launch.block_lanes)
+        self.thread_of = self.lanes - self.block_of * launch.block_lanes
         self.exists = self.thread_of < math.prod(launch.kernel.block)
         self.registers: dict[str, Value] = {}
         self.shared = SharedMemory(launch.kernel, self.block_of, launch.origins)

@@ -75,6 +75,14 @@ class Shadow:
             self.grain = grain
 
 
+def _raise(stamps: Array, cells: Array, new: Array, contiguous: bool) -> None:
+    if contiguous:  # As most accesses are, and several times faster.
+        run = stamps[cells[0] : cells[-1] + 1]
+        np.maximum(run, new, out=run)
+    else:
+        np.maximum.at(stamps, cells, new)
+
+
 class _Touch(NamedTuple):
     """One cell for each lane, of the access being checked."""
 
@@ -109,12 +117,14 @@ class RaceDetector:
         shadow.last_generation[kind] = ordering.generation
         if kind == "block atomic" and kind not in clashes:  # It can race with itself.
             clashes.append(kind)
+        cells = access.cells
+        contiguous = cells[-1] - cells[0] + 1 == len(cells) and bool((cells[1:] > cells[:-1]).all())
         for step in range(access.span):
             now = _Touch(shadow, kind, lanes, access.cells + step if step else access.cells, at)
             if not stored:
                 highest, lowest = shadow.of(kind)
-                np.maximum.at(highest, now.cells, stamps)
-                np.maximum.at(lowest, now.cells, stamps ^ ordering.whose)
+                _raise(highest, now.cells, stamps, contiguous)
+                _raise(lowest, now.cells, stamps ^ ordering.whose, contiguous)
             for other in clashes:
                 for earlier in self._earlier(shadow, other, now.cells):
                     racing = self._unordered(earlier, stamps, oldest, now, other)
@@ -138,6 +148,8 @@ class RaceDetector:
     ) -> Array:
         """The positions at which nothing orders the earlier access before this one."""
         ordering = self._ordering
+        if not earlier.any():
+            return earlier[:0]
         whose = -1 << ordering.block_at if {now.kind, other} <= _ATOMICS else ordering.whose
         at = np.flatnonzero((earlier >= oldest) & ((earlier ^ stamps) & whose != 0))
         if not len(at):

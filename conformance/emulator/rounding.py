@@ -82,9 +82,17 @@ def _with_sign_of_zero(total: Array, product: Array, addend: Array, mode: str) -
     return np.where(total == 0, -(-product - addend), total) if mode == "RM" else total
 
 
+def _may_round_twice(values: Array) -> bool:
+    """Only a binary64 halfway between two binary32s can, and subnormal ones lie further apart."""
+    halfway = values.view(np.int64) & 2**29 - 1 == 2**28
+    return bool((halfway | ((np.abs(values) < 2.0**F32.lowest_exponent) & (values != 0))).any())
+
+
 def multiply_add(a: Array, b: Array, c: Array, to: Format = F32, mode: str = "") -> Array:
     """For sources of up to 32 bits, whose product is exact in binary64."""
     product, addend = a.astype(np.float64) * b, c.astype(np.float64)
+    if to is F32 and not mode and not _may_round_twice(total := product + addend):
+        return np.asarray(total.astype(np.float32))
     total, lost = two_sum(product, addend)
     return rounded(to_odd(_with_sign_of_zero(total, product, addend, mode), lost), to, mode)
 

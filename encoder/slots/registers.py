@@ -66,8 +66,10 @@ class RegisterSlot(Slot[Register]):
         self.fields = (self.field, *signs.fields, *selectors.fields)
 
     def encode(self, operand: Register, modifiers: Modifiers) -> int:
-        span = self._span if isinstance(self._span, int) else self.span(modifiers)
-        word = self.field.put_register(operand, span)
+        if self._span == 1 and 0 <= operand.index < self.field.highest:  # Most, and so in line.
+            word = operand.index << self.field.low
+        else:
+            word = self.field.put_register(operand, self.span(modifiers))
         if operand.sign or operand.absolute:
             word |= self.signs.encode(operand)
         if operand.selector or self.selectors is not NO_SELECTORS:
