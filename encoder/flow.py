@@ -13,6 +13,11 @@ Successors = list[tuple[int, ...]]
 _TRANSFERS = frozenset({"BRA", "BRX", "CALL", "RET", "EXIT", "BPT"})
 
 
+def is_transfer(each: Instruction) -> bool:
+    """Whether execution may go on somewhere other than at the next instruction."""
+    return each.form.mnemonic in _TRANSFERS
+
+
 def successors_of(
     program: Sequence[Instruction | Control], jump_tables: Sequence[JumpTable] = ()
 ) -> Successors:
@@ -24,7 +29,7 @@ def successors_of(
     successors: Successors = []
     calls: dict[int, int] = {}
     for index, each in enumerate(program):
-        if isinstance(each, Control) or each.form.mnemonic not in _TRANSFERS:
+        if isinstance(each, Control) or not is_transfer(each):
             successors.append((index + 1,))
             continue
         conditions = [each.guard, *(operand for operand in each.operands if isinstance(operand, P))]

@@ -1,6 +1,6 @@
 """Deriving every control field from the latency table. The order of instructions stays as it is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import pairwise
 
 from encoder import latency
@@ -8,6 +8,7 @@ from encoder.arch import Arch
 from encoder.control import MAX_STALL, SCOREBOARDS, Control
 from encoder.effects import effects_of
 from encoder.errors import EncodingError
+from encoder.flow import is_transfer
 from encoder.hazards.distances import Spacing, too_close
 from encoder.hazards.scoreboards import walk
 from encoder.image import resolve_labels
@@ -35,12 +36,16 @@ def schedule(items: Iterable[Instruction | Label], arch: Arch) -> list[Instructi
     return resolve_labels(scheduled)
 
 
-def _padded(each: Instruction, control: Control, arch: Arch) -> Iterator[Instruction]:
-    left = control.stall
-    while left:
-        stall = min(left, MAX_STALL)
-        yield each.scheduled(control._replace(stall=stall, yields=stall > _LONGEST_WITHOUT_YIELD))
-        each, control, left = instruction("NOP", arch=arch), Control(), left - stall
+def _padded(each: Instruction, control: Control, arch: Arch) -> list[Instruction]:
+    """NOPs take the rest of a long stall. They go before a branch, since its jump skips any after."""
+
+    def stalling(item: Instruction, control: Control, stall: int) -> Instruction:
+        return item.scheduled(control._replace(stall=stall, yields=stall > _LONGEST_WITHOUT_YIELD))
+
+    own, *rest = (min(left, MAX_STALL) for left in range(control.stall, 0, -MAX_STALL))
+    nops = [stalling(instruction("NOP", arch=arch), Control(), stall) for stall in rest]
+    padded = stalling(each, control, own)
+    return [*nops, padded] if is_transfer(each) else [padded, *nops]
 
 
 class _Scheduler:

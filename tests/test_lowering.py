@@ -199,3 +199,18 @@ def test_a_loop_waits_for_its_previous_turn():
     code = schedule([*body, op.exit_thread()], SM86)
     assert code[0].control.waited == (code[1].control.write,)
     assert find_hazards(encode_program(code)) == []
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "top: STS.128 [RZ], R20; {}; @P3 BRA top; MOV R8, R20",
+        "{}; @P3 BRA on; MOV R8, R20; on: MOV R9, R21",
+        "top: MOV R9, R21; {}; turn: @P3 BRA top; MOV R8, R20; @P2 BRA turn",
+    ],
+    ids=["backwards", "forwards", "labelled"],
+)
+def test_a_taken_branch_keeps_all_of_a_long_stall(text, arch):
+    body = text.format("HMMA.16816.F32 R20, R8, R8, R8").replace(";", "\n")
+    assert find_hazards(lower(binary(body), arch)) == []
