@@ -36,6 +36,8 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     "local_bytes": int,
     "max_threads": int,
     "origin": b64decode,
+    "compiled_for": str,
+    "lacks_controls": bool,
     "constant_banks": lambda rows: tuple(ConstantBank(at, b64decode(data)) for at, data in rows),
     "variables": lambda rows: tuple(
         Variable(name, b64decode(data), tuple(map(tuple, places)), tuple(map(tuple, immediates)))

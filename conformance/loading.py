@@ -129,16 +129,21 @@ _compiled = lru_cache(maxsize=8)(read_cubin)
 @lru_cache(maxsize=8)
 def _bare(contents: bytes, source: str, name: str) -> Binary:
     """Text and raw words are SM86 code that declares nothing, so its registers are counted."""
-    image, lines = contents, []
+    image, statements = contents, []
     if is_text(contents):
         text = as_text(contents, source)
         image = assemble(text, source=source)
         statements = Listing(text, SM86, source).statements
-        lines = [SourceLine(at, source, each.line) for at, each in enumerate(statements)]
     if not image:
         raise EncodingError("there is no instruction in it")
     registers = min(registers_needed(decode_program(image)), MAX_REGISTERS)
-    return Binary(image=image, name=name, registers=registers, source_lines=tuple(lines))
+    return Binary(
+        image=image,
+        name=name,
+        registers=registers,
+        source_lines=tuple(SourceLine(at, source, each.line) for at, each in enumerate(statements)),
+        lacks_controls=any(each.lacks_control for each in statements),
+    )
 
 
 def _laid_out(arguments: Sequence[tuple[str, object]]) -> tuple[Parameter, ...]:

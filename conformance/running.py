@@ -10,6 +10,7 @@ from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
 from encoder import Binary, Finding, find_hazards
 from encoder.arch import get_arch
 from encoder.binary import JumpTable, SourceLine
+from encoder.listing import NO_CONTROLS, PRINT_CONTROLS
 from encoder.lowering import lower
 from reference_kernels import Kernel
 from reference_kernels.refusal import one_of
@@ -89,8 +90,10 @@ def require_kernel(kernel: object) -> None:
 
 
 def require_no_hazard(kernel: Kernel, checks: bool) -> None:
-    code = kernel.image, kernel.arch, kernel.jump_tables, kernel.source_lines
+    code = kernel.image, kernel.arch, kernel.compiled_for, kernel.jump_tables, kernel.source_lines
     if checks and (hazard := _first_hazard(*code)):
+        if kernel.lacks_controls:  # The hazard is in the controls that stand in for its own.
+            raise KernelFault("unsupported", f"{NO_CONTROLS}; {PRINT_CONTROLS}")
         at = hazard.at.index
         related = hazard.cause.index if hazard.cause else None
         raise KernelFault(
@@ -100,11 +103,20 @@ def require_no_hazard(kernel: Kernel, checks: bool) -> None:
 
 @lru_cache(maxsize=64)
 def _first_hazard(
-    image: bytes, arch: str, jump_tables: tuple[JumpTable, ...], lines: tuple[SourceLine, ...]
+    image: bytes,
+    arch: str,
+    compiled_for: str | None,
+    jump_tables: tuple[JumpTable, ...],
+    lines: tuple[SourceLine, ...],
 ) -> Finding | None:
     """The emulator keeps no time, so these would pass it unseen. The rest concern a launch."""
     seen_anyway = ("unchecked", "off-the-end", "register-count")
     code = Binary(
-        image=image, arch=arch, registers=255, jump_tables=jump_tables, source_lines=lines
+        image=image,
+        arch=arch,
+        compiled_for=compiled_for,
+        registers=255,
+        jump_tables=jump_tables,
+        source_lines=lines,
     )
     return next((each for each in find_hazards(code) if each.kind not in seen_anyway), None)

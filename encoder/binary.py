@@ -7,14 +7,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from encoder.arch import get_arch
+from encoder.arch import Arch, code_arch, get_arch
 from encoder.image import decode_program
 from encoder.instruction import Instruction
 
 MAX_FILE_BYTES = 128 * 2**20
 """The most that is read of any file of code, and the most that its variables may take."""
-READ_AS = {80: 86, 89: 86}
-"""Published: SM86 runs sm_80's code as it is. Measured: ptxas encodes for sm_89 as for sm_86."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,8 @@ class Binary:
     `parameter_base` is where the code reads its parameters, which need not be where the CUDA
     driver puts them. `shared_bytes` is the static part, and `local_bytes` each thread's stack.
     `max_threads` is a launch bound. `origin` is the cubin that it was read from, which a GPU gets
-    for as long as the rest still agrees with it.
+    for as long as the rest still agrees with it. `compiled_for` is that cubin's target, if it is
+    only read as `arch`. `lacks_controls` marks code from a listing that did not show them.
     """
 
     image: bytes
@@ -89,6 +88,8 @@ class Binary:
     source_lines: tuple[SourceLine, ...] = ()
     max_threads: int | None = None
     origin: bytes | None = field(default=None, compare=False)
+    compiled_for: str | None = None
+    lacks_controls: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "arch", get_arch(self.arch).name)
@@ -110,6 +111,11 @@ class Binary:
     @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.image).hexdigest()
+
+    @property
+    def code_arch(self) -> Arch:
+        """Whose forms and latencies its code is held to."""
+        return code_arch(self.compiled_for or self.arch)
 
     @cached_property
     def instructions(self) -> tuple[Instruction, ...]:

@@ -20,7 +20,10 @@ _REUSE = Field("reuse flags", 122, 125)
 CONTROL_FIELDS = (_STALL, _STAY, _WRITE, _READ, _WAIT, _REUSE)
 CONTROL_MASK = sum(field.mask for field in CONTROL_FIELDS)
 
-_COLUMN = re.compile(r"\[B([-\d]{6}):R([-\d]):W([-\d]):([-Y]):S(\d{1,3})\]")
+HINT_FLAGS = 0b0101
+"""Measured: cuBLAS sets these reuse flags on some instructions that have no operand to reuse."""
+
+_COLUMN = re.compile(r"\[B([-\d]{6}):R([-\d]):W([-\d]):([-Y]):S(\d{1,3})(:H)?\]")
 
 
 class Control(NamedTuple):
@@ -28,6 +31,9 @@ class Control(NamedTuple):
 
     `yields` is the `Y` of the text column and means that bit 109 is *clear*, as in CuAssembler.
     The specification calls that value `Continue`. The default is its safe control.
+
+    `hint` is the column's `H`: bits 122 and 124 where they cannot mean `.reuse`. What they do
+    there is not known.
     """
 
     stall: int = MAX_STALL
@@ -36,6 +42,7 @@ class Control(NamedTuple):
     read: int | None = None
     wait: int = 0
     reuse: int = 0
+    hint: bool = False
 
     @property
     def waited(self) -> tuple[int, ...]:
@@ -45,7 +52,8 @@ class Control(NamedTuple):
         waits = "".join(str(board) if self.wait >> board & 1 else "-" for board in SCOREBOARDS)
         read = "-" if self.read is None else self.read
         write = "-" if self.write is None else self.write
-        return f"[B{waits}:R{read}:W{write}:{'Y' if self.yields else '-'}:S{self.stall:02}]"
+        yields, hint = "Y" if self.yields else "-", ":H" if self.hint else ""
+        return f"[B{waits}:R{read}:W{write}:{yields}:S{self.stall:02}{hint}]"
 
 
 SAFE = Control()
@@ -62,6 +70,8 @@ def control_problem(control: Control) -> str | None:
     # Measured: nvdisasm rejects these on every architecture.
     if not control.yields and not 1 <= control.stall <= 11:
         return f"stall {control.stall} needs the yield flag Y; without it the range is 1..11"
+    if control.hint and not control.stall:
+        return "the hint H needs a stall of 1 or more"
     # With both, nvdisasm rejects some words and hides the flags of the rest.
     if control.yields and control.reuse:
         return "an operand marked .reuse needs a control without the yield flag Y"
@@ -78,7 +88,7 @@ def encode_control(control: Control) -> int:
         | _WRITE.put(_NO_SCOREBOARD if control.write is None else control.write)
         | _READ.put(_NO_SCOREBOARD if control.read is None else control.read)
         | _WAIT.put(control.wait)
-        | _REUSE.put(control.reuse)
+        | _REUSE.put(HINT_FLAGS if control.hint else control.reuse)
     )
 
 
@@ -105,7 +115,7 @@ def parse_control(column: str) -> Control:
     match = _COLUMN.fullmatch("".join(column.upper().split()))
     if not match:
         raise EncodingError(f"control {column} is not of the form [B0-----:R-:W1:Y:S04]")
-    waits, read, write, yields, stall = match.groups()
+    waits, read, write, yields, stall, hint = match.groups()
     wait = 0
     for board, mark in enumerate(waits):
         if mark == str(board):
@@ -118,4 +128,5 @@ def parse_control(column: str) -> Control:
         None if write == "-" else int(write),
         None if read == "-" else int(read),
         wait,
+        hint=bool(hint),
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from encoder.binary import JumpTable
-from encoder.control import Control
+from encoder.control import SAFE, Control
 from encoder.flow import successors_of
 from encoder.form import Unit
 from encoder.instruction import Instruction
@@ -34,15 +34,15 @@ _NOTHING: frozenset[str] = frozenset()
 
 
 def effects_of(
-    program: Sequence[Instruction | Control], jump_tables: Sequence[JumpTable] = ()
+    program: Sequence[Instruction | None], jump_tables: Sequence[JumpTable] = ()
 ) -> list[Effect]:
-    """A bare Control stands for a word that could not be decoded."""
+    """None stands for a word that is not understood. It touches nothing, and ends every path."""
     # Decoding gives equal words the same operands object, and unrolled code repeats most words.
     touched: dict[tuple[int, int, tuple[str, ...]], tuple[frozenset[str], frozenset[str]]] = {}
     effects = []
     for each, successors in zip(program, successors_of(program, jump_tables), strict=True):
-        if isinstance(each, Control):
-            effects.append(Effect(Unit.CONTROL, _NOTHING, _NOTHING, PT, "PT", each, successors))
+        if each is None:
+            effects.append(Effect(Unit.CONTROL, _NOTHING, _NOTHING, PT, "PT", SAFE, successors))
             continue
         form, guard = each.form, each.guard
         key = id(form), id(each.operands), each.modifiers

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from encoder.binary import JumpTable
 from encoder.bits import WORD_BYTES
-from encoder.control import Control
 from encoder.image import branch_target
 from encoder.instruction import Instruction
 from encoder.operands import PT, P
@@ -19,18 +18,19 @@ def is_transfer(each: Instruction) -> bool:
 
 
 def successors_of(
-    program: Sequence[Instruction | Control], jump_tables: Sequence[JumpTable] = ()
+    program: Sequence[Instruction | None], jump_tables: Sequence[JumpTable] = ()
 ) -> Successors:
     """Where each instruction may go next, as indices that may lie outside the program.
 
-    A RET goes back to every call of its function. A bare Control stands for an unknown word.
+    A RET goes back to every call of its function. None stands for an unknown word, of which
+    nobody can say where it leads.
     """
     tables = dict(jump_tables)
     successors: Successors = []
     calls: dict[int, int] = {}
     for index, each in enumerate(program):
-        if isinstance(each, Control) or not is_transfer(each):
-            successors.append((index + 1,))
+        if each is None or not is_transfer(each):
+            successors.append(() if each is None else (index + 1,))
             continue
         conditions = [each.guard, *(operand for operand in each.operands if isinstance(operand, P))]
         # BRA.DIV and BRA.CONV also depend on which lanes arrive together.
@@ -50,10 +50,10 @@ def successors_of(
 
 
 def _link_returns(
-    program: Sequence[Instruction | Control], successors: Successors, calls: dict[int, int]
+    program: Sequence[Instruction | None], successors: Successors, calls: dict[int, int]
 ) -> None:
     """ptxas also uses CALL as a long branch. A real one has its return address made somewhere."""
-    instructions = {at: each for at, each in enumerate(program) if isinstance(each, Instruction)}
+    instructions = {at: each for at, each in enumerate(program) if each is not None}
     constants = {
         operand
         for each in instructions.values()

@@ -49,6 +49,16 @@ class Unit(Enum):
     CONTROL = "control"
 
 
+_HINTS_ONLY_WITH_YIELD = (
+    Unit.ALU,
+    Unit.EARLY_ALU,
+    Unit.HALF,
+    Unit.PAIR,
+    Unit.UNIFORM,
+    Unit.UNIFORM_ALU,
+)
+
+
 @dataclass(frozen=True)
 class Modifier:
     """One choice among the suffixes of a mnemonic. The empty spelling prints as nothing."""
@@ -90,6 +100,8 @@ class Form:
     """None where it would be a uniform predicate, and the table has no form that sets one."""
     alias: Callable[[Modifiers, Sequence[Operand]], str] | None = None
     """A suffix that nvdisasm derives from the operands, and that no bit holds."""
+    one_negation: bool = False
+    """Whether A or B may be negated, and not both."""
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
@@ -100,6 +112,10 @@ class Form:
     @cached_property
     def has_target(self) -> bool:
         return any(isinstance(slot, TargetSlot) for slot in self.slots)
+
+    @cached_property
+    def a_and_b(self) -> tuple[int, ...]:
+        return tuple(at for at, slot in enumerate(self.slots) if slot.name in ("a", "b"))
 
     @cached_property
     def choosy(self) -> tuple[int, ...]:
@@ -119,6 +135,11 @@ class Form:
     @cached_property
     def reuse_mask(self) -> int:
         return sum(slot.reuse for slot in self.slots)
+
+    @cached_property
+    def hint_needs_yield(self) -> bool:
+        """Measured: nvdisasm rejects these with the hint unless they yield."""
+        return self.unit in _HINTS_ONLY_WITH_YIELD or self.mnemonic in ("NOP", "DEPBAR", "ERRBAR")
 
     @cached_property
     def spellings(self) -> dict[Modifiers, int]:

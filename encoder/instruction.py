@@ -12,6 +12,7 @@ from encoder.arch import PORTABLE, SM86, Arch
 from encoder.bits import bits
 from encoder.control import (
     CONTROL_MASK,
+    HINT_FLAGS,
     SAFE,
     Control,
     control_problem,
@@ -63,6 +64,11 @@ class Instruction(NamedTuple):
     def writes(self) -> tuple[str, ...]:
         return self._registers(written=True)
 
+    @property
+    def negates_a_and_b(self) -> bool:
+        a, b = self.form.a_and_b
+        return bool(getattr(self.operands[a], "sign", "") and getattr(self.operands[b], "sign", ""))
+
     def _registers(self, written: bool) -> tuple[str, ...]:
         names: tuple[str, ...] = ()
         for slot, operand in zip(self.form.slots, self.operands, strict=True):
@@ -98,6 +104,10 @@ class Instruction(NamedTuple):
             return f"{form.mnemonic} cannot set a read scoreboard"
         if control.reuse & ~form.reuse_mask:
             return f"reuse flags {control.reuse:#06b} name no source that {form.mnemonic} can reuse"
+        if control.hint and form.reuse_mask:
+            return f"{form.mnemonic} cannot take the hint H here, since those bits mean .reuse"
+        if control.hint and form.hint_needs_yield and not control.yields:
+            return f"{form.mnemonic} takes the hint H only with the yield flag Y"
         return control_problem(control)
 
     def encode(self) -> int:
@@ -108,6 +118,11 @@ class Instruction(NamedTuple):
     def encode_operation(self) -> int:
         """Every bit but the control's."""
         form, modifiers = self.form, self.modifiers
+        if form.one_negation and self.negates_a_and_b:
+            raise EncodingError(
+                f"{form.mnemonic} cannot negate both of its first two sources: Mesa's NAK holds "
+                "that the hardware needs one of them plain, and ptxas never negates both"
+            )
         word = form.opcode | form.fixed | form.spellings[modifiers]
         word |= _UNGUARDED if self.guard is PT else self._encode_guard()
         for slot, operand in zip(form.slots, self.operands, strict=True):
@@ -218,7 +233,10 @@ def decode(word: int, arch: Arch = SM86) -> Instruction:
         form, modifiers, operands, guard, _ = _decode_operation(word & ~CONTROL_MASK, arch)
     except EncodingError as error:
         raise EncodingError(error.reason + _likely_source(OPCODE.get(word), arch)) from None
-    return Instruction(form, modifiers, operands, guard, decode_control(word))
+    control = decode_control(word)
+    if control.reuse == HINT_FLAGS and not form.reuse_mask:
+        control = control._replace(reuse=0, hint=True)
+    return Instruction(form, modifiers, operands, guard, control)
 
 
 def _likely_source(opcode: int, arch: Arch) -> str:

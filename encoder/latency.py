@@ -3,9 +3,12 @@
 A distance is the sum of the stalls from the first instruction up to, but not including, the
 second. Published figures are from Mesa's NAK compiler; measured ones are the smallest that ptxas
 13.0 was seen to leave. None has been confirmed on a GPU by this project.
+
+Where the two differ, the hazard check demands the smaller, and the scheduler, being `cautious`,
+keeps to the larger.
 """
 
-from encoder.arch import Arch
+from encoder.arch import SM80, Arch, launched_as
 from encoder.form import Unit
 from encoder.operands import is_predicate
 
@@ -17,6 +20,8 @@ SCOREBOARD_SET_TO_WAIT = 2
 LATE_READ = 2
 """Measured: IMAD.WIDE reads the high word of its addend this much later than its factors."""
 LONGEST = 29
+DEPBAR_STALL = 4
+"""Measured on GPUs by Huerta et al. ("Analyzing Modern NVIDIA GPU cores"). ptxas leaves no less."""
 
 Queues = dict[Unit, frozenset[Unit]]
 """For a unit, the units that keep in order with it."""
@@ -70,6 +75,37 @@ _AFTER_TENSOR = {
     90:                           ( 24, 24, 24, 24, 24, 24, 23, 23),  # measured
     121:                          ( 28, 28, 28, 28, 28, 29, 28, 28),  # published and measured
 }
+
+# Write after write, all published. WIDE is a wide multiply's low word, and HIGH its high one.
+_WRITES_AS = {Unit.EARLY_ALU: Unit.ALU, Unit.HALF_ALU: Unit.HALF_FMA}
+_WRITE_COLUMNS = (
+    Unit.ALU, Unit.PAIR, Unit.FMA, Unit.WIDE, Unit.HIGH, Unit.HALF_FMA, Unit.HALF, Unit.HALF_MMA,
+    Unit.FP64, Unit.TENSOR,
+)
+"""The second writer. One more column is for any other that counts on a scoreboard."""
+_WRITE_AFTER_WRITE = {
+    **dict.fromkeys(
+        _WRITE_COLUMNS[:7],       (  1,  1,  1,  1,  1,  1,  1,  1,  1,  2,  1)),
+    Unit.HALF_MMA:                (  3,  3,  3,  5,  5,  3,  3,  2,  2,  2,  1),
+    Unit.FP64:                    (  3,  3,  3,  5,  5,  3,  3,  3,  2,  2,  1),
+    Unit.SMALL_TENSOR:            (  8,  8,  8,  8,  8,  8,  8,  8,  7,  4,  7),
+    Unit.SHORT_TENSOR:            ( 11, 11, 11, 11, 11, 11, 11, 11, 10,  8, 10),
+    Unit.TENSOR:                  ( 19, 19, 19, 19, 19, 19, 19, 19, 18, 16, 18),
+}
+_WRITE_AFTER_GUARDED_WRITE = {
+    Unit.ALU:                     (  1,  1,  1,  3,  1,  1,  1,  1,  1,  2,  6),
+    Unit.PAIR:                    (  2,  1,  2,  4,  2,  2,  1,  1,  1,  2,  6),
+    Unit.FMA:                     (  1,  1,  1,  2,  1,  1,  1,  1,  1,  2,  6),
+    Unit.WIDE:                    (  1,  1,  1,  1,  1,  1,  1,  1,  1,  2,  6),
+    Unit.HIGH:                    (  1,  1,  2,  2,  1,  1,  1,  1,  1,  2,  6),
+    Unit.HALF_FMA:                (  1,  1,  1,  3,  1,  1,  1,  1,  1,  2,  6),
+    Unit.HALF:                    (  1,  1,  1,  3,  1,  1,  1,  1,  1,  2,  6),
+    Unit.HALF_MMA:                (  6,  4,  6,  8,  6,  6,  5,  2,  2,  2, 10),
+    Unit.FP64:                    (  6,  4,  6,  8,  6,  6,  5,  3,  2,  2, 10),
+    Unit.SMALL_TENSOR:            (  9,  8,  9, 11,  9,  9,  8,  8,  7,  4, 13),
+    Unit.SHORT_TENSOR:            ( 12, 11, 12, 14, 12, 12, 11, 11, 10,  8, 15),
+    Unit.TENSOR:                  ( 20, 19, 20, 22, 20, 20, 19, 19, 18, 16, 23),
+}
 # fmt: on
 
 
@@ -87,7 +123,9 @@ def guard_after_write(producer: Unit) -> int:
     return _UNIFORM_GUARD.get(producer, GUARD)
 
 
-def read_after_write(producer: Unit, consumer: Unit, register: str, arch: Arch) -> int:
+def read_after_write(
+    producer: Unit, consumer: Unit, register: str, arch: Arch, cautious: bool
+) -> int:
     """For a fixed-latency producer, and a register or a predicate that is read as data."""
     if register[0] == "P":
         if producer is consumer is Unit.HALF_ALU:
@@ -98,20 +136,22 @@ def read_after_write(producer: Unit, consumer: Unit, register: str, arch: Arch) 
     if producer is consumer and producer in _WITHIN_A_UNIT:
         return _WITHIN_A_UNIT[producer]
     if producer is Unit.UNIFORM:
-        if consumer is Unit.GLOBAL and arch.sm >= 90:
-            return 6  # measured
+        if consumer is Unit.GLOBAL and arch.sm >= 90 and cautious:
+            return 6  # measured: what ptxas mostly leaves, though it goes down to 2
         return 1 if is_predicate(register) else 2  # published
+    if producer is Unit.UNIFORM_ALU and consumer is Unit.UNIFORM and arch is SM80:
+        return 6  # measured in cuBLAS, and only there
     if producer is Unit.UNIFORM_ALU:  # Published.
         return 7 if consumer is Unit.UNIFORM else 9 if consumer in _SCOREBOARDED else 6
     column = _COLUMNS.get(consumer, _MEMORY)
     if producer is Unit.TENSOR:
-        return _AFTER_TENSOR[arch.sm][column]
+        return _AFTER_TENSOR[launched_as(arch).sm][column]
     if producer is Unit.WIDE and register[0] == "R" and int(register[1:]) % 2 == 0:
         return _WIDE_LOW_WORD[column]
     return _READ_AFTER_WRITE[producer][column]
 
 
-def write_after_read(reader: Unit, writer: Unit, register: str, arch: Arch) -> int:
+def write_after_read(reader: Unit, writer: Unit, register: str, arch: Arch, cautious: bool) -> int:
     """For a fixed-latency reader. Published, and for SM121 measured."""
     if register[0] != "R":
         return 1
@@ -121,25 +161,48 @@ def write_after_read(reader: Unit, writer: Unit, register: str, arch: Arch) -> i
         return 8 if arch.sm >= 100 else 7
     if writer in TENSOR_CORE:
         return 7 if arch.sm >= 100 else 2
-    if writer is Unit.FP64 and arch.sm < 90:
-        return 1  # published and measured
+    if Unit.FP64 in (reader, writer) and not (cautious and arch.sm >= 90):
+        return 1  # published for SM80, and measured on all
     return 2 if is_scoreboarded(writer, arch) else 1
 
 
-def write_after_write(first: Unit, second: Unit, arch: Arch) -> int:
+def write_after_write(first: Unit, second: Unit, register: str, arch: Arch, guarded: bool) -> int:
     """For a fixed-latency first writer, whose result must not land after the second's."""
+    late = is_scoreboarded(second, arch) and second is not Unit.FP64
+    if register[0] == "U":  # Published and measured.
+        if late:
+            return 11 if first is Unit.UNIFORM_ALU and guarded else 4
+        return 7 if first is Unit.UNIFORM_ALU and second is Unit.UNIFORM else 1
+    if register[0] == "P":
+        return _predicate_after_write(first, second, late, guarded)
     if first is Unit.TENSOR and second not in TENSOR_CORE:
         return 28 if arch.sm >= 100 else 23  # measured
-    if first in TENSOR_CORE and second not in TENSOR_CORE:
-        return 10 if first is Unit.SHORT_TENSOR else 7  # published
-    if first is Unit.UNIFORM_ALU and second is Unit.UNIFORM:
-        return 7  # published
+    rows = _WRITE_AFTER_GUARDED_WRITE if guarded else _WRITE_AFTER_WRITE
+    row = rows[_write_class(first, register)]
+    published = row[-1] if late else row[_WRITE_COLUMNS.index(_write_class(second, register, True))]
     if first is Unit.FP64 and second is not Unit.FP64:
-        return 6  # assumed: its latency to an ALU consumer, less the ALU's own
-    return 1
+        return max(published, 6)  # assumed: its latency to an ALU consumer, less the ALU's own
+    return published
+
+
+def _write_class(unit: Unit, register: str, second: bool = False) -> Unit:
+    if unit is Unit.WIDE and int(register[1:]) % 2:
+        return Unit.HIGH
+    return Unit.TENSOR if second and unit in TENSOR_CORE else _WRITES_AS.get(unit, unit)
+
+
+def _predicate_after_write(first: Unit, second: Unit, late: bool, guarded: bool) -> int:
+    """Published, but for the 8, which is measured where NAK has 9."""
+    if late:
+        return 12 if guarded else 1 if first in (Unit.HALF_ALU, Unit.FP64) else 2
+    if first is second:
+        return 1
+    if second in (Unit.HALF_ALU, Unit.FP64):
+        return 2 if not guarded else 8 if second is Unit.HALF_ALU else 7
+    return 2 if first is Unit.FP64 else 1
 
 
 # Measured: what ptxas leaves even with no dependency. Whether less is wrong is unknown, so the
 # scheduler keeps to these and the hazard check does not demand them.
-OWN_STALLS = {"EXIT": 5, "BRA": 5, "DEPBAR": 4, "BAR": 6}
+OWN_STALLS = {"EXIT": 5, "BRA": 5, "DEPBAR": DEPBAR_STALL, "BAR": 6}
 ISSUE_INTERVALS = {Unit.TENSOR: {86: 8, 90: 6, 121: 16}, Unit.FP64: {86: 4, 90: 2, 121: 16}}

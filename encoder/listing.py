@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from encoder.arch import Arch
-from encoder.binary import READ_AS
+from encoder.arch import READ_AS, Arch, launched_as
 from encoder.errors import EncodingError
 from encoder.operand_text import LABEL
+
+NO_CONTROLS = "this listing has no controls, so its stalls and waits cannot be judged"
+PRINT_CONTROLS = "print it with nvdisasm -hex or cuobjdump -sass, or give the cubin itself"
 
 _LONGEST_LINE = 8192
 _NEWLINE = re.compile(r"\r\n|\r|\n")
@@ -35,12 +37,23 @@ class Statement:
     low_half: int | None = None
     high_half: int | None = None
 
+    @property
+    def lacks_control(self) -> bool:
+        """Whether a disassembler printed it, and without the hex that holds its control."""
+        return self.address is not None and self.low_half is None and self.text[0] not in "[."
+
 
 class Listing:
-    """The statements of one kernel, and the statement that each label marks."""
+    """The statements of one kernel, and the statement that each label marks.
+
+    `target` is the number of the architecture that the text names, if it names one.
+    """
 
     def __init__(self, text: str, arch: Arch, source: str | None) -> None:
+        if not isinstance(text, str):
+            raise EncodingError(f"SASS text is a str, not {type(text).__name__}")
         self.statements: list[Statement] = []
+        self.target: int | None = None
         self.labels: dict[str, int] = {}
         self._arch = arch
         self._source = source
@@ -87,12 +100,17 @@ class Listing:
 
     def _is_furniture(self, code: str) -> bool:
         if target := _TARGET.match(code):
-            if READ_AS.get(sm := int(target[1]), sm) != self._arch.sm:
+            self.target = int(target[1])
+            if READ_AS.get(self.target, self.target) != launched_as(self._arch).sm:
                 raise EncodingError(f"this listing is for sm_{target[1]}, not {self._arch}")
         elif function := _FUNCTION.match(code):
             name = function[1] or function[2]
             if self._function:
-                raise EncodingError(f"a second kernel, {name}, starts here; assemble one at a time")
+                bare = any(each.lacks_control for each in self.statements)
+                raise EncodingError(
+                    f"a second kernel, {name}, starts here; assemble one at a time"
+                    + (f". Besides, {NO_CONTROLS}; {PRINT_CONTROLS}" if bare else "")
+                )
             self._function, self._in_code = name, True
         elif code.lower().split()[0] == ".section":
             self._in_code = False

@@ -1,6 +1,7 @@
 """Deriving every control field from the latency table. The order of instructions stays as it is."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import pairwise
 
 from encoder import latency
@@ -37,7 +38,7 @@ def schedule(items: Iterable[Instruction | Label], arch: Arch) -> list[Instructi
 
 
 def _padded(each: Instruction, control: Control, arch: Arch) -> list[Instruction]:
-    """NOPs take the rest of a long stall. They go before a branch, since its jump skips any after."""
+    """NOPs take the rest of a long stall: before a branch, since its jump skips what follows."""
 
     def stalling(item: Instruction, control: Control, stall: int) -> Instruction:
         return item.scheduled(control._replace(stall=stall, yields=stall > _LONGEST_WITHOUT_YIELD))
@@ -101,7 +102,8 @@ class _Scheduler:
     def space_out(self) -> None:
         """Stall as late as possible, where the wait may serve several dependencies at once."""
         effects, everywhere = self.effects, range(len(self.effects))
-        spacings = [each for at in everywhere for each in too_close(effects, at, self.arch)]
+        short_of = partial(too_close, effects, arch=self.arch, cautious=True)
+        spacings = [each for at in everywhere for each in short_of(at)]
         for unit, intervals in latency.ISSUE_INTERVALS.items():
             issues = pairwise(at for at in everywhere if effects[at].unit is unit)
             spacings += [Spacing("issue", *pair, "", intervals[self.arch.sm], 0) for pair in issues]
@@ -115,7 +117,7 @@ class _Scheduler:
                 )
         # What is left runs through a taken branch, and only its producer is on every such path.
         for at in sorted({spacing.first for spacing in spacings}, reverse=True):
-            missing = (each.needed - each.distance for each in too_close(effects, at, self.arch))
+            missing = (each.needed - each.distance for each in short_of(at))
             self._stall(at, max(missing, default=0))
 
     def _stall(self, at: int, more: int) -> None:

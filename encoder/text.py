@@ -1,14 +1,14 @@
 """Text to bytes and back, in nvdisasm's syntax with an optional control column."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from difflib import get_close_matches
 
-from encoder.arch import Arch, get_arch
+from encoder.arch import Arch, code_arch
 from encoder.bits import WORD_BYTES
-from encoder.control import SAFE, Control, decode_control, parse_control
+from encoder.control import SAFE, Control, parse_control
 from encoder.errors import EncodingError
 from encoder.floats import to_float
 from encoder.image import branch_to, decode_program, with_labels
@@ -18,6 +18,7 @@ from encoder.operand_text import parse_operand
 from encoder.operands import PT, FloatBits, Label, Operand, P, Relative, WideAddress
 
 _STATEMENT = re.compile(r"(\[[^\]]*\])?\s*(?:@\s*(!?\s*\w+)\s+)?([A-Za-z][\w.]*)(\s[^;]*)?;?")
+_RAW_WORD = re.compile(r"\.inst\s+0x([0-9a-f]{32})\s*;?", re.IGNORECASE)
 _ANNOTATION = re.compile(r'\(\*".*?"\*\)')
 _OUTSIDE_BRACES = re.compile(r",(?![\d\s,]*\})")
 _REUSING = Control(stall=11, yields=False)  # The longest stall that can go with .reuse.
@@ -28,12 +29,13 @@ def assemble(text: str, arch: str = "sm_86", *, source: str | None = None) -> by
     """Encode SASS text, 16 bytes an instruction. `source` is the file name that errors give.
 
     With no control column, an instruction stalls 15 cycles (11 with `.reuse`) and uses no
-    scoreboard.
+    scoreboard. `.inst` and 32 hex digits is a word as it stands.
     """
-    image = bytearray()
-    for line, parsed in parse(text, get_arch(arch), source):
+    image, target = bytearray(), code_arch(arch)
+    for line, parsed in parse_listing(Listing(text, target, source), target, source):
         try:
-            image += parsed.encode().to_bytes(WORD_BYTES, "little")
+            word = parsed if isinstance(parsed, int) else parsed.encode()
+            image += word.to_bytes(WORD_BYTES, "little")
         except EncodingError as error:
             raise EncodingError(error.reason, source=source, line=line) from None
     return bytes(image)
@@ -41,20 +43,23 @@ def assemble(text: str, arch: str = "sm_86", *, source: str | None = None) -> by
 
 def disassemble(image: bytes, arch: str = "sm_86") -> str:
     """Text that assembles to the same bytes. A word that no form explains is refused."""
-    program = decode_program(image, get_arch(arch))
+    program = decode_program(image, code_arch(arch))
     for index, decoded in enumerate(program):
         if problem := decoded.control_problem():
             raise EncodingError(problem, index=index)
     return "".join(f"{line}\n" for line in format_program(program))
 
 
-def format_program(program: Sequence[Instruction]) -> Iterator[str]:
-    index = 0
+def format_program(
+    program: Sequence[Instruction], instead: Mapping[int, str] | None = None
+) -> Iterator[str]:
+    """`instead` holds lines that take the place of the instructions at those indices."""
+    index, instead = 0, instead or {}
     for item in with_labels(program):
         if isinstance(item, Label):
             yield f"{item.name}:"
         else:
-            yield f"{item.control} {format_at(item, index)} ;"
+            yield instead.get(index) or f"{item.control} {format_at(item, index)} ;"
             index += 1
 
 
@@ -67,23 +72,32 @@ def format_at(each: Instruction, index: int) -> str:
 
 def parse(text: str, arch: Arch, source: str | None = None) -> Iterator[tuple[int, Instruction]]:
     """Each instruction with its line. Ranges and controls are not checked until it is encoded."""
-    if not isinstance(text, str):
-        raise EncodingError(f"SASS text is a str, not {type(text).__name__}")
-    listing = Listing(text, arch, source)
+    for line, parsed in parse_listing(Listing(text, arch, source), arch, source):
+        yield line, decode(parsed, arch) if isinstance(parsed, int) else parsed
+
+
+def parse_listing(
+    listing: Listing, arch: Arch, source: str | None
+) -> Iterator[tuple[int, Instruction | int]]:
+    """Like `parse`, but a word that is given by its bits stays a number."""
     listed = {s.address: at for at, s in enumerate(listing.statements) if s.address is not None}
     for index, statement in enumerate(listing.statements):
         try:
             parsed = _parse_statement(statement, arch)
-            if parsed.form.has_target:
+            if not isinstance(parsed, int) and parsed.form.has_target:
                 parsed = _aim(parsed, index, statement, listing.labels, listed)
         except EncodingError as error:
             raise EncodingError(error.reason, source=source, line=statement.line) from None
         yield statement.line, parsed
 
 
-def _parse_statement(statement: Statement, arch: Arch) -> Instruction:
+def _parse_statement(statement: Statement, arch: Arch) -> Instruction | int:
     match = _STATEMENT.fullmatch(statement.text)
     if not match:
+        if raw := _RAW_WORD.fullmatch(statement.text):
+            return int(raw[1], 16)
+        if statement.text.lower().startswith(".inst"):
+            raise EncodingError(".inst takes one word, as 0x and 32 hex digits")
         raise EncodingError(f"cannot read {statement.text[:80]!r} as one instruction")
     column, guard_text, opcode, rest = match.groups()
     if opcode[:3].upper() in ("RET", "BRX"):  # Their operands have no comma between them.
@@ -122,11 +136,11 @@ def _with_listed_word(
     if statement.low_half is None or statement.high_half is None:
         raise EncodingError("the second half of this word's hex, with its controls, is missing")
     word = statement.high_half << 64 | statement.low_half
-    control = (column or decode_control(word))._replace(reuse=parsed.control.reuse)
     try:
         listed = decode(word, arch)
     except EncodingError as error:
         raise EncodingError(f"the hex beside this instruction is {error.reason}") from None
+    control = (column or listed.control)._replace(reuse=parsed.control.reuse)
     operands, modifiers = parsed.operands, parsed.modifiers
     if listed.form is parsed.form:
         operands = tuple(map(_with_unprinted, operands, listed.operands))

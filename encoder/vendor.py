@@ -17,7 +17,11 @@ class ToolMissing(RuntimeError):
 
 
 class ToolFailed(RuntimeError):
-    """An NVIDIA tool refused its input."""
+    """An NVIDIA tool refused its input. `complaints` is all that it said."""
+
+    def __init__(self, message: str, complaints: str = "") -> None:
+        super().__init__(message)
+        self.complaints = complaints
 
 
 @cache
@@ -37,11 +41,11 @@ def find_tool(name: str) -> str:
 
 def _call(name: str, *arguments: str | Path) -> str:
     done = subprocess.run(
-        [find_tool(name), *arguments], capture_output=True, text=True, check=False
+        [find_tool(name), *arguments], capture_output=True, text=True, errors="replace", check=False
     )
     if done.returncode:
-        complaints = "\n".join(done.stderr.strip().splitlines()[:20])
-        raise ToolFailed(f"{name} exited with status {done.returncode}:\n{complaints}")
+        first = "\n".join(done.stderr.strip().splitlines()[:20])
+        raise ToolFailed(f"{name} exited with status {done.returncode}:\n{first}", done.stderr)
     return done.stdout
 
 
@@ -60,9 +64,11 @@ def nvdisasm(contents: bytes, *options: str) -> str:
 
 def nvdisasm_words(image: bytes, arch: Arch) -> list[str]:
     """nvdisasm's text for each word. Starting it takes half a second, so pass many at once."""
-    return [
-        " ".join(text.split()) for text in _LISTED.findall(nvdisasm(image, "-b", f"SM{arch.sm}"))
-    ]
+    return listed_texts(nvdisasm(image, "-b", f"SM{arch.sm}"))
+
+
+def listed_texts(listing: str) -> list[str]:
+    return [" ".join(text.split()) for text in _LISTED.findall(listing)]
 
 
 def ptxas(ptx: str, arch: str, options: Sequence[str] = ()) -> bytes:

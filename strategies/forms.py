@@ -1,6 +1,7 @@
 """Instructions of every form, generated from the encoder's table."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cache, singledispatch
 from typing import TypeVar
 
@@ -162,10 +163,11 @@ def _controls(scoreboards: str, reuse_mask: int) -> st.SearchStrategy[Control]:
 
     reuse = st.sampled_from([flags for flags in range(16) if not flags & ~reuse_mask])
     scoreboarding = boards("W"), boards("R"), st.integers(0, 63)
+    no = st.just(False)
     yielding = st.builds(
-        Control, st.integers(0, MAX_STALL), st.just(True), *scoreboarding, st.just(0)
+        Control, st.integers(0, MAX_STALL), st.just(True), *scoreboarding, st.just(0), no
     )
-    return yielding | st.builds(Control, st.integers(1, 11), st.just(False), *scoreboarding, reuse)
+    return yielding | st.builds(Control, st.integers(1, 11), no, *scoreboarding, reuse, no)
 
 
 def _instruction(draw: st.DrawFn, form: Form) -> Instruction:
@@ -174,9 +176,14 @@ def _instruction(draw: st.DrawFn, form: Form) -> Instruction:
     guard = _predicate(form.guard, (), draw) if form.guard else PT
     # Having no guard is spelled PT in both files.
     guard = PT if guard.index == PT.index and not guard.negated else guard
-    return Instruction(
-        form, modifiers, operands, guard, draw(_controls(form.scoreboards, form.reuse_mask))
-    )
+    control = draw(_controls(form.scoreboards, form.reuse_mask))
+    if not form.reuse_mask and control.stall and (control.yields or not form.hint_needs_yield):
+        control = control._replace(hint=draw(st.booleans()))
+    drawn = Instruction(form, modifiers, operands, guard, control)
+    if form.one_negation and drawn.negates_a_and_b:
+        plain = _one_of(draw, "ab")
+        return drawn.with_operand(plain, replace(drawn.operand(plain), sign=""))
+    return drawn
 
 
 @st.composite

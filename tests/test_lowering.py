@@ -8,6 +8,8 @@ import reference_kernels as rk
 from encoder import Binary, EncodingError, Parameter, assemble, find_hazards
 from encoder import constructors as op
 from encoder.arch import ARCHS, SM86
+from encoder.effects import effects_of
+from encoder.hazards.distances import too_close
 from encoder.image import decode_program, encode_program
 from encoder.latency import ISSUE_INTERVALS, OWN_STALLS
 from encoder.lowering import Choices, lower
@@ -190,7 +192,11 @@ def test_no_stall_can_be_one_cycle_shorter(kernel, arch):
     for at, each in enumerate(code[:-1]):
         if each.control.stall > OWN_STALLS.get(each.mnemonic, 1):
             shorter = [*code[:at], each.stalls(each.control.stall - 1), *code[at + 1 :]]
-            assert find_hazards(encode_program(shorter), arch) or crowded(shorter, arch), each
+            effects = effects_of(shorter)
+            missed = (
+                too_close(effects, first, ARCHS[arch], cautious=True) for first in range(at + 1)
+            )
+            assert any(map(list, missed)) or crowded(shorter, arch), each
 
 
 def test_a_loop_waits_for_its_previous_turn():
@@ -214,3 +220,20 @@ def test_a_loop_waits_for_its_previous_turn():
 def test_a_taken_branch_keeps_all_of_a_long_stall(text, arch):
     body = text.format("HMMA.16816.F32 R20, R8, R8, R8").replace(";", "\n")
     assert find_hazards(lower(binary(body), arch)) == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "arch", "cycles"),
+    [
+        ("MOV R0, RZ", "LDS R0, [RZ]", "sm_86", 6),
+        ("@P0 FADD R0, R2, R2", "MUFU.RCP R0, R2", "sm_121", 6),
+        ("MOV R0, RZ", "IMAD.WIDE R0, R2, R3, RZ", "sm_86", 3),
+        ("MOV R0, RZ", "HMMA.16816.F32 R0, R4, R4, RZ", "sm_86", 2),
+        ("HMMA.16816.F32 R0, R4, R4, RZ", "HMMA.16816.F32 R0, R4, R4, RZ", "sm_90", 16),
+        ("ISETP.GT.AND P0, PT, R0, RZ, PT", "SHFL.UP P0, RZ, R1, 0x1, RZ", "sm_86", 12),
+        ("DEPBAR.LE SB0, 0x0", "NOP", "sm_86", 4),
+    ],
+)
+def test_generated_code_keeps_to_the_stricter_source(first, second, arch, cycles):
+    code = lower(binary(f"{first}\n{second}"), arch).instructions
+    assert sum(each.control.stall for each in code[:-2]) == cycles

@@ -68,3 +68,7 @@ def write_bytes(path: Path, contents: bytes, *, source: Path | None = None) -> N
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=1))
+
+
+def complain(message: object) -> None:
+    print(f"sassgate: {message}", file=sys.stderr)

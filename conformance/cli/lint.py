@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import encoder.arch
 from conformance.cli.common import (
     COULD_NOT_RUN,
     FAILED,
@@ -17,7 +18,9 @@ from conformance.cli.common import (
     read_bytes,
 )
 from conformance.files import as_text, is_elf, is_text, reading
-from encoder import Finding, find_hazards
+from encoder import Finding
+from encoder.hazards.check import check_code
+from encoder.hazards.code import Code, read_any
 
 
 def lint(
@@ -55,23 +58,47 @@ def _check(
 ) -> list[Finding]:
     contents, name = read_bytes(path), name_of(path)
     with reading(contents, name):
-        if is_text(contents):
-            return find_hazards(as_text(contents, name), arch, source=name, registers=registers)
-        if not is_elf(contents):
-            return _placed(find_hazards(contents, arch, registers=registers), name)
+        codes = _read(contents, name, arch, kernel)
+    findings = [
+        finding
+        for label, code in codes.items()
+        for finding in _placed(check_code(code, registers), label)
+    ]
+    return _named(findings, next(iter(codes.values())).arch)
 
-        from encoder.cubin import kernel_names, read_code
-        from encoder.cubin.names import readable
 
-        chosen = {kernel: kernel} if kernel else readable(kernel_names(contents))
-        return [
-            finding
-            for symbol, label in chosen.items()
-            for finding in _placed(
-                find_hazards(read_code(contents, symbol), arch, registers=registers),
-                f"{name}({label})" if len(chosen) > 1 else name,
-            )
-        ]
+def _read(contents: bytes, name: str, arch: str | None, kernel: str | None) -> dict[str, Code]:
+    """Each kernel in the file, by what findings call it."""
+    if not is_elf(contents):
+        return {
+            name: read_any(as_text(contents, name), arch, name)
+            if is_text(contents)
+            else read_any(contents, arch, None)
+        }
+
+    from encoder.cubin import kernel_names, read_code
+    from encoder.cubin.names import readable
+
+    chosen = {kernel: kernel} if kernel else readable(kernel_names(contents))
+    return {
+        f"{name}({label})" if len(chosen) > 1 else name: read_any(
+            read_code(contents, symbol), arch, None
+        )
+        for symbol, label in chosen.items()
+    }
+
+
+def _named(findings: list[Finding], arch: encoder.arch.Arch) -> list[Finding]:
+    """nvdisasm takes half a second to start, so it is asked once for a whole file."""
+    from encoder.unknown import explained, opcodes_of
+
+    opcodes = opcodes_of((int(each.at.word, 16) for each in findings if each.at.word), arch)
+    return [
+        replace(each, reason=explained(each.reason, opcodes.get(int(each.at.word, 16))))
+        if each.at.word
+        else each
+        for each in findings
+    ]
 
 
 def _placed(findings: list[Finding], source: str) -> list[Finding]:

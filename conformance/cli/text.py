@@ -8,20 +8,23 @@ from typing import Annotated
 import typer
 
 from conformance.cli.common import (
+    COULD_NOT_RUN,
     Arch,
     Json,
     KernelName,
     Output,
     as_listing,
+    complain,
     name_of,
     print_json,
     read_bytes,
     write_bytes,
 )
 from conformance.files import as_text, is_elf, reading
-from encoder import assemble, disassemble
-from encoder.arch import get_arch
-from encoder.image import decode_program, encoding_telemetry, words
+from encoder import assemble
+from encoder.arch import code_arch, launched_as
+from encoder.hazards.code import read_any
+from encoder.image import encoding_telemetry, words
 
 
 def asm(
@@ -41,7 +44,9 @@ def asm(
         write_bytes(output, image, source=source)
     in_hex = [f"{word >> 64:016x}_{word % 2**64:016x}" for word in words(image)]
     if as_json:
-        telemetry = asdict(encoding_telemetry(decode_program(image, get_arch(arch))))
+        known = [each for each in read_any(image, arch, None).program if each is not None]
+        telemetry = asdict(encoding_telemetry(known))
+        telemetry |= {"instructions": len(in_hex), "bytes": len(image)}
         print_json({"sha256": hashlib.sha256(image).hexdigest(), **telemetry, "words": in_hex})
     elif not output:
         print(*in_hex, sep="\n")
@@ -54,20 +59,35 @@ def disasm(
     kernel: KernelName = None,
     as_json: Json = False,
 ) -> None:
-    """Disassemble to text that assembles to the same bytes."""
-    target, code = get_arch(arch or "sm_86"), read_bytes(image)
-    with reading(code, name_of(image)):
+    """Disassemble to text that assembles to the same bytes.
+
+    A word that is not understood is printed as raw bits, and the exit status is then 3.
+    """
+    from encoder.unknown import disassemble_all
+
+    target, code, name = code_arch(arch or "sm_86"), read_bytes(image), name_of(image)
+    with reading(code, name):
         if is_elf(code):
             from encoder.cubin import read_code
 
             binary = read_code(code, kernel)
-            if arch and target.name != binary.arch:
+            if arch and launched_as(target).name != binary.arch:
                 raise ValueError(f"{binary.name} is code for {binary.arch}, not {arch}")
-            target, code = get_arch(binary.arch), binary.image
-        text = as_listing(disassemble(code, target.name), target.name)
+            target, code = binary.code_arch, binary.image
+        text, unknown = disassemble_all(code, target)
+    text = as_listing(text, target.name)
     if output:
         write_bytes(output, text.encode(), source=image)
     if as_json:
-        print_json({"arch": target.name, "lines": text.splitlines()})
+        print_json(
+            {"arch": launched_as(target).name, "lines": text.splitlines(), "unknown": [*unknown]}
+        )
     elif not output:
         print(text, end="")
+    if unknown:
+        first = min(unknown)
+        complain(
+            f"{name}: {len(unknown)} of {len(code) // 16} words are unknown, and were printed as "
+            f"raw bits; the first, instruction {first}: {unknown[first]}"
+        )
+        raise typer.Exit(COULD_NOT_RUN)

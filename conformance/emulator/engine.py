@@ -19,6 +19,8 @@ from conformance.emulator.traffic import Note, bank_conflicts, sectors
 from conformance.emulator.values import Origins
 from conformance.fault import KernelFault
 from encoder import EncodingError
+from encoder.image import words
+from encoder.unknown import explained, opcodes_of
 from reference_kernels import Kernel
 from reference_kernels.contract import Argument
 from reference_kernels.refusal import one_of, whole_number
@@ -118,9 +120,11 @@ def require_known_instructions(kernel: Kernel) -> None:
         program = kernel.instructions
     except EncodingError as error:
         at, source = error.index, kernel.source_of(error.index or 0)
-        raise KernelFault(
-            "unknown-instruction", str(error), instruction=at, source=source
-        ) from error
+        unknown = [] if at is None else [[*words(kernel.image)][at]]
+        reason = explained(
+            str(error), next(iter(opcodes_of(unknown, kernel.code_arch).values()), None)
+        )
+        raise KernelFault("unknown-instruction", reason, instruction=at, source=source) from error
     if not program:
         raise KernelFault("off-the-end", "the image is empty, so there is no EXIT")
 

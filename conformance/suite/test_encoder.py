@@ -13,7 +13,7 @@ from conformance.profiles import examples
 from conformance.suite import DATA
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
 from encoder import EncodingError, assemble, disassemble, vendor
-from encoder.arch import ARCHS, get_arch
+from encoder.arch import ARCHS, code_arch, get_arch
 from encoder.control import CONTROL_MASK
 from encoder.image import decode_program, encode_program, words
 from encoder.instruction import decode
@@ -107,7 +107,7 @@ def test_nvdisasm_reads_any_instructions_as_we_do(arch, data):
 
 @pinnable("nvdisasm")
 def assert_nvdisasm_agrees(arch, image):
-    arch = get_arch(arch)
+    arch = code_arch(arch)
     program = decode_program(image, arch)
     ours = [as_nvdisasm_prints(format_at(each, at), arch.sm) for at, each in enumerate(program)]
     theirs = [tidied(text) for text in vendor.nvdisasm_words(image, arch)]

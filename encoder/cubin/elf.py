@@ -15,12 +15,14 @@ WRITE, ALLOC, EXECUTE, INFO_LINK = 0x1, 0x2, 0x4, 0x40
 LOAD, PHDR = 1, 6
 LOCAL_SECTION, GLOBAL_FUNCTION, WEAK, WEAK_OBJECT = 0x03, 0x12, 0x20, 0x21
 OBJECT, FUNCTION = 1, 2
-EXECUTABLE = 2
+RELOCATABLE, EXECUTABLE = 1, 2
 
 CUDA_MACHINE, CUDA_OS_ABI, CUDA_ABI_VERSION = 190, 0x41, 8
 CUDA_12_ABI = 0x33, 7
 CUDA_INFO, CUDA_CALLGRAPH, CUDA_ACTIONS = 0x70000000, 0x70000001, 0x7000000B
 CUDA_COMPAT = 0x70000086
+_UNSTORED = (NOBITS, 0x70000007, 0x7000000A)
+"""Until a cubin is linked, global and shared memory each have a type of their own."""
 KERNEL_ENTRY = 0x10
 """The bit of a symbol's `other` that tells a kernel from a device function."""
 
@@ -123,6 +125,10 @@ class Elf:
     sections: tuple[Section, ...]
     symbols: tuple[Symbol, ...]
     segments: tuple[Segment, ...]
+
+    @property
+    def linked(self) -> bool:
+        return self.header.type == EXECUTABLE
 
     @cached_property
     def _indices(self) -> dict[str, int]:
@@ -289,15 +295,20 @@ def _header(data: bytes) -> Header:
             f"this cubin has OS ABI {header.os_abi:#x}, version {header.abi_version}; "
             "only those of CUDA 12 and 13 are known"
         )
+    if header.type != RELOCATABLE:
+        require_linked(header)
+    odd_segments = header.segments and header.segment_bytes != SEGMENT.size
+    if header.section_bytes != SECTION.size or odd_segments:
+        raise EncodingError("the section or program headers do not have the sizes of ELF64")
+    return header
+
+
+def require_linked(header: Header) -> None:
     if header.type != EXECUTABLE:
         raise EncodingError(
             f"this cubin has ELF type {header.type}, not {EXECUTABLE} (executable); "
             "link a relocatable one with nvlink first"
         )
-    odd_segments = header.segments and header.segment_bytes != SEGMENT.size
-    if header.section_bytes != SECTION.size or odd_segments:
-        raise EncodingError("the section or program headers do not have the sizes of ELF64")
-    return header
 
 
 def _sections(data: bytes, header: Header) -> tuple[Section, ...]:
@@ -310,7 +321,7 @@ def _sections(data: bytes, header: Header) -> tuple[Section, ...]:
     sections, room = [], 2 * len(data)
     for name, row in zip(_strings(names, [row[0] for row in rows]), rows, strict=True):
         _, kind, flags, _, offset, size, link, info, alignment, entry_bytes = row
-        stored = b"" if kind == NOBITS else _part(data, offset, size, f"section {name}")
+        stored = b"" if kind in _UNSTORED else _part(data, offset, size, f"section {name}")
         if (room := room - len(stored)) < 0:
             raise EncodingError("the cubin's sections overlap, and hold far more than the file")
         unstored = size - len(stored)

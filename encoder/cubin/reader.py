@@ -22,6 +22,7 @@ from encoder.cubin.names import choose
 from encoder.cubin.target import (
     MAX_BANK_BYTES,
     MAX_LOCAL_BYTES,
+    MAX_REGISTERS,
     MAX_STATIC_SHARED_BYTES,
     arch_of,
     loads_on,
@@ -57,6 +58,7 @@ def read_cubin(data: bytes, name: str | None = None) -> Binary:
     A cubin names no parameters and does not reliably mark pointers, so they are called
     `parameter0` and so on, and each aligned one of 8 bytes is taken for a pointer.
     """
+    elf.require_linked(elf.parse(data).header)
     file, kernel = _chosen(data, name)
     _require_final_code(file, kernel)
     banks, variables = read_data(file, kernel.name, kernel.text.data, kernel.arch)
@@ -95,6 +97,7 @@ def _code(file: elf.Elf, kernel: Kernel) -> Binary:
             shared_bytes=kernel.shared_bytes,
             jump_tables=jump_tables,
             source_lines=source_lines,
+            compiled_for=None if file.header.sm == kernel.arch.sm else f"sm_{file.header.sm}",
         )
     except ValueError as error:
         raise EncodingError(f"kernel {kernel.name} cannot be a Binary: {error}") from None
@@ -117,7 +120,7 @@ def _as_loaded(binary: Binary) -> dict[str, object]:
     """All that the driver takes from a cubin."""
     facts = {each.name: getattr(binary, each.name) for each in fields(Binary) if each.compare}
     layout = [(each.offset, each.size) for each in binary.parameters]
-    return facts | {"parameters": layout, "source_lines": None}
+    return facts | {"parameters": layout, "source_lines": None, "compiled_for": None}
 
 
 def kernel_symbols(file: elf.Elf) -> dict[str, int]:
@@ -152,8 +155,9 @@ def read_kernel(file: elf.Elf, symbol: int) -> Kernel:
         attributes=attributes,
         parameters=parameters,
         parameter_base=base,
-        registers=_registers(file, symbol),
-        shared_bytes=_shared_bytes(file.find(f".nv.shared.{name}"), arch),
+        registers=_registers(file, symbol, text),
+        # Until it is linked, that section lacks what is reserved and what callees use.
+        shared_bytes=_shared_bytes(file.find(f".nv.shared.{name}"), arch) if file.linked else 0,
     )
 
 
@@ -175,11 +179,14 @@ def _parameters(attributes: Records) -> tuple[Parameter, ...]:
     )
 
 
-def _registers(file: elf.Elf, symbol: int) -> int:
-    records = parse_records(file.section(".nv.info"))
-    for owner, count in records.unpacked(Attribute.REGISTER_COUNT, SYMBOL_RECORD):
-        if owner == symbol:
-            return count
+def _registers(file: elf.Elf, symbol: int, text: elf.Section) -> int:
+    if file.linked or file.find(".nv.info"):
+        records = parse_records(file.section(".nv.info"))
+        for owner, count in records.unpacked(Attribute.REGISTER_COUNT, SYMBOL_RECORD):
+            if owner == symbol:
+                return count
+    if not file.linked:  # Before SM90 the code's section has the count too.
+        return text.info >> 24 or MAX_REGISTERS
     raise EncodingError(f".nv.info has no register count for {file.symbols[symbol].name}")
 
 

@@ -1,7 +1,6 @@
 """What a cubin's header says about its architecture, and the limits of a launch."""
 
-from encoder.arch import ARCHS, Arch
-from encoder.binary import READ_AS
+from encoder.arch import ARCHS, READ_AS, Arch
 from encoder.errors import EncodingError
 
 MAX_REGISTERS = 255

@@ -27,6 +27,7 @@ def validate_cubin(data: bytes) -> None:
     checked.
     """
     file = elf.parse(data)
+    elf.require_linked(file.header)
     _check_file(file, arch_of(file.header.sm))
     for symbol in kernel_symbols(file).values():
         kernel = read_kernel(file, symbol)

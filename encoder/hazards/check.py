@@ -1,21 +1,20 @@
 """Running every rule over a program, and putting what they find into words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from encoder import latency
-from encoder.arch import Arch, get_arch
 from encoder.binary import Binary
-from encoder.control import MAX_STALL, SCOREBOARDS, Control, decode_control
+from encoder.control import MAX_STALL, SCOREBOARDS
 from encoder.effects import effects_of
-from encoder.errors import EncodingError
 from encoder.flow import reachable
+from encoder.hazards.code import Code, read_any
 from encoder.hazards.distances import Spacing, too_close
 from encoder.hazards.finding import Finding, Site
+from encoder.hazards.registers import register_count
 from encoder.hazards.scoreboards import Conflict, unreleased
-from encoder.image import RESERVED_REGISTERS, words
-from encoder.instruction import Instruction, decode
+from encoder.instruction import Instruction
+from encoder.listing import NO_CONTROLS, PRINT_CONTROLS
 from encoder.operands import PT
-from encoder.text import format_at, parse
 
 _REASONS = {
     "read-before-wait": "{} is read before its result is known to have arrived",
@@ -41,71 +40,31 @@ def find_hazards(
     `arch` is sm_86 unless a Binary says otherwise. `registers` is the count that a launch
     declares, which a Binary also brings. `source` is the file name that findings give for text.
     """
-    binary = None
-    if isinstance(image, Binary):
-        if arch is not None and get_arch(arch).name != image.arch:
-            raise ValueError(f"{image.name} is code for {image.arch}, not {arch}")
-        binary = image
-        image, arch, registers = binary.image, binary.arch, registers or binary.registers
-    target = get_arch(arch or "sm_86")
-    program: list[Instruction | Control] = []
-    lines: list[int] = []
-    unknown: dict[int, tuple[str, str]] = {}
-    if isinstance(image, str):
-        for line, parsed in parse(image, target, source):
-            try:
-                decoded = decode(parsed.encode_operation(), target)
-            except EncodingError as error:
-                raise EncodingError(error.reason, source=source, line=line) from None
-            program.append(decoded.scheduled(parsed.control))
-            lines.append(line)
-    else:
-        for index, word in enumerate(words(image)):
-            try:
-                program.append(decode(word, target))
-            except EncodingError as error:
-                program.append(decode_control(word))
-                unknown[index] = f"{word:#034x}", error.reason
-    findings = _Check(program, target, lines, source, unknown, binary).findings(registers)
-    return sorted(findings, key=lambda finding: finding.at.index)
+    return check_code(read_any(image, arch, source), registers)
+
+
+def check_code(code: Code, registers: int | None = None) -> list[Finding]:
+    registers = registers or (code.binary.registers if code.binary else registers)
+    return sorted(_Check(code).findings(registers), key=lambda finding: finding.at.index)
 
 
 class _Check:
-    def __init__(
-        self,
-        program: Sequence[Instruction | Control],
-        arch: Arch,
-        lines: Sequence[int],
-        source: str | None,
-        unknown: dict[int, tuple[str, str]],
-        binary: Binary | None,
-    ) -> None:
-        self.program = program
-        self.arch = arch
-        self.lines = lines
-        self.source = source
-        self.unknown = unknown
-        self.binary = binary
-        self.effects = effects_of(program, binary.jump_tables if binary else ())
-
-    def site(self, index: int) -> Site:
-        each = self.program[index]
-        text = (
-            self.unknown[index][0]
-            if isinstance(each, Control)
-            else f"{each.control} {format_at(each, index)}"
-        )
-        if self.binary and (origin := self.binary.source_of(index)):
-            text += f"  // {origin}"
-        return Site(index, text, self.lines[index] if self.lines else None, self.source)
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.program = code.program
+        self.arch = code.arch
+        self.site = code.site
+        self.effects = effects_of(code.program, code.binary.jump_tables if code.binary else ())
 
     def findings(self, registers: int | None) -> Iterator[Finding]:
         if not self.program:
             yield Finding("off-the-end", Site(0, "nothing"), "the program is empty", "add an EXIT")
+        yield from self._not_understood()
         for index, each in enumerate(self.program):
-            yield from self._on_its_own(index, each)
+            if each is not None:
+                yield from self._on_its_own(index, each)
         if registers is not None:
-            yield from self._register_count(registers)
+            yield from register_count(self.code, self.effects, registers)
 
         effects = self.effects
         deepest = max((left for each in effects for _, left in each.drains), default=0)
@@ -113,6 +72,13 @@ class _Check:
         for index in reached:
             if effects[index].successors != (index + 1,) or index + 1 == len(effects):
                 yield from self._leaves_the_program(index)
+        if None in self.program:
+            # What follows an unknown word most likely runs, and has pairs of its own to check.
+            onward = [
+                (at + 1,) if each is None else effects[at].successors
+                for at, each in enumerate(self.program)
+            ]
+            reached = reachable(onward, 0)
         lost = [index for index in reached if self._has_unknown_targets(index)]
         for index in lost:
             reason = "the targets of this branch are not known, so no path through it is followed"
@@ -130,39 +96,35 @@ class _Check:
 
     def _has_unknown_targets(self, index: int) -> bool:
         each = self.program[index]
-        if isinstance(each, Control) or each.mnemonic not in ("BRX", "RET") or each.guard == ~PT:
+        if each is None or each.mnemonic not in ("BRX", "RET") or each.guard == ~PT:
             return False
         return len(self.effects[index].successors) == (each.guard != PT)
 
-    def _on_its_own(self, index: int, each: Instruction | Control) -> Iterator[Finding]:
-        if isinstance(each, Control):
-            fix = "none is known; hazards that involve this word cannot be seen"
-            yield Finding("unchecked", self.site(index), self.unknown[index][1], fix)
-        elif problem := each.control_problem():
+    def _not_understood(self) -> Iterator[Finding]:
+        for index, (_, reason) in self.code.unknown.items():
+            fix = "none is known; no path through this word is followed"
+            yield Finding("unchecked", self.site(index), reason, fix)
+        if self.code.without_controls:
+            first = self.site(min(self.code.without_controls))
+            yield Finding("unchecked", first, NO_CONTROLS, PRINT_CONTROLS)
+
+    def _on_its_own(self, index: int, each: Instruction) -> Iterator[Finding]:
+        mnemonic, control = each.form.mnemonic, each.control
+        if problem := each.control_problem():
             yield Finding("illegal-control", self.site(index), problem, "change that field")
-        elif each.form.mnemonic == "LDGDEPBAR" and each.control.write is None:
+        elif mnemonic == "LDGDEPBAR" and control.write is None:
             reason = "this group of copies counts on no scoreboard, so no wait can see it"
             yield Finding(
                 "illegal-control", self.site(index), reason, "set write scoreboard 0 (W0)"
             )
-
-    def _register_count(self, declared: int) -> Iterator[Finding]:
-        named = frozenset().union(*(each.reads | each.writes for each in self.effects))
-        highest = max((int(name[1:]) for name in named if name[0] == "R"), default=None)
-        if highest is not None and (needed := highest + 1 + RESERVED_REGISTERS) > declared:
-            name = f"R{highest}"
-            first = next(
-                at for at, each in enumerate(self.effects) if name in each.reads | each.writes
-            )
-            reason = (
-                f"{name} needs {needed} registers, two being reserved, and {declared} are declared"
-            )
-            fix = f"declare {needed} registers" if needed <= 255 else "use no register above R252"
-            yield Finding("register-count", self.site(first), reason, fix, name)
+        elif mnemonic == "DEPBAR" and latency.cycles_of(control.stall) < latency.DEPBAR_STALL:
+            reason = f"with a stall of {control.stall}, DEPBAR may not hold back what follows it"
+            fix = f"raise its stall to {latency.DEPBAR_STALL}"
+            yield Finding("illegal-control", self.site(index), reason, fix)
 
     def _leaves_the_program(self, index: int) -> Iterator[Finding]:
         for successor in self.effects[index].successors:
-            if not 0 <= successor < len(self.program) and index not in self.unknown:
+            if not 0 <= successor < len(self.program):
                 reason = f"a path goes on at {16 * successor:#x}, outside the program"
                 fix = "add an EXIT after it" if successor == index + 1 else "correct its target"
                 yield Finding("off-the-end", self.site(index), reason, fix)

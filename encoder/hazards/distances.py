@@ -32,8 +32,14 @@ def _horizon(first: Effect, arch: Arch) -> int:
     return latency.GUARD if any(map(is_predicate, first.writes)) else 7
 
 
-def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spacing]:
-    """Walk forward from one instruction until its latencies have run out."""
+def too_close(
+    effects: Sequence[Effect], start: int, arch: Arch, *, cautious: bool = False
+) -> Iterator[Spacing]:
+    """Walk forward from one instruction until its latencies have run out.
+
+    `cautious` is for code that we generate. It takes the larger figure where sources differ. For
+    two writes that is ptxas's, which always leaves what NAK asks only after a guarded one.
+    """
     first = effects[start]
     horizon = _horizon(first, arch)
     if latency.cycles_of(first.control.stall) >= horizon:
@@ -43,7 +49,7 @@ def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spa
     counted = [board for board in (first.control.write, first.control.read) if board is not None]
 
     results = first.writes if fixed else frozenset()
-    involved = sources | results
+    involved, guarded = sources | results, cautious or first.guard.index != PT.index
     guard_holds = first.guard_name not in first.writes
     paths = [(at, first.control.stall, results, guard_holds) for at in first.successors]
     seen = set()
@@ -66,14 +72,14 @@ def too_close(effects: Sequence[Effect], start: int, arch: Arch) -> Iterator[Spa
             units = first.unit, second.unit
             for name in results & second.reads:
                 grace = latency.LATE_READ if name == second.late_read else 0
-                needed = latency.read_after_write(*units, name, arch) - grace
+                needed = latency.read_after_write(*units, name, arch, cautious) - grace
                 needs.append(("read-too-soon", name, needed))
             for name in results & second.writes:
-                needs.append(("write-too-soon", name, latency.write_after_write(*units, arch)))
+                needed = latency.write_after_write(*units, name, arch, guarded)
+                needs.append(("write-too-soon", name, needed))
             for name in sources & second.writes:
-                needs.append(
-                    ("overwrite-too-soon", name, latency.write_after_read(*units, name, arch))
-                )
+                needed = latency.write_after_read(*units, name, arch, cautious)
+                needs.append(("overwrite-too-soon", name, needed))
         for kind, name, needed in needs:
             if distance < needed:
                 yield Spacing(kind, start, at, name, needed, distance)

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Site:
-    """An instruction: its index, its text, and its file and line if it came from text."""
+    """An instruction: its index, its text, and its file and line if it came from text.
+
+    `word` is its bits in hex, if they are not understood.
+    """
 
     index: int
     text: str
     line: int | None = None
     source: str | None = None
+    word: str | None = None
 
     @property
     def place(self) -> str:

@@ -40,6 +40,8 @@ def lower(binary: AnyBinary, arch: str, choices: Choices | None = None) -> AnyBi
         parameter_base=target.parameter_base,
         registers=registers,
         source_lines=(),
+        compiled_for=None,
+        lacks_controls=False,
     )
 
 

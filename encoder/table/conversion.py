@@ -31,12 +31,13 @@ _PARTS = {8: selectors(60, "", "B1", "B2", "B3"), 16: selectors(60, "", "H1")}
 def _fast(arch: Arch) -> Iterator[Form]:
     """These run on the ALU, at a fixed latency."""
     op = partial(arithmetic, arch)
-    truncated = if_complete(arch, choice(78, 79, {"": 0, "RZ": 3}))
-    yield from op(
-        "I2FP", 0x045, Unit.ALU, [D, Source("b")],
-        [always("F32"), choice(74, 74, ["U32", "S32"]), *truncated],
-        layouts=ANY_B if arch.complete else "RR CR UR", fixed=bits(76, 85),
-    )  # fmt: skip
+    if arch.sm >= 86:
+        truncated = if_complete(arch, choice(78, 79, {"": 0, "RZ": 3}))
+        yield from op(
+            "I2FP", 0x045, Unit.ALU, [D, Source("b")],
+            [always("F32"), choice(74, 74, ["U32", "S32"]), *truncated],
+            layouts=ANY_B if arch.complete else "RR CR UR", fixed=bits(76, 85),
+        )  # fmt: skip
     # Later architectures print the same bits with the types spelled out.
     packed = choice(76, 76, ["", "BF16"] if arch.sm < 90 else ["F16.F32", "BF16.F32"])
     clamped = if_complete(arch, flag("SATFINITE", 77), flag("RELU", 75))
@@ -64,6 +65,8 @@ def _saturating(arch: Arch) -> Iterator[Form]:
     ):
         c = Source("c", selectors=kept)
         yield from op("I2IP", 0x039, Unit.ALU, [D, a, b, c], [types, whole], fixed=fixed)
+    if arch.sm < 86:
+        return
     truncated = choice(78, 79, {"": 0, "TRUNC": 3})
     yield from op(
         "F2IP", 0x043, Unit.ALU, [D, a, Source("b", immediate="f32"), Source("c")],

@@ -44,7 +44,7 @@ def _single(arch: Arch) -> Iterator[Form]:
         "FMUL", 0x020, Unit.FMA, [D, a, b], [FTZ, *scale, *rounded], fixed=0 if scale else bits(86)
     )
     yield from op("FFMA", 0x023, Unit.FMA, [D, a, b, c], [FTZ, *rounded], layouts=ANY_B_OR_C)
-    signs = if_complete(arch, flag("XORSIGN", 82))
+    signs = if_complete(arch, flag("XORSIGN", 82)) if arch.sm >= 86 else ()
     yield from op("FMNMX", 0x009, Unit.ALU, [D, a, b, P_IN], [FTZ, flag("NAN", 81), *signs])
     yield from op("FSEL", 0x008, Unit.ALU, [D, a, b, P_IN])
     compared = choice(76, 79, FLOAT_COMPARISONS), FTZ, COMBINE

@@ -90,7 +90,7 @@ def _fused(arch: Arch) -> Iterator[Form]:
         operands: list[AnySlot | Source] = [
             D,
             pair("a"),
-            pair("b", negates_high=name != "MMA"),
+            pair("b", negates_high=name != "MMA" and arch.sm >= 86),
             pair("c"),
         ]
         op = partial(arithmetic, arch, "HFMA2", opcode, unit, operands, layouts=ANY_B_OR_C)
@@ -114,7 +114,8 @@ def forms(arch: Arch) -> Iterator[Form]:
 
     for name, immediate, fixed in (("", "f16", 0), ("BF16_V2", "bf16", bits(85))):
         operands: list[AnySlot | Source] = [D, _Pair("a"), _Pair("b", immediate=immediate), P_IN]
-        modifiers = always(name), *[FTZ] * (not name), flag("NAN", 81), flag("XORSIGN", 82)
+        signs = [flag("XORSIGN", 82)] if arch.sm >= 86 else []
+        modifiers = always(name), *[FTZ] * (not name), flag("NAN", 81), *signs
         yield from op("HMNMX2", 0x040, Unit.HALF_ALU, operands, modifiers, fixed=fixed)
 
     comparison, combine = choice(76, 79, FLOAT_COMPARISONS), choice(69, 70, ["AND", "OR", "XOR"])

@@ -83,8 +83,9 @@ def _shifted_additions(arch: Arch) -> Iterator[Form]:
         fixed = high << 80 | extends << 73 | (bits(74) if carries else NOT_PT_AS_P)
         fixed |= 0 if has_c else RZ_AS_C
         op = partial(
-            arithmetic, arch, "LEA", 0x011, Unit.ALU, modifiers=[always(name)], fixed=fixed
-        )
+            arithmetic, arch, "LEA", 0x011, Unit.ALU,
+            modifiers=[always(name)], fixed=fixed, one_negation=True,
+        )  # fmt: skip
         first: list[AnySlot | Source] = [D, _MAYBE_U, Source("a", sign)]
         last: list[AnySlot] = [IntegerSlot("shift", 75, 79), *[P_IN] * carries]
         yield from op([*first, Source("b", sign), *[Source("c")] * has_c, *last])
@@ -106,10 +107,11 @@ def forms(arch: Arch) -> Iterator[Form]:
     # Blackwell always prints both carries out.
     carries = [predicate_out(name, optional=arch.sm < 100) for name in "uv"]
     terms = [Source(name, "-", immediate="signed") for name in "abc"]
-    yield from op("IADD3", 0x010, Unit.ALU, [D, *carries, *terms], fixed=NOT_PT_AS_P | 0xF << 77)
+    add = partial(op, "IADD3", 0x010, Unit.ALU, one_negation=True)
+    yield from add([D, *carries, *terms], fixed=NOT_PT_AS_P | 0xF << 77)
     terms = [Source(name, "~", immediate="signed") for name in "abc"]
     operands: list[AnySlot | Source] = [D, *carries, *terms, P_IN, PredicateSlot("q", 77)]
-    yield from op("IADD3", 0x010, Unit.ALU, operands, [always("X")], fixed=bits(74))
+    yield from add(operands, [always("X")], fixed=bits(74))
 
     yield from op(
         "IMAD", 0x024, Unit.FMA, [D, a, signed_b, Source("c", "-", immediate="signed")],

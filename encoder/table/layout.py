@@ -131,6 +131,7 @@ def arithmetic(
     layouts: str = ANY_B,
     fixed: int = 0,
     alias: Callable[[Modifiers, Sequence[Operand]], str] | None = None,
+    one_negation: bool = False,
 ) -> Iterator[Form]:
     """One form for each of an arithmetic opcode's operand layouts."""
     for layout in layouts.split():
@@ -156,4 +157,5 @@ def arithmetic(
             tuple(modifiers),
             fixed | uniform,
             alias=alias,
+            one_negation=one_negation,
         )

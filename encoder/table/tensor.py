@@ -14,12 +14,12 @@ def _operands(
     arch: Arch, a: int, b: int, c: int, *, ordered: bool = False
 ) -> list[AnySlot | Source]:
     """With that many registers in each fragment."""
-    reuse = arch.sm < 100  # Measured: nvdisasm rejects it on Blackwell.
     row, column = (Selectors({name * ordered: 0}) for name in ("ROW", "COL"))
     return [
         destination(c),
-        Source("a", span=a, reuse=reuse, selectors=row),
-        Source("b", span=b, reuse=reuse, selectors=column),
+        # Measured: on Blackwell, nvdisasm takes .reuse on B alone.
+        Source("a", span=a, reuse=arch.sm < 100, selectors=row),
+        Source("b", span=b, selectors=column),
         Source("c", span=c, reuse=False),
     ]
 

@@ -1,0 +1,50 @@
+"""Whether a thread has as many registers as its code names."""
+
+from collections.abc import Iterator, Sequence
+
+from encoder.bits import Field
+from encoder.effects import Effect
+from encoder.flow import reachable
+from encoder.form import OPCODE
+from encoder.hazards.code import Code
+from encoder.hazards.finding import Finding
+from encoder.image import RESERVED_REGISTERS
+
+# Measured. USETMAXREG, of SM90 and later, is not in the table of forms, and only its count is read.
+_USETMAXREG, _COUNT = 0x9C8, Field("register count", 32, 41)
+
+
+def register_count(code: Code, effects: Sequence[Effect], declared: int) -> Iterator[Finding]:
+    """The highest register that is past its limit, if one is."""
+    limits = _limits(code, effects, declared)
+    named = frozenset().union(*(each.reads | each.writes for each in effects))
+    for number in sorted((int(name[1:]) for name in named if name[0] == "R"), reverse=True):
+        name, needed = f"R{number}", number + 1 + RESERVED_REGISTERS
+        if needed <= min(limits):
+            return
+        for at, (each, limit) in enumerate(zip(effects, limits, strict=True)):
+            if needed > limit and (name in each.reads or name in each.writes):
+                given = "are declared" if limit == declared else "are left by USETMAXREG"
+                reason = f"{name} needs {needed} registers, two being reserved, and {limit} {given}"
+                verb = "declare" if limit == declared else "ask for"
+                fix = (
+                    f"{verb} {needed} registers" if needed <= 255 else "use no register above R252"
+                )
+                yield Finding("register-count", code.site(at), reason, fix, name)
+                return
+
+
+def _limits(code: Code, effects: Sequence[Effect], declared: int) -> list[int]:
+    """For each instruction, the least on a known path to it, or else the most on any."""
+    from_here = {0: declared} | {
+        at + 1: _COUNT.get(word)
+        for at, (word, _) in code.unknown.items()
+        if code.arch.sm >= 90 and OPCODE.get(word) == _USETMAXREG
+    }
+    most = max(from_here.values())
+    limits = [most] * len(effects)
+    for start, limit in from_here.items():
+        if limit < most:
+            for at in reachable([each.successors for each in effects], start):
+                limits[at] = min(limits[at], limit)
+    return limits
