@@ -7,6 +7,8 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.database import DirectoryBasedExampleDatabase
 
 EXAMPLES = {"quick": 25, "seeded": 50, "thorough": 500}
+SHRINK_SECONDS = 30
+"""How long a failure is shrunk. An example that is under way then still finishes."""
 
 
 def load_profile(name: str, out: Path) -> None:

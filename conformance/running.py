@@ -1,6 +1,6 @@
 """Launching a kernel on NumPy arrays, on the emulator or on a GPU."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 
 from conformance.emulator import Execution, Trace, execute
@@ -30,6 +30,7 @@ def run(
     step_budget: int | None = None,
     trace: Trace | None = None,
     deadline: float | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Execution | GpuExecution:
     """Run a kernel on arrays in the ABI's order, output first. Outputs are updated in place.
 
@@ -44,7 +45,8 @@ def run(
 
     For the emulator only: `blocks` picks the blocks to run, `tensor_core` names the architecture
     whose HMMA arithmetic to use, `step_budget` limits one thread's instructions, and `trace`
-    records one thread. For a GPU only: `deadline` is in seconds.
+    records one thread. For a GPU only: `deadline` is in seconds. The emulator tells `progress` how
+    many blocks are done, and of how many.
     """
     require_kernel(kernel)
     on_gpu = one_of("device", device, DEVICES) in ROUTES
@@ -81,6 +83,7 @@ def run(
         checks=checks,
         allow=allow,
         trace=trace,
+        progress=progress,
     )
 
 

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from conformance.cases import Case
+from conformance.emulator import Execution
 from conformance.fault import KernelFault
+from conformance.gpu.device import GpuExecution
 from conformance.running import require_kernel, run
 from encoder.cubin.names import source_name
 from reference_kernels import Kernel
@@ -16,6 +18,9 @@ from reference_kernels.contract import Argument, Array, Buffer, Expectation, Sca
 
 POISON = 0xFE
 """Fills outputs and their padding. It makes a huge finite number, never a right answer."""
+_OTHER_POISONS = {0xFF: "NaN", 0x7E: "huge numbers", 0x00: "zeros", 0x3F: "ordinary numbers"}
+"""No one value shows every use of an output's old contents: times zero a number vanishes, and a
+maximum passes over NaN."""
 _INPUT_PADDING = 0xFF
 """Makes a NaN, which spreads to the result if the kernel reads it."""
 
@@ -45,24 +50,66 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
     Buffers are given as matrices without padding. The copies are laid out as the kernel wants,
     with outputs and padding poisoned. `options` are those of `run`. The error carries the `case`,
     which the pytest plugin saves for `sassgate replay`.
+
+    If the kernel may have read an output before writing it, it runs again on each other poison.
     """
     __tracebackhide__ = True
     before = lay_out(kernel, arguments)
     after = [value.copy() for value in before]
     try:
-        run(kernel, *after, **options)
-        return judge(kernel, before, after)
+        execution = run(kernel, *after, **options)
+        verified = judge(kernel, before, after)
+        if kernel.overwritten and _may_have_read_output(execution):
+            for poison in _OTHER_POISONS:
+                _require_the_same(kernel, arguments, poison, verified, options | {"trace": None})
+        return verified
     except (KernelFault, WrongAnswer) as error:
         error.case = Case(kernel, arguments, str(error))
         raise
 
 
-def lay_out(kernel: Kernel, arguments: Sequence[Any]) -> list[Argument]:
+def _may_have_read_output(execution: Execution | GpuExecution) -> bool:
+    if isinstance(execution, GpuExecution):
+        return True
+    return any(each.read_unwritten for each in execution.reach.values())
+
+
+def _require_the_same(
+    kernel: Kernel, arguments: Sequence[Any], poison: int, first: Verified, options: dict[str, Any]
+) -> None:
+    """The emulator always adds in one order, so there even a change within the bound counts."""
+    __tracebackhide__ = True
+    assert kernel.contract
+    before = lay_out(kernel, arguments, poison)
+    after = [value.copy() for value in before]
+    on_gpu = isinstance(run(kernel, *after, **options), GpuExecution)
+    for each, storage in zip(kernel.contract.arguments, after, strict=True):
+        if not isinstance(each, Buffer) or not each.written:
+            continue
+        old, new = first.outputs[each.name], each.matrix(np.asarray(storage))
+        differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
+        if on_gpu and differs.any():
+            expected = kernel.contract.expect(*as_matrices(kernel.contract, before))[each.name]
+            differs &= expected.compare(old, new).wrong
+        if differs.any():
+            row, column = (int(at) for at in np.argwhere(differs)[0])
+            raise WrongAnswer(
+                f"{source_name(kernel.name)}: {differs.sum()} of {new.size} elements of "
+                f"{each.name} depend on what it held before the launch. The first, "
+                f"[{row}, {column}], is {new[row, column]!s} if it held {_OTHER_POISONS[poison]}, "
+                f"and otherwise {old[row, column]!s}.",
+                each.name,
+                differs,
+            )
+
+
+def lay_out(kernel: Kernel, arguments: Sequence[Any], poison: int = POISON) -> list[Argument]:
     """Flat copies of the arguments in the contract's order, with outputs and padding poisoned."""
     require_kernel(kernel)
     if kernel.contract is None:
         raise ValueError(f"{source_name(kernel.name)} has no contract to be verified against")
-    laid_out = [_padded(*pair) for pair in zip(kernel.contract.arguments, arguments, strict=False)]
+    pairs = zip(kernel.contract.arguments, arguments, strict=False)
+    laid_out = [_padded(each, value, poison) for each, value in pairs]
     return bind(kernel.contract, [*laid_out, *arguments[len(laid_out) :]])
 
 
@@ -87,14 +134,14 @@ def judge(kernel: Kernel, before: Sequence[Argument], after: Sequence[Any]) -> V
     return Verified(outputs, worst)
 
 
-def _padded(each: Buffer | Scalar, value: Any) -> Any:
+def _padded(each: Buffer | Scalar, value: Any, poison: int) -> Any:
     if isinstance(each, Scalar) or not isinstance(value, np.ndarray):
         return value
     if value.size != each.rows * each.width or (value.ndim > 1 and value.shape[-1] != each.width):
         raise ValueError(
             f"{each.name} must be {each.rows} rows of {each.width}, and has shape {value.shape}"
         )
-    filler = POISON if each.written else _INPUT_PADDING
+    filler = poison if each.written else _INPUT_PADDING
     storage = np.full(each.extent * value.itemsize, filler, np.uint8).view(value.dtype)
     if each.use != "overwritten":
         each.matrix(storage)[:] = value.reshape(each.rows, each.width)

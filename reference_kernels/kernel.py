@@ -108,9 +108,17 @@ class Kernel(Binary):
     @property
     def read_only(self) -> frozenset[str]:
         """The pointer parameters that the contract forbids it to write through."""
+        return self._used_as("read")
+
+    @property
+    def overwritten(self) -> frozenset[str]:
+        """The pointer parameters whose old contents may play no part in the result."""
+        return self._used_as("overwritten")
+
+    def _used_as(self, use: str) -> frozenset[str]:
         pairs = zip(self.parameters, self._fed(), strict=True)
         return frozenset(
-            p.name for p, each in pairs if isinstance(each, Buffer) and not each.written
+            p.name for p, each in pairs if isinstance(each, Buffer) and each.use == use
         )
 
     def cubin(self, arch: str = "sm_86") -> bytes:

@@ -1,7 +1,7 @@
 """Running a whole launch, a batch of blocks at a time, so that working memory stays flat."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -67,13 +67,14 @@ def execute(
     allow: Collection[str] = (),
     trace: Trace | None = None,
     semantics: Mapping[str, Meaning] = SEMANTICS,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Execution:
     """Run the kernel's bytes on flat arrays and scalars, which are not checked first.
 
     `blocks` are the coordinates of the only blocks to run. `tensor_core` is the architecture
     whose HMMA arithmetic to use, if not the kernel's own. `checks` turns on the search for races
     and for copies that are used in flight. `allow` has some of ALLOWANCES, and `trace` records
-    one thread.
+    one thread. `progress` is told how many blocks are done, and of how many.
     """
     core = TENSOR_CORES[one_of("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
     chosen = range(math.prod(kernel.grid)) if blocks is None else _numbers(blocks, kernel.grid)
@@ -99,6 +100,8 @@ def execute(
     thread_instructions = 0
     with np.errstate(all="ignore"):
         for first in range(0, len(chosen), at_once):
+            if progress:
+                progress(first, len(chosen))
             batch = Batch(launch, first, min(at_once, len(chosen) - first))
             lane = traced - first * launch.block_lanes
             follower = trace.following(batch, lane) if trace and 0 <= lane < batch.size else None

@@ -37,11 +37,13 @@ class LaunchMemory:
         self._banks: dict[int, Bank] = {}
         self._placed: dict[tuple[int, int, bool], GlobalBuffer] = {}
         self._describe_launch(kernel)
-        read_only = kernel.read_only
+        read_only, outputs = kernel.read_only, kernel.overwritten
         for parameter, argument in zip(kernel.parameters, arguments, strict=True):
             value = argument
             if isinstance(argument, np.ndarray):
                 value = self._place(parameter.name, argument, parameter.name not in read_only)
+                if parameter.name in outputs:
+                    self.buffers[int(value) >> REGION_BITS].start_unwritten()
             self._set(kernel.parameter_base + parameter.offset, value)
         for number, contents in kernel.constant_banks:
             self._set(0, np.frombuffer(contents, np.uint8), number)

@@ -53,11 +53,15 @@ class Access(NamedTuple):
 
 @dataclass
 class Reach:
-    """The bytes of a buffer that a run touched: `first` up to but not including `end`."""
+    """The bytes of a buffer that a run touched: `first` up to but not including `end`.
+
+    `read_unwritten` is whether it loaded a word of an output before it had stored one there.
+    """
 
     first: int = sys.maxsize
     end: int = 0
     words_written: int = 0
+    read_unwritten: bool = False
 
 
 class Memory:
@@ -96,6 +100,23 @@ class GlobalBuffer(Memory):
         self.writable = writable and array.flags.writeable
         self.reach = Reach()
         self._bytes = array.view(np.uint8)
+        self._written: Array | None = None
+
+    def start_unwritten(self) -> None:
+        self._written = sparse_zeros(self.size // 4 + 1, np.bool_)
+
+    def load(self, access: Access) -> list[Value]:
+        if self._written is not None:
+            words = access.in_words()
+            if not all(self._written[at:].take(words.cells).all() for at in range(words.span)):
+                self.reach.read_unwritten, self._written = True, None
+        return super().load(access)
+
+    def store(self, access: Access, values: Sequence[Value]) -> None:
+        if self._written is not None and access.grain == 4:
+            for at in range(access.span):
+                self._written[at:][access.cells] = True
+        super().store(access, values)
 
     def overlaps(self, array: Array) -> bool:
         return np.may_share_memory(self._bytes, array)

@@ -1,4 +1,10 @@
-"""Why something could not be tried on a GPU. A kernel's own failures are KernelFaults."""
+"""What goes wrong on a GPU, through the kernel's fault or the machine's."""
+
+from conformance.fault import KernelFault
+
+
+class GpuFault(KernelFault):
+    """A fault that ended the worker process. A new one takes seconds to start."""
 
 
 class GpuUnavailable(RuntimeError):

@@ -1,6 +1,5 @@
 """What the matrix product computes, and how far from float64 a tensor core may land."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -66,30 +65,36 @@ class MatmulContract(Contract):
         a, b = (each.reshape(shape.group_count, -1, each.shape[1]) for each in (left, right))
         a = a.swapaxes(1, 2) if shape.orientation == "AtB" else a
         b = b.swapaxes(1, 2) if shape.orientation == "ABt" else b
-        if self.dtype == "float32":
-            value, bound = product_with_bound(a, b, 0, _by_float32)
-        else:
-            share = _by_any_method if self.any_method else _by_tensor_core
+        if self.dtype == "float32":  # In any order, fused or not, a term meets at most k roundings.
+            value, bound = product_with_bound(a, b, 0, gamma(_terms_that_round(a, b)))
+        elif self.any_method:
+            share = _by_any_method(_terms_that_round(a, b))
             value, bound = product_with_bound(a, b, smallest_normal, share)
+        else:
+            value, bound = product_with_bound(a, b, smallest_normal)
         return {"output": Expectation(value.reshape(output.shape), bound.reshape(output.shape))}
 
 
-def _by_tensor_core(k: int) -> float:
+def _terms_that_round(a: Array, b: Array) -> Array:
+    """For each result: k, or less if few products are nonzero, since adding zeros is exact.
+
+    Each of those few may have a whole HMMA of 16 to itself.
+    """
+    in_row, in_column = (a != 0).sum(-1, keepdims=True), (b != 0).sum(-2, keepdims=True)
+    return np.asarray(np.minimum(16 * np.minimum(in_row, in_column), a.shape[-1]))
+
+
+def _by_tensor_core(k: Any) -> Any:
     return k / _BLOCK * ((_BLOCK + 1) * 2.0**-_FRACTION_BITS + 2 * U)
 
 
-def _by_float32(k: int) -> float:
-    """In any order, fused or not, a term meets one product and at most k - 1 additions."""
-    return float(gamma(k))
-
-
-def _by_any_method(k: int) -> float:
+def _by_any_method(k: Array) -> Array:
     """HMMAs over k padded to a multiple of 16, and up to k partial sums added in FP32."""
-    return _by_tensor_core(k + -k % 16) + _by_float32(k)
+    return np.asarray(_by_tensor_core(k + -k % 16) + gamma(k))
 
 
 def product_with_bound(
-    a: Array, b: Array, smallest_normal: float, share: Callable[[int], float] = _by_tensor_core
+    a: Array, b: Array, smallest_normal: float, share: Array | None = None
 ) -> tuple[Array, Array]:
     """`a @ b` in float64, and the most that a chain of HMMAs can differ from it.
 
@@ -103,7 +108,7 @@ def product_with_bound(
         value = a @ b
     k = a.shape[-1]
     scale = _as_aligned(a, smallest_normal) @ _as_aligned(b, smallest_normal)
-    bound = (share(k) + k * 2.0**-52) * (scale + TINY)
+    bound = ((_by_tensor_core(k) if share is None else share) + k * 2.0**-52) * (scale + TINY)
     bound[scale >= 2.0**127] = np.inf
     integers = is_integer(a).all(-1, keepdims=True) & is_integer(b).all(-2, keepdims=True)
     return value, np.where(integers & (scale < 2**24), 0, bound)

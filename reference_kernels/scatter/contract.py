@@ -55,6 +55,8 @@ class ScatterContract(Contract):
             value, terms = destination.astype(np.float64), source.astype(np.float64)
             magnitude = np.abs(np.where(np.isfinite(value), value, 0))
             integers = is_integer(value)
+            roundings = np.zeros(value.shape, np.int32)  # Adding a zero is exact.
+            np.add.at(roundings, ids, (terms != 0).astype(np.int32))
             np.add.at(value, ids, terms)
             np.add.at(magnitude, ids, np.abs(np.where(np.isfinite(terms), terms, 0)))
             np.logical_and.at(integers, ids, is_integer(terms))
@@ -64,7 +66,7 @@ class ScatterContract(Contract):
                 _flushed(destination[ids[alone]]) + _flushed(source[alone])
             )
 
-        growth = gamma(additions + 2)
+        growth = gamma(roundings + 2)
         bound = growth * magnitude + (2 * additions + 1) * (1 + growth) * TINY
         bound[magnitude >= 2.0**127] = np.inf
         settled = additions == 1

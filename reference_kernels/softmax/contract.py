@@ -6,7 +6,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from reference_kernels.contract import Array, Buffer, Contract, Expectation, Scalar, U, gamma
+from reference_kernels.contract import (
+    Array,
+    Buffer,
+    Contract,
+    Expectation,
+    Scalar,
+    U,
+    gamma,
+    is_integer,
+)
 
 LOG2_E = float(np.float32(math.log2(math.e)))
 _EX2_ERROR = 2.5 * U
@@ -16,6 +25,22 @@ _TWO_ULPS = 4 * U
 _FOLDS_BELOW = 2.0**20
 _UNDERFLOWS_AT = 104
 """exp(-104) is below every binary32, so a score further from the maximum is no worse."""
+
+
+def _few_roundings(x: Array, below_maximum: Array) -> Array:
+    """For each row whose scores leave the order of its sum little room, the roundings of that sum.
+
+    Only the live terms count, which are those that do not underflow. If their scores are zeros or
+    powers of two, any method scales them exactly, so a maximum that has not changed rescales by
+    exactly 1. If all are zeros, the terms are ones, and their sum is exact. A method that
+    subtracts the logarithm of the sum, in place of dividing, meets ten roundings of that.
+    """
+    live = below_maximum < _UNDERFLOWS_AT
+    scores, count = np.where(live, x, 0), live.sum(axis=1, keepdims=True)
+    scales_exactly = np.isin(np.abs(np.frexp(scores)[0]), (0, 0.5)).all(axis=1, keepdims=True)
+    sums_exactly = ~scores.any(axis=1, keepdims=True) & (count <= 2**24)
+    additions = np.where(sums_exactly, 0, count - 1)
+    return np.where(scales_exactly & (count > 0), 6 * additions + 10 * np.log(count), np.inf)
 
 
 @dataclass(frozen=True)
@@ -75,7 +100,7 @@ class SoftmaxContract(_Rows):
                 term += _TWO_ULPS - _EX2_ERROR + folded
                 # An online softmax may rescale the sum before each addition, and each result once
                 # more, by an exponential (4) and a product (1). The fast division takes 4.
-                roundings = 6 * self.depth + 5 + 4
+                roundings = np.minimum(6 * self.depth, _few_roundings(x, below_maximum)) + 5 + 4
             total = np.log((y * np.exp(term)).sum(axis=1, keepdims=True))
             bound = y * np.expm1(term + total + gamma(roundings)) + 2.0**-125
         masked = np.isneginf(x)
@@ -104,6 +129,10 @@ class SoftmaxBackwardContract(_Rows):
             spread = finite_v + (finite_y * finite_v).sum(axis=1, keepdims=True)
             at_least_one = np.maximum(1, finite_y)
             underflow = 4 * (self.width + 1) * 2.0**-150 * at_least_one
-            bound = gamma(self.depth + 3) * finite_y * spread + underflow
+            # Adding a zero is exact, and so is any sum of integers that stays within 2^24.
+            additions = np.maximum(np.count_nonzero(y * v, axis=1, keepdims=True) - 1, 0)
+            exact = (is_integer(y) & is_integer(v) & (spread <= 2**24)).all(axis=1, keepdims=True)
+            depth = np.where(exact, 0, np.minimum(additions, self.depth))
+            bound = gamma(depth + 3) * finite_y * spread + underflow
         may_overflow = spread * at_least_one >= 2.0**127
         return {"output": Expectation(value, np.where(may_overflow, np.inf, bound))}

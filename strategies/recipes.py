@@ -1,0 +1,72 @@
+"""Data sets in a fixed order, most telling first, so that a short search owes nothing to luck."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import count, cycle
+from typing import NamedTuple
+
+import numpy as np
+
+from reference_kernels.contract import Contract
+from strategies.data import ID_PATTERNS, SPECIAL_VALUES, Arguments, make_arguments
+
+_ORDER = (
+    "exact", "offset", "normal", "one-hot", "exact", "masked", "special", "peaked", "exact",
+    "wide", "large integers", "subnormal", "small integers", "one-hot", "sparse", "special",
+    "offset",
+)  # fmt: skip
+"""Their number is prime, so each kind meets each pattern of ids."""
+_EARLY_ROUNDS = 12
+
+
+class Recipe(NamedTuple):
+    """`turn` counts the earlier data sets of its kind."""
+
+    kind: str
+    seed: int = 0
+    turn: int = 0
+    ids: str = "random"
+
+    def arguments(self, contract: Contract) -> Arguments:
+        planted = []
+        if self.kind == "special":
+            rng = np.random.default_rng(self.seed)
+            # Each value gets a turn alone, since a NaN would hide what the others do.
+            values = [self.turn % SPECIAL_VALUES] * 3
+            if self.turn >= SPECIAL_VALUES:
+                values += rng.integers(SPECIAL_VALUES, size=5).tolist()
+            planted = [(int(rng.integers(2**28)), each) for each in values]
+        return make_arguments(
+            contract, self.kind, self.seed, ids=self.ids, planted=planted, turn=self.turn
+        )
+
+
+def recipes(
+    family: str, kinds: Sequence[str], seed: int, *, many_sizes: bool = False
+) -> Iterator[Recipe]:
+    """Endless. The seed changes the values, and not the order.
+
+    If each goes to another size, every second one that aims at a column aims at the likeliest.
+    """
+    rng, turns = np.random.default_rng(abs(seed)), Counter[str]()
+    for at, kind in enumerate(_kinds(family, kinds)):
+        ids = ID_PATTERNS[at % len(ID_PATTERNS)]
+        turn = turns[kind]
+        if many_sizes and kind in ("exact", "one-hot"):
+            turn = (turn + 1) // 2 if turn % 2 else 0
+        yield Recipe(kind, int(rng.integers(2**32)), turn, ids)
+        turns[kind] += 1
+
+
+def _kinds(family: str, kinds: Sequence[str]) -> Iterator[str]:
+    """A softmax shows a column that its maximum skips only if that one stands out, which takes a
+    row for each column. So it gets two one-hot data sets in three at first, and later one.
+    """
+    order = [kind for kind in _ORDER if kind in kinds]
+    others = cycle(kind for kind in order if kind != "one-hot")
+    if family != "softmax" or "one-hot" not in kinds or {*kinds} == {"one-hot"}:
+        yield from cycle(order)
+    for number in count():
+        yield next(others)
+        yield "one-hot"
+        yield "one-hot" if number < _EARLY_ROUNDS else next(others)
