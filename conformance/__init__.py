@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from conformance.fault import KernelFault
+from conformance.shadowing import naming_shadows
 
 if TYPE_CHECKING:
     from conformance.emulator import Trace
@@ -39,4 +40,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    with naming_shadows():
+        value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value

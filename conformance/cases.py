@@ -11,14 +11,15 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 import reference_kernels as rk
 from encoder import Parameter
-from encoder.binary import ConstantBank, JumpTable, SourceLine, Variable
-from reference_kernels.contract import Contract
+from encoder.binary import MAX_FILE_BYTES, ConstantBank, JumpTable, SourceLine, Variable
+from encoder.cubin.names import source_name
+from reference_kernels.contract import Buffer, Contract
 from reference_kernels.matmul.build import build
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import Shape
@@ -28,9 +29,16 @@ from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxC
 from reference_kernels.softmax.variants import VARIANTS
 from reference_kernels.tuned.tiling import tilings
 from reference_kernels.update.contract import UpdateContract
+from reports.files import replacing
+from reports.schema import read_as
+from reports.stored import parse_json
 
 FORMAT = 1
-_LAUNCH = ("name", "arch", "parameter_base", "registers", "shared_bytes", "grid", "block")
+MAX_BYTES = 4 * 2**30
+"""Of all its members, inflated. Each argument is also held to the size that the contract gives."""
+_MAX_HEADER_BYTES = 3 * MAX_FILE_BYTES
+"""Room for a cubin and its variables, in Base64."""
+_NPY_PREFIX_BYTES = 4096
 _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     "dynamic_shared_bytes": int,
     "local_bytes": int,
@@ -59,6 +67,27 @@ _CONTRACTS: dict[str, Callable[..., Contract]] = {
 }
 
 
+class _Launch(TypedDict):
+    name: str
+    arch: str
+    parameter_base: int
+    registers: int
+    shared_bytes: int
+    grid: list[int]
+    block: list[int]
+
+
+class _Header(TypedDict):
+    kernel: _Launch
+    optional: NotRequired[dict[str, Any]]
+    parameters: list[Parameter]
+    family: str
+    contract: dict[str, Any]
+    failure: str
+    arguments: int
+    reference: NotRequired[bool]
+
+
 @dataclass(frozen=True)
 class Case:
     """What `verify` was called with, and what it said."""
@@ -66,6 +95,8 @@ class Case:
     kernel: rk.Kernel
     arguments: Sequence[Any]
     failure: str
+    reference: bool | None = None
+    """Whether it was a reference kernel as it then built. Older files do not say."""
 
     @property
     def can_be_saved(self) -> bool:
@@ -76,13 +107,14 @@ class Case:
         kernel: Any = self.kernel
         header = {
             "format": FORMAT,
-            "kernel": {field: getattr(kernel, field) for field in _LAUNCH},
+            "kernel": {field: getattr(kernel, field) for field in _Launch.__annotations__},
             "optional": {name: value for name in _OPTIONAL if (value := getattr(kernel, name))},
             "parameters": [asdict(parameter) for parameter in kernel.parameters],
             "family": kernel.contract.family,
             "contract": asdict(kernel.contract),
             "failure": self.failure,
             "arguments": len(self.arguments),
+            "reference": _is_reference(kernel, same_bytes=True),
         }
         arrays: dict[str, Any] = {
             "header": np.frombuffer(json.dumps(header, default=_as_json).encode(), np.uint8),
@@ -92,9 +124,19 @@ class Case:
         digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()
         name = re.sub(r"\W", "_", kernel.name)[:80]
         path = folder / f"{name}-{digest[:8]}.npz"
-        folder.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(path, **arrays)
+        with replacing(path) as file:
+            np.savez_compressed(file, **arrays)
         return path
+
+    def require_reference(self, path: Path) -> None:
+        """A reference kernel that passes on these arguments says nothing of anyone else's."""
+        known = self.reference
+        if not (_is_reference(self.kernel, same_bytes=False) if known is None else known):
+            raise ValueError(
+                f"{path} holds a failure of {source_name(self.kernel.name)}, which is no reference "
+                "kernel, so it cannot be built again here; `sassgate replay` runs its saved bytes, "
+                "and `sassgate verify` your kernel as it is now"
+            )
 
     @classmethod
     def load(cls, path: Path) -> "Case":
@@ -102,25 +144,60 @@ class Case:
             try:
                 if not zipfile.is_zipfile(file):
                     raise ValueError("it is not a whole .npz archive")
-                file.seek(0)
-                return cls._from_archive(np.load(file))
-            except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
-                raise ValueError(f"{path} is not a saved sassgate failure: {error}") from error
+                return cls._from_archive(zipfile.ZipFile(file))
+            # zipfile, zlib and NumPy each have errors of their own for damaged bytes.
+            except Exception as error:
+                cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+                raise ValueError(
+                    f"{path} is not a saved sassgate failure: {cause or 'it is cut short'}"
+                ) from error
 
     @classmethod
-    def _from_archive(cls, archive: Any) -> "Case":
-        header = json.loads(archive["header"].tobytes())
-        if header["format"] != FORMAT:
-            raise ValueError(f"it has format {header['format']}, and this release reads {FORMAT}")
+    def _from_archive(cls, archive: zipfile.ZipFile) -> "Case":
+        sizes = {each.filename.removesuffix(".npy"): each.file_size for each in archive.infolist()}
+        if sum(sizes.values()) > MAX_BYTES:
+            raise ValueError(f"it inflates to more than the limit of {MAX_BYTES // 2**30} GiB")
+
+        def require_within(name: str, limit: int) -> None:
+            if sizes[name] > limit + _NPY_PREFIX_BYTES:
+                raise ValueError(f"{name} inflates to {sizes[name]} bytes; its limit is {limit}")
+
+        def member(name: str) -> Any:
+            with archive.open(f"{name}.npy") as stream:
+                return np.lib.format.read_array(stream, allow_pickle=False)
+
+        require_within("header", _MAX_HEADER_BYTES)
+        fields = parse_json(member("header").tobytes(), _MAX_HEADER_BYTES)
+        if fields["format"] != FORMAT:
+            raise ValueError(f"it has format {fields['format']}, and this release reads {FORMAT}")
+        header = read_as(_Header, fields)
+        contract = _CONTRACTS[header["family"]](**header["contract"])
+        limits = {"header": _MAX_HEADER_BYTES, "image": MAX_FILE_BYTES}
+        for at, each in enumerate(contract.arguments[: header["arguments"]]):
+            elements = each.rows * each.width if isinstance(each, Buffer) else 1
+            limits[f"argument_{at}"] = 8 * elements
+        for name in {*sizes, *limits}:
+            require_within(name, limits.get(name, 0))
+
+        optional = header.get("optional", {}).items()
         kernel = rk.Kernel(
-            image=archive["image"].tobytes(),
-            parameters=tuple(Parameter(**each) for each in header["parameters"]),
-            contract=_CONTRACTS[header["family"]](**header["contract"]),
+            image=member("image").tobytes(),
+            parameters=tuple(header["parameters"]),
+            contract=contract,
             **header["kernel"],
-            **{name: _OPTIONAL[name](value) for name, value in header.get("optional", {}).items()},
+            **{name: _OPTIONAL[name](value) for name, value in optional},
         )
-        arguments = [archive[f"argument_{at}"][()] for at in range(header["arguments"])]
-        return cls(kernel, arguments, header["failure"])
+        arguments = [member(f"argument_{at}")[()] for at in range(header["arguments"])]
+        return cls(kernel, arguments, header["failure"], header.get("reference"))
+
+
+def _is_reference(kernel: rk.Kernel, *, same_bytes: bool) -> bool:
+    try:
+        own = reference_for(kernel)
+    except ValueError:
+        return False
+    alike = (own.name, own.contract, own.args) == (kernel.name, kernel.contract, kernel.args)
+    return alike and (own.image == kernel.image or not same_bytes)
 
 
 def _as_json(value: bytes | np.generic) -> Any:

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 import hypothesis
 from hypothesis import strategies as st
-from hypothesis.errors import Unsatisfiable
+from hypothesis.errors import Unsatisfiable, UnsatisfiedAssumption
 
 T = TypeVar("T")
 Verdict = Literal["passed", "failed", "declined", "stop"]
@@ -41,6 +41,8 @@ def draw(values: st.SearchStrategy[T], step: Callable[[T], Verdict], most: int, 
     def holds(value: T) -> None:
         try:
             verdict = step(value)
+        except UnsatisfiedAssumption:
+            raise
         except Exception as error:
             raised.append(error)
             verdict = "stop"

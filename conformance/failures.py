@@ -8,7 +8,7 @@ import numpy as np
 from conformance.cases import Case
 from conformance.fault import KernelFault
 from conformance.verification import WrongAnswer
-from encoder import Binary, EncodingError, Finding
+from encoder import Binary, EncodingError, Finding, find_hazards
 from encoder.arch import SM86, get_arch
 from encoder.image import words
 from encoder.instruction import decode
@@ -29,6 +29,12 @@ class HazardsFound(AssertionError):
         super().__init__("\n".join(map(str, findings)))
         self.code = code
         self.findings = findings
+
+
+def assert_clean(code: Binary | bytes) -> None:
+    __tracebackhide__ = True
+    if findings := find_hazards(code):
+        raise HazardsFound(code, findings[:5])
 
 
 def details_of(error: BaseException | None, arch: str) -> Failure | None:

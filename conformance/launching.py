@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from conformance.compiling import Flags, Folders, Macros, is_source
 from conformance.emulator import Execution
 from conformance.gpu.device import GpuExecution
 from conformance.loading import Code, Sizes, load
@@ -19,9 +20,16 @@ def launch(
     shared_bytes: int = 0,
     constants: Mapping[str, object] | None = None,
     device: str = "emulator",
+    arch: str | None = None,
+    include: Folders = (),
+    define: Macros = (),
     **options: Any,
 ) -> Execution | GpuExecution:
-    """Run a kernel of a cubin, SASS text or raw words on arrays that it updates in place.
+    """Run a kernel on arrays that it updates in place.
+
+    The code is a .cu or .ptx file, a cubin, SASS text or raw words. Source is compiled for `arch`,
+    or sm_86, with the folders of `include` and the macros of `define`, as `["N=4"]` or `{"N": 4}`.
+    For any other code, `arch` lowers it as in `run`.
 
     `name` may be left out if there is one kernel. If `args` is a dict, in the kernel's order, a
     fault names a buffer by its key. A Python int or float takes the size of its parameter, which
@@ -36,5 +44,7 @@ def launch(
         arguments = list(args.items())
     else:
         arguments = [(f"args[{at}]", value) for at, value in enumerate(args)]
-    kernel, values = load(cubin, name, grid, block, arguments, shared_bytes, constants)
-    return run(kernel, *values, device=device, **options)
+    compile_for, lower_to = (arch, None) if is_source(cubin) else (None, arch)
+    flags = Flags.of(compile_for, include, define)
+    kernel, values = load(cubin, name, grid, block, arguments, shared_bytes, constants, flags)
+    return run(kernel, *values, device=device, arch=lower_to, **options)

@@ -1,14 +1,15 @@
-"""Anyone's code as a Kernel: from a cubin, SASS text or raw words, and the arguments it gets."""
+"""Anyone's code as a Kernel: from source, a cubin, text or words, and the arguments it gets."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import lru_cache
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 
 import numpy as np
 
+from conformance.compiling import Flags, Folders, Macros, compiled, is_source, with_ptx_lines
 from conformance.files import as_text, is_elf, is_text, read_file, reading
 from encoder import Binary, EncodingError, Parameter, assemble
 from encoder.arch import SM86
@@ -30,6 +31,7 @@ Sizes = int | Sequence[int]
 
 _BLOCK_REGISTERS, _REGISTER_GRANULE, _WARP = 2**16, 8, 32
 """Published, all three."""
+_NO_FLAGS = Flags()
 
 
 def load_kernel(
@@ -42,8 +44,11 @@ def load_kernel(
     contract: Contract,
     shared_bytes: int = 0,
     constants: Mapping[str, object] | None = None,
+    arch: str | None = None,
+    include: Folders = (),
+    define: Macros = (),
 ) -> Kernel:
-    """A kernel of a cubin, SASS text or raw words, ready for `verify`.
+    """A kernel of a .cu or .ptx file, a cubin, SASS text or raw words, ready for `verify`.
 
     `args` are in the kernel's own order. Each is the name of one of the contract's arguments, or
     a number such as a size. The rest is as for `launch`.
@@ -60,7 +65,8 @@ def load_kernel(
             samples.append((arg, np.empty(0)))
         else:
             samples.append((arg, np.dtype(each.dtype).type(0)))
-    kernel, values = load(code, name, grid, block, samples, shared_bytes, constants)
+    flags = Flags.of(arch, include, define)
+    kernel, values = load(code, name, grid, block, samples, shared_bytes, constants, flags)
     fixed = (
         arg if isinstance(arg, str) else value for arg, value in zip(args, values, strict=True)
     )
@@ -75,16 +81,17 @@ def load(
     arguments: Sequence[tuple[str, object]],
     shared_bytes: int,
     constants: Mapping[str, object] | None,
+    flags: Flags = _NO_FLAGS,
 ) -> tuple[Kernel, list[object]]:
     """The kernel, with its parameters named and typed by the arguments, and their exact values."""
-    contents, source = _contents(code)
+    contents, source = _contents(code, flags)
     shared_bytes = whole_number("shared_bytes", shared_bytes)
     with reading(contents, source):
         if is_elf(contents):
             if constants:
                 values = {key: _constant(key, value) for key, value in constants.items()}
                 contents = with_constants(contents, values)
-            binary = _compiled(contents, name)
+            binary = _of_cubin(contents, name, source)
         elif constants:
             raise ValueError(f"{source} is no cubin, so it has no __constant__ variables to set")
         else:
@@ -112,7 +119,10 @@ def load(
     return kernel, [value for _, value in typed]
 
 
-def _contents(code: Code) -> tuple[bytes, str]:
+def _contents(code: Code, flags: Flags) -> tuple[bytes, str]:
+    if isinstance(code, str | PathLike) and is_source(code):
+        return compiled(Path(code), flags), fspath(code)
+    flags.require_unused("this code")
     if isinstance(code, str) and "\n" in code:
         return code.encode(errors="replace"), "<text>"
     if isinstance(code, str | PathLike):
@@ -122,8 +132,9 @@ def _contents(code: Code) -> tuple[bytes, str]:
     return bytes(code), "<bytes>"
 
 
-# A property test loads one file for every example.
-_compiled = lru_cache(maxsize=8)(read_cubin)
+@lru_cache(maxsize=8)  # A property test loads one file for every example.
+def _of_cubin(contents: bytes, name: str | None, source: str) -> Binary:
+    return with_ptx_lines(read_cubin(contents, name), contents, source)
 
 
 @lru_cache(maxsize=8)

@@ -58,9 +58,17 @@ def pytest_configure(config: pytest.Config) -> None:
     # Imported only now, since it needs the packages that were just checked for shadowing.
     from conformance.gpu.selection import GpuSelection
     from conformance.recorder import Recorder
+    from conformance.shrinking import ShrinkLimit
 
     config.pluginmanager.register(Recorder(config, profile, out), "sassgate-recorder")
     config.pluginmanager.register(GpuSelection(config), "sassgate-gpu")
+    config.pluginmanager.register(ShrinkLimit(), "sassgate-shrinking")
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """Collecting puts each test's folder on the path, and with it the modules beside the test."""
+    for problem in shadowed():
+        terminalreporter.write_line(f"sassgate: {problem}")
 
 
 _DEVICES = [

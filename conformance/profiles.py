@@ -7,13 +7,17 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.database import DirectoryBasedExampleDatabase
 
 EXAMPLES = {"quick": 25, "seeded": 50, "thorough": 500}
-SHRINK_SECONDS = 30
+SHRINK_SECONDS = 20
 """How long a failure is shrunk. An example that is under way then still finishes."""
+
+
+def keep_hypothesis_files_in(out: Path) -> None:
+    set_hypothesis_home_dir(out / "hypothesis")
 
 
 def load_profile(name: str, out: Path) -> None:
     """`seeded` draws the same examples every time. The others replay past failures first."""
-    set_hypothesis_home_dir(out / "hypothesis")
+    keep_hypothesis_files_in(out)
     seeded = name == "seeded"
     # With CI set, a profile would inherit `derandomize` and no database, so both are spelled out.
     settings.register_profile(

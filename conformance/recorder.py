@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,12 @@ from conformance.cases import Case
 from conformance.failures import details_of
 from conformance.gpu.device import open_gpu
 from conformance.gpu.errors import GpuUnavailable
+from conformance.gpu.selection import wants_gpu
 from encoder.arch import SM86
 from encoder.vendor import ToolMissing
-from reports.results import EXIT_STATUS, RESULTS_FILE, Outcome, Result, Results
+from reports.files import cause_of
+from reports.results import EXIT_STATUS, RESULTS_FILE, Outcome, Result, Results, verdict
+from reports.runs import Slot
 from reports.terminal import summary
 
 
@@ -41,6 +46,23 @@ class Recorder:
         self._out = out
         self.evidence = Evidence()
         self._results: list[Result] = []
+        self._command = "pytest -m gpu" if wants_gpu(config) else "check"
+        self._session = Slot(out, self._command)
+        """Stands in the report as not run for as long as a session has not come to its end."""
+        self._owns_session = self._broke_off = False
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if not self._is_worker and not session.config.option.collectonly:
+            self._owns_session = self._session.earlier() is None
+            with suppress(OSError):
+                self._session.start()
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._broke_off |= report.failed
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        self._broke_off |= bool(error)
 
     def pytest_runtest_setup(self) -> None:
         vars(self.evidence).update(vars(Evidence()))
@@ -53,14 +75,14 @@ class Recorder:
         error = call.excinfo.value if call.excinfo else None
         if isinstance(error, ToolMissing | GpuUnavailable):
             report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
-        replay = self._save_case(error)
+        replay = self._save_case(error, report)
         if replay:
             report.sections.append(("sassgate", replay))
         gate, subject = item.get_closest_marker("gate"), item.get_closest_marker("subject")
         if gate and subject and (report.when == "call" or not report.passed):
             place = _where_it_ran(item)
             result = Result(
-                test=item.nodeid.rpartition("/")[2],
+                test=id_of(item),
                 subject=subject.args[0],
                 gate=gate.args[0],
                 outcome=_OUTCOMES[report.outcome],
@@ -74,13 +96,18 @@ class Recorder:
             vars(report)["sassgate"] = asdict(result)
         return report
 
-    def _save_case(self, error: BaseException | None) -> str:
+    def _save_case(self, error: BaseException | None, report: pytest.TestReport) -> str:
         """Hypothesis raises the error of its smallest example last, so that is what is saved."""
         case = getattr(error, "case", None)
         if not isinstance(case, Case) or not case.can_be_saved:
             return ""
-        path = os.path.relpath(case.save(self._out / "failures"))
-        return f"To replay it: sassgate replay {shlex.quote(path)}"
+        try:
+            path = vars(report)["sassgate_saved"] = os.path.relpath(
+                case.save(self._out / "failures")
+            )
+        except OSError as refusal:
+            return f"It was not saved: {cause_of(refusal)}"
+        return replay_line(Path(path))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if record := getattr(report, "sassgate", None):
@@ -92,18 +119,58 @@ class Recorder:
             terminalreporter.write(summary(self._gathered(), failures=False))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._results and not self._is_worker:
+        if self._is_worker or session.config.option.collectonly:
+            return
+        stopped = session.shouldfail or session.shouldstop
+        cut_off = bool(self._broke_off or stopped or session.exitstatus in _CUT_OFF)
+        if cut_off and self._results:
+            reason = "pytest did not run to its end"
+            self._results.append(Result("the rest", "session", "all", "not run", reason=reason))
+        try:
+            self._save(cut_off)
+        except OSError as error:
+            print(f"sassgate: the results were not saved: {cause_of(error)}", file=sys.stderr)
+        # An acceptance gate that did not run must not let a release through.
+        unrun = any(each.gpu and each.outcome == "not run" for each in self._results)
+        if unrun and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = EXIT_STATUS["not run"]
+
+    def _save(self, cut_off: bool) -> None:
+        """results.json holds this session alone, and so each subject's result is kept apart too."""
+        if self._results:
             self._gathered().save(self._out / RESULTS_FILE)
-            # An acceptance gate that did not run must not let a release through.
-            unrun = any(each.gpu and each.outcome == "not run" for each in self._results)
-            if unrun and session.exitstatus == pytest.ExitCode.OK:
-                session.exitstatus = EXIT_STATUS["not run"]
+        subjects: dict[str, list[Result]] = {}
+        for each in self._results[: -1 if cut_off else None]:
+            place = f", {each.target.where}" if each.gpu else ""
+            subjects.setdefault(each.subject + place, []).append(each)
+        for subject, results in subjects.items():
+            failures = {each.test: each.reason for each in results if each.outcome == "failed"}
+            Slot(self._out, self._command, subject).finish(
+                verdict(results),
+                sum(each.seconds for each in results),
+                Results(self._profile, results).tally,
+                failures=failures,
+                only={each.test for each in results if each.outcome != "not run"},
+            )
+        if not cut_off and (self._results or self._owns_session):
+            self._session.clear()
 
     def _gathered(self) -> Results:
         return Results(self._profile, sorted(self._results, key=lambda result: result.test))
 
 
 _OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed", "skipped": "not run"}
+_CUT_OFF = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
+
+
+def id_of(item: pytest.Item) -> str:
+    """Without the folders of its file. A parameter may have slashes of its own."""
+    path, colons, rest = item.nodeid.partition("::")
+    return f"{path.rpartition('/')[2]}{colons}{rest}"
+
+
+def replay_line(saved: Path) -> str:
+    return f"To replay it: sassgate replay {shlex.quote(str(saved))}"
 
 
 def _where_it_ran(item: pytest.Item) -> dict[str, Any]:

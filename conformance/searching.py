@@ -17,7 +17,7 @@ import strategies
 from conformance.drawing import Verdict, draw
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, open_gpu
-from conformance.gpu.errors import GpuFault, GpuUnavailable
+from conformance.gpu.errors import GpuUnavailable
 from conformance.plans.plan import Builder, declines
 from conformance.plans.toml import read_plan
 from conformance.profiles import SHRINK_SECONDS
@@ -152,7 +152,8 @@ class _Trials:
         except (KernelFault, WrongAnswer) as error:
             failure = _Failure(error, problem, recipe, arguments.recipe)
         self.keep(failure)
-        if isinstance(failure.error, GpuFault):  # Each one costs a restart of the worker.
+        # On a GPU, each fault costs a restart of the worker.
+        if isinstance(failure.error, KernelFault) and self.options.get("device") in ROUTES:
             raise _Enough
         return failure
 

@@ -4,15 +4,18 @@ import hashlib
 from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
 
 from encoder.arch import Arch, code_arch, get_arch
+from encoder.errors import EncodingError
 from encoder.image import decode_program
 from encoder.instruction import Instruction
+from encoder.text import format_program
 
 MAX_FILE_BYTES = 128 * 2**20
 """The most that is read of any file of code, and the most that its variables may take."""
+_LONGEST_LISTING = 200
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,10 @@ class Binary:
         return hashlib.sha256(self.image).hexdigest()
 
     @property
+    def has_shared(self) -> bool:
+        return self.shared_bytes > 0
+
+    @property
     def code_arch(self) -> Arch:
         """Whose forms and latencies its code is held to."""
         return code_arch(self.compiled_for or self.arch)
@@ -125,6 +132,18 @@ class Binary:
     def source_of(self, index: int) -> SourceLine | None:
         at = bisect_right(self.source_lines, index, key=lambda each: each.first)
         return self.source_lines[at - 1] if at else None
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """For hypothesis, which would otherwise print the image as a bytes literal."""
+        try:
+            lines = [*islice(format_program(self.instructions), _LONGEST_LISTING + 1)]
+        except EncodingError:
+            lines = []
+        printer.text(repr(self))
+        with printer.indent(4):
+            for line in [*lines[:_LONGEST_LISTING], *["..."] * (len(lines) > _LONGEST_LISTING)]:
+                printer.break_()
+                printer.text(line)
 
     def __repr__(self) -> str:
         size = f"{len(self.image) // 16} instructions"

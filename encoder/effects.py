@@ -28,6 +28,7 @@ class Effect(NamedTuple):
     """For IMAD.WIDE: the high word of its addend, unless that is a factor too."""
     blocks: bool = False
     """For a BAR that is not deferred: the warp stands still until the memory queue reaches it."""
+    loads_local: bool = False
 
 
 _NOTHING: frozenset[str] = frozenset()
@@ -56,7 +57,8 @@ def effects_of(
         late = _late_read(each) if form.unit in (Unit.WIDE, Unit.HIGH) else None
         blocks = form.mnemonic == "BAR" and guard == PT and "DEFER_BLOCKING" not in each.modifiers
         touches = form.unit, reads, writes, guard, guard.name
-        effects.append(Effect(*touches, each.control, successors, drains, late, blocks))
+        local = form.mnemonic == "LDL"
+        effects.append(Effect(*touches, each.control, successors, drains, late, blocks, local))
     return effects
 
 

@@ -136,6 +136,10 @@ class Instruction(NamedTuple):
             raise EncodingError(f"{self.mnemonic} acts {acts} and cannot take a guard {self.guard}")
         return GUARD.encode(self.guard, ())
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """For hypothesis, which would otherwise print every field."""
+        printer.text(f"{self.control} {self}")
+
     def __str__(self) -> str:
         """nvdisasm's text, without the control column or the semicolon."""
         shown = [

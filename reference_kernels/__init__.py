@@ -1,5 +1,11 @@
 """The specification's kernels: admission, builders, manifests and contracts."""
 
+import encoder
+
+# conformance.shadowing checks every name, but it lies above this package.
+if not hasattr(encoder, "EncodingError") or not hasattr(encoder, "__path__"):
+    raise ImportError(f"{encoder.__file__} shadows sassgate's own package `encoder`; rename it")
+
 from reference_kernels.kernel import Kernel
 from reference_kernels.matmul.admission import admit_matmul
 from reference_kernels.matmul.build import build_matmul

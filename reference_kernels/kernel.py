@@ -102,6 +102,10 @@ class Kernel(Binary):
         return [named(self.contract, arg) if isinstance(arg, str) else None for arg in self.args]
 
     @property
+    def has_shared(self) -> bool:
+        return self.shared_bytes + self.dynamic_shared_bytes > 0
+
+    @property
     def manifest(self) -> Manifest | None:
         return self.telemetry.manifest if self.telemetry else None
 

@@ -1,11 +1,12 @@
 """Everything that a report can show. Any part may be missing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from reports.history import History
 from reports.mutation import Campaign
 from reports.perf import Timings
-from reports.results import Outcome, Results
+from reports.results import Outcome, Results, worst
+from reports.runs import Run
 
 
 @dataclass(frozen=True)
@@ -16,13 +17,12 @@ class Bundle:
     campaign: Campaign | None
     timings: Timings | None
     history: History
+    runs: list[Run] = field(default_factory=list)
 
     @property
     def outcome(self) -> Outcome:
-        outcomes: list[Outcome] = []
+        outcomes = [run.outcome for run in self.runs]
         outcomes += [self.results.verdict] if self.results else []
         outcomes += ["failed" if self.campaign.survivors else "passed"] if self.campaign else []
         outcomes += [self.timings.outcome] if self.timings else []
-        if "failed" in outcomes:
-            return "failed"
-        return "passed" if {*outcomes} == {"passed"} else "not run"
+        return worst(outcomes)

@@ -1,11 +1,11 @@
 """What a fuzzing campaign found, its file format and its terminal view."""
 
-import dataclasses
 from dataclasses import dataclass
 from textwrap import indent
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-from reports.results import Outcome
+from reports.results import Outcome, printable
+from reports.statistics import duration
 from reports.stored import Stored
 
 FUZZ_FILE = "fuzz.json"
@@ -45,14 +45,15 @@ class Fuzzing(Stored):
             return "failed"
         return "not run" if self.not_run or not self.examples else "passed"
 
+    @property
+    def tally(self) -> str:
+        return (
+            f"Properties: {len(self.examples)}, examples: {sum(self.examples.values())}, "
+            f"pinned cases: {self.pinned_replayed}, failures: {len(self.failures)}."
+        )
+
     def headline(self) -> dict[str, Any]:
         return {"verdict": self.verdict, "never_decided": self.never_decided}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self:
-        values = {field.name: fields[field.name] for field in dataclasses.fields(cls)}
-        values["failures"] = [Failure(**each) for each in values["failures"]]
-        return cls(**values)
 
 
 def fuzz_summary(fuzzing: Fuzzing) -> str:
@@ -69,9 +70,5 @@ def fuzz_summary(fuzzing: Fuzzing) -> str:
     for reason in dict.fromkeys(fuzzing.not_run.values()):
         first, *others = (test for test, why in fuzzing.not_run.items() if why == reason)
         lines.append(f"NOT RUN {first}{f' and {len(others)} more' if others else ''}: {reason}")
-    lines.append(
-        f"{fuzzing.verdict.upper()} in {fuzzing.seconds} s. Properties: {len(fuzzing.examples)}, "
-        f"examples: {sum(fuzzing.examples.values())}, pinned cases: {fuzzing.pinned_replayed}, "
-        f"failures: {len(fuzzing.failures)}."
-    )
-    return "\n".join(lines)
+    lines.append(f"{fuzzing.verdict.upper()} in {duration(fuzzing.seconds)}. {fuzzing.tally}")
+    return printable("\n".join(lines))

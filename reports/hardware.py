@@ -1,10 +1,20 @@
-"""Everything that one visit to a GPU showed."""
+"""Everything that one visit to a GPU showed, in one file."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+import json
+import re
+from base64 import b64decode
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar
 
-from reports.results import Outcome, Result
+from reports.perf import Timings
+from reports.results import Gpu, Outcome, Result, Results, describe_machine, worst
+from reports.runs import Run, shortened
+from reports.schema import read_as
 from reports.stored import Stored
+
+# Together these leave a quarter of 16 MiB for the probes and the timings.
+_GATES_BYTES, FAILURES_BYTES = 8 * 2**20, 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -18,16 +28,81 @@ class ProbeResult:
 
 @dataclass(frozen=True)
 class HardwareRecord(Stored):
+    """From the start it lists all that is to be done as not run, so it is true whenever it is cut
+    off. `failures` holds saved failures by file name, in Base64, and came with format 2.
+    """
+
     KIND: ClassVar[str] = "hardware record"
+    FORMAT: ClassVar[int] = 2
 
     date: str
     gpu: dict[str, Any]
     probes: list[ProbeResult]
     gates: list[Result]
     timings: dict[str, Any] | None
+    failures: dict[str, str] = field(default_factory=dict)
+    seconds: float = 0.0
 
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self:
-        probes = [ProbeResult(**each) for each in fields["probes"]]
-        gates = [Result(**each) for each in fields["gates"]]
-        return cls(fields["date"], fields["gpu"], probes, gates, fields["timings"])
+    def validate(self) -> None:
+        read_as(Gpu, self.gpu, "gpu")
+        if self.timings is not None:
+            read_as(Timings, self.timings, "timings")
+        for name, contents in self.failures.items():
+            if not re.fullmatch(r"[\w-]+\.npz", name):
+                raise ValueError(f"{name!r} is not the name of a saved failure")
+            b64decode(contents, validate=True)
+
+    @property
+    def speed(self) -> Timings:
+        timings: Timings = read_as(Timings, self.timings) if self.timings else Timings([], {})
+        return timings
+
+    @property
+    def results(self) -> Results:
+        """The probes count as gates."""
+        place: dict[str, Any] = {"route": "native", "gpu": self.gpu}
+        probes = [
+            Result(each.assumption, "hardware", "probes", each.outcome, 0, each.detail, **place)
+            for each in self.probes
+        ]
+        return Results("quick", [*probes, *self.gates])
+
+    @property
+    def verdict(self) -> Outcome:
+        speed = self.speed
+        return worst([self.results.verdict, *([speed.outcome] if speed.verdicts else [])])
+
+    @property
+    def run(self) -> Run:
+        subject = f"on {describe_machine(self.gpu)}"
+        return Run("hardware", subject, self.verdict, self.date, self.seconds, self.tally)
+
+    @property
+    def tally(self) -> str:
+        speed = self.speed
+        timed = f"{len(speed.timings)} of {len(speed.verdicts)} cases timed"
+        return f"probes and gates: {self.results.tally}; {timed}"
+
+    def headline(self) -> dict[str, Any]:
+        return {"verdict": self.verdict}
+
+    def to_json(self) -> str:
+        """With no indentation, which is ten times as fast: it is rewritten after every gate."""
+        head = {"kind": self.KIND, "format": self.FORMAT} | self.headline()
+        return json.dumps(head | vars(self), default=vars)
+
+
+def fitted(result: Result, gates: int) -> Result:
+    """Cut to its share of the record, if that many gates are to fit."""
+    room = _GATES_BYTES // gates
+    # As JSON, a character can take 12 bytes.
+    short = replace(result, reason=shortened(result.reason, room // 24), notes=result.notes[:2])
+    fitting = (each for each in (result, short) if len(json.dumps(vars(each))) <= room)
+    return next(fitting, replace(short, failure=None, notes=[]))
+
+
+def newest_records(out: Path) -> list[HardwareRecord]:
+    """One for each model of GPU. A stand-in never takes the place of a real one."""
+    paths = sorted([*out.glob("hardware-*.json"), *out.glob("stand-in-*.json")])
+    records = sorted(map(HardwareRecord.load, paths), key=lambda record: record.date)
+    return [*{(each.gpu["name"], each.gpu["stand_in"]): each for each in records}.values()]

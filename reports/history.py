@@ -7,10 +7,13 @@ left where it is and passed over, and the next writer starts a new line after it
 import fcntl
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from reports.perf import Timing
+from reports.schema import read_as
+from reports.stored import MAX_BYTES, parse_json
 
 FORMAT = 1
 HISTORY_FILE = "history.jsonl"
@@ -44,12 +47,12 @@ def append(path: Path, timing: Timing) -> None:
 
 def read(path: Path) -> History:
     history = History([], [])
-    for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else (), start=1):
+    for number, line in enumerate(_lines(path) if path.exists() else (), start=1):
         try:
-            fields = json.loads(line)
-            if (version := fields.pop("format")) == FORMAT:
-                history.timings.append(Timing(**fields))
-        except (ValueError, KeyError, TypeError, AttributeError):
+            fields = parse_json(line)
+            if (version := read_as(int, fields.get("format"))) == FORMAT:
+                history.timings.append(read_as(Timing, fields))
+        except ValueError:
             history.damaged.extend([number] if line.strip() else [])
             continue
         if version != FORMAT:
@@ -57,3 +60,11 @@ def read(path: Path) -> History:
                 f"{path}:{number} has format {version}, and this release reads {FORMAT}"
             )
     return history
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while line := file.readline(MAX_BYTES + 1):
+            if len(line) > MAX_BYTES:
+                raise ValueError(f"{path} has a line of over {MAX_BYTES // 2**20} MiB")
+            yield line

@@ -7,6 +7,7 @@ from reports.bundle import Bundle
 from reports.mutation import Campaign
 from reports.perf import Timings
 from reports.results import Result, describe_machine, printable
+from reports.runs import Run
 
 _TAGS = {"failed": "failure", "fail": "failure", "not run": "skipped", "inconclusive": "skipped"}
 
@@ -18,6 +19,8 @@ def render(bundle: Bundle) -> str:
             suites.append((subject, [_gate(result) for result in results]))
         if not bundle.results.results:
             suites.append(("gates", [_case("gates", "any", "not run", "no gate ran")]))
+    if bundle.runs:
+        suites.append(("runs", [_run(run) for run in bundle.runs]))
     if bundle.campaign:
         suites.append(("mutation", [*_mutants(bundle.campaign)]))
     if bundle.timings:
@@ -62,6 +65,13 @@ def _gate(result: Result) -> Element:
     return case
 
 
+def _run(run: Run) -> Element:
+    reason = f"{run.outcome.upper()} at {run.when}\n{run.explanation}"
+    case = _case(run.command, run.subject or run.command, run.outcome, reason, f"ran {run.when}")
+    case.set("time", f"{run.seconds:.3f}")
+    return case
+
+
 def _mutants(campaign: Campaign) -> Iterator[Element]:
     """One case for a subject, since a campaign has thousands of mutants."""
     if not campaign.mutants:
@@ -75,6 +85,6 @@ def _mutants(campaign: Campaign) -> Iterator[Element]:
 def _timings(record: Timings) -> Iterator[Element]:
     if not record.verdicts:
         yield _case("speed", "any", "not run", "nothing was timed")
-    places = {t.case: f" ({t.route} on {describe_machine(t.machine)})" for t in record.timings}
+    places = {t.label: f" ({t.route} on {describe_machine(t.machine)})" for t in record.timings}
     for case, (outcome, reason) in record.verdicts.items():
         yield _case("speed", case + places.get(case, ""), outcome, reason, reason)

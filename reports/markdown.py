@@ -7,6 +7,8 @@ from reports.bundle import Bundle
 from reports.mutation import Campaign
 from reports.perf import Timings
 from reports.results import Failure, Result, Results, describe_machine, printable, verdict
+from reports.runs import Run, shortened
+from reports.statistics import duration, estimate
 
 LIMIT = 65_536
 """GitHub's, in characters. It is held in bytes here, which are never fewer."""
@@ -28,7 +30,11 @@ def render(bundle: Bundle) -> str:
     results = bundle.results or Results("", [])
     sections = {
         "verdict lines": [*_verdict(bundle)],
-        "failures": [_failure(each) for each in results.having("failed")],
+        "failures": [
+            *map(_failure, results.having("failed")),
+            *(_failed_run(run) for run in bundle.runs if run.outcome == "failed"),
+        ],
+        "tables of runs": [_runs(bundle.runs)] if bundle.runs else [],
         "reasons for not running": [
             f"**Not run ({len(tests)}):** {_inline(reason)}"
             for reason, tests in results.unrun_by_reason().items()
@@ -61,20 +67,13 @@ def _within_limit(sections: dict[str, list[str]]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _shortened(text: str, most: int) -> str:
-    """The end is kept too, since that is where a failure says how to replay it."""
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 2]} … ({len(text) - most} characters cut) … {text[-most // 2 :]}"
-
-
 def _inline(text: object) -> str:
-    line = _shortened(" ".join(printable(text).split()), _LONGEST_PHRASE)
+    line = shortened(" ".join(printable(text).split()), _LONGEST_PHRASE)
     return _MARKUP.sub(r"\\\g<0>", _LINK_STARTS.sub("\\g<0>\u200b", line))
 
 
 def _fenced(text: str, language: str = "text") -> str:
-    text = _shortened(printable(text), _LONGEST_BLOCK)
+    text = shortened(printable(text), _LONGEST_BLOCK)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
 
@@ -101,6 +100,24 @@ def _failure(result: Result) -> str:
     title = f"{result.subject}, {result.gate} ({result.target})"
     parts = [f"### Failed: {_inline(title)}", _fenced(f"{result.test}\n\n{result.reason}")]
     return "\n\n".join([*parts, *(_details(result.failure) if result.failure else ())])
+
+
+def _failed_run(run: Run) -> str:
+    return f"### Failed: {_inline(run.title)}\n\n{_fenced(run.explanation)}"
+
+
+def _runs(runs: Sequence[Run]) -> str:
+    rows = [
+        [
+            _inline(run.title),
+            _WORDS[run.outcome],
+            _inline(run.when),
+            duration(run.seconds) if run.seconds else "",
+            _inline(run.detail.partition("\n")[0]),
+        ]
+        for run in runs
+    ]
+    return f"### Runs\n\n{_table(['', 'verdict', 'last run', 'took', ''], rows)}"
 
 
 def _details(failure: Failure) -> Iterator[str]:
@@ -156,15 +173,19 @@ def _mutation(campaign: Campaign) -> Iterator[str]:
 
 
 def _speed(record: Timings) -> Iterator[str]:
-    places = {t.case: f"{t.route} on {describe_machine(t.machine)}" for t in record.timings}
+    places = {t.label: f"{t.route} on {describe_machine(t.machine)}" for t in record.timings}
+    times = {t.label: duration(estimate(t.seconds).median) for t in record.timings}
     rows = [
         [
             _inline(case),
             _WORDS.get(outcome) or _inline(outcome),
+            times.get(case, ""),
             _inline(reason),
             _inline(places.get(case, "not timed")),
         ]
         for case, (outcome, reason) in record.verdicts.items()
     ]
-    body = _table(["case", "verdict", "why", "where"], rows) if rows else "Nothing was timed."
+    body = (
+        _table(["case", "verdict", "time", "why", "where"], rows) if rows else "Nothing was timed."
+    )
     yield f"### Speed\n\n{body}"

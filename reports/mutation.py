@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 from reports.stored import Stored
 
@@ -43,7 +43,6 @@ class Campaign(Stored):
     def headline(self) -> dict[str, Any]:
         return {fate: self.reasons(fate).total() for fate in FATES}
 
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self:
-        mutants = [MutantResult(**each) for each in fields["mutants"]]
-        return cls(fields["possible"], fields["rules"], mutants)
+    def validate(self) -> None:
+        if unstated := self.reasons("equivalent").keys() - self.rules.keys():
+            raise ValueError(f"it does not state the rule {min(unstated)!r}")

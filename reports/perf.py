@@ -2,11 +2,15 @@
 
 import math
 import statistics
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, NotRequired, Self, TypedDict
 
-from reports.results import Outcome, describe_machine
+from reports.files import locked
+from reports.results import Gpu, Machine, Outcome, Reading, describe_machine, worst
+from reports.schema import read_as
 from reports.statistics import Estimate, estimate
 from reports.stored import Stored
 
@@ -17,6 +21,11 @@ seems to be within this, and surely is within twice this."""
 NOISY = "too noisy"
 _LEAST_CLOCK_SHARE = 0.75
 _ALIKE, _LEAST_ALIKE = 0.06, 8
+
+
+def label(case: str, route: str) -> str:
+    """What a verdict is filed under, since one case can be timed by both routes."""
+    return f"{case} as PTX" if route == "ptx" else case
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,15 @@ class Timing:
     commit: str | None = None
     date: str = ""
 
+    def validate(self) -> None:
+        read_as(Gpu if "arch" in self.machine else Machine, self.machine, "machine")
+        read_as(list[Reading], self.telemetry, "telemetry")
+        series = [self.seconds, *self.peers.values()]
+        if not self.peers or any(len(each) != len(self.seconds) for each in series):
+            raise ValueError(f"{self.case!r} lacks a time of its peer for some round")
+        if not self.seconds or not all(1e-12 <= time <= 1e12 for each in series for time in each):
+            raise ValueError(f"{self.case!r} has no time, or an impossible one")
+
     @property
     def peer(self) -> str:
         return next(iter(self.peers))
@@ -52,8 +70,7 @@ class Timing:
 
     @property
     def label(self) -> str:
-        """What its verdict is filed under, since one case can be timed by both routes."""
-        return f"{self.case} as PTX" if self.route == "ptx" else self.case
+        return label(self.case, self.route)
 
     @property
     def conditions(self) -> dict[str, str]:
@@ -72,12 +89,16 @@ class Timing:
 
     @property
     def throttling(self) -> str | None:
-        clocks = [(each["sm_clock_mhz"], each["max_sm_clock_mhz"]) for each in self.telemetry]
+        clocks = [
+            (each.get("sm_clock_mhz"), each.get("max_sm_clock_mhz")) for each in self.telemetry
+        ]
         shares = [now / most for now, most in clocks if now is not None and most]
         slow = [share for share in shares if share < _LEAST_CLOCK_SHARE]
         if 4 * len(slow) <= len(shares):
             return None
-        reasons = sorted({why for each in self.telemetry for why in each["throttle_reasons"] or ()})
+        reasons = sorted(
+            {why for each in self.telemetry for why in each.get("throttle_reasons") or ()}
+        )
         return (
             f"the clock fell to {min(slow):.0%} of its maximum in {len(slow)} of {len(shares)} "
             f"rounds ({', '.join(reasons) or 'NVML gave no reason'})"
@@ -85,8 +106,26 @@ class Timing:
 
 
 class Verdict(NamedTuple):
-    outcome: Literal["pass", "fail", "inconclusive", "pinned"]
+    """`measured` is for a timing that was only to be taken, and not held to a baseline."""
+
+    outcome: Literal["pass", "fail", "inconclusive", "pinned", "measured"]
     reason: str
+
+    @property
+    def as_outcome(self) -> Outcome:
+        if self.outcome == "fail":
+            return "failed"
+        return "not run" if self.outcome == "inconclusive" else "passed"
+
+
+class _Round(NamedTuple):
+    ours: float
+    theirs: float
+
+
+class _Baseline(TypedDict):
+    ratio: float
+    rounds: NotRequired[list[_Round]]
 
 
 def _relative_speeds(timing: Timing, baseline: dict[str, Any]) -> list[float]:
@@ -100,7 +139,9 @@ def _relative_speeds(timing: Timing, baseline: dict[str, Any]) -> list[float]:
         alike = [baseline["ratio"]]
         if timing.route == "cpu":
             alike = [
-                peer / own for own, peer in baseline["rounds"] if abs(peer / theirs - 1) <= _ALIKE
+                peer / own
+                for own, peer in baseline.get("rounds", ())
+                if abs(peer / theirs - 1) <= _ALIKE
             ]
             if len(alike) < _LEAST_ALIKE:
                 continue
@@ -119,17 +160,26 @@ class Baselines(Stored):
     pinned: dict[str, dict[str, Any]] = field(default_factory=dict)
     counts: dict[str, dict[str, int]] = field(default_factory=dict)
 
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self:
-        entries = fields["pinned"].items()
-        return cls(
-            {key: entry | {"ratio": float(entry["ratio"])} for key, entry in entries},
-            fields["counts"],
-        )
+    def validate(self) -> None:
+        for key, entry in read_as(dict[str, _Baseline], self.pinned, "pinned").items():
+            rounds = entry.get("rounds", [])
+            if min(entry["ratio"], *(each for pair in rounds for each in pair), 1) <= 0:
+                raise ValueError(f"the baseline {key!r} has a time or a ratio that is not positive")
 
     @classmethod
     def at(cls, path: Path) -> Self:
         return cls.load(path) if path.exists() else cls()
+
+    @classmethod
+    @contextmanager
+    def changing(cls, path: Path) -> Iterator[Self]:
+        """The baselines as they are now, to be saved before anyone else may change them."""
+        with locked(path):
+            baselines = cls.at(path)
+            before = baselines.to_json()
+            yield baselines
+            if baselines.to_json() != before:
+                baselines.save(path)
 
     def pin(self, timing: Timing, *, only_counts: bool = False) -> Verdict:
         if timing.throttling and not only_counts:
@@ -174,6 +224,12 @@ class Baselines(Stored):
             return Verdict("fail", f"{1 / speed.median - 1:.0%} slower: {reason}")
         return Verdict("inconclusive", f"{NOISY}: {reason}")
 
+    def judge_if_pinned(self, timing: Timing) -> Verdict:
+        """A first visit to a GPU has no baselines, and its timings are what it came for."""
+        if timing.key in self.pinned or timing.throttling:
+            return self.judge(timing)
+        return Verdict("measured", "no baseline is pinned; `sassgate report --pin` pins this")
+
     def _incomparable(self, timing: Timing) -> str | None:
         if timing.key not in self.pinned:
             suffix = f" | {timing.route} | {timing.case}"
@@ -196,10 +252,7 @@ class Timings(Stored):
 
     @property
     def outcome(self) -> Outcome:
-        outcomes = {verdict.outcome for verdict in self.verdicts.values()}
-        if "fail" in outcomes:
-            return "failed"
-        return "not run" if "inconclusive" in outcomes or not outcomes else "passed"
+        return worst(verdict.as_outcome for verdict in self.verdicts.values())
 
     def headline(self) -> dict[str, Any]:
         ratios = {
@@ -207,11 +260,6 @@ class Timings(Stored):
             for each in self.timings
         }
         return {"ratios": ratios}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self:
-        verdicts = {case: Verdict(*verdict) for case, verdict in fields["verdicts"].items()}
-        return cls([Timing(**each) for each in fields["timings"]], verdicts)
 
 
 def for_github_action_benchmark(timings: list[Timing]) -> list[dict[str, Any]]:

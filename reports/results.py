@@ -4,8 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypedDict
+from typing import Any, ClassVar, Literal, NamedTuple, NotRequired, TypedDict
 
+from reports.schema import read_as
 from reports.stored import Stored
 
 RESULTS_FILE = "results.json"
@@ -53,6 +54,27 @@ class Failure(TypedDict):
     wrong: WrongMap | None
 
 
+class Reading(TypedDict, total=False):
+    """What the views use of one reading of NVML."""
+
+    sm_clock_mhz: float | None
+    max_sm_clock_mhz: float | None
+    power_watts: float | None
+    temperature_celsius: float | None
+    throttle_reasons: list[str] | None
+
+
+class Machine(TypedDict):
+    name: str
+    driver: str
+
+
+class Gpu(Machine):
+    arch: str
+    stand_in: bool
+    telemetry: NotRequired[Reading]
+
+
 class Target(NamedTuple):
     """The architecture that a test was about, and what ran it: nothing but a CPU, if empty."""
 
@@ -93,6 +115,13 @@ class Result:
     """The SHA-256 of each kernel that it built, by name."""
     failure: Failure | None = None
 
+    def validate(self) -> None:
+        if self.gpu is not None:
+            read_as(Gpu, self.gpu, "gpu")
+        wrong = self.failure["wrong"] if self.failure else None
+        if wrong and not (wrong["cells"] and all(wrong["cells"])):
+            raise ValueError("a map of wrong elements has no cells")
+
     @property
     def target(self) -> Target:
         if not self.gpu:
@@ -121,12 +150,16 @@ def describe_machine(machine: dict[str, Any]) -> str:
     return f"{machine['name']} ({machine['arch']}, CUDA {machine['driver']})"
 
 
-def verdict(results: Iterable[Result]) -> Outcome:
-    """A pass needs at least one result, and every one of them to have run and passed."""
-    outcomes = {result.outcome for result in results}
-    if "failed" in outcomes:
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    """A pass needs at least one outcome, and every one of them to be a pass."""
+    present = {*outcomes}
+    if "failed" in present:
         return "failed"
-    return "passed" if outcomes == {"passed"} else "not run"
+    return "passed" if present == {"passed"} else "not run"
+
+
+def verdict(results: Iterable[Result]) -> Outcome:
+    return worst(result.outcome for result in results)
 
 
 @dataclass(frozen=True)
@@ -181,19 +214,15 @@ class Results(Stored):
 
         A wrong answer counts as infinite, since its test measured only the runs that were right.
         """
-        worst: dict[tuple[str, Target], float] = {}
+        largest: dict[tuple[str, Target], float] = {}
         for result in self.results:
             key = result.subject, result.target
             if result.failure and result.failure["wrong"]:
-                worst[key] = math.inf
+                largest[key] = math.inf
             elif result.outcome == "passed" and result.error_over_bound is not None:
-                worst[key] = max(result.error_over_bound, worst.get(key, 0))
-        return dict(sorted(worst.items()))
+                largest[key] = max(result.error_over_bound, largest.get(key, 0))
+        return dict(sorted(largest.items()))
 
     def headline(self) -> dict[str, Any]:
         verdicts = {subject: verdict(results) for subject, results in self.by_subject().items()}
         return {"verdict": self.verdict, "verdicts": verdicts}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self:
-        return cls(fields["profile"], [Result(**each) for each in fields["results"]])

@@ -1,4 +1,4 @@
-"""A median with an interval that assumes nothing about the distribution."""
+"""A median with an interval that assumes nothing about the distribution, and times in words."""
 
 import math
 import statistics
@@ -28,3 +28,18 @@ def estimate(samples: Sequence[float]) -> Estimate:
     if not outside:
         return Estimate(statistics.median(ordered) if ordered else math.nan, 0, math.inf)
     return Estimate(statistics.median(ordered), ordered[outside - 1], ordered[-outside])
+
+
+def duration(seconds: float) -> str:
+    """As people write it: 12.6 ms."""
+    if seconds >= 120:
+        return "{} min {} s".format(*divmod(round(seconds), 60))
+    rounded = float(f"{seconds:.3g}")
+    units = (("s", 1), ("ms", 1e-3), ("µs", 1e-6))
+    unit, size = next((each for each in units if rounded >= each[1] or not rounded), ("ns", 1e-9))
+    return f"{rounded / size:.3g} {unit}"
+
+
+def timing_words(samples: Sequence[float]) -> str:
+    median, low, high = estimate(samples)
+    return duration(median) + (f" ({duration(low)} to {duration(high)})" if low else "")

@@ -1,15 +1,20 @@
 """Records as versioned JSON files."""
 
 import json
-import os
-from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from reports.files import write_whole
+from reports.schema import read_as
+
+MAX_BYTES = 16 * 2**20
+
 
 @dataclass(frozen=True)
-class Stored(ABC):
+class Stored:
+    """A field that a later format adds has a default, so that every earlier format still opens."""
+
     KIND: ClassVar[str]
     FORMAT: ClassVar[int] = 1
 
@@ -17,31 +22,36 @@ class Stored(ABC):
         """Derived figures, written first for a reader's convenience and ignored on loading."""
         return {}
 
-    @classmethod
-    @abstractmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self: ...
-
     def to_json(self) -> str:
         head = {"kind": self.KIND, "format": self.FORMAT}
         return json.dumps(head | self.headline() | asdict(self), indent=1)
 
     def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-        partial.write_text(self.to_json() + "\n", encoding="utf-8")
-        partial.replace(path)
+        write_whole(path, f"{self.to_json()}\n".encode())
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        with path.open("rb") as file:
+            contents = file.read(MAX_BYTES + 1)
         try:
-            fields = json.loads(path.read_bytes())
-            if fields["kind"] != cls.KIND:
-                raise ValueError(f"it holds {fields['kind']}")
-            if fields["format"] != cls.FORMAT:
+            fields = parse_json(contents)
+            if fields.get("kind") != cls.KIND:
+                raise ValueError(f"it holds {str(fields.get('kind', 'something else'))[:80]}")
+            if read_as(int, fields.get("format"), "format") not in range(1, cls.FORMAT + 1):
                 raise ValueError(
                     f"it has format {fields['format']}, and this release reads {cls.FORMAT}"
                 )
-            return cls.from_fields(fields)
-        except (ValueError, KeyError, TypeError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise ValueError(f"cannot read {path} as sassgate's {cls.KIND}: {cause}") from error
+            record: Self = read_as(cls, fields)
+        except ValueError as error:
+            raise ValueError(f"cannot read {path} as sassgate's {cls.KIND}: {error}") from error
+        return record
+
+
+def parse_json(contents: bytes, limit: int = MAX_BYTES) -> dict[str, Any]:
+    if len(contents) > limit:
+        raise ValueError(f"it is larger than the limit of {limit // 2**20} MiB")
+    try:
+        fields: dict[str, Any] = read_as(dict[str, Any], json.loads(contents))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    return fields

@@ -3,15 +3,17 @@
 import io
 import textwrap
 from collections import Counter
+from collections.abc import Sequence
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from reports.mutation import FATES, Campaign
 from reports.perf import Timings
-from reports.results import Outcome, Result, Results, describe_machine, verdict
-from reports.statistics import estimate
+from reports.results import Outcome, Result, Results, describe_machine, printable, verdict
+from reports.runs import Run
+from reports.statistics import duration, timing_words
 
 _GATE_ORDER = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
 _CELLS: dict[Outcome, Text] = {
@@ -19,6 +21,11 @@ _CELLS: dict[Outcome, Text] = {
     "failed": Text("FAIL", "bold red"),
     "not run": Text("not run", "yellow"),
 }
+
+
+def _text(text: str) -> Text:
+    """Neither markup nor escape codes, since it may come from a file."""
+    return Text(printable(text))
 
 
 def gates_of(results: Results) -> list[str]:
@@ -30,7 +37,7 @@ def _table(results: Results) -> Table:
     gates = gates_of(results)
     table = Table(
         "",
-        *gates,
+        *(Column(_text(gate)) for gate in gates),
         "error/bound",
         "verdict",
         box=None,
@@ -42,7 +49,7 @@ def _table(results: Results) -> Table:
         shares = [result.error_over_bound for result in own if result.error_over_bound is not None]
         cells = [_CELLS[verdict(tests)] if tests else Text("-") for tests in by_gate]
         table.add_row(
-            Text(subject), *cells, f"{max(shares):.2f}" if shares else "-", _CELLS[verdict(own)]
+            _text(subject), *cells, f"{max(shares):.2f}" if shares else "-", _CELLS[verdict(own)]
         )
     return table
 
@@ -58,26 +65,39 @@ def _drawn(table: Table, colour: bool = False) -> list[str]:
     return [line.rstrip() for line in page.getvalue().splitlines()]
 
 
-def summary(results: Results, *, failures: bool = True, colour: bool = False) -> str:
-    """`failures` is off where pytest has printed them already."""
-    lines = [*_drawn(_table(results), colour), ""]
+def summary(
+    results: Results, *, failures: bool = True, colour: bool = False, whole: bool = True
+) -> str:
+    """`failures` is off where pytest has printed them already. Only the `whole` gets a verdict."""
     notes = {f"{each.subject}: {note}" for each in results.results for note in each.notes}
-    lines += [f"note: {note}" for note in sorted(notes)]
+    lines = [f"note: {note}" for note in sorted(notes)]
     lines += [_explained(each) for each in results.results if failures and each.outcome == "failed"]
     unrun = Counter(each.reason for each in results.results if each.outcome == "not run")
     lines += [f"NOT RUN ({count}): {reason}" for reason, count in unrun.items()]
     lines += [f"ran on {gpu}" for gpu in results.gpus] or ["nothing here ran on a GPU"]
-    counts = Counter(result.outcome for result in results.results)
-    tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _CELLS)
-    lines.append(f"{results.verdict.upper()} ({results.profile} profile): {tally}")
-    return "\n".join(lines) + "\n"
+    heading = results.verdict.upper() if whole else "gates"
+    lines.append(f"{heading} ({results.profile} profile): {results.tally}")
+    return "\n".join([*_drawn(_table(results), colour), "", *map(printable, lines), ""])
 
 
-def mutation_summary(campaign: Campaign) -> str:
+def runs_summary(runs: Sequence[Run]) -> str:
+    table = Table("", "last run", "took", "", box=None, pad_edge=False)
+    for run in runs:
+        took = duration(run.seconds) if run.seconds else "-"
+        table.add_row(_CELLS[run.outcome], _text(run.when), took, _text(run.title))
+    explained = (
+        f"{run.outcome.upper()} {run.title}\n{textwrap.indent(run.explanation, '    ')}"
+        for run in runs
+        if run.outcome != "passed"
+    )
+    return printable("\n".join([*_drawn(table), *explained]))
+
+
+def mutation_summary(campaign: Campaign, *, whole: bool = True) -> str:
     table = Table("", "mutants", *FATES, box=None, pad_edge=False)
     for subject in [*dict.fromkeys(each.subject for each in campaign.mutants), "all"]:
         counts = Counter(each.fate for each in campaign.mutants if subject in (each.subject, "all"))
-        table.add_row(Text(subject), str(counts.total()), *(str(counts[fate]) for fate in FATES))
+        table.add_row(_text(subject), str(counts.total()), *(str(counts[fate]) for fate in FATES))
     killers = ", ".join(
         f"{gate} {count}" for gate, count in campaign.reasons("killed").most_common()
     )
@@ -89,8 +109,8 @@ def mutation_summary(campaign: Campaign) -> str:
         f"SURVIVED {each.subject}, {each.index}: {each.change}" for each in campaign.survivors
     ]
     left = len(campaign.survivors)
-    lines.append(f"{'FAILED' if left else 'PASSED'}: {left} unexplained survivors")
-    return "\n".join(lines)
+    heading = "mutants" if not whole else "FAILED" if left else "PASSED"
+    return printable("\n".join([*lines, f"{heading}: {left} unexplained survivors"]))
 
 
 def timings_summary(record: Timings) -> str:
@@ -99,14 +119,14 @@ def timings_summary(record: Timings) -> str:
     for case, (outcome, reason) in record.verdicts.items():
         lines.append(f"{outcome.upper():13}{case}: {reason}")
         if timing := timed.get(case):
-            details = [f"{estimate([1e3 * each for each in timing.seconds])} ms, {timing.route}"]
+            details = [f"{timing_words(timing.seconds)}, {timing.route}"]
             details += [f"{timing.ratio(peer)} times the speed of {peer}" for peer in timing.peers]
             details += [
                 f"not compared with {peer}: {why}" for peer, why in timing.missing_peers.items()
             ]
             lines += [" " * 13 + detail for detail in details]
     lines += sorted({f"timed on {describe_machine(timing.machine)}" for timing in record.timings})
-    return "\n".join(lines or ["nothing was timed"])
+    return printable("\n".join(lines or ["nothing was timed"]))
 
 
 def sweep_summary(record: Timings) -> str:
@@ -121,6 +141,5 @@ def sweep_summary(record: Timings) -> str:
         for case, verdict in record.verdicts.items()
         if case not in timed
     ]
-    return "\n".join(
-        lines + sorted({f"timed on {describe_machine(each.machine)}" for each in ranked})
-    )
+    lines += sorted({f"timed on {describe_machine(each.machine)}" for each in ranked})
+    return printable("\n".join(lines))

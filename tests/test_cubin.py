@@ -1,6 +1,5 @@
 """Writing, reading and validating cubins. The comparison with ptxas is a gate of the suite."""
 
-import io
 import random
 import re
 import struct
@@ -11,9 +10,8 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from elftools.elf.elffile import ELFFile
 
-from conformance.suite.test_cubins import described
+from conformance.suite.test_cubins import described, opened
 from encoder import Binary, EncodingError, Parameter, assemble, vendor
 from encoder.arch import ARCHS, SM86, SM90
 from encoder.binary import ConstantBank, JumpTable, Variable
@@ -134,7 +132,7 @@ def in_header(at, contents):
 
 def in_section(name, old, new):
     def plant(cubin):
-        section = ELFFile(io.BytesIO(cubin)).get_section_by_name(name)
+        section = opened(cubin).get_section_by_name(name)
         at = section["sh_offset"] + section.data().index(bytes.fromhex(old))
         return overwritten(cubin, at, bytes.fromhex(new))
 
@@ -149,7 +147,7 @@ def in_section_header(name, field, value):
     at = {"offset": 24, "size": 32, "info": 44}[field]
 
     def plant(cubin):
-        file = ELFFile(io.BytesIO(cubin))
+        file = opened(cubin)
         start = file["e_shoff"] + 64 * file.get_section_index(name)
         return overwritten(cubin, start + at, struct.pack("<I", value))
 
@@ -158,7 +156,7 @@ def in_section_header(name, field, value):
 
 def in_code(index, text):
     def plant(cubin):
-        start = ELFFile(io.BytesIO(cubin)).get_section_by_name(".text.k")["sh_offset"]
+        start = opened(cubin).get_section_by_name(".text.k")["sh_offset"]
         word = assemble(text, "sm_90") if text else bytes(16)
         return overwritten(cubin, start + 16 * index, word)
 
@@ -296,7 +294,7 @@ def test_each_kernel_of_ptxas_is_read(arch):
         assert (binary.name, binary.arch, binary.shared_bytes) == (name, arch.name, shared_bytes)
         assert binary.parameter_base == arch.parameter_base
         assert [(each.offset, each.size, each.pointer) for each in binary.parameters] == layout
-        text = ELFFile(io.BytesIO(cubin)).get_section_by_name(f".text.{name}")
+        text = opened(cubin).get_section_by_name(f".text.{name}")
         assert binary.image == text.data()
         if arch is SM86:
             assert binary.registers == text["sh_info"] >> 24

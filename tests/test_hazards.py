@@ -237,6 +237,7 @@ def test_a_planted_hazard_is_named_and_its_fix_is_enough(
         "STS [R2], R0; w0 | LDS R1, [R3]; b0 | MOV R0, R1",
         "LDS R0, [R2]; w0 | LDS R1, [R2]; b0 | FADD R4, R0, R1",
         "STS [R2], R0; w0 | LDS R0, [R3]",
+        "STS [R2], R0; w0 | LDL R0, [R1]",
         "STG.E [R2], R0; w0 | LDG.E R1, [R4]; b0 | MOV R0, R1",
         "w0 | LDG.E R0, [R2]; EXIT; MOV R1, R0",
         "@!PT LDS R0, [RZ]; MOV R1, R0",

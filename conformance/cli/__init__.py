@@ -2,64 +2,19 @@
 
 import sys
 
-import typer
-
-from conformance.cli import (
-    bench,
-    build,
-    check,
-    doctor,
-    freeze,
-    fuzz,
-    hardware,
-    lint,
-    replay,
-    report,
-    run,
-    text,
-    verify,
-)
-from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN
-from conformance.gpu.errors import GpuUnavailable
-
-app = typer.Typer(
-    help="Test NVIDIA machine code, with or without a GPU.",
-    epilog="Exit status: 0 passed, 1 a gate failed, 2 bad input or usage, 3 a gate could not run.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    check.check,
-    fuzz.fuzz,
-    text.asm,
-    text.disasm,
-    lint.lint,
-    verify.verify,
-    replay.replay,
-    bench.bench,
-    report.report,
-    hardware.hardware,
-    freeze.freeze,
-    doctor.doctor,
-):
-    app.command()(command)
-# So that a negative argument is not taken for an option.
-app.command(context_settings={"ignore_unknown_options": True})(run.run)
-app.add_typer(build.app, name="build")
+from conformance.shadowing import shadowed
 
 
 def main() -> None:
+    """Says first if a user's module shadows one of ours, since any later import may fail on it."""
+    problems = shadowed()
+    for problem in problems:
+        print(f"sassgate: {problem}", file=sys.stderr)
     try:
-        app()
-    except (ValueError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        cause = (
-            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
-        )
-        print(f"sassgate: {cause}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
-    except GpuUnavailable as error:
-        print(f"sassgate: {error}", file=sys.stderr)
-        sys.exit(COULD_NOT_RUN)
+        from conformance.cli.app import run_app
+
+        run_app()
+    except (ImportError, AttributeError):
+        if not problems:
+            raise
+        sys.exit(2)

@@ -35,16 +35,17 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time each case against its peers, add it to the history, and hold it to its baseline."""
-    from conformance import KernelFault, WrongAnswer
+    from conformance.cli.recording import best_effort
     from conformance.gpu import timing as gpu
     from conformance.gpu.device import open_gpu
     from conformance.gpu.errors import GpuUnavailable
     from conformance.gpu.sweep import sweep_cases
     from conformance.tracking import cpu
-    from conformance.tracking.recording import record
-    from reports.history import HISTORY_FILE
+    from conformance.tracking.recording import label_of, stamped, timing_or_verdict
+    from reports.history import HISTORY_FILE, append
     from reports.perf import NOISY, TIMINGS_FILE, Baselines, Timing, Timings, Verdict
     from reports.results import EXIT_STATUS
+    from reports.runs import Slot
     from reports.terminal import sweep_summary, timings_summary
 
     known: dict[str, Callable[[int], Timing]]
@@ -61,27 +62,41 @@ def bench(
     pinned, run, started = Baselines.at(baselines), Timings([], {}), time.monotonic()
     if device != "emulator":
         open_gpu()
+    slots = {case: Slot(out, "bench", label_of(case, device)) for case in cases}
+    with best_effort("the result"):
+        for slot in slots.values():
+            slot.start()
+
+    def measure(case: str) -> Timing:
+        if seconds is not None and time.monotonic() - started > seconds:
+            raise GpuUnavailable("the time for this run was up")
+        timing = known[case](rounds)
+        # A CPU's state drifts, so a baseline should see more of it, and noise may pass.
+        for _ in range(_CPU_RETRIES if device == "emulator" and gate else 0):
+            if pin or pinned.judge(timing).reason.startswith(NOISY):
+                timing = timing.extended(known[case](rounds))
+        return stamped(timing)
+
+    def judge(timing: Timing) -> Verdict:
+        if not pin:
+            return pinned.judge(timing)
+        with Baselines.changing(baselines) as current:
+            return current.pin(timing)
+
     for case in cases:
         print(f"timing {case}", file=sys.stderr)
-        try:
-            if seconds is not None and time.monotonic() - started > seconds:
-                raise GpuUnavailable("the time for this run was up")
-            timing = known[case](rounds)
-            # A CPU's state drifts, so a baseline should see more of it, and noise may pass.
-            for _ in range(_CPU_RETRIES if device == "emulator" and gate else 0):
-                if pin or pinned.judge(timing).reason.startswith(NOISY):
-                    timing = timing.extended(known[case](rounds))
-            # A sweep's cases have no baselines, and would only clutter the history.
-            timing = timing if sweep else record(timing, history or out / HISTORY_FILE)
-        except (KernelFault, WrongAnswer) as error:
-            run.verdicts[case] = Verdict("fail", f"not timed, since it is wrong: {error}")
-        except GpuUnavailable as error:
-            run.verdicts[case] = Verdict("inconclusive", f"not timed: {error}")
-        else:
-            run.timings.append(timing)
-            run.verdicts[timing.label] = pinned.pin(timing) if pin else pinned.judge(timing)
-            if run.verdicts[timing.label].outcome == "pinned":
-                pinned.save(baselines)
-        run.save(out / TIMINGS_FILE)
+        began, found = time.monotonic(), timing_or_verdict(partial(measure, case))
+        timed = isinstance(found, Timing)
+        if isinstance(found, Timing):
+            run.timings.append(found)
+            if not sweep:  # Its cases have no baselines, and would only clutter the history.
+                with best_effort("the timing"):
+                    append(history or out / HISTORY_FILE, found)
+            found = judge(found)
+        run.verdicts[label_of(case, device)] = found
+        with best_effort("the result"):
+            outcome = found.as_outcome if gate or not timed else "passed"
+            slots[case].finish(outcome, time.monotonic() - began, found.reason, timed=timed)
+            run.save(out / TIMINGS_FILE)
     print(run.to_json() if as_json else (sweep_summary if sweep else timings_summary)(run))
     raise typer.Exit(EXIT_STATUS[run.outcome] if gate or len(run.timings) < len(cases) else 0)

@@ -1,17 +1,13 @@
 """`sassgate check`."""
 
-import os
-import signal
-import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, Literal, NoReturn
 
 import typer
 
-from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN, FAILED, OUT, Json, Out
+from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN, FAILED, OUT, Json, Out, complain
 
-_SUITE = Path(__file__).resolve().parent.parent / "suite"
 _PYTEST_USAGE_ERROR, _PYTEST_NO_TESTS = 4, 5
 
 Profile = Annotated[
@@ -44,11 +40,16 @@ def check(
         _mutate(select, sample, seed, jobs, out, as_json)
     if sample is not None:
         raise ValueError("--sample goes with --mutants")
+    from conformance.pytest_runs import run_suite
     from reports.results import EXIT_STATUS, RESULTS_FILE, Results
+    from reports.runs import Slot, forget
     from reports.terminal import summary
 
     out.mkdir(parents=True, exist_ok=True)
     (out / RESULTS_FILE).unlink(missing_ok=True)
+    if not select:  # Even the failures of tests that no longer exist.
+        forget(out, "check")
+        Slot(out, "check").start()
     options = [
         f"--sassgate-profile={profile}",
         f"--sassgate-out={out}",
@@ -56,14 +57,12 @@ def check(
     ]
     status = run_suite(options, jobs)
     if status in (_PYTEST_USAGE_ERROR, _PYTEST_NO_TESTS) and select:
-        print(f"sassgate: no test matches {select!r}", file=sys.stderr)
+        complain(f"no test matches {select!r}")
         raise typer.Exit(BAD_INPUT)
     results = Results.load(out / RESULTS_FILE) if (out / RESULTS_FILE).exists() else None
     # If pytest broke off, or failed outside any gate, the gates that did pass prove nothing.
     if results is None or (status and results.verdict != "failed"):
-        print(
-            f"sassgate: the suite did not run to its end (pytest status {status})", file=sys.stderr
-        )
+        complain(f"the suite did not run to its end (pytest status {status})")
         raise typer.Exit(COULD_NOT_RUN)
     print(results.to_json() if as_json else summary(results, colour=sys.stdout.isatty()).rstrip())
     raise typer.Exit(EXIT_STATUS[results.verdict])
@@ -72,33 +71,20 @@ def check(
 def _mutate(
     select: str | None, sample: int | None, seed: int, jobs: int | None, out: Path, as_json: bool
 ) -> NoReturn:
+    from conformance.cli.recording import best_effort, recording
     from conformance.mutation.campaign import run_campaign
     from reports.mutation import MUTATION_FILE
+    from reports.runs import Slot
     from reports.terminal import mutation_summary
 
     def progress(done: int, total: int) -> None:
         print(f"{done} of {total} mutants", file=sys.stderr)
 
-    campaign = run_campaign(select, sample, seed, jobs, progress)
-    campaign.save(out / MUTATION_FILE)
+    with recording(Slot(out, "check --mutants")) as finish:
+        campaign = run_campaign(select, sample, seed, jobs, progress)
+        left = len(campaign.survivors)
+        finish("failed" if left else "passed", f"{left} of {len(campaign.mutants)} survived")
+    with best_effort("the list of mutants"):
+        campaign.save(out / MUTATION_FILE)
     print(campaign.to_json() if as_json else mutation_summary(campaign))
     raise typer.Exit(FAILED if campaign.survivors else 0)
-
-
-def run_suite(options: list[str], jobs: int | None, timeout: float | None = None) -> int:
-    workers = jobs or os.cpu_count() or 1
-    where = [str(_SUITE), "-c", str(_SUITE / "pytest.ini")]
-    return run_own(["pytest", *where, "-n", str(workers if workers > 1 else 0), *options], timeout)
-
-
-def run_own(module_and_arguments: list[str], timeout: float | None = None) -> int:
-    """In a process of its own, clear of the user's modules and pytest settings."""
-    path = os.pathsep.join(filter(None, [str(_SUITE.parent.parent), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | {"PYTHONPATH": path, "PYTEST_ADDOPTS": ""}
-    command = [sys.executable, "-P", "-m", *module_and_arguments]
-    with subprocess.Popen(command, stdout=sys.stderr, env=environment) as process:
-        try:
-            return process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            process.send_signal(signal.SIGINT)  # Unlike a kill, this lets it save what it has.
-            return process.wait()

@@ -8,13 +8,21 @@ from typing import Annotated, Any
 import typer
 
 from conformance.files import read_file, read_stream
+from reports.results import EXIT_STATUS, printable
 
 FAILED, BAD_INPUT, COULD_NOT_RUN = 1, 2, 3
+OUTCOMES = {status: outcome for outcome, status in EXIT_STATUS.items()}
 OUT = Path("sassgate-out")
 BASELINES = Path("sassgate-baselines.json")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for machines.")]
 Arch = Annotated[str | None, typer.Option(help="sm_86 (the default), sm_90 or sm_121.")]
+Include = Annotated[
+    list[Path] | None, typer.Option("--include", "-I", help="A folder of headers, for a .cu file.")
+]
+Define = Annotated[
+    list[str] | None, typer.Option("--define", "-D", help="A macro for a .cu file: N or N=4.")
+]
 Device = Annotated[str, typer.Option(help="emulator, gpu or gpu-ptx.")]
 KernelName = Annotated[str | None, typer.Option("--kernel", help="Which, if a cubin has several.")]
 StepBudget = Annotated[
@@ -33,6 +41,15 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to
 
 def read_bytes(path: Path) -> bytes:
     return read_stream(sys.stdin.buffer, name_of(path)) if str(path) == "-" else read_file(path)
+
+
+def read_machine_code(
+    path: Path, arch: str | None, include: list[Path] | None, define: list[str] | None
+) -> bytes:
+    """A .cu or .ptx file is compiled."""
+    from conformance.compiling import Flags, compiled, is_source
+
+    return compiled(path, Flags.of(arch, include, define)) if is_source(path) else read_bytes(path)
 
 
 def name_of(path: Path) -> str:
@@ -70,5 +87,10 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=1))
 
 
+def show(*lines: object) -> None:
+    """Text from a file may hold escape codes, which are spelled out."""
+    print(*map(printable, lines), sep="\n")
+
+
 def complain(message: object) -> None:
-    print(f"sassgate: {message}", file=sys.stderr)
+    print(f"sassgate: {printable(message)}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """`sassgate doctor`."""
 
 import platform
+import shutil
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import typer
 
-from conformance.cli.common import COULD_NOT_RUN, Json, print_json
+from conformance.cli.common import COULD_NOT_RUN, Json, print_json, show
 from conformance.shadowing import shadowed
 
 _LIBRARIES = ("sassgate", "numpy", "hypothesis", "pytest", "pytest-xdist", "cuda-bindings")
@@ -27,7 +28,7 @@ def doctor(as_json: Json = False) -> None:
         print_json([each._asdict() for each in found])
     else:
         for subject, ok, detail in found:
-            print(f"{'ok' if ok else 'PROBLEM':8}{subject:16}{detail}")
+            show(f"{'ok' if ok else 'PROBLEM':8}{subject:16}{detail}")
     raise typer.Exit(0 if all(each.ok for each in found) else COULD_NOT_RUN)
 
 
@@ -51,6 +52,10 @@ def _examine() -> Iterator[Diagnosis]:
             yield Diagnosis(tool, True, f"{vendor.tool_version(tool)} at {vendor.find_tool(tool)}")
         except (vendor.ToolMissing, vendor.ToolFailed, OSError) as error:
             yield Diagnosis(tool, False, f"{error}; the gates that it judges cannot run")
+    if gcc := shutil.which("gcc"):
+        yield Diagnosis("gcc", True, gcc)
+    else:
+        yield Diagnosis("gcc", False, "not on PATH; nvcc needs it and g++ to read a .cu file")
     try:
         yield Diagnosis("frozen digests", True, f"{len(frozen.load())} kernels")
     except frozen.FrozenFileError as error:

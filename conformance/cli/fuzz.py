@@ -13,6 +13,7 @@ from conformance.cli.check import Jobs
 from conformance.cli.common import OUT, Json, Out
 
 _DEFAULT_SECONDS = 60
+_RULES = "admission rules"
 _GATEWAY = re.compile(r"([1-9]\d*\*)?(.*//)?(popen(//.*)?|(ssh|socket|vagrant_ssh)=.+)")
 
 
@@ -46,10 +47,12 @@ def fuzz(
         raise ValueError(f"--seconds must be a positive number, and is {seconds:g}")
     gateways = _gateways(gateway or [], jobs)
 
+    from conformance.cli.recording import best_effort, recording
     from conformance.fuzz import pins
     from conformance.fuzz.campaign import Budget, Campaign
     from reports.fuzz import FUZZ_FILE, fuzz_summary
     from reports.results import EXIT_STATUS
+    from reports.runs import Slot
 
     progress = sys.stderr  # pytest swaps sys.stderr while a round runs.
 
@@ -57,11 +60,22 @@ def fuzz(
         print(line, file=progress, flush=True)
 
     budget = Budget(seconds or (math.inf if examples else _DEFAULT_SECONDS), examples or math.inf)
-    fuzzing = Campaign(budget, out, say).run(regressions, gateways, select)
-    fuzzing.save(out / FUZZ_FILE)
+    with recording(Slot(out, "fuzz")) as finish:
+        fuzzing = Campaign(budget, out, say).run(regressions, gateways, select)
+        failures = {each.test: each.reason for each in fuzzing.failures}
+        if fuzzing.never_decided:
+            failures[_RULES] = f"never the deciding rule: {', '.join(fuzzing.never_decided)}"
+        ran = {test for test, count in fuzzing.examples.items() if count}
+        ran |= {*map(str, pins.pinned(regressions))}
+        ran |= {_RULES} if fuzzing.every_rule_must_decide else set()
+        is_whole = not select and not fuzzing.not_run
+        finish(fuzzing.verdict, fuzzing.tally, failures=failures, only=None if is_whole else ran)
+    with best_effort("the campaign's record"):
+        fuzzing.save(out / FUZZ_FILE)
     for failure in fuzzing.failures if pin else ():
         if failure.case:
-            say(f"pinned {pins.pin(Path(failure.case), regressions)}")
+            with best_effort(f"the pin of {failure.test}"):
+                say(f"pinned {pins.pin(Path(failure.case), regressions)}")
         elif failure.test in fuzzing.examples:
             say(f"cannot pin {failure.test}: it failed before its input was complete")
     print(fuzzing.to_json() if as_json else fuzz_summary(fuzzing))

@@ -11,11 +11,14 @@ from conformance.cli.common import (
     COULD_NOT_RUN,
     FAILED,
     Arch,
+    Define,
+    Include,
     Json,
     KernelName,
     name_of,
     print_json,
-    read_bytes,
+    read_machine_code,
+    show,
 )
 from conformance.files import as_text, is_elf, is_text, reading
 from encoder import Finding
@@ -25,38 +28,39 @@ from encoder.hazards.code import Code, read_any
 
 def lint(
     files: Annotated[
-        list[Path], typer.Argument(help="Text, raw words or a cubin; - is standard input.")
+        list[Path],
+        typer.Argument(help="Cubins, .cu or .ptx files, text or raw words; - is standard input."),
     ],
     arch: Arch = None,
     registers: Annotated[
         int | None, typer.Option(help="The count that the launch declares.")
     ] = None,
     kernel: KernelName = None,
+    include: Include = None,
+    define: Define = None,
     as_json: Json = False,
 ) -> None:
     """Find missing waits, short stalls and illegal controls, without running anything.
 
     Every kernel of a cubin is checked, unless --kernel names one.
     """
-    findings = [finding for path in files for finding in _check(path, arch, registers, kernel)]
+    findings = []
+    for path in files:
+        contents = read_machine_code(path, arch, include, define)
+        findings += _check(contents, name_of(path), arch, registers, kernel)
     unchecked = sum(finding.kind == "unchecked" for finding in findings)
     if as_json:
         print_json({"clean": not findings, "findings": [asdict(finding) for finding in findings]})
     elif findings:
-        print(
-            *findings,
-            f"found {len(findings) - unchecked}, and left {unchecked} unchecked",
-            sep="\n",
-        )
+        show(*findings, f"found {len(findings) - unchecked}, and left {unchecked} unchecked")
     else:
         print("clean")
     raise typer.Exit(FAILED if len(findings) > unchecked else COULD_NOT_RUN if unchecked else 0)
 
 
 def _check(
-    path: Path, arch: str | None, registers: int | None, kernel: str | None
+    contents: bytes, name: str, arch: str | None, registers: int | None, kernel: str | None
 ) -> list[Finding]:
-    contents, name = read_bytes(path), name_of(path)
     with reading(contents, name):
         codes = _read(contents, name, arch, kernel)
     findings = [
@@ -76,13 +80,14 @@ def _read(contents: bytes, name: str, arch: str | None, kernel: str | None) -> d
             else read_any(contents, arch, None)
         }
 
+    from conformance.compiling import with_ptx_lines
     from encoder.cubin import kernel_names, read_code
     from encoder.cubin.names import readable
 
     chosen = {kernel: kernel} if kernel else readable(kernel_names(contents))
     return {
         f"{name}({label})" if len(chosen) > 1 else name: read_any(
-            read_code(contents, symbol), arch, None
+            with_ptx_lines(read_code(contents, symbol), contents, name), arch, None
         )
         for symbol, label in chosen.items()
     }

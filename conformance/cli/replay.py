@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from conformance.cli.common import FAILED, Allow, Device, Json, print_json
+from conformance.cli.common import OUTCOMES, Allow, Device, Json, exit_status, print_json, show
 
 
 def replay(
@@ -22,17 +22,21 @@ def replay(
     from conformance.cases import Case, reference_for
 
     case = Case.load(saved)
+    if rebuild:
+        case.require_reference(saved)
     kernel = reference_for(case.kernel) if rebuild else case.kernel
     try:
         verify(kernel, *case.arguments, device=device, allow=allow or ())
-        failure = None
+        failure, status = None, 0
     except (KernelFault, WrongAnswer) as error:
-        failure = str(error)
+        failure, status = str(error), exit_status(error)
+    except ValueError as error:
+        raise ValueError(f"{saved} cannot be replayed: {error}") from error
     if as_json:
         print_json(
             {"kernel": kernel.name, "device": device, "failure": failure, "saved": case.failure}
         )
     else:
-        print(f"{'FAILED' if failure else 'PASSED'} on the {device}: {kernel!r}")
-        print(failure or f"When it was saved: {case.failure}")
-    raise typer.Exit(FAILED if failure else 0)
+        show(f"{OUTCOMES[status].upper()} on the {device}: {kernel!r}")
+        show(failure or f"When it was saved: {case.failure}")
+    raise typer.Exit(status)

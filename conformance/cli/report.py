@@ -1,7 +1,8 @@
 """`sassgate report`."""
 
 import json
-import sys
+from base64 import b64decode
+from dataclasses import asdict
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,13 +16,15 @@ from conformance.cli.common import (
     Json,
     Out,
     Pin,
+    complain,
     print_json,
-    write_bytes,
+    show,
 )
 
 if TYPE_CHECKING:
     from reports.bundle import Bundle
 
+_MOST_NAMED = 10
 _VIEWS = {"report.html": "html", "report.md": "markdown", "junit.xml": "junit"}
 
 
@@ -35,61 +38,69 @@ def report(
     out: Out = OUT,
     as_json: Json = False,
 ) -> None:
-    """Compare the newest timings with their baselines, and write all results as HTML, Markdown,
-    JUnit XML and github-action-benchmark's JSON.
+    """Give the worst verdict of all the results in --out, with timings held to their baselines.
+
+    It writes them as HTML, Markdown, JUnit XML and github-action-benchmark's JSON.
     """
-    from reports.bundle import Bundle
+    from reports.files import write_whole
+    from reports.gathering import gather, newest_timings
+    from reports.hardware import newest_records
     from reports.history import HISTORY_FILE, read
-    from reports.mutation import MUTATION_FILE, Campaign
     from reports.perf import Baselines, Timings, for_github_action_benchmark
-    from reports.results import EXIT_STATUS, RESULTS_FILE, Results
+    from reports.results import EXIT_STATUS
 
     if history and not history.exists():
         raise ValueError(f"there is no history at {history}; `sassgate bench` starts one")
-    past = read(path := history or out / HISTORY_FILE)
-    for line in past.damaged:
-        print(
-            f"sassgate: {path}:{line} is not a whole record, and was passed over", file=sys.stderr
-        )
-    latest = [each for each in past.latest() if each.counts or not only_counts]
+    past, records = read(path := history or out / HISTORY_FILE), newest_records(out)
+    for line in past.damaged[:_MOST_NAMED]:
+        complain(f"{path}:{line} is not a whole record, and was passed over")
+    latest = [each for each in newest_timings(past, records) if each.counts or not only_counts]
     if pin and not latest:
         raise ValueError(f"{path} has nothing to pin; `sassgate bench` adds to it")
 
-    pinned, verdicts = Baselines.at(baselines), {}
-    judge = pinned.judge_counts if only_counts else pinned.judge
-    for timing in latest:
-        verdicts[timing.label] = (
-            pinned.pin(timing, only_counts=only_counts) if pin else judge(timing)
-        )
     if pin:
-        pinned.save(baselines)
-    bundle = Bundle(
-        Results.load(out / RESULTS_FILE) if (out / RESULTS_FILE).exists() else None,
-        Campaign.load(out / MUTATION_FILE) if (out / MUTATION_FILE).exists() else None,
-        Timings(latest, verdicts) if latest else None,
-        past,
-    )
-    if not (bundle.results or bundle.campaign or bundle.timings):
+        with Baselines.changing(baselines) as pinned:
+            verdicts = {each.label: pinned.pin(each, only_counts=only_counts) for each in latest}
+    else:
+        pinned, tracked = Baselines.at(baselines), past.latest()
+        judge = pinned.judge_counts if only_counts else pinned.judge
+        verdicts = {
+            each.label: judge(each) if each in tracked else pinned.judge_if_pinned(each)
+            for each in latest
+        }
+    bundle = gather(out, past, records, Timings(latest, verdicts))
+    if not (bundle.results or bundle.campaign or bundle.timings or bundle.runs):
         raise ValueError(f"{out} has nothing to report; run `sassgate check` or `sassgate bench`")
 
     pages = {name: import_module(f"reports.{view}").render(bundle) for name, view in _VIEWS.items()}
     pages["benchmarks.json"] = json.dumps(for_github_action_benchmark(latest), indent=1)
     for name, page in pages.items():
-        write_bytes(out / name, page.encode(errors="replace"))
+        write_whole(out / name, page.encode(errors="replace"))
+    for record in records:
+        for name, contents in record.failures.items():
+            write_whole(out / "failures" / name, b64decode(contents))
     written = [str(out / name) for name in pages]
     if as_json:
-        judged = {case: verdict._asdict() for case, verdict in verdicts.items()}
-        print_json({"verdict": bundle.outcome, "timings": judged, "files": written})
-    else:
-        print(
-            *_summaries(bundle), f"{bundle.outcome.upper()}; wrote {', '.join(written)}", sep="\n\n"
+        judged = bundle.timings.verdicts if bundle.timings else {}
+        print_json(
+            {
+                "verdict": bundle.outcome,
+                "timings": {case: verdict._asdict() for case, verdict in judged.items()},
+                "runs": [asdict(run) for run in bundle.runs],
+                "files": written,
+            }
         )
+    else:
+        ending = f"{bundle.outcome.upper()}; wrote {', '.join(written)}"
+        show("\n\n".join([*_summaries(bundle), ending]))
     raise typer.Exit(EXIT_STATUS[bundle.outcome])
 
 
 def _summaries(bundle: "Bundle") -> list[str]:
+    """Only the last line of the report has a verdict, so that no part passes for the whole."""
     from reports import terminal
 
-    parts = [terminal.summary(bundle.results).rstrip()] if bundle.results else []
-    parts += [terminal.mutation_summary(bundle.campaign)] if bundle.campaign else []
-    return parts + ([terminal.timings_summary(bundle.timings)] if bundle.timings else [])
+    parts = [terminal.summary(bundle.results, whole=False).rstrip()] if bundle.results else []
+    parts += [terminal.mutation_summary(bundle.campaign, whole=False)] if bundle.campaign else []
+    parts += [terminal.timings_summary(bundle.timings)] if bundle.timings else []
+    return parts + ([terminal.runs_summary(bundle.runs)] if bundle.runs else [])

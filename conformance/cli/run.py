@@ -9,7 +9,9 @@ import typer
 from conformance.cli.common import (
     OUT,
     Allow,
+    Define,
     Device,
+    Include,
     Json,
     KernelName,
     Out,
@@ -17,11 +19,14 @@ from conformance.cli.common import (
     assignments,
     exit_status,
     print_json,
+    show,
 )
 
 
 def run(
-    code: Annotated[Path, typer.Argument(help="A cubin, SASS text or raw words.")],
+    code: Annotated[
+        Path, typer.Argument(help="A .cu or .ptx file, a cubin, SASS text or raw words.")
+    ],
     grid: Annotated[str, typer.Option(help="Blocks, such as 4 or 4,2.")],
     block: Annotated[str, typer.Option(help="Threads, such as 256 or 32,8.")],
     arguments: Annotated[
@@ -32,6 +37,11 @@ def run(
         ),
     ] = None,
     kernel: KernelName = None,
+    arch: Annotated[
+        str | None, typer.Option(help="What source is compiled for, or other code is lowered to.")
+    ] = None,
+    include: Include = None,
+    define: Define = None,
     shared_bytes: Annotated[int, typer.Option(help="Dynamic shared memory for each block.")] = 0,
     constant: Annotated[
         list[str] | None,
@@ -51,41 +61,49 @@ def run(
     import numpy as np
 
     from conformance import KernelFault, launch
-    from conformance.cli.values import launch_sizes, trace_of, value_of
+    from conformance.cli.progress import progress_line
+    from conformance.cli.values import launch_sizes, trace_of, value_of, values_of
+    from reports.files import replacing
 
     texts = arguments or []
-    values = [value_of(text) for text in texts]
+    values = values_of(texts)
     arrays = {
-        at: value.tobytes() for at, value in enumerate(values) if isinstance(value, np.ndarray)
+        at: value.tobytes()
+        for at, value in enumerate(values)
+        if isinstance(value, np.ndarray) and not any(value is other for other in values[:at])
     }
     names = [
         text if at in arrays and texts.count(text) == 1 else f"{text} (argument {at})"
         for at, text in enumerate(texts)
     ]
+    constants = assignments("--constant", constant)
     traced = None if trace is None else trace_of(trace)
 
     def report(record: dict[str, object], text: str) -> None:
         if as_json:
             print_json(record | ({"trace": [*map(asdict, traced.steps)]} if traced else {}))
         else:
-            print(f"{traced}\n{text}" if traced and traced.steps else text)
+            show(f"{traced}\n{text}" if traced and traced.steps else text)
 
     try:
-        launch(
-            code,
-            kernel,
-            grid=launch_sizes(grid),
-            block=launch_sizes(block),
-            args=dict(zip(names, values, strict=True)),
-            shared_bytes=shared_bytes,
-            constants={
-                name: value_of(text) for name, text in assignments("--constant", constant).items()
-            },
-            device=device,
-            step_budget=step_budget,
-            allow=allow or (),
-            trace=traced,
-        )
+        with progress_line(f"loading {code}") as update:
+            launch(
+                code,
+                kernel,
+                grid=launch_sizes(grid),
+                block=launch_sizes(block),
+                args=dict(zip(names, values, strict=True)),
+                shared_bytes=shared_bytes,
+                constants={name: value_of(text) for name, text in constants.items()},
+                device=device,
+                arch=arch,
+                include=include or (),
+                define=define or (),
+                step_budget=step_budget,
+                allow=allow or (),
+                trace=traced,
+                progress=lambda done, total: update(f"{done} of {total} blocks"),
+            )
     except KernelFault as fault:
         report({"fault": fault.kind, "message": str(fault)}, str(fault))
         raise typer.Exit(exit_status(fault)) from None
@@ -95,9 +113,9 @@ def run(
         for at in arrays
         if values[at].tobytes() != arrays[at]
     }
-    out.mkdir(parents=True, exist_ok=True)
     for at, path in changed.items():
-        np.save(path, values[at])
+        with replacing(path) as file:
+            np.save(file, values[at])
     report(
         {"fault": None, "changed": {at: str(path) for at, path in changed.items()}},
         "\n".join(f"{texts[at]} became {path}" for at, path in changed.items())

@@ -10,6 +10,8 @@ import typer
 from conformance.cli.common import (
     COULD_NOT_RUN,
     Arch,
+    Define,
+    Include,
     Json,
     KernelName,
     Output,
@@ -18,6 +20,7 @@ from conformance.cli.common import (
     name_of,
     print_json,
     read_bytes,
+    read_machine_code,
     write_bytes,
 )
 from conformance.files import as_text, is_elf, reading
@@ -53,10 +56,14 @@ def asm(
 
 
 def disasm(
-    image: Annotated[Path, typer.Argument(help="Raw words or a cubin, or - for standard input.")],
+    image: Annotated[
+        Path, typer.Argument(help="Raw words, a cubin, .cu or .ptx; - is standard input.")
+    ],
     output: Output = None,
     arch: Arch = None,
     kernel: KernelName = None,
+    include: Include = None,
+    define: Define = None,
     as_json: Json = False,
 ) -> None:
     """Disassemble to text that assembles to the same bytes.
@@ -65,7 +72,8 @@ def disasm(
     """
     from encoder.unknown import disassemble_all
 
-    target, code, name = code_arch(arch or "sm_86"), read_bytes(image), name_of(image)
+    target, name = code_arch(arch or "sm_86"), name_of(image)
+    code = read_machine_code(image, arch, include, define)
     with reading(code, name):
         if is_elf(code):
             from encoder.cubin import read_code

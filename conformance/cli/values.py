@@ -1,7 +1,9 @@
 """A kernel's arguments as they are typed on the command line."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,19 @@ def trace_of(text: str) -> Trace:
     return Trace(*(launch_sizes(place) for place in places.groups()))
 
 
+def values_of(texts: Sequence[str]) -> list[Any]:
+    """One file is one buffer, however its path is spelled."""
+    values: list[Any] = []
+    by_file: dict[tuple[int, int], Any] = {}
+    for text in texts:
+        value = value_of(text)
+        if isinstance(value, np.ndarray):
+            status = Path(text).stat()
+            value = by_file.setdefault((status.st_dev, status.st_ino), value)
+        values.append(value)
+    return values
+
+
 def value_of(text: str) -> Any:
     """An array from a .npy file, a number, or a typed one such as `f32:2`.
 
@@ -42,7 +57,7 @@ def _array(path: Path) -> Any:
     try:
         # Mapped, so that a header which promises more than the file holds allocates nothing.
         array = np.lib.format.open_memmap(path, "r")
-    except (ValueError, EOFError, OverflowError) as error:
+    except (ValueError, EOFError, OverflowError, SyntaxError, TokenError, TypeError) as error:
         raise ValueError(f"{path} is not a whole .npy file of numbers") from error
     # The kernel sees raw bytes, in C order and little-endian.
     return np.array(array, array.dtype.newbyteorder("<"), order="C")

@@ -1,7 +1,10 @@
 """A CPU emulator that runs machine code from its bytes, over many threads at once."""
 
-from conformance.emulator.engine import Execution, execute
-from conformance.emulator.memory import sparse_zeros
-from conformance.emulator.trace import Trace
+from conformance.shadowing import naming_shadows
+
+with naming_shadows():
+    from conformance.emulator.engine import Execution, execute
+    from conformance.emulator.memory import sparse_zeros
+    from conformance.emulator.trace import Trace
 
 __all__ = ["Execution", "Trace", "execute", "sparse_zeros"]

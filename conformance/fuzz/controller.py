@@ -5,7 +5,8 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -13,6 +14,7 @@ from unittest.mock import patch
 import pytest
 
 from conformance.fuzz import database
+from reports.files import cause_of, write_whole
 from reports.fuzz import Failure
 
 # A remote worker gets the same arguments, so none is a path of ours. With a root folder that never
@@ -56,7 +58,8 @@ class Controller:
         log = io.StringIO()
         with redirect_stdout(log), patch.dict(os.environ, PYTEST_ADDOPTS=""):
             status = pytest.main(arguments, plugins=[self])
-        (self._out / "fuzz.log").write_text(log.getvalue(), encoding="utf-8")
+        with suppress(OSError):
+            write_whole(self._out / "fuzz.log", log.getvalue().encode(errors="replace"))
         return status
 
     def pytest_configure_node(self, node: Any) -> None:
@@ -89,7 +92,8 @@ class Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         found, test = getattr(report, "fuzz", {}), report.nodeid
-        database.apply(found.get("database", {}), self._out / "examples")
+        with suppress(OSError):  # The database only saves time, and the verdict must not be lost.
+            database.apply(found.get("database", {}), self._out / "examples")
         reason = found.get("reason") or report.longreprtext
         if report.skipped:
             self.skipped[test] = reason
@@ -97,15 +101,17 @@ class Controller:
         self.examples[test] += found.get("examples", 0)
         self.decisions.update(found.get("decisions", {}))
         if report.failed:
-            self.failures[test] = Failure(test, reason, self._keep(found.get("case")))
+            self.failures[test] = self._kept(Failure(test, reason), found.get("case"))
         if found:
             self._on_progress()
 
-    def _keep(self, case: tuple[str, bytes] | None) -> str | None:
+    def _kept(self, failure: Failure, case: tuple[str, bytes] | None) -> Failure:
         if case is None:
-            return None
+            return failure
         name, contents = case
         path = self._out / "failures" / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(contents)
-        return str(path)
+        try:
+            write_whole(path, contents)
+        except OSError as error:
+            return replace(failure, reason=f"{failure.reason}\nIt was not saved: {cause_of(error)}")
+        return replace(failure, case=str(path))

@@ -1,7 +1,6 @@
 """Regression cases, kept in version control and replayed on today's code."""
 
 import os
-import shutil
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -10,6 +9,7 @@ from pathlib import Path
 from conformance.cases import Case, reference_for
 from conformance.fuzz.plain import CHECKS, PlainCase
 from conformance.verification import verify
+from reports.files import write_whole
 
 
 def default_folder() -> Path:
@@ -23,14 +23,15 @@ def pinned(folder: Path) -> list[Path]:
 
 
 def pin(saved: Path, folder: Path) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    return Path(shutil.copy(saved, folder))
+    write_whole(folder / saved.name, saved.read_bytes())
+    return folder / saved.name
 
 
 def load(path: Path) -> Callable[[], object]:
     """A call that raises while the case fails. A file that is not a case raises ValueError now."""
     if path.suffix == ".npz":
         case = Case.load(path)
+        case.require_reference(path)
         # The saved bytes are the faulty kernel's, and would fail for ever.
         return lambda: verify(reference_for(case.kernel), *case.arguments)
     for declares_checks in ("test_admission", "test_encoder", "test_expressions"):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Any, ClassVar, ParamSpec, Self
+from typing import Any, ClassVar, ParamSpec
 
 import pytest
 
@@ -36,13 +36,13 @@ class PlainCase(Stored):
     check: str
     values: dict[str, Any]
 
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Self:
-        case = cls(fields["check"], dict(fields["values"]))
-        if case.check not in CHECKS:
-            raise ValueError(f"no check is called {case.check!r}")
-        inspect.signature(CHECKS[case.check]).bind(**case.arguments())
-        return case
+    def validate(self) -> None:
+        if self.check not in CHECKS:
+            raise ValueError(f"no check is called {self.check!r}")
+        try:
+            inspect.signature(CHECKS[self.check]).bind(**self.arguments())
+        except TypeError as error:
+            raise ValueError(f"its values do not fit the check {self.check}: {error}") from None
 
     def arguments(self) -> dict[str, Any]:
         return _converted(self.values, _READERS)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from functools import wraps
 from inspect import signature
 from pathlib import Path
@@ -131,8 +132,9 @@ class Worker:
         return report
 
     def _save_case(self, error: BaseException | None) -> Path | None:
-        if isinstance(case := getattr(error, "case", None), Case) and case.can_be_saved:
-            return case.save(self._scratch)
-        if isinstance(plain := getattr(error, "plain_case", None), PlainCase):
-            return plain.save_in(self._scratch)
+        with suppress(OSError):
+            if isinstance(case := getattr(error, "case", None), Case) and case.can_be_saved:
+                return case.save(self._scratch)
+            if isinstance(plain := getattr(error, "plain_case", None), PlainCase):
+                return plain.save_in(self._scratch)
         return None

@@ -12,7 +12,7 @@ import numpy as np
 
 from conformance.fault import KernelFault
 from conformance.gpu.driver import Driver, Identity
-from conformance.gpu.errors import DriverError, GpuFault, GpuUnavailable
+from conformance.gpu.errors import DriverError, GpuUnavailable
 from conformance.gpu.launching import Contents, Request, launch_once
 from conformance.gpu.telemetry import Sensors
 from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
@@ -86,13 +86,13 @@ class Gpu:
         try:
             return self._worker.call(deadline, job, *arguments, **options)
         except WorkerLost as error:
-            raise GpuFault("hang" if error.timed_out else "crash", str(error)) from None
+            raise KernelFault("hang" if error.timed_out else "crash", str(error)) from None
         except DriverError as error:
             if error.status in _FAULTS:
-                raise GpuFault(_FAULTS[error.status], str(error)) from None
+                raise KernelFault(_FAULTS[error.status], str(error)) from None
             if error.call.startswith("cuModule") and "OUT_OF_MEMORY" not in error.status:
                 hint = "if this was our cubin, the device gpu-ptx runs the same program as PTX"
-                raise GpuFault(
+                raise KernelFault(
                     "rejected", f"the driver refused the code ({error}); {hint}"
                 ) from None
             raise GpuUnavailable(str(error)) from None

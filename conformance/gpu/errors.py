@@ -1,10 +1,4 @@
-"""What goes wrong on a GPU, through the kernel's fault or the machine's."""
-
-from conformance.fault import KernelFault
-
-
-class GpuFault(KernelFault):
-    """A fault that ended the worker process. A new one takes seconds to start."""
+"""Why something could not be tried on a GPU. A kernel's own failures are KernelFaults."""
 
 
 class GpuUnavailable(RuntimeError):

@@ -82,6 +82,10 @@ def device_copy(driver: Driver, loaded: Loaded, contract: Contract, resources: E
                 * loaded.request.arguments[at].itemsize
             )
     source, target = (resources.enter_context(driver.allocation(moved // 2)) for _ in range(2))
+    # The kernel's own kind of data, since zeros draw less power and may be compressed.
+    pairs = zip(contract.arguments, loaded.request.arguments, strict=True)
+    data = next(value for each, value in pairs if isinstance(each, Buffer) and not each.written)
+    driver.upload(source, np.resize(np.asarray(data).view(np.uint8), moved // 2))
     return lambda: driver.call("cuMemcpyDtoDAsync", target, source, moved // 2, STREAM)
 
 

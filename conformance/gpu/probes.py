@@ -1,7 +1,7 @@
 """One small experiment for each assumption about the hardware that no vendor tool can settle."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -128,11 +128,10 @@ PROBES: dict[str, Callable[[Gpu], str]] = {
 }
 
 
-def run_probes(gpu: Gpu) -> Iterator[ProbeResult]:
-    for assumption, probe in PROBES.items():
-        try:
-            yield ProbeResult(assumption, "passed", probe(gpu))
-        except (_Refuted, KernelFault) as error:
-            yield ProbeResult(assumption, "failed", str(error))
-        except GpuUnavailable as error:
-            yield ProbeResult(assumption, "not run", str(error))
+def run_probe(assumption: str, gpu: Gpu) -> ProbeResult:
+    try:
+        return ProbeResult(assumption, "passed", PROBES[assumption](gpu))
+    except (_Refuted, KernelFault) as error:
+        return ProbeResult(assumption, "failed", str(error))
+    except GpuUnavailable as error:
+        return ProbeResult(assumption, "not run", str(error))

@@ -11,14 +11,16 @@ from conformance.gpu.errors import GpuUnavailable
 from reports.results import EXIT_STATUS
 
 
+def wants_gpu(config: pytest.Config) -> bool:
+    unnegated = re.sub(r"\bnot\s+(gpu|perf)\b", "", config.getoption("markexpr"))
+    return bool(re.search(r"\b(gpu|perf)\b", unnegated))
+
+
 class GpuSelection:
     """They run only when `-m` asks for them, and then the lack of a GPU is an error."""
 
     def __init__(self, config: pytest.Config) -> None:
-        expression = config.getoption("markexpr")
-        self._wanted = bool(
-            re.search(r"\b(gpu|perf)\b", re.sub(r"\bnot\s+(gpu|perf)\b", "", expression))
-        )
+        self._wanted = wants_gpu(config)
         seconds = config.getoption("sassgate_seconds")
         self._stop_at = None if seconds is None else time.monotonic() + seconds
 

@@ -15,8 +15,6 @@ from conformance.verification import judge, lay_out
 from reference_kernels.contract import Argument
 from reference_kernels.matmul.build import build
 from reference_kernels.matmul.shape import Shape
-from reference_kernels.scatter.build import build_named
-from reference_kernels.scatter.geometry import NAMED
 from reports.perf import Timing
 from strategies.data import make_arguments
 
@@ -38,7 +36,8 @@ _FAITHFUL: dict[str, Callable[..., rk.Kernel]] = {
         rk.build_softmax, "causal-backward-1024", rows=2**15
     ),
     "update 8388608": partial(rk.build_gradient_update, 2**23),
-    **{f"scatter {name}": partial(build_named, name) for name in NAMED},
+    "scatter 32768x1024": partial(rk.build_scatter, 2**15, 1024, 2**15),
+    "scatter 131072x256": partial(rk.build_scatter, 2**17, 256, 2**17),
 }
 CASES = {f"tuned {name}": partial(make, tuned=True) for name, make in _FAITHFUL.items()} | _FAITHFUL
 """Each name starts with the subject that it counts toward. The tuned ones come first, in case time

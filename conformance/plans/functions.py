@@ -1,13 +1,16 @@
 """A user's function from a Problem to a Kernel, found by `file.py:name` or `module:name`."""
 
+import re
 import sys
 import traceback
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from conformance.plans.plan import Builder, declines
+from conformance.plans.plan import Builder, Subject, declines
+from conformance.shadowing import PACKAGES, shadowed
 from reference_kernels import Kernel, Problem
 from reference_kernels.refusal import suggestion
 
@@ -21,11 +24,15 @@ def load_function(reference: str, folder: Path) -> Builder:
     if path and not path.is_file():
         raise ValueError(f"there is no file {path}")
     # Last, so that it can import its neighbours and they cannot shadow our packages.
-    sys.path.append(str((path.parent if path else folder).resolve()))
+    beside = (path.parent if path else folder).resolve()
+    sys.path.append(str(beside))
     try:
         module = _from_file(path) if path else import_module(home)
     except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        _require_unshadowed(beside, [each.filename for each in frames])
         raise ValueError(f"importing {home} raised {_described(error, path)}") from error
+    _require_unshadowed(beside, [str(vars(each).get("__file__")) for each in _modules()])
     functions = [key for key, value in vars(module).items() if callable(value)]
     if name not in functions:
         raise ValueError(f"{home} has no function {name!r}; {suggestion(name, functions)}")
@@ -41,6 +48,27 @@ def load_function(reference: str, folder: Path) -> Builder:
         return kernel
 
     return build
+
+
+def subject_of(reference: str, folder: Path) -> Subject:
+    home, _, name = reference.rpartition(":")
+    return Subject(folder / home if home.endswith(".py") else home, (name,))
+
+
+def _require_unshadowed(folder: Path, files: Sequence[str]) -> None:
+    """A user's file that imports its neighbour `encoder` gets ours, and may not even notice."""
+    for name in PACKAGES:
+        if problems := shadowed([str(folder)], [name]):
+            imports = re.compile(rf"(?m)^\s*(from\s+|import\s+([\w.]+\s*,\s*)*){name}\b".encode())
+            sources = (Path(each).resolve() for each in files if each.endswith(".py"))
+            own = (each for each in sources if folder in each.parents[:2] and each.is_file())
+            if any(imports.search(each.read_bytes()) for each in own):
+                raise ValueError(problems[0])
+            print(f"sassgate: {problems[0]}", file=sys.stderr)
+
+
+def _modules() -> list[ModuleType]:
+    return [each for each in [*sys.modules.values()] if type(each) is ModuleType]
 
 
 def _from_file(path: Path) -> ModuleType:

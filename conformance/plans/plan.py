@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from reference_kernels import Kernel, Problem, Refused
 from strategies.data import KINDS
@@ -16,6 +17,21 @@ def declines(error: Exception) -> bool:
     return isinstance(error, Refused) and error.code != "InvalidArgument"
 
 
+class Subject(NamedTuple):
+    """Which kernel is meant: its file or module, and whatever else tells it from its neighbours."""
+
+    home: Path | str
+    names: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (str(self.home), *self.names)))
+
+    @property
+    def key(self) -> str:
+        """The same however the path is spelled."""
+        return str(self._replace(home=self.home.resolve()) if isinstance(self.home, Path) else self)
+
+
 @dataclass(frozen=True)
 class Plan:
     """`contract` and `sizes` are what `strategies.problems` takes."""
@@ -25,6 +41,7 @@ class Plan:
     sizes: Mapping[str, Any] = field(default_factory=dict)
     kinds: Sequence[str] = KINDS
     allow: Sequence[str] = ()
+    subject: Subject = Subject("")  # noqa: RUF009
 
 
 def span(name: str, least: int, most: int, multiple: int) -> range:

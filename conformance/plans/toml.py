@@ -1,17 +1,19 @@
 """A plan out of a TOML file. Paths in it are relative to the file."""
 
+import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from conformance.compiling import Flags
 from conformance.emulator.engine import allowances
 from conformance.files import read_file
 from conformance.loading import load_kernel
 from conformance.plans import expressions
-from conformance.plans.functions import load_function
-from conformance.plans.plan import Builder, Plan, span
+from conformance.plans.functions import load_function, subject_of
+from conformance.plans.plan import Builder, Plan, Subject, span
 from reference_kernels import Kernel, Problem
 from reference_kernels.arguments import typed_number
 from reference_kernels.problems import family_of
@@ -21,16 +23,25 @@ from strategies.data import KINDS
 
 FORMAT = 1
 MAX_BYTES = 2**20
-_LAUNCH = ("code", "kernel", "grid", "block", "shared_bytes", "args")
+MAX_KEY_PARTS = 8
+MAX_TABLES = 1000
+_LAUNCH = ("code", "kernel", "arch", "include", "define", "grid", "block", "shared_bytes", "args")
 _KEYS = ("format", "contract", "problem", "data", "allow", "function", *_LAUNCH)
 _TYPES = {int: "an integer", str: "a string", list: "a list", dict: "a table"}
+
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MAX_KEY_PARTS}}}")
+_OPENS_A_TABLE = re.compile(r"(?m)^[ \t]*+(?:\[|[^#\n=.]*+\.[^\n=]*+=)|\{")
 
 T = TypeVar("T")
 Table = Mapping[str, Any]
 
 
-def read_plan(path: Path, *, code: Path | None = None, kernel: str | None = None) -> Plan:
-    """`code` and `kernel` take the place of the file's own."""
+def read_plan(
+    path: Path, *, code: Path | None = None, kernel: str | None = None, flags: Flags | None = None
+) -> Plan:
+    """`code` and `kernel` take the place of the file's own, and `flags` come on top of its own."""
+    flags = flags or Flags()
     contents = read_file(path, MAX_BYTES)
     with _at(str(path)):
         table = _parsed(contents)
@@ -46,12 +57,21 @@ def read_plan(path: Path, *, code: Path | None = None, kernel: str | None = None
         allow = sorted(allowances(_get(table, "allow", list, [])))
         if "function" not in table:
             code = code or path.parent / _get(table, "code", str)
-            build = _launcher(table, contract, code, kernel or _get(table, "kernel", str, ""))
-        elif code or kernel or any(key in table for key in _LAUNCH):
+            kernel, flags = kernel or _get(table, "kernel", str, ""), _flags(table, path, flags)
+            build = _launcher(table, contract, code, kernel, flags)
+            subject = Subject(code, (kernel, flags.arch or "", *flags.define))
+        elif code or kernel or flags != Flags() or any(key in table for key in _LAUNCH):
             raise ValueError(f"a function makes its own launch, so leave out {', '.join(_LAUNCH)}")
         else:
-            build = load_function(_get(table, "function", str), path.parent)
-    return Plan(build, contract, sizes, kinds, allow)
+            function = _get(table, "function", str)
+            build, subject = load_function(function, path.parent), subject_of(function, path.parent)
+    return Plan(build, contract, sizes, kinds, allow, subject)
+
+
+def _flags(table: Table, path: Path, given: Flags) -> Flags:
+    folders = [path.parent / str(each) for each in _get(table, "include", list, [])]
+    own = Flags.of(_get(table, "arch", str, "") or None, folders, _get(table, "define", list, []))
+    return Flags(given.arch or own.arch, given.include + own.include, own.define + given.define)
 
 
 @contextmanager
@@ -64,7 +84,14 @@ def _at(place: str) -> Iterator[None]:
 
 def _parsed(contents: bytes) -> Table:
     try:
-        return tomllib.loads(contents.decode("utf-8-sig"))
+        text = contents.decode("utf-8-sig")
+        # tomllib takes memory by the square of a key's parts, and a kilobyte for each table.
+        code = re.sub(r"(?m)^[ \t]*+#.*", "", text)
+        if _LONG_KEY.search(code):
+            raise ValueError(f"it has a key of more than {MAX_KEY_PARTS} dotted parts")
+        if len(_OPENS_A_TABLE.findall(code)) > MAX_TABLES:
+            raise ValueError(f"it has more than {MAX_TABLES} tables and dotted keys")
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise ValueError("it is not text in UTF-8, as TOML must be") from None
     except RecursionError:
@@ -132,7 +159,7 @@ def _kinds(kinds: list[Any]) -> list[str]:
     return kinds
 
 
-def _launcher(table: Table, contract: str, code: Path, kernel: str) -> Builder:
+def _launcher(table: Table, contract: str, code: Path, kernel: str, flags: Flags) -> Builder:
     least = Problem(contract)
     sizes = [name for name, value in least.values.items() if type(value) is int]
     arguments = [each.name for each in least.contract.arguments]
@@ -156,6 +183,9 @@ def _launcher(table: Table, contract: str, code: Path, kernel: str) -> Builder:
             args=[each(problem.values) for each in args],
             shared_bytes=shared_bytes(problem.values),
             contract=problem.contract,
+            arch=flags.arch,
+            include=flags.include,
+            define=flags.define,
         )
 
     return build

@@ -68,6 +68,15 @@ SAMPLES = {
         COUNT_AND_POINTER,
         shared_bytes=272,
     ),
+    "dynamic shared": Sample(
+        START
+        + """
+        mov.u32 %at, dynamic;  mad.lo.u32 %at, %lane, 4, %at;  st.shared.u32 [%at], %lane;
+        bar.sync 0;
+        ld.shared.u32 %value, [dynamic];  st.global.u32 [%out], %value;
+        """,
+        COUNT_AND_POINTER,
+    ),
     "divergent": Sample(
         START
         + "@%done bra LAST;"
@@ -93,6 +102,7 @@ def compiled(sample, arch):
         for each in sample.parameters
     )
     head = f".version 9.0\n.target {arch}\n.address_size 64\n"
+    head += ".extern .shared .align 16 .b8 dynamic[];\n" if "dynamic" in sample.body else ""
     return vendor.ptxas(
         f"{head}.visible .entry k({parameters}) {{ {sample.body} ret; }}", arch.name
     )

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import strategies
-from conformance import run, verify
+from conformance import KernelFault, run, verify
 from conformance.gpu.device import open_gpu
 from conformance.profiles import examples
 from conformance.suite import for_each
@@ -44,7 +44,11 @@ def on_both(body, seed):
     """R8 to R23 and the predicates of every thread, from the emulator and from the GPU."""
     kernel, emulated, real = program_around(body), program_arguments(seed), program_arguments(seed)
     run(kernel, *emulated, arch=open_gpu().native_arch)
-    run(kernel, *real, device="gpu")
+    try:
+        run(kernel, *real, device="gpu")
+    except KernelFault as fault:
+        fault.add_note(f"in: {body}")
+        raise
     return emulated[0], real[0]
 
 

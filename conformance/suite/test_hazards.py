@@ -10,7 +10,7 @@ import reference_kernels as rk
 import strategies
 from conformance import KernelFault, WrongAnswer, run, verify
 from conformance.cases import Case
-from conformance.failures import HazardsFound
+from conformance.failures import assert_clean
 from conformance.suite import for_each
 from conformance.suite.extremes import assert_last_block_is_right
 from conformance.suite.small import SMALL
@@ -29,12 +29,6 @@ from strategies.data import make_arguments
 
 pytestmark = pytest.mark.gate("hazards")
 each_orientation = for_each("orientation", ORIENTATIONS, "matmul {}".format)
-
-
-def assert_clean(code):
-    __tracebackhide__ = True
-    if findings := find_hazards(code):
-        raise HazardsFound(code, findings[:5])
 
 
 @for_each("name", CATALOGUE, lambda name: CATALOGUE[name].subject)

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 import reference_kernels as rk
 import strategies
 from conformance import run, verify
+from conformance.failures import assert_clean
 from conformance.profiles import examples
 from conformance.suite import for_each
 from conformance.suite.small import SMALL
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
-from encoder import find_hazards, vendor
+from encoder import vendor
 from encoder.arch import ARCHS
 from encoder.cubin import read_cubin
 from encoder.image import decode_program, words
@@ -29,7 +30,7 @@ each_arch = pytest.mark.parametrize("arch", ARCHS)
 
 def assert_agrees(kernel, arguments, arch):
     """Clean, and bit for bit the original's result under that architecture's tensor cores."""
-    assert not find_hazards(lower(kernel, arch))
+    assert_clean(lower(kernel, arch))
     original = verify(kernel, *arguments, tensor_core=arch).outputs
     lowered = verify(kernel, *arguments, arch=arch).outputs
     assert all(lowered[name].tobytes() == original[name].tobytes() for name in original)
@@ -53,15 +54,15 @@ def test_every_named_kernel_lowers_to_a_clean_valid_cubin(subject, arch):
     for kernel in (entry.build() for entry in CATALOGUE.values() if entry.subject == subject):
         stored = read_cubin(kernel.cubin(arch))
         assert stored.image.startswith(lower(kernel, arch).image)
-        assert not find_hazards(stored), kernel.name
+        assert_clean(stored)
 
 
 @pytest.mark.subject("encoder")
 @each_arch
 @given(kernel=strategies.programs(), seed=st.integers(0, 2**32))
 def test_a_lowered_program_agrees_with_the_original(arch, kernel, seed):
-    assert not find_hazards(kernel)
-    assert not find_hazards(lower(kernel, arch))
+    assert_clean(kernel)
+    assert_clean(lower(kernel, arch))
     original, lowered = program_arguments(seed), program_arguments(seed)
     run(kernel, *original, tensor_core=arch)
     run(kernel, *lowered, arch=arch)

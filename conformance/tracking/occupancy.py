@@ -25,5 +25,6 @@ def resident_warps(kernel: Kernel) -> int:
     """For a lowered kernel, whose register count is what the hardware allocates."""
     limits, warps = _LIMITS[kernel.arch], -(-math.prod(kernel.block) // 32)
     by_registers = _PARTITIONS * (_REGISTERS_PER_PARTITION // (32 * kernel.registers))
-    by_shared = limits.shared_bytes // (kernel.shared_bytes + _SHARED_BYTES_RESERVED)
+    shared_bytes = kernel.shared_bytes + kernel.dynamic_shared_bytes
+    by_shared = limits.shared_bytes // (shared_bytes + _SHARED_BYTES_RESERVED)
     return warps * min(limits.blocks, min(limits.warps, by_registers) // warps, by_shared)

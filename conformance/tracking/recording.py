@@ -1,12 +1,17 @@
-"""Adding a timing to the history, with when and on what code it was taken."""
+"""Taking a timing, and adding it to the history with when and on what code it was taken."""
 
-import datetime
 import subprocess
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from conformance.fault import KernelFault
+from conformance.gpu.device import ROUTES
+from conformance.gpu.errors import GpuUnavailable
+from conformance.verification import WrongAnswer
 from reports import history
-from reports.perf import Timing
+from reports.perf import Timing, Verdict, label
+from reports.runs import now
 
 
 def _commit() -> str | None:
@@ -18,8 +23,24 @@ def _commit() -> str | None:
         return None
 
 
+def stamped(timing: Timing) -> Timing:
+    return replace(timing, commit=_commit(), date=now())
+
+
 def record(timing: Timing, path: Path) -> Timing:
-    now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    stamped = replace(timing, commit=_commit(), date=now)
-    history.append(path, stamped)
-    return stamped
+    history.append(path, timing := stamped(timing))
+    return timing
+
+
+def label_of(case: str, device: str) -> str:
+    return label(case, ROUTES.get(device, "cpu"))
+
+
+def timing_or_verdict(measure: Callable[[], Timing]) -> Timing | Verdict:
+    """A case that is wrong, or that cannot run, has a verdict in place of a timing."""
+    try:
+        return measure()
+    except (KernelFault, WrongAnswer) as error:
+        return Verdict("fail", f"not timed, since it is wrong: {error}")
+    except GpuUnavailable as error:
+        return Verdict("inconclusive", f"not timed: {error}")

@@ -15,6 +15,7 @@ from encoder.operands import PT, Relative
 TEXT_ALIGNMENT = 128
 _FEWEST_NOPS = 8
 _PADDING_CONTROL = Control(stall=0)
+_SHARED_ACCESSES = ("LDS", "STS", "LDSM", "LDGSTS", "ATOMS")
 
 
 class CodeFacts(NamedTuple):
@@ -24,6 +25,7 @@ class CodeFacts(NamedTuple):
     barriers: int = 0
     shuffles: tuple[int, ...] = ()
     may_diverge: bool = False
+    uses_shared: bool = False
 
 
 def code_facts(program: Sequence[Instruction]) -> CodeFacts:
@@ -36,6 +38,9 @@ def code_facts(program: Sequence[Instruction]) -> CodeFacts:
         barriers=max(barriers, default=-1) + 1,
         shuffles=places("SHFL"),
         may_diverge=any(each.mnemonic == "BRA" and each.guard != PT for each in program),
+        uses_shared=any(
+            each.mnemonic in _SHARED_ACCESSES and each.guard != ~PT for each in program
+        ),
     )
 
 

@@ -270,9 +270,9 @@ def foreign(data: bytes) -> str | None:
     if data.startswith(_FATBIN_MAGIC):
         return "a fatbin, not a cubin; extract its cubins with cuobjdump -xelf all"
     if re.search(rb"(?m)^\.version\s+\d", data[:1024]) and b".target" in data[:1024]:
-        return "PTX text, not a cubin; compile it with ptxas"
+        return "PTX text, not a cubin; name it .ptx, or compile it with ptxas"
     if re.search(rb"__global__\s+void|(?m:^)#include\s*[<\"]", data[:4096]):
-        return "CUDA source, not a cubin; compile it with nvcc -cubin -arch=sm_86 -lineinfo"
+        return "CUDA source, not a cubin; name it .cu, or compile it with nvcc -cubin -arch=sm_86"
     return None
 
 

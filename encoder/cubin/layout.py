@@ -42,7 +42,8 @@ _READ, _READ_EXECUTE, _READ_WRITE = 4, 5, 6
 def lay_out(binary: Binary, text: bytes, facts: CodeFacts) -> bytes:
     """The file for this padded code and the Binary's resources. Nothing is checked."""
     arch = get_arch(binary.arch)
-    order = _section_order(binary, arch)
+    # Dynamic shared memory gets a section too, with no bytes of its own.
+    order = _section_order(binary, arch, has_shared=binary.has_shared or facts.uses_shared)
     index = {name: at for at, name in enumerate(order)}
     symbols = list(_symbols(binary, arch, index, len(text)))
     names, name_starts = elf.string_table(order)
@@ -59,11 +60,11 @@ def lay_out(binary: Binary, text: bytes, facts: CodeFacts) -> bytes:
     return elf.pack(flags, placed, name_starts, _segments(arch, placed))
 
 
-def _section_order(binary: Binary, arch: Arch) -> list[str]:
+def _section_order(binary: Binary, arch: Arch, has_shared: bool) -> list[str]:
     name = binary.name
     first = ["", ".shstrtab", ".strtab", ".symtab", ".debug_frame", _TOOL_NOTE, _CUDA_NOTE]
     info, text, constants = f".nv.info.{name}", f".text.{name}", f".nv.constant0.{name}"
-    shared = [f".nv.shared.{name}"] if binary.shared_bytes else []
+    shared = [f".nv.shared.{name}"] if has_shared else []
     if arch.sm < 90:
         relocations = [".nv.rel.action", ".rel.debug_frame"]
         return [*first, ".nv.info", info, ".nv.callgraph", *relocations, constants, text, *shared]
@@ -83,7 +84,9 @@ def _symbols(binary: Binary, arch: Arch, index: dict[str, int], size: int) -> It
     text, constants = f".text.{binary.name}", f".nv.constant0.{binary.name}"
     kernel = Symbol(binary.name, elf.GLOBAL_FUNCTION, elf.KERNEL_ENTRY, index[text], 0, size)
     yield Symbol("")
-    yield from of_sections(_TOOL_NOTE, _CUDA_NOTE, text, f".nv.shared.{binary.name}")
+    yield from of_sections(_TOOL_NOTE, _CUDA_NOTE, text)
+    if binary.shared_bytes:
+        yield from of_sections(f".nv.shared.{binary.name}")
     if arch.sm < 90:
         yield from of_sections(constants, ".debug_frame", ".nv.callgraph", ".nv.rel.action")
         yield kernel
@@ -91,9 +94,10 @@ def _symbols(binary: Binary, arch: Arch, index: dict[str, int], size: int) -> It
     reserved = _reserved_section_bytes(arch)
     yield Symbol(".nv.reservedSmem.offset0", elf.WEAK_OBJECT, value=reserved, size=4)
     yield Symbol("__nv_reservedSMEM_offset_0_alias", elf.WEAK, 0xA0, index[_RESERVED], reserved)
-    if binary.shared_bytes and arch.sm < 100:
+    has_shared = f".nv.shared.{binary.name}" in index
+    if has_shared and arch.sm < 100:
         yield Symbol("", other=1)  # What ptxas leaves in the place of the next one.
-    elif binary.shared_bytes:
+    elif has_shared:
         cap = arch.reserved_shared_bytes
         yield Symbol(".nv.reservedSmem.cap", elf.WEAK_OBJECT, value=cap, size=4)
     yield from of_sections(".debug_frame", ".nv.callgraph")

@@ -6,7 +6,7 @@ inlining, and would leave a fault in `atomicAdd` on a line of a CUDA header.
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from encoder.bits import WORD_BYTES
 from encoder.cubin import elf
 from encoder.errors import EncodingError
 
-_SECTION = ".debug_line"
+_SECTION, _PTX_SECTION = ".debug_line", ".nv_debug_line_sass"
 # Published in DWARF 2, section 6.2.5.
 _EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE = range(5)
 _CONST_ADD_PC, _FIXED_ADVANCE_PC = 8, 9
@@ -27,6 +27,9 @@ _TOOLKIT_FOLDER = re.compile(r"(cuda|nvidia|targets|^/usr).{0,200}[/\\]include\b
 _LONGEST_NUMBER = 10
 
 
+_Place = tuple[int, tuple[str, int]]
+
+
 class _Row(NamedTuple):
     address: int
     file: int
@@ -36,7 +39,23 @@ class _Row(NamedTuple):
 
 def read_lines(file: elf.Elf, text: str) -> tuple[SourceLine, ...]:
     """For the code in the section `text`. There are none without a line table or pyelftools."""
-    table = file.find(_SECTION)
+    return _read(file, text, _SECTION, _sequence)
+
+
+def read_ptx_lines(file: elf.Elf, text: str, name: str) -> tuple[SourceLine, ...]:
+    """Like `read_lines`, for the lines of the PTX itself, which is the file called `name`."""
+
+    def sequence(table: bytes, start: int) -> Iterator[_Place]:
+        rows = _rows(table, start, _header(table, start))
+        return ((row.address, (name, row.line)) for row in rows if row.line > 0)
+
+    return _read(file, text, _PTX_SECTION, sequence)
+
+
+def _read(
+    file: elf.Elf, text: str, section: str, sequence: Callable[[bytes, int], Iterator[_Place]]
+) -> tuple[SourceLine, ...]:
+    table = file.find(section)
     if not table:
         return ()
     try:
@@ -47,12 +66,12 @@ def read_lines(file: elf.Elf, text: str) -> tuple[SourceLine, ...]:
 
     index, places = file.index(text), {}
     # A sequence starts by setting its address to that of a function.
-    starts = {each.offset: each for each in file.relocations(_SECTION)}
+    starts = {each.offset: each for each in file.relocations(section)}
     try:
         for offset, start in sorted(starts.items()):
             if start.symbol.section == index:
                 base = start.symbol.value + start.addend
-                for address, place in _sequence(table.data, offset - len(_SEQUENCE_START)):
+                for address, place in sequence(table.data, offset - len(_SEQUENCE_START)):
                     places[(base + address) // WORD_BYTES] = place
     except (ELFError, ConstructError, LookupError, ArithmeticError, ValueError):
         raise EncodingError("the cubin's line table is damaged; compile it again") from None
@@ -63,7 +82,7 @@ def read_lines(file: elf.Elf, text: str) -> tuple[SourceLine, ...]:
     )
 
 
-def _sequence(table: bytes, start: int) -> Iterator[tuple[int, tuple[str, int]]]:
+def _sequence(table: bytes, start: int) -> Iterator[_Place]:
     """Each row's address, file and line. A row of a CUDA header gives way to its caller's."""
     if not table.startswith(_SEQUENCE_START, start):
         raise ValueError("no sequence starts here")

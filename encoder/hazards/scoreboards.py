@@ -8,7 +8,8 @@ B. A unit works in order, so a wait on one instruction frees the sources of thos
    that unit and, except for global memory, completes their results. For sources, shared and global
    memory count as one unit.
 C. For the same reason an instruction may overwrite what an earlier one of its unit has yet to read
-   or write. A global load is only seen to do that to the sources of another global load.
+   or write. A global load is only seen to do that to the sources of another global load, and a
+   local one also to those of a shared access.
 
 A barrier is not a wait. But one without DEFER_BLOCKING, which ptxas emits up to CUDA 12.2, frees
 the sources of the accesses before it.
@@ -84,8 +85,10 @@ def walk(
                 apart = guard_holds and excludes(first, second)
                 used = held & ({second.guard_name} if apart else second.reads | {second.guard_name})
                 read = used if of_results else frozenset()
-                may_overwrite = second.unit is Unit.SHARED or (
-                    first.writes and second.unit is first.unit
+                may_overwrite = (
+                    second.unit is Unit.SHARED
+                    or (first.writes and second.unit is first.unit)
+                    or (second.loads_local and first.unit is Unit.SHARED)
                 )
                 written = (
                     frozenset()

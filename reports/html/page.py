@@ -9,7 +9,7 @@ from reports.html import figures
 from reports.html.wrong_map import outline
 from reports.mutation import Campaign
 from reports.results import Results, describe_machine, printable, verdict
-from reports.statistics import estimate
+from reports.statistics import duration, estimate
 
 
 def render(bundle: Bundle) -> str:
@@ -22,7 +22,11 @@ def render(bundle: Bundle) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        verdict=verdict, machine=describe_machine, estimate=estimate, outline=outline
+        verdict=verdict,
+        machine=describe_machine,
+        estimate=estimate,
+        outline=outline,
+        duration=duration,
     )
     results = bundle.results or Results("", [])
     timed = bundle.timings.timings if bundle.timings else []
@@ -34,7 +38,7 @@ def render(bundle: Bundle) -> str:
         failure_numbers={each.test: at for at, each in enumerate(failures, start=1)},
         notes=sorted({(each.subject, note) for each in results.results for note in each.notes}),
         fates=_fates_by_subject(bundle.campaign) if bundle.campaign else {},
-        timed={timing.case: timing for timing in timed},
+        timed={timing.label: timing for timing in timed},
         ratios=figures.ratios(timed),
         trends=figures.trends(bundle.history.timings),
         telemetry=figures.telemetry(results.results, bundle.history.timings or timed),

@@ -1,0 +1,51 @@
+"""Writing a file whole or not at all, and one writer at a time."""
+
+import fcntl
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """The file keeps its old contents, or stays absent, until all of the new ones are written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    target = path.resolve()  # A link stays a link.
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, contents: bytes) -> None:
+    with replacing(path) as file:
+        file.write(contents)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """The lock is on the file's folder, since the file itself is replaced."""
+    folder = path.resolve().parent
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def cause_of(error: Exception) -> str:
+    """The file and what is wrong with it, without Python's `[Errno 2]`."""
+    if isinstance(error, OSError) and error.filename:
+        is_no_folder = isinstance(error, FileExistsError)
+        return f"{error.filename}: {'Not a directory' if is_no_folder else error.strerror}"
+    return str(error)

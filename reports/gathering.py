@@ -1,0 +1,53 @@
+"""All the results in one folder, as one bundle."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from reports.bundle import Bundle
+from reports.hardware import HardwareRecord
+from reports.history import History
+from reports.mutation import MUTATION_FILE, Campaign
+from reports.perf import Timing, Timings, Verdict
+from reports.results import RESULTS_FILE, Results
+from reports.runs import Run, read_runs
+
+
+def newest_timings(past: History, records: Sequence[HardwareRecord]) -> list[Timing]:
+    """The history's, and those of hardware records unless the history has a later one."""
+    timings = [*(each for record in records for each in record.speed.timings), *past.latest()]
+    newest = {each.key: each for each in sorted(timings, key=lambda each: each.date)}
+    return [each for each in timings if newest[each.key] is each]
+
+
+def gather(out: Path, past: History, records: Sequence[HardwareRecord], judged: Timings) -> Bundle:
+    """`judged` has today's verdicts on timings, which take the place of those given at the time."""
+    parts = [Results.load(out / RESULTS_FILE)] if (out / RESULTS_FILE).exists() else []
+    parts += [record.results for record in records]
+    results = [each for part in parts for each in part.results]
+
+    timings, verdicts = [*judged.timings], dict(judged.verdicts)
+    for record in records:
+        speed = record.speed
+        timed = {each.label for each in speed.timings}
+        timings += [each for each in speed.timings if each.label not in verdicts]
+        for case, verdict in speed.verdicts.items():
+            if case not in verdicts or case not in timed:
+                verdicts[case] = verdict
+
+    in_history = {each.label for each in past.latest()}
+    runs = [_judged_anew(run, in_history, judged.verdicts) for run in read_runs(out)]
+    return Bundle(
+        Results(parts[0].profile, results) if parts else None,
+        Campaign.load(out / MUTATION_FILE) if (out / MUTATION_FILE).exists() else None,
+        Timings(timings, verdicts) if verdicts else None,
+        past,
+        [*runs, *(record.run for record in records)],
+    )
+
+
+def _judged_anew(run: Run, in_history: set[str], verdicts: dict[str, Verdict]) -> Run:
+    if not run.timed or run.subject not in in_history:
+        return run
+    verdict = verdicts.get(run.subject, Verdict("measured", "its speed was not judged"))
+    return replace(run, outcome=verdict.as_outcome, detail=verdict.reason)

@@ -1,0 +1,116 @@
+"""The last result of each command for each kernel, so that no report can pass over a failure.
+
+Each is a file of its own, so commands that run at once cannot lose each other's.
+"""
+
+import datetime
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar
+
+from reports.results import Outcome
+from reports.stored import Stored
+
+RUNS_FOLDER = "runs"
+UNFINISHED = "it was started, and did not finish"
+_LONGEST_TEXT = 4000
+
+
+@dataclass(frozen=True)
+class Run(Stored):
+    """`failures` gives the reason for each test that failed, if the command has several."""
+
+    KIND: ClassVar[str] = "run"
+
+    command: str
+    subject: str
+    outcome: Outcome
+    date: str
+    seconds: float = 0.0
+    detail: str = ""
+    failures: dict[str, str] = field(default_factory=dict)
+    timed: bool = False
+    """Whether its outcome is that of a timing, which the history can judge anew."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.command} {self.subject}".strip()
+
+    @property
+    def when(self) -> str:
+        return self.date.replace("T", " ").replace("+00:00", " UTC")
+
+    @property
+    def explanation(self) -> str:
+        failures = (f"{test}: {reason}" for test, reason in self.failures.items())
+        return "\n".join([self.detail, *failures]).strip()
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+
+
+def shortened(text: str, most: int) -> str:
+    """The end is kept too, since that is where a failure says how to replay it."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]} … ({len(text) - most} characters cut) … {text[-most // 2 :]}"
+
+
+class Slot:
+    """Where one command keeps its result for one kernel. `key` tells kernels of one name apart."""
+
+    def __init__(self, out: Path, command: str, subject: str = "", key: str | None = None) -> None:
+        self._command, self._subject = command, subject
+        digest = hashlib.sha256(ascii((command, key or subject)).encode()).hexdigest()
+        self.path = out / RUNS_FOLDER / f"{_prefix(command)}{digest[:16]}.json"
+
+    def earlier(self) -> Run | None:
+        try:
+            return Run.load(self.path)
+        except (OSError, ValueError):
+            return None
+
+    def start(self) -> None:
+        """A pass is void from here on, even if the command is killed. A failure stands."""
+        earlier = self.earlier()
+        if not earlier or earlier.outcome != "failed":
+            self.clear()  # First, in case there is no room to write.
+            self.finish("not run", detail=UNFINISHED)
+
+    def finish(
+        self,
+        outcome: Outcome,
+        seconds: float = 0.0,
+        detail: str = "",
+        *,
+        failures: dict[str, str] | None = None,
+        only: Collection[str] | None = None,
+        timed: bool = False,
+    ) -> None:
+        """If `only` some tests were run, the earlier failures of the others stand."""
+        failures = {test: shortened(why, _LONGEST_TEXT) for test, why in (failures or {}).items()}
+        if only is not None and (earlier := self.earlier()):
+            failures |= {test: why for test, why in earlier.failures.items() if test not in only}
+        run = Run(self._command, self._subject, "failed" if failures else outcome, now(), seconds)
+        detail = shortened(detail, _LONGEST_TEXT)
+        replace(run, detail=detail, failures=failures, timed=timed).save(self.path)
+
+    def clear(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+
+def read_runs(out: Path) -> list[Run]:
+    runs = map(Run.load, (out / RUNS_FOLDER).glob("*.json"))
+    return sorted(runs, key=lambda run: (run.command, run.subject))
+
+
+def forget(out: Path, command: str) -> None:
+    for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}*.json"):
+        path.unlink(missing_ok=True)
+
+
+def _prefix(command: str) -> str:
+    return f"{'_'.join(command.replace('-', ' ').split())}-"
