@@ -142,6 +142,15 @@ def _keep_one(values: Array, axis: int, groups: int, turn: int, rng: np.random.G
         lines[np.arange(length) != kept[:, None]] = 0
 
 
+def _kind_of_input(contract: Contract, kind: str, turn: int, number: int) -> str:
+    multiplies = contract.family in ("matmul", "softmax-backward")
+    # Subnormal times subnormal is next to nothing, so some turns keep inputs ordinary.
+    if kind == "subnormal" and (turn if multiplies else turn + 2) % 3 == number % 2:
+        return "normal"
+    # Zero times an infinity or a NaN is a NaN, which a kernel that skips zeros loses.
+    return "sparse" if kind == "special" and multiplies and turn % 3 == number else kind
+
+
 def _floats(
     contract: Contract, each: Buffer | Scalar, kind: str, turn: int, rng: np.random.Generator
 ) -> Array:
@@ -204,9 +213,8 @@ def make_arguments(
                 _ids(ids, geometry.rows, geometry.destination_rows, rng).astype("int32")[None]
             )
         else:
-            # Subnormal times subnormal is next to nothing, so some turns keep inputs ordinary.
-            ordinary = kind == "subnormal" and turn % 3 == len(floats) % 2
-            floats.append(_floats(contract, each, "normal" if ordinary else kind, turn, rng))
+            own = _kind_of_input(contract, kind, turn, len(floats))
+            floats.append(_floats(contract, each, own, turn, rng))
             made.append(floats[-1] if isinstance(each, Buffer) else floats[-1].reshape(()))
     for position, choice in planted:
         element, which = divmod(position, len(floats))

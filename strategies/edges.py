@@ -9,6 +9,7 @@ from reference_kernels.contract import Array
 FAR = 200.0
 """A score this far below another adds nothing, and a maximum that misses the other overflows."""
 _WARP = 32
+_POWERS = (0, 0.25, 0.5, 1, 2, 4, 16, 64)
 _MOST_EQUAL = 2**15
 """One term in this many is still several times the bound of an exact sum."""
 
@@ -57,7 +58,7 @@ def level_scores(rows: int, width: int, turn: int, rng: np.random.Generator) -> 
         if step == 1:
             few = [*edges(width)[:16]]
             row[:] = -FAR
-            row[few] = -rng.choice([0, 0.25, 0.5, 1, 2, 4], len(few))
+            row[few] = -np.resize(rng.permutation(_POWERS), len(few))
         elif step:
             row[np.arange(width) % max(shares, 2) != step - 2] = -FAR
     return scores

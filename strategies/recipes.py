@@ -35,7 +35,8 @@ class Recipe(NamedTuple):
             values = [self.turn % SPECIAL_VALUES] * 3
             if self.turn >= SPECIAL_VALUES:
                 values += rng.integers(SPECIAL_VALUES, size=5).tolist()
-            planted = [(int(rng.integers(2**28)), each) for each in values]
+            # A position modulo the number of inputs, at most 5, picks one, so each gets some.
+            planted = [(60 * int(rng.integers(2**26)) + at, each) for at, each in enumerate(values)]
         return make_arguments(
             contract, self.kind, self.seed, ids=self.ids, planted=planted, turn=self.turn
         )

@@ -98,6 +98,7 @@ class SoftmaxContract(_Rows):
                 maximum = np.abs(x.max(axis=1, keepdims=True)) * scale
                 folded = gamma(3) * np.where(maximum < _FOLDS_BELOW, maximum, 0)
                 term += _TWO_ULPS - _EX2_ERROR + folded
+                term[(x == 0) & (below_maximum == 0)] = 0  # Every method has exp(0) = 1.
                 # An online softmax may rescale the sum before each addition, and each result once
                 # more, by an exponential (4) and a product (1). The fast division takes 4.
                 roundings = np.minimum(6 * self.depth, _few_roundings(x, below_maximum)) + 5 + 4

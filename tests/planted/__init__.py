@@ -1,0 +1,66 @@
+"""Kernels with one bug each, which measure `verify`. Each .cu file is named after its contract."""
+
+import re
+from pathlib import Path
+
+import conformance
+from conformance.searching import search
+from strategies import problems
+from strategies.data import KINDS
+
+FOLDER = Path(__file__).parent
+VOCABULARY = 50257
+PRODUCT = {"dtype": "float32", "m": range(1, 9), "n": range(1, 9)}
+SIZES = {
+    "softmax": {"small": {}, "LLM": {"rows": 1, "width": VOCABULARY}},
+    "softmax-causal": {"small": {"rows": range(1, 65)}, "LLM": {"rows": 128, "width": 4096}},
+    "softmax-backward": {"small": {}, "LLM": {"rows": 1, "width": VOCABULARY}},
+    "matmul": {
+        "small": PRODUCT | {"left_padding": range(3)},
+        "LLM": PRODUCT | {"m": 2, "n": 2, "k": VOCABULARY, "left_padding": 7},
+    },
+    "scatter": {"small": {}, "LLM": {"rows": 2048, "width": 64, "destination_rows": VOCABULARY}},
+    "update": {"small": {}, "LLM": {"elements": 768 * 768}},
+}
+BUGS = [
+    (contract, bug)
+    for contract in SIZES
+    for bug in re.findall(r"(?m)^  ([A-Z_0-9]+),$", (FOLDER / f"{contract}.cu").read_text())
+    if bug != "NONE"
+]
+
+
+def launch_of(p):
+    """The grid, the block and the arguments."""
+    match p.name:
+        case "softmax":
+            return p.rows, 1024 if p.width > 4096 else 64, ["scores", "output", p.width]
+        case "softmax-causal":
+            return p.rows, 128, ["scores", "output", p.width]
+        case "softmax-backward":
+            args = ["probabilities", "adjoints", "output", p.width]
+            return p.rows, 1024 if p.width > 4096 else 64, args
+        case "matmul":
+            args = ["left", p.left_stride, "right", "output", p.k]
+            return (p.m, p.n), 1024 if p.k > 4096 else 32, args
+        case "scatter":
+            return p.rows, 64, ["ids", "source", "destination", p.width, p.destination_rows - 1]
+    args = ["parameters", "momentum", "gradient", "decay", "rate", p.elements]
+    return -(-p.elements // 256), 256, args
+
+
+def verified(contract, bug, size, examples=100, seed=None):
+    """As `sassgate verify` would, whose defaults these are."""
+
+    def build(problem):
+        grid, block, args = launch_of(problem)
+        return conformance.load_kernel(
+            FOLDER / f"{contract}.cu",
+            grid=grid,
+            block=block,
+            args=args,
+            contract=problem.contract,
+            define={"BUG": bug},
+        )
+
+    return search(build, problems(contract, **SIZES[contract][size]), KINDS, examples, seed)
