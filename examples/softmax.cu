@@ -1,6 +1,5 @@
 // Softmax with one block for each row.
 //
-//   nvcc -cubin -arch=sm_86 -lineinfo softmax.cu
 //   sassgate verify softmax.toml
 //   sassgate verify softmax.toml --kernel softmax_racy
 #include <math.h>

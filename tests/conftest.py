@@ -1,3 +1,5 @@
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +10,13 @@ import pytest
 from conformance.shadowing import PACKAGES
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture
@@ -40,3 +49,14 @@ def plant(sassgate, tmp_path, monkeypatch):
         (copy / path).write_text(text.replace(old, new))
 
     return edit
+
+
+@pytest.fixture
+def stand_in(sassgate, monkeypatch):
+    """Returns a function that changes the stand-in's settings."""
+    monkeypatch.setenv(
+        "PYTHONPATH", os.pathsep.join(map(str, [ROOT / "tests/standin/site", ROOT, Path.cwd()]))
+    )
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return lambda **settings: monkeypatch.setenv("STAND_IN", json.dumps(settings))

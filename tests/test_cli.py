@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis.vendor.pretty import pretty
 
 import reference_kernels as rk
 
@@ -152,3 +153,13 @@ def test_a_seeded_sample_of_mutants(sassgate):
     done = sassgate("check", "--mutants", "--sample", 300, "--json")
     campaign = json.loads(done.stdout)
     assert (done.returncode, campaign["survived"], len(campaign["mutants"])) == (0, 0, 300)
+
+
+def test_a_failure_is_shrunk_for_a_bounded_time_and_shown_as_a_listing(sassgate, plant):
+    scheduled = "schedule(rewritten, arch)"
+    plant("encoder/lowering/__init__.py", scheduled, f"[each.stalls(2) for each in {scheduled}]")
+    plant("conformance/profiles.py", "SHRINK_SECONDS = 20", "SHRINK_SECONDS = 0")
+    done = sassgate("check", "-k", "lowered_program and sm_86", "-j", 1)
+    assert (done.returncode, "Shrinking was stopped after 0 s" in done.stdout) == (1, True)
+    assert "] S2R R0, SR_TID.X ;" in done.stdout.partition("kernel=<Kernel generated")[2]
+    assert "\\x00" not in done.stdout + pretty([rk.build_scatter(1, 1)])

@@ -126,7 +126,7 @@ def test_a_huge_line_is_refused_at_once():
 def test_toml(tmp_path_factory, data):
     folder = tmp_path_factory.getbasetemp()
     (folder / "softmax.cubin").write_bytes(assemble("EXIT"))
-    text = (ROOT / "examples/softmax.toml").read_text()
+    text = (ROOT / "examples/softmax.toml").read_text().replace(".cu", ".cubin")
     lines = text.splitlines()
     at = data.draw(st.sampled_from([at for at, line in enumerate(lines) if "=" in line]))
     values = [

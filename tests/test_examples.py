@@ -10,7 +10,7 @@ import pytest
 
 from conformance.cases import Case
 from tests.conftest import ROOT
-from tests.nvcc import cubin_of, line_of
+from tests.nvcc import line_of
 
 EXAMPLES = ROOT / "examples"
 QUICK = "--examples", 15, "--seed", 0
@@ -21,15 +21,14 @@ def _copied(sassgate):
     shutil.copytree(EXAMPLES, Path.cwd(), dirs_exist_ok=True)
 
 
-def test_a_cubin_and_its_toml_file(sassgate):
-    Path("softmax.cubin").write_bytes(cubin_of(EXAMPLES / "softmax.cu"))
+def test_a_source_file_and_its_toml_file(sassgate):
     assert sassgate("verify", "softmax.toml", *QUICK).stdout.startswith("PASSED")
     done = sassgate("verify", "softmax.toml", "--kernel", "softmax_racy", *QUICK, "--json")
     failure = json.loads(done.stdout)["failure"]
     assert (done.returncode, failure["kind"]) == (1, "race")
     assert failure["problem"] == {"rows": 1, "width": 33}
     assert line_of(EXAMPLES / "softmax.cu", "partials[threadIdx.x / 32]") in failure["message"]
-    Path("softmax.cubin").unlink()
+    Path("softmax.cu").unlink()
     assert failure["message"] in sassgate("replay", failure["saved"]).stdout
 
 

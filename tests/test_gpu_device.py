@@ -1,16 +1,16 @@
 """The real driver and NVML code, driven through the stand-in. None of this shows a GPU."""
 
 import json
-import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from conformance.gpu import timing
 from conformance.gpu.telemetry import QUERIES
-from reports.hardware import HardwareRecord
 from reports.results import Results
 from tests.conftest import ROOT
 from tests.standin.libraries import UUIDS
@@ -38,17 +38,6 @@ timing.PRODUCTS.clear()
 timing.PRODUCTS["matmul AB small"] = rk.admit_matmul(128, 64, 32, orientation="AB").shape
 timing.CASES["scatter small"] = partial(rk.build_scatter, 4, 64, 9)
 """
-
-
-@pytest.fixture
-def stand_in(sassgate, monkeypatch):
-    """Returns a function that changes the stand-in's settings."""
-    monkeypatch.setenv(
-        "PYTHONPATH", os.pathsep.join(map(str, [ROOT / "tests/standin/site", ROOT, Path.cwd()]))
-    )
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    return lambda **settings: monkeypatch.setenv("STAND_IN", json.dumps(settings))
 
 
 def python(*arguments):
@@ -285,8 +274,8 @@ def test_the_perf_gates_report_device_time(stand_in):
     bench("-k", "scatter", "--pin")
     assert gates(*perf, "--benchmark-json=times.json").returncode == 0
     (reported,) = json.loads(Path("times.json").read_text())["benchmarks"]
-    (timing,) = json.loads(Path("sassgate-out/timings.json").read_text())["timings"]
-    assert reported["stats"]["median"] == pytest.approx(timing["seconds"][0])
+    (own,) = json.loads(Path("sassgate-out/timings.json").read_text())["timings"]
+    assert reported["stats"]["median"] == pytest.approx(own["seconds"][0])
     stand_in(slowdown=1.2)
     assert gates(*perf).returncode == 1
 
@@ -309,11 +298,75 @@ def test_inputs_are_restored_and_l2_is_flushed_before_the_clock_starts(stand_in)
     assert calls.count("cuMemAlloc") == calls.count("cuMemFree")
 
 
-def test_the_hardware_command_keeps_going_and_writes_one_record(stand_in, sassgate):
-    done = sassgate("hardware", "-k", "does_not_fuse")
-    (path,) = Path("sassgate-out").glob("stand-in-sm_90-*.json")
-    record = HardwareRecord.load(path)
-    # The emulator's MUFU is correctly rounded, and so is not the hardware's table.
-    failed = [probe.assumption for probe in record.probes if probe.outcome != "passed"]
-    assert failed == ["MUFU.EX2 is the published table", "MUFU.RCP is the published table"]
-    assert (done.returncode, [gate.outcome for gate in record.gates]) == (1, ["passed", "passed"])
+def test_the_gates_are_collected_without_pyelftools(stand_in):
+    Path("elftools.py").write_text("raise ImportError('not installed')\n")
+    options = "-m", "gpu", "--collect-only", "-q", "-p", "no:cacheprovider"
+    done = python(
+        "-m",
+        "pytest",
+        "-c",
+        ROOT / "pyproject.toml",
+        *options,
+        ROOT / "tests",
+        ROOT / "conformance",
+    )
+    assert (done.returncode, "test_a_form_computes_as_emulated" in done.stdout) == (0, True), (
+        done.stdout
+    )
+
+
+def test_a_fault_on_a_gpu_is_not_shrunk(stand_in):
+    stand_in(log="calls", faults=True)
+    done = gates("-m", "gpu", "-k", "a_form_computes and FSEL and 0x208")
+    (result,) = Results.load(Path("sassgate-out/results.json")).results
+    assert (done.returncode, Path("calls").read_text().count("cuLaunchKernel")) == (1, 1)
+    assert result.test.startswith("test_gpu.py::test_a_form_computes_as_emulated[FSEL/0x208 ")
+    assert "in: FSEL " in result.reason
+
+    Path("calls").unlink()
+    assert (
+        script("""
+        import conformance, strategies
+        with pytest.raises(KernelFault):
+            build = lambda problem: rk.build_gradient_update(problem.elements)
+            conformance.verify_all(build, strategies.problems("update"), device="gpu")
+        print(open("calls").read().count("cuLaunchKernel"))
+    """)
+        == 1
+    )
+
+
+def test_a_gpu_tries_every_poison(stand_in):
+    stand_in(gpus=["sm_86"])
+    assert "depend on what it held before" in script("""
+        from conformance import WrongAnswer
+        from tests.planted import kernel_for
+        kernel = kernel_for(rk.Problem("softmax", width=3), "ADDS_ZERO_TIMES_OUTPUT")
+        assert right(kernel_for(rk.Problem("softmax", width=3), "NONE"))
+        with pytest.raises(WrongAnswer) as raised:
+            right(kernel)
+        print(json.dumps(str(raised.value)))
+    """)
+
+
+def test_the_copy_peer_moves_the_kernels_own_data(stand_in):
+    assert script("""
+        from contextlib import ExitStack
+        from conformance.gpu import driver, launching, peers, timing
+        kernel, device, copied = rk.build_scatter(4, 64, 9), driver.Driver(0), []
+        request = open_gpu().request(kernel, timing.Inputs(kernel).before, "native")
+        with ExitStack() as resources:
+            loaded = launching.Loaded(device, request, resources)
+            copy, call = peers.device_copy(device, loaded, kernel.contract, resources), device.call
+            device.call = lambda name, target, source, size, stream: copied.extend([source, size])
+            copy()
+            device.call = call
+            source = device.download(*copied).view(np.float32)
+        print(json.dumps(bool(np.isin(source, request.arguments[1]).all() and source.all())))
+    """)
+
+
+@pytest.mark.parametrize("case", [case for case in timing.CASES if "matmul" not in case])
+def test_a_case_that_memory_bounds_is_several_times_any_l2(case):
+    buffers = (each for each in timing.CASES[case]().contract.arguments if hasattr(each, "extent"))
+    assert sum(each.extent * np.dtype(each.dtypes[0]).itemsize for each in buffers) >= 192 * 2**20

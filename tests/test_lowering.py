@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 import pytest
 
 import reference_kernels as rk
+from conformance.tracking.occupancy import resident_warps
 from encoder import Binary, EncodingError, Parameter, assemble, find_hazards
 from encoder import constructors as op
 from encoder.arch import ARCHS, SM86
@@ -237,3 +238,12 @@ def test_a_taken_branch_keeps_all_of_a_long_stall(text, arch):
 def test_generated_code_keeps_to_the_stricter_source(first, second, arch, cycles):
     code = lower(binary(f"{first}\n{second}"), arch).instructions
     assert sum(each.control.stall for each in code[:-2]) == cycles
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_dynamic_shared_memory_is_declared_and_counted(arch):
+    launch = {"registers": 8, "grid": (1,), "block": (32,)}
+    kernel = rk.Kernel(image=assemble("EXIT"), **launch, dynamic_shared_bytes=40_000)
+    assert b".nv.shared.kernel" in kernel.cubin(arch)
+    assert b".nv.shared.kernel" not in rk.Kernel(image=assemble("EXIT"), **launch).cubin(arch)
+    assert resident_warps(lower(kernel, arch)) == (5 if arch == "sm_90" else 2)

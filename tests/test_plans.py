@@ -50,7 +50,7 @@ def test_a_launch_follows_the_sizes_in_a_file_saved_on_windows(tmp_path):
     text = EXAMPLE.replace('"width"]', '"i64:-width", 0.5, "log2_e"]').replace(
         '"rows"', '[2, "rows"]'
     )
-    text = text.replace("max = 300", "max = 300, multiple = 8")
+    text = text.replace("max = 300", "max = 300, multiple = 8").replace(".cu", ".cubin")
     (tmp_path / "k.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     (tmp_path / "softmax.cubin").write_bytes(assemble("EXIT"))
     plan = read_plan(tmp_path / "k.toml")

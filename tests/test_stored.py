@@ -3,6 +3,7 @@
 Their contents are made up.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,9 +14,12 @@ from conformance.fuzz import pins
 from conformance.plans.toml import read_plan
 from reference_kernels import Problem, frozen
 from reports import history
+from reports.fuzz import Fuzzing
+from reports.hardware import HardwareRecord
 from reports.mutation import Campaign
 from reports.perf import Baselines, Timings
 from reports.results import Results
+from reports.runs import Run
 from tests.nvcc import cubin_of
 
 FORMAT_1 = Path(__file__).with_name("stored") / "1"
@@ -50,3 +54,20 @@ def test_the_other_records():
     assert Results.load(FORMAT_1 / "results.json").verdict == "passed"
     assert Campaign.load(FORMAT_1 / "mutants.json").reasons("killed") == {"hazards": 1}
     assert pins.load(FORMAT_1 / "pinned.json")() is None
+    assert Fuzzing.load(FORMAT_1 / "fuzz.json").verdict == "failed"
+    assert Run.load(FORMAT_1 / "run.json").explanation == "why\ntest: why"
+
+
+@pytest.mark.parametrize(("version", "failures"), [("1", []), ("2", ["k-0.npz"])])
+def test_a_hardware_record(version, failures):
+    record = HardwareRecord.load(FORMAT_1.with_name(version) / "hardware.json")
+    assert (record.verdict, [*record.failures]) == ("passed", failures)
+    assert (len(record.results.results), record.speed.timings[0].ratio().median) == (2, 2)
+
+
+def test_a_pin_of_the_first_format_is_told_from_a_users_failure():
+    for path in FORMAT_1.glob("*.npz"):
+        assert pins.load(path)().worst <= 1
+        case = Case.load(path)
+        with pytest.raises(ValueError, match="no reference kernel"):
+            replace(case, kernel=replace(case.kernel, name="mine")).require_reference(path)

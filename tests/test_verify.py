@@ -1,6 +1,7 @@
 """Anyone's kernel against the contracts: right methods pass, and near misses do not."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,10 +9,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reference_kernels as rk
-from conformance import KernelFault, WrongAnswer, load_kernel, run, verify, verify_all
+from conformance import (
+    KernelFault,
+    WrongAnswer,
+    load_kernel,
+    run,
+    searching,
+    verification,
+    verify,
+    verify_all,
+)
 from conformance.searching import NothingTested
 from strategies import problems
 from strategies.data import KINDS, make_arguments
+from tests import planted
 from tests.nvcc import cubin_of
 
 
@@ -74,8 +85,8 @@ def test_a_right_method_passes_on_every_kind_of_data(method):
     build, problem = RIGHT[method]
     kernel = build(problem)
     for seed, kind in enumerate(KINDS):
-        planted = [(7 * at, at) for at in range(9)] if kind == "special" else []
-        verify(kernel, *make_arguments(problem.contract, kind, seed, planted=planted))
+        specials = [(7 * at, at) for at in range(9)] if kind == "special" else []
+        verify(kernel, *make_arguments(problem.contract, kind, seed, planted=specials))
 
 
 @pytest.mark.parametrize(
@@ -169,3 +180,78 @@ def test_problems_stay_within_what_was_asked(data):
     assert (problem.m in range(24, 100, 8), problem.n in (3, 5)) == (True, True)
     assert problem.left_stride == problem.contract.arguments[1].stride == 9
     assert eval(repr(problem), vars(rk)).contract == problem.contract
+
+
+@pytest.mark.parametrize(("rows", "width"), [(2, 4096), (1, 50257)])
+@pytest.mark.parametrize("method", ["online", "folded", "logarithm", "in_place"])
+def test_a_right_softmax_passes_on_data_whose_bounds_are_tight(method, rows, width):
+    def build(p):
+        return compiled(f"wide_{method}", p, p.rows, 1024, "output", "scores", p.width)
+
+    assert verify_all(build, problems("softmax", rows=rows, width=width), examples=12).passed == 12
+
+
+@pytest.mark.parametrize("kind", ["exact", "one-hot"])
+@pytest.mark.parametrize("order", [np.arange, lambda n: np.arange(n)[::-1], np.random.permutation])
+def test_a_tight_bound_holds_in_any_order_of_summation(kind, order):
+    def total(terms, axis=-1):
+        ordered = np.take(terms, order(terms.shape[axis]), axis)
+        return np.take(np.cumsum(ordered, axis, np.float32), [-1], axis)
+
+    def softmax(_, x, __):
+        terms = np.exp(x - x.max(axis=1, keepdims=True))
+        return terms / total(terms)
+
+    methods = {
+        rk.Problem("softmax", rows=2, width=50257): softmax,
+        rk.Problem("softmax-backward", width=50257): lambda _, y, dy: y * (dy - total(y * dy)),
+        rk.Problem("matmul", m=3, n=2, k=9000, dtype="float32"): (
+            lambda _, a, b: total(a[:, None] * b)[..., 0]
+        ),
+        rk.Problem("scatter", rows=9000, width=3): lambda z, x, _: total(np.vstack([z, x]), 0),
+    }
+    for (problem, method), turn in product(methods.items(), range(4)):
+        arguments = make_arguments(problem.contract, kind, turn)
+        (expected,) = problem.contract.expect(*arguments).values()
+        assert not expected.compare(arguments[0], method(*arguments)).wrong.any()
+        assert expected.compare(arguments[0], method(*arguments) * np.float32(1.001)).wrong.any()
+
+
+def test_only_a_read_of_unwritten_output_costs_more_launches(monkeypatch):
+    launches = []
+    monkeypatch.setattr(verification, "run", lambda *a, **o: launches.append(a) or run(*a, **o))
+    problem = rk.Problem("softmax", width=5)
+    kernel = compiled("wide_in_place", problem, 1, 32, "output", "scores", 5)
+    verify(kernel, *make_arguments(problem.contract, "normal"))
+    assert len(launches) == 1
+
+
+@pytest.mark.parametrize(("contract", "bug"), planted.BUGS, ids=str)
+def test_a_planted_bug_is_found_at_small_and_at_llm_sizes(contract, bug, monkeypatch):
+    monkeypatch.setattr(searching, "SHRINK_SECONDS", 0)
+    assert planted.verified(contract, bug, "small").failure
+    assert planted.verified(contract, bug, "LLM", examples=30).failure
+
+
+@pytest.mark.parametrize("contract", planted.SIZES)
+def test_the_kernel_without_its_bugs_passes(contract):
+    assert planted.verified(contract, "NONE", "small", examples=40).passed == 40
+    assert planted.verified(contract, "NONE", "LLM", examples=4).passed == 4
+
+
+def test_one_size_among_hundreds_gets_every_example():
+    def build(problem):
+        return rk.build_gradient_update(77) if problem.elements == 77 else None
+
+    found = verify_all(build, problems("update", elements=range(1, 301)), examples=15)
+    assert (found.passed, [each.elements for each in found.tried]) == (15, [77])
+
+
+def test_a_callers_error_is_never_counted_up_to_a_pass():
+    def build(problem):
+        if problem.elements > 1000:
+            raise TypeError("too many")
+        return rk.build_gradient_update(problem.elements)
+
+    with pytest.raises(TypeError, match="too many"):
+        verify_all(build, problems("update", elements=[*range(1, 4), 2000]), examples=9)

@@ -31,7 +31,7 @@ _TYPES = {int: "an integer", str: "a string", list: "a list", dict: "a table"}
 
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _LONG_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MAX_KEY_PARTS}}}")
-_OPENS_A_TABLE = re.compile(r"(?m)^[ \t]*+(?:\[|[^#\n=.]*+\.[^\n=]*+=)|\{")
+_OPENS_A_TABLE = re.compile(rf"(?m)^[ \t]*+\[|\{{|\.[ \t]*+{_KEY_PART}[ \t]*+=")
 
 T = TypeVar("T")
 Table = Mapping[str, Any]

@@ -1,6 +1,7 @@
 """Kernels with one bug each, which measure `verify`. Each .cu file is named after its contract."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import conformance
@@ -49,18 +50,19 @@ def launch_of(p):
     return -(-p.elements // 256), 256, args
 
 
-def verified(contract, bug, size, examples=100, seed=None):
+def kernel_for(problem, bug):
+    grid, block, args = launch_of(problem)
+    return conformance.load_kernel(
+        FOLDER / f"{problem.name}.cu",
+        grid=grid,
+        block=block,
+        args=args,
+        contract=problem.contract,
+        define={"BUG": bug},
+    )
+
+
+def verified(contract, bug, size, examples=100):
     """As `sassgate verify` would, whose defaults these are."""
-
-    def build(problem):
-        grid, block, args = launch_of(problem)
-        return conformance.load_kernel(
-            FOLDER / f"{contract}.cu",
-            grid=grid,
-            block=block,
-            args=args,
-            contract=problem.contract,
-            define={"BUG": bug},
-        )
-
-    return search(build, problems(contract, **SIZES[contract][size]), KINDS, examples, seed)
+    tried = problems(contract, **SIZES[contract][size])
+    return search(partial(kernel_for, bug=bug), tried, KINDS, examples, seed=None)

@@ -21,9 +21,8 @@ def main(runs=1):
     planted = [needed for job, needed in results if job[1] != "NONE"]
     alarms = [needed for job, needed in results if job[1] == "NONE" and needed]
     found = [needed for needed in planted if needed]
-    print(
-        f"{len(BUGS)} bugs: found in {len(found)} of {len(planted)} runs, with {len(alarms)} false alarms"
-    )
+    print(f"{len(BUGS)} bugs: found in {len(found)} of {len(planted)} runs")
+    print(f"right kernels: {len(alarms)} false alarms in {len(results) - len(planted)} runs")
     return len(found) < len(planted) or bool(alarms)
 
 

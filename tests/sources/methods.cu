@@ -86,3 +86,43 @@ __global__ void in_order(const int *ids, const float *x, float *table, int rows)
 UPDATE(fused, decay * v[i] + g[i], p[i] - rate * v[i])
 UPDATE(unfused, __dadd_rn(__dmul_rn(decay, v[i]), g[i]), __dsub_rn(p[i], __dmul_rn(rate, v[i])))
 UPDATE(single_rate, decay * v[i] + g[i], p[i] - float(rate) * v[i])
+
+// Right softmaxes for wide rows, with a block for each. They differ in how they round.
+enum Method { ONLINE, FOLDED, LOGARITHM, IN_PLACE };
+
+__device__ float power(float x, float maximum, Method method) {
+  return method == FOLDED ? exp2f(x * 1.44269504f - maximum * 1.44269504f) : __expf(x - maximum);
+}
+
+// The maximum is scaled apart only while that loses little, and -inf is kept out of differences.
+template <Method wanted>
+__device__ void wide_row(float *y, const float *x, int width) {
+  __shared__ float maxima[1024], sums[1024];
+  x += blockIdx.x * width, y += blockIdx.x * width;
+  auto method = [](float maximum) { return wanted == FOLDED && fabsf(maximum) > 500 ? ONLINE : wanted; };
+  float maximum = -3.4028235e38f, sum = 0;
+  auto merge = [&](float other, float its_sum) {
+    float next = fmaxf(maximum, other);
+    sum = sum * power(maximum, next, method(next)) + its_sum * power(other, next, method(next));
+    maximum = next;
+  };
+  for (int i = threadIdx.x; i < width; i += blockDim.x) merge(x[i], 1);
+  for (int half = blockDim.x / 2;; half /= 2) {
+    maxima[threadIdx.x] = maximum, sums[threadIdx.x] = sum;
+    __syncthreads();
+    if (!half) break;
+    if (threadIdx.x < half) merge(maxima[threadIdx.x + half], sums[threadIdx.x + half]);
+    __syncthreads();
+  }
+  maximum = maxima[0], sum = sums[0];
+  for (int i = threadIdx.x; i < width; i += blockDim.x)
+    y[i] = wanted == LOGARITHM ? (sum ? __expf(x[i] - maximum - __logf(sum)) : NAN)
+           : wanted == IN_PLACE ? __expf(x[i] - maximum)
+                                : __fdividef(power(x[i], maximum, method(maximum)), sum);
+  if (wanted == IN_PLACE)
+    for (int i = threadIdx.x; i < width; i += blockDim.x) ((volatile float *)y)[i] *= 1 / sum;
+}
+__global__ void wide_online(float *y, const float *x, int width) { wide_row<ONLINE>(y, x, width); }
+__global__ void wide_folded(float *y, const float *x, int width) { wide_row<FOLDED>(y, x, width); }
+__global__ void wide_logarithm(float *y, const float *x, int width) { wide_row<LOGARITHM>(y, x, width); }
+__global__ void wide_in_place(float *y, const float *x, int width) { wide_row<IN_PLACE>(y, x, width); }

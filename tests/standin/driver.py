@@ -203,6 +203,8 @@ class Driver:
             dynamic_shared_bytes=dynamic_shared,
         )
         try:
+            if SETTINGS.get("faults"):
+                raise KernelFault("out-of-bounds", "every launch faults")
             execution = execute(
                 kernel, arguments, checks=False, tensor_core=ARCHS[self.current], step_budget=20_000
             )
