@@ -32,6 +32,8 @@ KINDS = (
     "masked",
     "special",
 )
+MULTIPLYING = ("matmul", "softmax-backward")
+"""The families that multiply one buffer by another."""
 ID_PATTERNS = ("spread", "random", "one row", "first and last")
 
 
@@ -143,12 +145,12 @@ def _keep_one(values: Array, axis: int, groups: int, turn: int, rng: np.random.G
 
 
 def _kind_of_input(contract: Contract, kind: str, turn: int, number: int) -> str:
-    multiplies = contract.family in ("matmul", "softmax-backward")
     # Subnormal times subnormal is next to nothing, so some turns keep inputs ordinary.
-    if kind == "subnormal" and (turn if multiplies else turn + 2) % 3 == number % 2:
+    if kind == "subnormal" and turn % 3 == number % 2:
         return "normal"
     # Zero times an infinity or a NaN is a NaN, which a kernel that skips zeros loses.
-    return "sparse" if kind == "special" and multiplies and turn % 3 == number else kind
+    meets_zeros = kind == "special" and contract.family in MULTIPLYING and turn % 3 == number
+    return "sparse" if meets_zeros else kind
 
 
 def _floats(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reference_kernels.contract import Contract
-from strategies.data import ID_PATTERNS, SPECIAL_VALUES, Arguments, make_arguments
+from strategies.data import ID_PATTERNS, MULTIPLYING, SPECIAL_VALUES, Arguments, make_arguments
 
 _ORDER = (
     "exact", "offset", "normal", "one-hot", "exact", "masked", "special", "peaked", "exact",
@@ -55,6 +55,8 @@ def recipes(
         turn = turns[kind]
         if many_sizes and kind in ("exact", "one-hot"):
             turn = (turn + 1) // 2 if turn % 2 else 0
+        if kind == "subnormal" and family not in MULTIPLYING:
+            turn += 2  # First the one in which every input is subnormal.
         yield Recipe(kind, int(rng.integers(2**32)), turn, ids)
         turns[kind] += 1
 

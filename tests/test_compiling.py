@@ -124,3 +124,12 @@ def test_a_missing_host_compiler_is_named(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(ToolMissing, match="gcc"):
         filled()
+
+
+def test_a_buffer_of_zeros_needs_no_file(sassgate):
+    write("k.cu", "__global__ void k(int *x, short *y) { y[threadIdx.x] = x[0] + 1; x[1] = 2; }")
+    run = "run", "k.cu", "--grid", 1, "--block", 1
+    assert sassgate(*run, "i32[2]", "i16[1, 2]").returncode == 0
+    assert np.load("sassgate-out/buffer.1.npy").tolist() == [[1, 0]]
+    assert sassgate(*run, "i32[2]", "i32[2]").stdout.count("became") == 2
+    assert "limit" in sassgate(*run, "i32[2]", "i16[99999,99999]").stderr

@@ -32,7 +32,7 @@ def run(
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
-            help=".npy files and numbers. 2.0 is a float and 2 is not; "
+            help=".npy files, buffers of zeros such as f32[64], and numbers. 2.0 is a float and 2 is not; "
             "f16:2, f64:2, i8:2, u64:2 and so on have the type that they name."
         ),
     ] = None,
@@ -62,7 +62,7 @@ def run(
 
     from conformance import KernelFault, launch
     from conformance.cli.progress import progress_line
-    from conformance.cli.values import launch_sizes, trace_of, value_of, values_of
+    from conformance.cli.values import is_file, launch_sizes, trace_of, value_of, values_of
     from reports.files import replacing
 
     texts = arguments or []
@@ -109,7 +109,7 @@ def run(
         raise typer.Exit(exit_status(fault)) from None
     # Numbered, so that neither an input nor another output is ever overwritten.
     changed = {
-        at: out / f"{Path(texts[at]).stem}.{at}.npy"
+        at: out / f"{Path(texts[at]).stem if is_file(texts[at]) else 'buffer'}.{at}.npy"
         for at in arrays
         if values[at].tobytes() != arrays[at]
     }

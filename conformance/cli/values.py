@@ -1,5 +1,6 @@
 """A kernel's arguments as they are typed on the command line."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +11,10 @@ import numpy as np
 
 from conformance.emulator import Trace
 from reference_kernels.arguments import typed_number
+from reference_kernels.problems import MAX_ELEMENTS
 
 _TRACED = re.compile(r"(\d+(?:,\d+)*)/(\d+(?:,\d+)*)")
+_ZEROS = re.compile(r"(\w+)\[(\d+(?:,\d+)*)\]")
 _TYPED = re.compile(r"(\w+):(.+)")
 
 
@@ -33,19 +36,28 @@ def values_of(texts: Sequence[str]) -> list[Any]:
     by_file: dict[tuple[int, int], Any] = {}
     for text in texts:
         value = value_of(text)
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray) and is_file(text):
             status = Path(text).stat()
             value = by_file.setdefault((status.st_dev, status.st_ino), value)
         values.append(value)
     return values
 
 
+def is_file(text: str) -> bool:
+    return text.lower().endswith(".npy")
+
+
 def value_of(text: str) -> Any:
-    """An array from a .npy file, a number, or a typed one such as `f32:2`.
+    """An array from a .npy file, zeros as `f32[4,64]`, a number, or a typed one as `f32:2`.
 
     A file that holds a single record, with no dimensions, is a struct to pass by value.
     """
-    if text.lower().endswith(".npy"):
+    if zeros := _ZEROS.fullmatch(text.replace(" ", "")):
+        shape = [*map(int, zeros[2].split(","))]
+        if math.prod(shape) > MAX_ELEMENTS:
+            raise ValueError(f"{text} has more than the limit of {MAX_ELEMENTS} elements")
+        return np.zeros(shape, typed_number(text, zeros[1], 0).dtype)
+    if is_file(text):
         array = _array(Path(text))
         return array[()] if array.dtype.names and not array.ndim else np.atleast_1d(array)
     if typed := _TYPED.fullmatch(text):
@@ -71,4 +83,6 @@ def _number(text: str) -> int | float:
             continue
     if text.startswith("--"):
         raise ValueError(f"there is no option {text}; see sassgate run --help")
-    raise ValueError(f"{text!r} is neither a .npy file nor a number such as 2, 2.0 or f64:2")
+    raise ValueError(
+        f"{text!r} is neither a .npy file nor a number such as 2, 2.0 or f64:2, nor f32[64]"
+    )
