@@ -32,8 +32,8 @@ def run(
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
-            help=".npy files, buffers of zeros such as f32[64], and numbers. 2.0 is a float and 2 is not; "
-            "f16:2, f64:2, i8:2, u64:2 and so on have the type that they name."
+            help=".npy files, buffers of zeros such as f32[64], and numbers. "
+            "2.0 is a float and 2 is not; f16:2, f64:2, i8:2, u64:2 and so on name their types."
         ),
     ] = None,
     kernel: KernelName = None,
