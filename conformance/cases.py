@@ -10,6 +10,7 @@ import zipfile
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
@@ -17,14 +18,13 @@ import numpy as np
 
 import reference_kernels as rk
 from encoder import Parameter
+from encoder.arch import code_arch
 from encoder.binary import MAX_FILE_BYTES, ConstantBank, JumpTable, SourceLine, Variable
 from encoder.cubin.names import source_name
-from reference_kernels.contract import Buffer, Contract
+from reference_kernels.contract import Buffer
 from reference_kernels.matmul.build import build
 from reference_kernels.matmul.contract import MatmulContract
-from reference_kernels.matmul.shape import Shape
 from reference_kernels.scatter.contract import ScatterContract
-from reference_kernels.scatter.geometry import Geometry
 from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract
 from reference_kernels.softmax.variants import VARIANTS
 from reference_kernels.tuned.tiling import tilings
@@ -36,34 +36,38 @@ from reports.stored import parse_json
 FORMAT = 1
 MAX_BYTES = 4 * 2**30
 """Of all its members, inflated. Each argument is also held to the size that the contract gives."""
-_MAX_HEADER_BYTES = 3 * MAX_FILE_BYTES
-"""Room for a cubin and its variables, in Base64."""
+_MAX_HEADER_BYTES = 192 * 2**20
+"""Room for the largest cubin, or the largest variables, in Base64."""
+_Places = tuple[tuple[tuple[int, ...], ...], ...]
 _NPY_PREFIX_BYTES = 4096
 _OPTIONAL: dict[str, Callable[[Any], Any]] = {
-    "dynamic_shared_bytes": int,
-    "local_bytes": int,
-    "max_threads": int,
+    **dict.fromkeys(("dynamic_shared_bytes", "local_bytes", "max_threads"), partial(read_as, int)),
     "origin": b64decode,
-    "compiled_for": str,
+    "compiled_for": lambda name: code_arch(name) and name,
     "lacks_controls": bool,
-    "constant_banks": lambda rows: tuple(ConstantBank(at, b64decode(data)) for at, data in rows),
-    "variables": lambda rows: tuple(
-        Variable(name, b64decode(data), tuple(map(tuple, places)), tuple(map(tuple, immediates)))
-        for name, data, places, immediates in rows
+    "constant_banks": lambda rows: tuple(
+        ConstantBank(read_as(int, at), b64decode(data)) for at, data in rows
     ),
-    "jump_tables": lambda rows: tuple(JumpTable(at, tuple(targets)) for at, targets in rows),
-    "source_lines": lambda rows: tuple(SourceLine(*row) for row in rows),
+    "variables": lambda rows: tuple(
+        Variable(read_as(str, name), b64decode(data), *read_as(_Places, places))
+        for name, data, *places in rows
+    ),
+    "jump_tables": partial(read_as, tuple[JumpTable, ...]),
+    "source_lines": partial(read_as, tuple[SourceLine, ...]),
     "args": lambda rows: tuple(
         row if isinstance(row, str) else np.frombuffer(b64decode(row[1]), row[0])[0] for row in rows
     ),
 }
 """How to read back each of the kernel's fields that is saved only where it is set."""
-_CONTRACTS: dict[str, Callable[..., Contract]] = {
-    "matmul": lambda shape, **rest: MatmulContract(Shape(**shape), **rest),
-    "softmax": SoftmaxContract,
-    "softmax-backward": SoftmaxBackwardContract,
-    "scatter": lambda geometry, **rest: ScatterContract(Geometry(**geometry), **rest),
-    "update": UpdateContract,
+_CONTRACTS = {
+    each.family: each
+    for each in (
+        MatmulContract,
+        SoftmaxContract,
+        SoftmaxBackwardContract,
+        ScatterContract,
+        UpdateContract,
+    )
 }
 
 
@@ -171,11 +175,13 @@ class Case:
         if fields["format"] != FORMAT:
             raise ValueError(f"it has format {fields['format']}, and this release reads {FORMAT}")
         header = read_as(_Header, fields)
-        contract = _CONTRACTS[header["family"]](**header["contract"])
+        contract = read_as(_CONTRACTS[header["family"]], header["contract"], "contract")
         limits = {"header": _MAX_HEADER_BYTES, "image": MAX_FILE_BYTES}
         for at, each in enumerate(contract.arguments[: header["arguments"]]):
-            elements = each.rows * each.width if isinstance(each, Buffer) else 1
-            limits[f"argument_{at}"] = 8 * elements
+            name = f"argument_{at}"
+            limits[name] = _bytes_of(each) if isinstance(each, Buffer) else 8
+            if isinstance(each, Buffer) and sizes[name] < limits[name]:
+                raise ValueError(f"{name} has {sizes[name]} bytes, and needs {limits[name]}")
         for name in {*sizes, *limits}:
             require_within(name, limits.get(name, 0))
 
@@ -191,12 +197,22 @@ class Case:
         return cls(kernel, arguments, header["failure"], header.get("reference"))
 
 
+def _bytes_of(buffer: Buffer) -> int:
+    size = np.dtype(buffer.dtypes[0]).itemsize
+    fits = buffer.width <= buffer.stride and buffer.extent * size <= MAX_BYTES
+    if min(buffer.rows, buffer.width, buffer.alignment) < 1 or not fits:
+        raise ValueError(f"its contract gives {buffer.name} an impossible layout")
+    return buffer.rows * buffer.width * size
+
+
 def _is_reference(kernel: rk.Kernel, *, same_bytes: bool) -> bool:
+    if kernel.args is not None:
+        return False
     try:
         own = reference_for(kernel)
     except ValueError:
         return False
-    alike = (own.name, own.contract, own.args) == (kernel.name, kernel.contract, kernel.args)
+    alike = (own.name, own.contract) == (kernel.name, kernel.contract)
     return alike and (own.image == kernel.image or not same_bytes)
 
 

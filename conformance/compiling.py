@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ from reports.files import write_whole
 COMPILE_SECONDS = 300
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=[^\r\n\0]*)?")
 _DEPENDENCY = re.compile(r"(?:\\[ #]|\S)+")
+_ASKED_AFTER = re.compile(rb'__has_include\s*\(\s*[<"]([^>"\n]+)')
 _SETTINGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH")
 _UNIT, _CUBIN = "sassgate_unit", "output.cubin"
 
@@ -86,6 +88,7 @@ def compiled(path: Path, flags: Flags) -> bytes:
     entry = _cache_folder() / hashlib.sha256(repr(facts).encode() + contents).hexdigest()
     if cubin := _cached(entry, tool):
         return cubin
+    started = time.time()
     with tempfile.TemporaryDirectory(prefix="sassgate-") as name:
         folder = Path(name)
         if is_ptx:
@@ -94,10 +97,11 @@ def compiled(path: Path, flags: Flags) -> bytes:
         else:
             headers = _compile(tool, path, flags, folder)
         cubin = (folder / _CUBIN).read_bytes()
-    watched = {str(each): _fingerprint(each, tool) for each in headers}
+    watched = {str(each): _fingerprint(str(each), tool) for each in headers}
     record = {"files": watched, "cubin": b64encode(cubin).decode(), "sha256": _sha256(cubin)}
     with suppress(OSError):  # Without a cache it is only slower.
-        if read_file(path) == contents:  # Or it was edited meanwhile.
+        edited = (each.stat().st_ctime > started for each in headers if each.exists())
+        if read_file(path) == contents and not any(edited):
             write_whole(entry, json.dumps(record).encode())
     return cubin
 
@@ -131,23 +135,30 @@ def _compile(nvcc: Path, path: Path, flags: Flags, folder: Path) -> list[Path]:
     options = [*(f"-I{each}" for each in flags.include), *(f"-D{each}" for each in flags.define)]
     escaped = (re.sub(r"""[\s'"\\]""", r"\\\g<0>", each) for each in options)
     (folder / "options").write_bytes(os.fsencode("\n".join(escaped)))
-    arguments = ["-cubin", "-Xcompiler=@options", "-MMD", "-MF", "headers", f"{_UNIT}.cu"]
+    arguments = ["-cubin", "-Xcompiler=@options", "-MD", "-MF", "headers", f"{_UNIT}.cu"]
     _call(nvcc, arguments, path, flags, folder)
     rule = os.fsdecode((folder / "headers").read_bytes()).partition(":")[2].replace("\\\n", " ")
     names = (re.sub(r"\\([ #])", r"\1", each) for each in _DEPENDENCY.findall(rule))
     headers = [Path(name) for name in names if Path(name).is_absolute()]
-    return [*headers, *_alternatives(headers, [source.parent, *flags.include])]
+    own = [each for each in headers if not _is_installed(str(each), nvcc)]
+    return [*headers, *_alternatives(own, [source.parent, *flags.include])]
 
 
 def _alternatives(headers: Sequence[Path], folders: Sequence[Path]) -> set[Path]:
-    """Where a new header would be found in place of one that was used."""
+    """Where a new header would be found in place of one that was used, or that was asked after."""
+    asked = {
+        folder / os.fsdecode(name)
+        for header in filter(Path.is_file, headers)
+        for name in _ASKED_AFTER.findall(header.read_bytes())
+        for folder in (header.parent, *folders)
+    }
     names = {
         header.relative_to(folder)
         for header in headers
         for folder in folders
         if header.is_relative_to(folder)
     }
-    return {folder / name for folder in folders for name in names}
+    return asked | {folder / name for folder in folders for name in names}
 
 
 def _call(tool: Path, arguments: list[str], path: Path, flags: Flags, folder: Path) -> None:
@@ -180,20 +191,20 @@ def _cached(entry: Path, tool: Path) -> bytes | None:
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         record = json.loads(entry.read_bytes())
         cubin = b64decode(record["cubin"])
-        unchanged = all(
-            _fingerprint(Path(name), tool) == known for name, known in record["files"].items()
-        )
+        unchanged = all(_fingerprint(name, tool) == was for name, was in record["files"].items())
         if unchanged and _sha256(cubin) == record["sha256"]:
             return cubin
     return None
 
 
-def _fingerprint(path: Path, tool: Path) -> str | None:
-    """The toolkit's hundreds of headers go by size and time, and the user's by their contents."""
+def _is_installed(name: str, tool: Path) -> bool:
+    return name.startswith((f"{tool.parent}/../", "/usr/include/", "/usr/lib/"))
+
+
+def _fingerprint(name: str, tool: Path) -> str | None:
+    """The hundreds of installed headers go by size and time, and the user's by their contents."""
     try:
-        return (
-            _stamp(path) if path.is_relative_to(tool.parent / "..") else _sha256(path.read_bytes())
-        )
+        return _stamp(Path(name)) if _is_installed(name, tool) else _sha256(Path(name).read_bytes())
     except OSError:
         return None
 

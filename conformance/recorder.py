@@ -19,8 +19,8 @@ from conformance.gpu.selection import wants_gpu
 from encoder.arch import SM86
 from encoder.vendor import ToolMissing
 from reports.files import cause_of
-from reports.results import EXIT_STATUS, RESULTS_FILE, Outcome, Result, Results, verdict
-from reports.runs import Slot
+from reports.results import EXIT_STATUS, RESULTS_FILE, Outcome, Result, Results
+from reports.runs import Slot, record_gates
 from reports.terminal import summary
 
 
@@ -47,15 +47,12 @@ class Recorder:
         self.evidence = Evidence()
         self._results: list[Result] = []
         self._command = "pytest -m gpu" if wants_gpu(config) else "check"
-        self._session = Slot(out, self._command)
-        """Stands in the report as not run for as long as a session has not come to its end."""
-        self._owns_session = self._broke_off = False
-
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        if not self._is_worker and not session.config.option.collectonly:
-            self._owns_session = self._session.earlier() is None
-            with suppress(OSError):
-                self._session.start()
+        chosen = [config.getoption(name) for name in ("file_or_dir", "markexpr", "keyword")]
+        self._session = Slot(
+            out, self._command, " ".join(["in pytest", *chosen[1:]]).strip(), key=chosen
+        )
+        """Stands in the report as not run, until these gates have been run to their end."""
+        self._broke_off = False
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._broke_off |= report.failed
@@ -111,6 +108,9 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if record := getattr(report, "sassgate", None):
+            if not self._results and not self._is_worker:
+                with suppress(OSError):
+                    self._session.start()
             self._results.append(Result(**record))
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -119,15 +119,13 @@ class Recorder:
             terminalreporter.write(summary(self._gathered(), failures=False))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._is_worker or session.config.option.collectonly:
+        if self._is_worker:
             return
         stopped = session.shouldfail or session.shouldstop
         cut_off = bool(self._broke_off or stopped or session.exitstatus in _CUT_OFF)
-        if cut_off and self._results:
-            reason = "pytest did not run to its end"
-            self._results.append(Result("the rest", "session", "all", "not run", reason=reason))
         try:
-            self._save(cut_off)
+            if self._results:
+                self._save(cut_off)
         except OSError as error:
             print(f"sassgate: the results were not saved: {cause_of(error)}", file=sys.stderr)
         # An acceptance gate that did not run must not let a release through.
@@ -136,23 +134,13 @@ class Recorder:
             session.exitstatus = EXIT_STATUS["not run"]
 
     def _save(self, cut_off: bool) -> None:
-        """results.json holds this session alone, and so each subject's result is kept apart too."""
-        if self._results:
-            self._gathered().save(self._out / RESULTS_FILE)
-        subjects: dict[str, list[Result]] = {}
-        for each in self._results[: -1 if cut_off else None]:
-            place = f", {each.target.where}" if each.gpu else ""
-            subjects.setdefault(each.subject + place, []).append(each)
-        for subject, results in subjects.items():
-            failures = {each.test: each.reason for each in results if each.outcome == "failed"}
-            Slot(self._out, self._command, subject).finish(
-                verdict(results),
-                sum(each.seconds for each in results),
-                Results(self._profile, results).tally,
-                failures=failures,
-                only={each.test for each in results if each.outcome != "not run"},
-            )
-        if not cut_off and (self._results or self._owns_session):
+        results = self._gathered()
+        if cut_off:
+            reason = "pytest did not run to its end"
+            results.results.append(Result("the rest", "session", "all", "not run", reason=reason))
+        results.save(self._out / RESULTS_FILE)
+        record_gates(self._out, self._command, self._gathered())
+        if not cut_off:
             self._session.clear()
 
     def _gathered(self) -> Results:

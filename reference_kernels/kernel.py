@@ -9,7 +9,7 @@ import numpy as np
 from encoder import Binary, Parameter
 from encoder.arch import get_arch
 from encoder.cubin import original_cubin, write_cubin
-from encoder.cubin.target import MAX_SHARED_BYTES
+from encoder.cubin.target import MAX_LOCAL_BYTES, MAX_SHARED_BYTES
 from encoder.lowering import lower
 from reference_kernels.arguments import bind, bind_unchecked, by_value, named
 from reference_kernels.contract import Argument, Buffer, Contract, Scalar
@@ -19,6 +19,7 @@ from reference_kernels.refusal import whole_number
 MAX_BLOCK_THREADS = 1024
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
+_MOST_BYTES = {"shared_bytes": max(MAX_SHARED_BYTES.values()), "local_bytes": MAX_LOCAL_BYTES}
 
 
 def _dimensions(name: str, sizes: int | Sequence[int], limits: Sequence[int]) -> tuple[int, ...]:
@@ -56,6 +57,9 @@ class Kernel(Binary):
         object.__setattr__(self, "block", _dimensions("block", self.block, MAX_BLOCK))
         if math.prod(self.block) > MAX_BLOCK_THREADS:
             raise ValueError(f"block {self.block} has more than {MAX_BLOCK_THREADS} threads")
+        for name, limit in _MOST_BYTES.items():
+            if getattr(self, name) > limit:
+                raise ValueError(f"{name} = {getattr(self, name)}, and no GPU has over {limit}")
         room = MAX_SHARED_BYTES[self.arch] - self.shared_bytes
         if self.dynamic_shared_bytes and not 0 < self.dynamic_shared_bytes <= room:
             raise ValueError(

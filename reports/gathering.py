@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from reports.bundle import Bundle
+from reports.fuzz import FUZZ_FILE, Fuzzing
 from reports.hardware import HardwareRecord
 from reports.history import History
 from reports.mutation import MUTATION_FILE, Campaign
@@ -37,6 +38,9 @@ def gather(out: Path, past: History, records: Sequence[HardwareRecord], judged: 
 
     in_history = {each.label for each in past.latest()}
     runs = [_judged_anew(run, in_history, judged.verdicts) for run in read_runs(out)]
+    if (out / FUZZ_FILE).exists() and not any(run.command == "fuzz" for run in runs):
+        fuzzing = Fuzzing.load(out / FUZZ_FILE)  # From a release that kept no runs.
+        runs.append(Run("fuzz", "", fuzzing.verdict, "", fuzzing.seconds, fuzzing.tally))
     return Bundle(
         Results(parts[0].profile, results) if parts else None,
         Campaign.load(out / MUTATION_FILE) if (out / MUTATION_FILE).exists() else None,

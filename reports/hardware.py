@@ -5,9 +5,9 @@ import re
 from base64 import b64decode
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
-from reports.perf import Timings
+from reports.perf import Timings, Verdict
 from reports.results import Gpu, Outcome, Result, Results, describe_machine, worst
 from reports.runs import Run, shortened
 from reports.schema import read_as
@@ -26,10 +26,13 @@ class ProbeResult:
     detail: str = ""
 
 
+T = TypeVar("T", ProbeResult, Result, Verdict)
+
+
 @dataclass(frozen=True)
 class HardwareRecord(Stored):
     """From the start it lists all that is to be done as not run, so it is true whenever it is cut
-    off. `failures` holds saved failures by file name, in Base64, and came with format 2.
+    off. `failures` holds saved failures by file name, in Base64, and `select` is the run's -k.
     """
 
     KIND: ClassVar[str] = "hardware record"
@@ -42,6 +45,7 @@ class HardwareRecord(Stored):
     timings: dict[str, Any] | None
     failures: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
+    select: str = ""
 
     def validate(self) -> None:
         read_as(Gpu, self.gpu, "gpu")
@@ -104,5 +108,38 @@ def fitted(result: Result, gates: int) -> Result:
 def newest_records(out: Path) -> list[HardwareRecord]:
     """One for each model of GPU. A stand-in never takes the place of a real one."""
     paths = sorted([*out.glob("hardware-*.json"), *out.glob("stand-in-*.json")])
-    records = sorted(map(HardwareRecord.load, paths), key=lambda record: record.date)
-    return [*{(each.gpu["name"], each.gpu["stand_in"]): each for each in records}.values()]
+    newest: dict[tuple[str, bool], HardwareRecord] = {}
+    for record in sorted(map(HardwareRecord.load, paths), key=lambda record: record.date):
+        gpu = record.gpu["name"], record.gpu["stand_in"]
+        newest[gpu] = _followed_by(newest[gpu], record) if gpu in newest else record
+    return [*newest.values()]
+
+
+def _followed_by(old: HardwareRecord, new: HardwareRecord) -> HardwareRecord:
+    """A failure stands until it is tried again, and a run under -k leaves the rest as it was."""
+
+    def merged(before: dict[str, T], after: dict[str, T]) -> dict[str, T]:
+        standing = {
+            name: each
+            for name, each in before.items()
+            if name in after and (_outcome(each), _outcome(after[name])) == ("failed", "not run")
+        }
+        return (before if new.select else {}) | after | standing
+
+    probes = merged(*({each.assumption: each for each in own.probes} for own in (old, new)))
+    gates = merged(*({each.test: each for each in own.gates} for own in (old, new)))
+    verdicts = merged(old.speed.verdicts, new.speed.verdicts)
+    kept = [
+        each for each in old.speed.timings if new.select and each.label not in new.speed.verdicts
+    ]
+    return replace(
+        new,
+        probes=[*probes.values()],
+        gates=[*gates.values()],
+        timings=json.loads(Timings([*kept, *new.speed.timings], verdicts).to_json()),
+        failures=old.failures | new.failures,
+    )
+
+
+def _outcome(each: ProbeResult | Result | Verdict) -> Outcome:
+    return each.as_outcome if isinstance(each, Verdict) else each.outcome

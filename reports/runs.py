@@ -6,11 +6,12 @@ Each is a file of its own, so commands that run at once cannot lose each other's
 import datetime
 import hashlib
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
-from reports.results import Outcome
+from reports.results import Outcome, Result, Results, verdict
 from reports.stored import Stored
 
 RUNS_FOLDER = "runs"
@@ -60,12 +61,17 @@ def shortened(text: str, most: int) -> str:
 
 
 class Slot:
-    """Where one command keeps its result for one kernel. `key` tells kernels of one name apart."""
+    """Where one command keeps its result for one kernel.
 
-    def __init__(self, out: Path, command: str, subject: str = "", key: str | None = None) -> None:
+    `origin` is the file that describes the kernel, and `key` tells apart kernels of one name.
+    """
+
+    def __init__(
+        self, out: Path, command: str, subject: str = "", *, origin: str = "", key: object = None
+    ) -> None:
         self._command, self._subject = command, subject
-        digest = hashlib.sha256(ascii((command, key or subject)).encode()).hexdigest()
-        self.path = out / RUNS_FOLDER / f"{_prefix(command)}{digest[:16]}.json"
+        name = f"{_prefix(command)}{_digest(origin)}-{_digest(key or subject)}.json"
+        self.path = out / RUNS_FOLDER / name
 
     def earlier(self) -> Run | None:
         try:
@@ -90,10 +96,13 @@ class Slot:
         only: Collection[str] | None = None,
         timed: bool = False,
     ) -> None:
-        """If `only` some tests were run, the earlier failures of the others stand."""
+        """An earlier failure stands if nothing was tried, or if `only` other tests were."""
         failures = {test: shortened(why, _LONGEST_TEXT) for test, why in (failures or {}).items()}
-        if only is not None and (earlier := self.earlier()):
+        earlier = self.earlier()
+        if earlier and only is not None:
             failures |= {test: why for test, why in earlier.failures.items() if test not in only}
+        elif earlier and (earlier.outcome, outcome, timed) == ("failed", "not run", False):
+            return
         run = Run(self._command, self._subject, "failed" if failures else outcome, now(), seconds)
         detail = shortened(detail, _LONGEST_TEXT)
         replace(run, detail=detail, failures=failures, timed=timed).save(self.path)
@@ -110,6 +119,34 @@ def read_runs(out: Path) -> list[Run]:
 def forget(out: Path, command: str) -> None:
     for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}*.json"):
         path.unlink(missing_ok=True)
+
+
+def void(out: Path, command: str, origin: str, reason: str) -> None:
+    """The passes of all the kernels that a file describes, once that file no longer loads."""
+    for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}{_digest(origin)}-*.json"):
+        with suppress(ValueError):
+            if (run := Run.load(path)).outcome == "passed":
+                replace(run, outcome="not run", date=now(), seconds=0, detail=reason).save(path)
+
+
+def record_gates(out: Path, command: str, results: Results) -> None:
+    """One run for each subject, since results.json holds only the last session."""
+    subjects: dict[str, list[Result]] = {}
+    for each in results.results:
+        place = f", {each.target.where}" if each.gpu else ""
+        subjects.setdefault(each.subject + place, []).append(each)
+    for subject, own in subjects.items():
+        Slot(out, command, subject).finish(
+            verdict(own),
+            sum(each.seconds for each in own),
+            Results(results.profile, own).tally,
+            failures={each.test: each.reason for each in own if each.outcome == "failed"},
+            only={each.test for each in own if each.outcome != "not run"},
+        )
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
 def _prefix(command: str) -> str:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import reprlib
+from collections.abc import Sequence
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
@@ -28,9 +29,10 @@ def read_as(kind: Any, value: Any, where: str = "it") -> Any:
     if origin is Literal:
         _require(value in parts, f"one of {', '.join(parts)}", value, where)
         return value
-    if origin is list:
+    if origin in (list, tuple, Sequence):  # Of one kind of value.
         _require(type(value) is list, "a list", value, where)
-        return [read_as(parts[0], each, f"{where}[{at}]") for at, each in enumerate(value)]
+        items = [read_as(parts[0], each, f"{where}[{at}]") for at, each in enumerate(value)]
+        return items if origin is list else tuple(items)
     if origin is None and issubclass(kind, tuple):
         hints = _hints(kind)
         fits = isinstance(value, list | tuple) and len(value) == len(hints)

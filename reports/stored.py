@@ -9,6 +9,7 @@ from reports.files import write_whole
 from reports.schema import read_as
 
 MAX_BYTES = 16 * 2**20
+MAX_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Stored:
 def parse_json(contents: bytes, limit: int = MAX_BYTES) -> dict[str, Any]:
     if len(contents) > limit:
         raise ValueError(f"it is larger than the limit of {limit // 2**20} MiB")
+    if sum(map(contents.count, b"[{,")) > MAX_VALUES:  # Each takes many times its size.
+        raise ValueError(f"it has more than the limit of {MAX_VALUES} values")
     try:
         fields: dict[str, Any] = read_as(dict[str, Any], json.loads(contents))
     except RecursionError:

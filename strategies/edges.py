@@ -1,6 +1,7 @@
 """Data that makes an error at one place large, and leaves the order of a sum no room."""
 
 from functools import lru_cache
+from itertools import zip_longest
 
 import numpy as np
 
@@ -27,10 +28,20 @@ def edges(width: int) -> tuple[int, ...]:
 
     powers = [2**power for power in range(1, width.bit_length())]
     columns = [width - 1, 0, *tail(_WARP), *tail(4), *around(_WARP, 1024, 256), width - 2, 1]
-    columns += [*around(4, 128, *powers[-1:]), *tail(1024), *tail(256), *tail(128), *tail(8)]
+    columns += around(4, 128)
+    columns += _other_lanes_and_warps([each for each in columns if 0 <= each < width], width)
+    columns += [*around(*powers[-1:]), *tail(1024), *tail(256), *tail(128), *tail(8)]
     columns += [*around(*powers), *tail(512), *tail(64), *tail(4096), width // 2]
     columns += around(*range(_WARP, min(width, 2**14) + 1, _WARP))
     return tuple(dict.fromkeys(column for column in columns if 0 <= column < width))
+
+
+def _other_lanes_and_warps(columns: list[int], width: int) -> list[int]:
+    """So that every lane of a warp, and every warp of a block, has a column among the first 45."""
+    warps = range(min(max(width // _WARP, 1), _WARP))
+    new_lanes = sorted({*range(_WARP)} - {each % _WARP for each in columns})
+    new_warps = sorted({*warps} - {each // _WARP % _WARP for each in columns})
+    return [_WARP * warp + lane for warp, lane in zip_longest(new_warps, new_lanes, fillvalue=0)]
 
 
 def chosen_columns(lengths: Array, width: int, turn: int, rng: np.random.Generator) -> Array:

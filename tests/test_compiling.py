@@ -133,3 +133,26 @@ def test_a_buffer_of_zeros_needs_no_file(sassgate):
     assert np.load("sassgate-out/buffer.1.npy").tolist() == [[1, 0]]
     assert sassgate(*run, "i32[2]", "i32[2]").stdout.count("became") == 2
     assert "limit" in sassgate(*run, "i32[2]", "i16[99999,99999]").stderr
+
+
+def test_the_cache_sees_system_headers_and_those_that_were_asked_after(monkeypatch):
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", f"-isystem {Path.cwd()}/system")
+    extra = '#if __has_include("extra.h")\n#define EXTRA 10\n#else\n#define EXTRA 0\n#endif\n'
+    write("k.cu", extra + FILL)
+    for value in (1, 2):
+        write("system/value.h", f"#define VALUE {value}\n")
+        assert filled() == value
+    write("extra.h", "")
+    assert filled() == 12
+
+
+def test_a_header_that_is_saved_during_a_compilation(monkeypatch):
+    write("k.cu", FILL)
+    write("value.h", "#define VALUE 1\n")
+    with monkeypatch.context() as patch:
+        call = compiling._call
+        patch.setattr(
+            compiling, "_call", lambda *a: call(*a) or write("value.h", "#define VALUE 2")
+        )
+        assert filled(define=["EXTRA=0"]) == 1
+    assert filled(define=["EXTRA=0"]) == 2

@@ -74,10 +74,11 @@ def test_any_odd_value_is_refused_or_shown(sassgate, monkeypatch, name):
         ("sassgate-baselines.json", "[" * 200_000, "nested too deeply"),
         ("sassgate-out/results.json", {"results": [{"notes": 7}]}, "results[0] lacks 'test'"),
         ("sassgate-out/results.json", " " * 2**25, "limit of 16 MiB"),
+        ("sassgate-out/results.json", "[[]]," * 10**6, "limit of 2000000 values"),
         ("sassgate-out/stand-in-1.json", {"failures": {"../x.npz": ""}}, "not the name of"),
         ("sassgate-out/runs/verify-1.json", {"format": 2}, "it has format 2"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_report_names_the_file_and_the_cause(sassgate, name, change, cause):
     store(RECORDS | {name: change if isinstance(change, str) else RECORDS[name] | change})
@@ -124,7 +125,7 @@ def test_a_failure_with_any_bytes_lost(tmp_path_factory, data):
 
 @pytest.mark.parametrize("member", ["header", "image", "argument_1", "stray"])
 def test_a_member_that_inflates_is_refused_by_its_declared_size(sassgate, member):
-    size, prefix = 400 * 2**20, io.BytesIO()
+    size, prefix = 200 * 2**20, io.BytesIO()
     np.lib.format.write_array_header_1_0(
         prefix, {"descr": "|u1", "fortran_order": False, "shape": (size,)}
     )
@@ -135,7 +136,7 @@ def test_a_member_that_inflates_is_refused_by_its_declared_size(sassgate, member
         for name in {*old.namelist()} - {f"{member}.npy"}:
             new.writestr(name, old.read(name))
         with new.open(f"{member}.npy", "w") as stream:
-            stream.writelines([prefix.getvalue(), *[bytes(2**20)] * 400])
+            stream.writelines([prefix.getvalue(), *[bytes(2**20)] * 200])
     with pytest.raises(ValueError, match=rf"bomb\.npz .*{member} inflates to \d+ bytes"):
         Case.load(Path("bomb.npz"))
 
@@ -160,3 +161,23 @@ def test_a_toml_file_that_would_take_gigabytes(sassgate, text, cause):
         "sassgate: k.toml:",
         True,
     )
+
+
+@pytest.mark.parametrize("path", sorted((STORED / "1").glob("*.npz")), ids=lambda path: path.name)
+def test_any_odd_value_in_a_failures_header_is_refused_or_replayed(sassgate, path):
+    arrays = dict(np.load(path))
+    header, refusals = json.loads(arrays["header"].tobytes()), []
+    header["optional"] = {"source_lines": [[0, "k.cu", 1]], "max_threads": 1024, "local_bytes": 16}
+    for container, key in places(header):
+        own = container[key]
+        for container[key] in (None, -1, 0, 1.0, 2**40, "x", [7]):
+            np.savez(
+                "odd.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), "u1")}
+            )
+            try:
+                app(["replay", "odd.npz"], standalone_mode=False)
+            except ValueError as error:
+                refusals.append(str(error))
+        container[key] = own
+    assert refusals
+    assert [each for each in refusals if "odd.npz" not in each] == []

@@ -137,7 +137,23 @@ def test_a_failure_can_be_replayed_from_the_record_alone(sassgate, monkeypatch):
     (name,) = record.failures
     assert record.gates[0].reason.endswith(f"sassgate replay failures/{name}")
     assert reported(sassgate) == "FAILED"
+    monkeypatch.delenv("PYTEST_PLUGINS")
+    assert hardware("-k", "does_not_fuse").returncode == 0
+    assert reported(sassgate) == "FAILED"
+    assert hardware("-k", "bit_equal_to_numpy and not ptx and not tuned").returncode == 0
+    assert reported(sassgate) == "PASSED"
     assert "When it was saved: " in sassgate("replay", OUT / "failures" / name).stdout
+
+
+def test_an_error_of_our_own_costs_only_its_step():
+    broken = (
+        "probes.PROBES['it works'] = timing.CASES['scatter small'] = None; from conformance.cli"
+    )
+    command = [each.replace("from conformance.cli", broken) for each in COMMAND]
+    assert subprocess.run([*command, "-k", "small"], check=False).returncode == 3
+    record = the_record()
+    assert "TypeError" in record.probes[-1].detail
+    assert "TypeError" in record.speed.verdicts["scatter small"].reason
 
 
 def test_a_thousand_long_failures_fit_in_the_record():

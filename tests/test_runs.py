@@ -241,3 +241,58 @@ def test_progress_shows_on_a_terminal_and_nowhere_else(sassgate):
 )
 def test_times_read_as_people_write_them(seconds, words):
     assert duration(seconds) == words
+
+
+def test_a_killed_check_clears_no_failure_and_a_narrower_one_does_not_finish_it(sassgate, plant):
+    plant(*WRONG_SCATTER)
+    assert sassgate("check", "-k", "test_scatter and emulator", "-j", 1).returncode == 1
+    with subprocess.Popen([*COMMAND, "check", "-j", "1"], start_new_session=True) as process:
+        while "of all gates" not in [run.subject for run in read_runs(OUT)]:
+            assert process.poll() is None
+            time.sleep(0.2)
+        os.killpg(process.pid, 9)
+    assert sassgate("check", "-k", "does_not_fuse", "-j", 1).returncode == 0
+    assert reported(sassgate) == "FAILED"
+    plant(WRONG_SCATTER[0], *WRONG_SCATTER[:0:-1])
+    assert sassgate("check", "-k", "test_scatter and emulator", "-j", 1).returncode == 0
+    assert reported(sassgate) == "NOT RUN"
+
+
+def test_a_generator_that_no_longer_loads_has_not_passed(sassgate):
+    assert sassgate(*MINE).returncode == 0
+    Path("gen.py").write_text("import no_such_module\n")
+    assert (sassgate(*MINE).returncode, reported(sassgate)) == (2, "NOT RUN")
+
+
+def test_a_run_that_tests_nothing_clears_no_failure(sassgate, monkeypatch):
+    monkeypatch.setenv("WRONG", "1")
+    assert sassgate(*MINE).returncode == 1
+    Path("gen.py").write_text("def mine(problem):\n    return None\n")
+    assert (sassgate(*MINE, "--set", "elements=1").returncode, reported(sassgate)) == (3, "FAILED")
+
+
+def test_a_kernel_is_its_plan_and_build_however_it_is_named(sassgate):
+    Path("k.cu").write_text(
+        '#include "value.h"\n__global__ void k(float *y, float *) { *y = VALUE; }'
+    )
+    plan = 'format=1\ncontract="softmax"\ncode="k.cu"\ngrid=1\nblock=1\nargs=["output","scores"]\n'
+    for name, value in {"one": 1, "two": 2}.items():
+        Path(f"{name}.toml").write_text(f'{plan}data=["normal"]\n[problem]\nrows=1\nwidth={value}')
+        Path(name).mkdir()
+        Path(name, "value.h").write_text(f"#define VALUE {value}")
+
+    def outcomes(*options):
+        sassgate("verify", *options, "--examples", 1)
+        return sorted(run.outcome for run in read_runs(OUT))
+
+    assert outcomes("one.toml", "-I", "two", "--kernel", "_Z1kPfS_") == ["failed"]
+    assert outcomes("two.toml", "-I", "one") == ["failed", "failed"]
+    assert outcomes("one.toml", "-I", "one") == ["failed", "failed", "passed"]
+    Path("two/value.h").write_text("#define VALUE 1")
+    assert outcomes("./one.toml", "-I", "./two") == ["failed", "passed", "passed"]
+
+
+def test_a_campaign_of_the_last_release_still_counts(sassgate):
+    OUT.mkdir()
+    shutil.copy(Path(__file__).with_name("stored") / "1/fuzz.json", OUT)
+    assert reported(sassgate) == "FAILED"

@@ -106,6 +106,7 @@ def test_a_listing_without_controls_says_so_once(sassgate):
     assert (done.returncode, done.stdout.count("has no controls")) == (3, 1)
     assert "-hex" in done.stdout
     assert "found 0" in done.stdout
+    assert "has no controls" in sassgate("asm", "bare.sass").stderr
     assert sassgate("lint", "whole.sass").stdout == "clean\n"
 
     data = np.int32([7, 0])

@@ -1,7 +1,7 @@
 """Anyone's kernel against the contracts: right methods pass, and near misses do not."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 import pytest
@@ -22,6 +22,7 @@ from conformance import (
 from conformance.searching import NothingTested
 from strategies import problems
 from strategies.data import KINDS, make_arguments
+from strategies.recipes import recipes
 from tests import planted
 from tests.nvcc import cubin_of
 
@@ -255,3 +256,12 @@ def test_a_callers_error_is_never_counted_up_to_a_pass():
 
     with pytest.raises(TypeError, match="too many"):
         verify_all(build, problems("update", elements=[*range(1, 4), 2000]), examples=9)
+
+
+@pytest.mark.parametrize("width", [1024, 4096, 50257, 128256])
+def test_the_default_examples_make_every_lane_and_warp_of_one_row_stand_out(width):
+    contract = rk.Problem("softmax", width=width).contract
+    hot = [each for each in islice(recipes("softmax", KINDS, 0), 100) if each.kind == "one-hot"]
+    columns = [int(each.arguments(contract)[1].argmax()) for each in hot]
+    assert columns[:2] == [width - 1, 0]
+    assert {each % 32 for each in columns} == {each // 32 % 32 for each in columns} == {*range(32)}

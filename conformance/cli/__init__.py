@@ -1,6 +1,8 @@
 """The `sassgate` command. Each subcommand imports what it needs when it runs."""
 
+import re
 import sys
+import warnings
 
 from conformance.shadowing import shadowed
 
@@ -10,6 +12,7 @@ def main() -> None:
     problems = shadowed()
     for problem in problems:
         print(f"sassgate: {problem}", file=sys.stderr)
+        warnings.filterwarnings("ignore", re.escape(problem))  # Once is enough.
     try:
         from conformance.cli.app import run_app
 

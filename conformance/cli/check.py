@@ -40,16 +40,17 @@ def check(
         _mutate(select, sample, seed, jobs, out, as_json)
     if sample is not None:
         raise ValueError("--sample goes with --mutants")
+    from conformance.cli.recording import best_effort
     from conformance.pytest_runs import run_suite
     from reports.results import EXIT_STATUS, RESULTS_FILE, Results
-    from reports.runs import Slot, forget
+    from reports.runs import Slot, forget, record_gates
     from reports.terminal import summary
 
     out.mkdir(parents=True, exist_ok=True)
     (out / RESULTS_FILE).unlink(missing_ok=True)
-    if not select:  # Even the failures of tests that no longer exist.
-        forget(out, "check")
-        Slot(out, "check").start()
+    unfinished = Slot(out, "check", f"-k {select}" if select else "of all gates")
+    with best_effort("the result"):
+        unfinished.start()
     options = [
         f"--sassgate-profile={profile}",
         f"--sassgate-out={out}",
@@ -57,6 +58,7 @@ def check(
     ]
     status = run_suite(options, jobs)
     if status in (_PYTEST_USAGE_ERROR, _PYTEST_NO_TESTS) and select:
+        unfinished.clear()
         complain(f"no test matches {select!r}")
         raise typer.Exit(BAD_INPUT)
     results = Results.load(out / RESULTS_FILE) if (out / RESULTS_FILE).exists() else None
@@ -64,6 +66,12 @@ def check(
     if results is None or (status and results.verdict != "failed"):
         complain(f"the suite did not run to its end (pytest status {status})")
         raise typer.Exit(COULD_NOT_RUN)
+    if status in (0, FAILED):
+        with best_effort("the result"):
+            unfinished.clear()
+            if not select:  # Even the failures of tests that no longer exist are over.
+                forget(out, "check")
+                record_gates(out, "check", results)
     print(results.to_json() if as_json else summary(results, colour=sys.stdout.isatty()).rstrip())
     raise typer.Exit(EXIT_STATUS[results.verdict])
 

@@ -28,6 +28,7 @@ from encoder import assemble
 from encoder.arch import code_arch, launched_as
 from encoder.hazards.code import read_any
 from encoder.image import encoding_telemetry, words
+from encoder.listing import PRINT_CONTROLS, Listing
 
 
 def asm(
@@ -40,7 +41,12 @@ def asm(
     if output and output.suffix in (".cubin", ".ptx"):
         raise ValueError(f"asm writes raw words, which {output} would pass off as something else")
     arch = arch or "sm_86"
-    image = assemble(as_text(read_bytes(source), name_of(source)), arch, source=name_of(source))
+    text = as_text(read_bytes(source), name_of(source))
+    image = assemble(text, arch, source=name_of(source))
+    if "/*" in text and any(
+        each.lacks_control for each in Listing(text, code_arch(arch), None).statements
+    ):
+        complain(f"{name_of(source)} has no controls, so none of its words waits; {PRINT_CONTROLS}")
     if not image:
         raise ValueError(f"{name_of(source)} holds no instruction")
     if output:

@@ -64,7 +64,8 @@ class Campaign:
             pinned_replayed=replayed,
             examples=found.examples,
             decisions={rule.name: found.decisions[rule.name] for rule in RULES},
-            every_rule_must_decide=found.all_of_admission and "campaign" not in self._not_run,
+            every_rule_must_decide=found.all_of_admission
+            and not ("campaign" in self._not_run or reasons),
             failures=[*self._failed_pins, *found.failures.values()],
             not_run=self._not_run | found.skipped | reasons,
         )

@@ -4,6 +4,7 @@ import datetime
 import json
 import tempfile
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
@@ -17,12 +18,18 @@ from conformance.tracking.recording import label_of, stamped, timing_or_verdict
 from reports.hardware import HardwareRecord, ProbeResult
 from reports.perf import Baselines, Timing, Timings, Verdict
 from reports.results import Result
-from reports.runs import now
+from reports.runs import now, shortened
 
 NOT_REACHED = "the run ended before its turn"
 _GATES_SHARE = 0.6
 _LAST_CASE_SECONDS = 40
 """Kept back for the timing that is under way when the time is up."""
+
+
+def _our_fault(error: Exception) -> str:
+    """What nobody foresaw must not end the visit, and is worth taking home."""
+    trace = "".join(traceback.format_exception(error, limit=-3))
+    return f"sassgate itself failed: {shortened(trace, 2000)}"
 
 
 class Visit:
@@ -42,7 +49,7 @@ class Visit:
         facts = asdict(gpu.identity) | {"telemetry": gpu.sensors.read()}
         probes = [ProbeResult(assumption, "not run", NOT_REACHED) for assumption in PROBES]
         gates = [Result("all gates", "hardware", "gates", "not run", reason=NOT_REACHED)]
-        self.record = HardwareRecord(now(), facts, probes, gates, None)
+        self.record = HardwareRecord(now(), facts, probes, gates, None, select=select)
         self._save_timings(self._untimed("gpu"))
 
     @property
@@ -64,7 +71,10 @@ class Visit:
     def _probe(self) -> None:
         for at, assumption in enumerate(PROBES):
             if self._left:
-                self.record.probes[at] = run_probe(assumption, self._gpu)
+                try:
+                    self.record.probes[at] = run_probe(assumption, self._gpu)
+                except Exception as error:
+                    self.record.probes[at] = ProbeResult(assumption, "not run", _our_fault(error))
                 self._save()
                 self._say(f"probed whether {assumption}")
 
@@ -93,10 +103,14 @@ class Visit:
             if self._left <= _LAST_CASE_SECONDS:
                 return
             self._say(f"timing {case}")
-            found = timing_or_verdict(partial(timing.measure, case, device, timing.ROUNDS))
-            if isinstance(found, Timing):
-                run.timings.append(stamped(found))
-                found = self._pinned.judge_if_pinned(found)
+            try:
+                found = timing_or_verdict(partial(timing.measure, case, device, timing.ROUNDS))
+                if isinstance(found, Timing):
+                    found.validate()
+                    run.timings.append(stamped(found))
+                    found = self._pinned.judge_if_pinned(found)
+            except Exception as error:
+                found = Verdict("inconclusive", f"not timed: {_our_fault(error)}")
             run.verdicts[label_of(case, device)] = found
             self._save_timings(run)
 

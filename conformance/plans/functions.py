@@ -9,7 +9,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from conformance.plans.plan import Builder, Subject, declines
+from conformance.plans.plan import Builder, declines
 from conformance.shadowing import PACKAGES, shadowed
 from reference_kernels import Kernel, Problem
 from reference_kernels.refusal import suggestion
@@ -48,11 +48,6 @@ def load_function(reference: str, folder: Path) -> Builder:
         return kernel
 
     return build
-
-
-def subject_of(reference: str, folder: Path) -> Subject:
-    home, _, name = reference.rpartition(":")
-    return Subject(folder / home if home.endswith(".py") else home, (name,))
 
 
 def _require_unshadowed(folder: Path, files: Sequence[str]) -> None:

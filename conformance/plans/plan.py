@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from conformance.compiling import Flags
 from reference_kernels import Kernel, Problem, Refused
 from strategies.data import KINDS
 
@@ -17,19 +18,12 @@ def declines(error: Exception) -> bool:
     return isinstance(error, Refused) and error.code != "InvalidArgument"
 
 
-class Subject(NamedTuple):
-    """Which kernel is meant: its file or module, and whatever else tells it from its neighbours."""
+class Code(NamedTuple):
+    """The file and the kernel in it that a plan launches."""
 
-    home: Path | str
-    names: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return " ".join(filter(None, (str(self.home), *self.names)))
-
-    @property
-    def key(self) -> str:
-        """The same however the path is spelled."""
-        return str(self._replace(home=self.home.resolve()) if isinstance(self.home, Path) else self)
+    path: Path
+    kernel: str
+    flags: Flags
 
 
 @dataclass(frozen=True)
@@ -41,7 +35,7 @@ class Plan:
     sizes: Mapping[str, Any] = field(default_factory=dict)
     kinds: Sequence[str] = KINDS
     allow: Sequence[str] = ()
-    subject: Subject = Subject("")  # noqa: RUF009
+    code: Code | None = None
 
 
 def span(name: str, least: int, most: int, multiple: int) -> range:

@@ -12,8 +12,8 @@ from conformance.emulator.engine import allowances
 from conformance.files import read_file
 from conformance.loading import load_kernel
 from conformance.plans import expressions
-from conformance.plans.functions import load_function, subject_of
-from conformance.plans.plan import Builder, Plan, Subject, span
+from conformance.plans.functions import load_function
+from conformance.plans.plan import Builder, Code, Plan, span
 from reference_kernels import Kernel, Problem
 from reference_kernels.arguments import typed_number
 from reference_kernels.problems import family_of
@@ -59,13 +59,12 @@ def read_plan(
             code = code or path.parent / _get(table, "code", str)
             kernel, flags = kernel or _get(table, "kernel", str, ""), _flags(table, path, flags)
             build = _launcher(table, contract, code, kernel, flags)
-            subject = Subject(code, (kernel, flags.arch or "", *flags.define))
+            launched = Code(code, kernel, flags)
         elif code or kernel or flags != Flags() or any(key in table for key in _LAUNCH):
             raise ValueError(f"a function makes its own launch, so leave out {', '.join(_LAUNCH)}")
         else:
-            function = _get(table, "function", str)
-            build, subject = load_function(function, path.parent), subject_of(function, path.parent)
-    return Plan(build, contract, sizes, kinds, allow, subject)
+            build, launched = load_function(_get(table, "function", str), path.parent), None
+    return Plan(build, contract, sizes, kinds, allow, launched)
 
 
 def _flags(table: Table, path: Path, given: Flags) -> Flags:

@@ -5,6 +5,7 @@ enum Bug {
   MAXIMUM_SKIPS_LAST,
   MAXIMUM_SKIPS_FIRST,
   MAXIMUM_SKIPS_LANE_31,
+  MAXIMUM_SKIPS_LANE_5,
   MAXIMUM_SKIPS_COLUMN_32,
   MAXIMUM_SKIPS_LAST_WARP,
   MAXIMUM_SKIPS_END_OF_WHOLE_WARPS,
@@ -31,6 +32,7 @@ constexpr Bug bug = BUG;
 __device__ bool in_maximum(int i, int width) {
   return !(bug == MAXIMUM_SKIPS_LAST && i == width - 1) && !(bug == MAXIMUM_SKIPS_FIRST && i == 0) &&
          !(bug == MAXIMUM_SKIPS_LANE_31 && i % 32 == 31) &&
+         !(bug == MAXIMUM_SKIPS_LANE_5 && i % 32 == 5) &&
          !(bug == MAXIMUM_SKIPS_COLUMN_32 && i == 32) &&
          !(bug == MAXIMUM_SKIPS_END_OF_WHOLE_WARPS && i == width / 32 * 32 - 1) &&
          !(bug == MAXIMUM_SKIPS_START_OF_PARTIAL_WARP && i == width / 32 * 32) &&
