@@ -34,6 +34,7 @@ KINDS = (
 )
 MULTIPLYING = ("matmul", "softmax-backward")
 """The families that multiply one buffer by another."""
+_TINY_EXPONENT = 80
 ID_PATTERNS = ("spread", "random", "one row", "first and last")
 
 
@@ -89,12 +90,14 @@ def _fill(
             values = rng.standard_normal(shape)
             rows = np.arange(len(values))
             values.reshape(len(rows), -1)[rows, rows % shape[-1]] += FAR
+        case "wide" if turn % 2:  # All are tiny, so no larger term hides one that is cut off.
+            values = np.ldexp(rng.standard_normal(shape), -min(ranges.exponent, _TINY_EXPONENT))
         case "wide":
             exponents = rng.integers(info.minexp - info.nmant, ranges.exponent, shape)
             values = signs * np.ldexp(rng.uniform(1, 2, shape), exponents)
         case "subnormal":
             values = signs * rng.uniform(0, 2, shape) * float(info.smallest_normal)
-            values /= 2 ** rng.integers(0, info.nmant // 2)
+            values /= 2 ** rng.integers(turn < 3, info.nmant // 2)  # Later, some may be normal.
         case "sparse":
             values = rng.integers(-3, 4, shape) * (rng.random(shape) < 0.02)
         case "masked":  # The first row has nothing left, unless it is the only one.
@@ -148,9 +151,15 @@ def _kind_of_input(contract: Contract, kind: str, turn: int, number: int) -> str
     # Subnormal times subnormal is next to nothing, so some turns keep inputs ordinary.
     if kind == "subnormal" and turn % 3 == number % 2:
         return "normal"
-    # Zero times an infinity or a NaN is a NaN, which a kernel that skips zeros loses.
-    meets_zeros = kind == "special" and contract.family in MULTIPLYING and turn % 3 == number
-    return "sparse" if meets_zeros else kind
+    return "sparse" if kind == "special" and zero_factor(contract, turn) == number else kind
+
+
+def zero_factor(contract: Contract, turn: int) -> int | None:
+    """Which of two factors is mostly zeros in this turn of the special values, if either is.
+
+    Zero times an infinity or a NaN is a NaN, which a kernel that skips zeros loses.
+    """
+    return turn % 3 if contract.family in MULTIPLYING and turn % 3 < 2 else None
 
 
 def _floats(
@@ -175,6 +184,8 @@ def _special_values(dtype: str) -> list[float]:
 
 
 SPECIAL_VALUES = len(_special_values("float32"))
+NOT_FINITE = 3
+"""The first so many of them."""
 
 
 def _ids(pattern: str, count: int, rows: int, rng: np.random.Generator) -> Array:

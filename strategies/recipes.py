@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from reference_kernels.contract import Contract
-from strategies.data import ID_PATTERNS, MULTIPLYING, SPECIAL_VALUES, Arguments, make_arguments
+from strategies.data import (
+    ID_PATTERNS,
+    MULTIPLYING,
+    NOT_FINITE,
+    SPECIAL_VALUES,
+    Arguments,
+    make_arguments,
+    zero_factor,
+)
 
 _ORDER = (
     "exact", "offset", "normal", "one-hot", "exact", "masked", "special", "peaked", "exact",
@@ -28,18 +36,23 @@ class Recipe(NamedTuple):
     ids: str = "random"
 
     def arguments(self, contract: Contract) -> Arguments:
-        planted = []
-        if self.kind == "special":
-            rng = np.random.default_rng(self.seed)
-            # Each value gets a turn alone, since a NaN would hide what the others do.
-            values = [self.turn % SPECIAL_VALUES] * 3
-            if self.turn >= SPECIAL_VALUES:
-                values += rng.integers(SPECIAL_VALUES, size=5).tolist()
-            # A position modulo the number of inputs, at most 5, picks one, so each gets some.
-            planted = [(60 * int(rng.integers(2**26)) + at, each) for at, each in enumerate(values)]
+        planted = self._planted(contract) if self.kind == "special" else []
         return make_arguments(
             contract, self.kind, self.seed, ids=self.ids, planted=planted, turn=self.turn
         )
+
+    def _planted(self, contract: Contract) -> list[tuple[int, int]]:
+        """A NaN or an infinity would hide what the others do, so each has turns alone."""
+        rng = np.random.default_rng(self.seed)
+        groups: list[Sequence[int]] = [[each] * 3 for each in range(NOT_FINITE)]
+        groups += [range(NOT_FINITE, SPECIAL_VALUES), rng.integers(SPECIAL_VALUES, size=8).tolist()]
+        values = dict(enumerate(groups[self.turn % len(groups)]))
+        if (zeros := zero_factor(contract, self.turn)) is not None:
+            values = {1 - zeros: self.turn // 3 % NOT_FINITE}
+        elif contract.family == "scatter" and self.turn < NOT_FINITE:
+            values = {1: self.turn}  # In the source alone, or the destination's could hide it.
+        # A position modulo the number of inputs, at most 5, picks one.
+        return [(60 * int(rng.integers(2**26)) + at, each) for at, each in values.items()]
 
 
 def recipes(

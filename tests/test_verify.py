@@ -1,6 +1,7 @@
 """Anyone's kernel against the contracts: right methods pass, and near misses do not."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import islice, product
 
 import numpy as np
@@ -265,3 +266,17 @@ def test_the_default_examples_make_every_lane_and_warp_of_one_row_stand_out(widt
     columns = [int(each.arguments(contract)[1].argmax()) for each in hot]
     assert columns[:2] == [width - 1, 0]
     assert {each % 32 for each in columns} == {each // 32 % 32 for each in columns} == {*range(32)}
+
+
+@pytest.mark.parametrize(
+    ("contract", "bug", "sizes"),
+    [
+        ("scatter", "SKIPS_NAN", {"rows": 1, "width": 1, "destination_rows": 1}),
+        ("scatter", "SKIPS_TINY_VALUES", {"rows": 64, "width": 1, "destination_rows": 1}),
+        ("matmul", "FLUSHES_SUBNORMALS", {"dtype": "float32", "m": 1, "n": 1, "k": 1}),
+        ("matmul", "SKIPS_ZEROS", {"dtype": "float32", "m": 1, "n": 1, "k": 64}),
+    ],
+)
+def test_a_lone_result_hides_no_bug(contract, bug, sizes):
+    with pytest.raises(WrongAnswer):
+        verify_all(partial(planted.kernel_for, bug=bug), problems(contract, **sizes), examples=100)
