@@ -8,11 +8,11 @@ from conformance.shadowing import naming_shadows
 
 if TYPE_CHECKING:
     from conformance.emulator import Trace
-    from conformance.launching import launch
-    from conformance.loading import load_kernel
-    from conformance.running import run
-    from conformance.searching import verify_all
-    from conformance.verification import WrongAnswer, verify
+    from conformance.judge.launching import launch
+    from conformance.judge.running import run
+    from conformance.judge.searching import verify_all
+    from conformance.judge.verification import WrongAnswer, verify
+    from conformance.subjects.loading import load_kernel
 
 __all__ = [
     "KernelFault",
@@ -28,12 +28,12 @@ __all__ = [
 # NumPy is imported on first use, so that `sassgate asm` starts quickly.
 _HOMES = {
     "Trace": "conformance.emulator",
-    "launch": "conformance.launching",
-    "load_kernel": "conformance.loading",
-    "run": "conformance.running",
-    "verify": "conformance.verification",
-    "verify_all": "conformance.searching",
-    "WrongAnswer": "conformance.verification",
+    "launch": "conformance.judge.launching",
+    "load_kernel": "conformance.subjects.loading",
+    "run": "conformance.judge.running",
+    "verify": "conformance.judge.verification",
+    "verify_all": "conformance.judge.searching",
+    "WrongAnswer": "conformance.judge.verification",
 }
 
 

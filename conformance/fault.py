@@ -1,9 +1,8 @@
 """What a kernel did wrong."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from conformance.cases import Case
     from encoder.binary import SourceLine
 
 Coordinates = tuple[int, int, int]
@@ -17,7 +16,8 @@ class KernelFault(Exception):
     `source` is the file and line, where the cubin has line information.
     """
 
-    case: "Case | None" = None
+    case: Any = None
+    """What `verify` was called with, which it attaches so that the failure can be saved."""
 
     def __init__(
         self,

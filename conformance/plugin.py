@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
-from conformance.profiles import EXAMPLES, load_profile
 from conformance.shadowing import shadowed
+from conformance.suite.harness.profiles import EXAMPLES, load_profile
 
 if TYPE_CHECKING:
-    from conformance.recorder import Evidence
+    from conformance.suite.harness.recorder import Evidence
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -56,9 +56,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "perf: a GPU gate on speed")
 
     # Imported only now, since it needs the packages that were just checked for shadowing.
-    from conformance.gpu.selection import GpuSelection
-    from conformance.recorder import Recorder
-    from conformance.shrinking import ShrinkLimit
+    from conformance.suite.harness.recorder import Recorder
+    from conformance.suite.harness.selection import GpuSelection
+    from conformance.suite.harness.shrinking import ShrinkLimit
 
     config.pluginmanager.register(Recorder(config, profile, out), "sassgate-recorder")
     config.pluginmanager.register(GpuSelection(config), "sassgate-gpu")

@@ -3,7 +3,7 @@
 from encoder.binary import Binary, Parameter
 from encoder.errors import EncodingError
 from encoder.hazards import Finding, find_hazards
-from encoder.text import assemble, disassemble
+from encoder.text.program import assemble, disassemble
 
 __all__ = [
     "Binary",

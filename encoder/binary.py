@@ -11,7 +11,7 @@ from encoder.arch import Arch, code_arch, get_arch
 from encoder.errors import EncodingError
 from encoder.image import decode_program
 from encoder.instruction import Instruction
-from encoder.text import format_program
+from encoder.text.program import format_program
 
 MAX_FILE_BYTES = 128 * 2**20
 """The most that is read of any file of code, and the most that its variables may take."""

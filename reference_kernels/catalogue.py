@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
 
-from reference_kernels.kernel import Kernel
 from reference_kernels.matmul import build as matmul
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
+from reference_kernels.model.kernel import Kernel
 from reference_kernels.scatter import build as scatter
 from reference_kernels.scatter.geometry import NAMED
 from reference_kernels.softmax import build as softmax

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reference_kernels.contract import Buffer, Contract
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
-from reference_kernels.refusal import suggestion
+from reference_kernels.model.contract import Buffer, Contract
+from reference_kernels.model.refusal import suggestion
 from reference_kernels.scatter.contract import ScatterContract
 from reference_kernels.scatter.geometry import Geometry
 from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from reference_kernels.contract import Argument, Array, Buffer, Contract, Scalar
 from reference_kernels.matmul.contract import MatmulContract
+from reference_kernels.model.contract import Argument, Array, Buffer, Contract, Scalar
 from reference_kernels.scatter.contract import ScatterContract
 from reference_kernels.softmax.contract import SoftmaxContract
 from strategies.edges import FAR, chosen_columns, level_scores

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from reference_kernels.contract import Array
+from reference_kernels.model.contract import Array
 
 FAR = 200.0
 """A score this far below another adds nothing, and a maximum that misses the other overflows."""

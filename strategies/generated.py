@@ -13,14 +13,14 @@ from encoder import Parameter
 from encoder.arch import PORTABLE, SM86
 from encoder.control import SAFE
 from encoder.form import Form, Unit
+from encoder.hazards.scheduler import schedule
 from encoder.image import encode_program, with_labels
 from encoder.instruction import Instruction
 from encoder.operands import PT, UR, ZERO, Constant, Operand, P, R
-from encoder.scheduler import schedule
 from encoder.table import forms
-from encoder.text import parse
+from encoder.text.program import parse
 from reference_kernels import Kernel
-from reference_kernels.contract import Argument
+from reference_kernels.model.contract import Argument
 from strategies.forms import instructions_of
 
 THREADS, WORDS = 256, 20

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reference_kernels.contract import Contract
+from reference_kernels.model.contract import Contract
 from strategies.data import (
     ID_PATTERNS,
     MULTIPLYING,

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from conformance.cases import Case
+from conformance.judge.cases import Case
 from tests.conftest import ROOT
-from tests.nvcc import line_of
+from tests.support.nvcc import line_of
 
 EXAMPLES = ROOT / "examples"
 QUICK = "--examples", 15, "--seed", 0

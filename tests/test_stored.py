@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from conformance import verify
-from conformance.cases import Case
-from conformance.fuzz import pins
-from conformance.plans.toml import read_plan
+from conformance.judge.cases import Case
+from conformance.subjects.plans.toml import read_plan
+from conformance.suite.harness import pins
 from reference_kernels import Problem, frozen
 from reports import history
 from reports.fuzz import Fuzzing
@@ -20,7 +20,7 @@ from reports.mutation import Campaign
 from reports.perf import Baselines, Timings
 from reports.results import Results
 from reports.runs import Run
-from tests.nvcc import cubin_of
+from tests.support.nvcc import cubin_of
 
 FORMAT_1 = Path(__file__).with_name("stored") / "1"
 

@@ -35,13 +35,12 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time each case against its peers, add it to the history, and hold it to its baseline."""
+    from conformance.bench import cpu, gpu
+    from conformance.bench.recording import label_of, stamped, timing_or_verdict
+    from conformance.bench.sweep import sweep_cases
     from conformance.cli.recording import best_effort
-    from conformance.gpu import timing as gpu
     from conformance.gpu.device import open_gpu
     from conformance.gpu.errors import GpuUnavailable
-    from conformance.gpu.sweep import sweep_cases
-    from conformance.tracking import cpu
-    from conformance.tracking.recording import label_of, stamped, timing_or_verdict
     from reports.history import HISTORY_FILE, append
     from reports.perf import NOISY, TIMINGS_FILE, Baselines, Timing, Timings, Verdict
     from reports.results import EXIT_STATUS

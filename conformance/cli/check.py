@@ -41,7 +41,7 @@ def check(
     if sample is not None:
         raise ValueError("--sample goes with --mutants")
     from conformance.cli.recording import best_effort
-    from conformance.pytest_runs import run_suite
+    from conformance.suite.harness.process import run_suite
     from reports.results import EXIT_STATUS, RESULTS_FILE, Results
     from reports.runs import Slot, forget, record_gates
     from reports.terminal import summary

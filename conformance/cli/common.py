@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from conformance.files import read_file, read_stream
+from conformance.subjects.files import read_file, read_stream
 from reports.results import EXIT_STATUS, printable
 
 FAILED, BAD_INPUT, COULD_NOT_RUN = 1, 2, 3
@@ -47,7 +47,7 @@ def read_machine_code(
     path: Path, arch: str | None, include: list[Path] | None, define: list[str] | None
 ) -> bytes:
     """A .cu or .ptx file is compiled."""
-    from conformance.compiling import Flags, compiled, is_source
+    from conformance.subjects.compiling import Flags, compiled, is_source
 
     return compiled(path, Flags.of(arch, include, define)) if is_source(path) else read_bytes(path)
 

@@ -48,8 +48,8 @@ def fuzz(
     gateways = _gateways(gateway or [], jobs)
 
     from conformance.cli.recording import best_effort, recording
-    from conformance.fuzz import pins
     from conformance.fuzz.campaign import Budget, Campaign
+    from conformance.suite.harness import pins
     from reports.fuzz import FUZZ_FILE, fuzz_summary
     from reports.results import EXIT_STATUS
     from reports.runs import Slot

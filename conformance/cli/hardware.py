@@ -21,7 +21,7 @@ def hardware(
     as_json: Json = False,
 ) -> None:
     """Collect all the evidence that a GPU can give in one record: probes, gates and timings."""
-    from conformance.gpu.visit import Visit
+    from conformance.hardware.visit import Visit
     from reports.perf import Baselines
     from reports.results import EXIT_STATUS, Results, describe_machine
     from reports.terminal import summary, timings_summary

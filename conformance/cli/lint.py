@@ -20,7 +20,7 @@ from conformance.cli.common import (
     read_machine_code,
     show,
 )
-from conformance.files import as_text, is_elf, is_text, reading
+from conformance.subjects.files import as_text, is_elf, is_text, reading
 from encoder import Finding
 from encoder.hazards.check import check_code
 from encoder.hazards.code import Code, read_any
@@ -80,7 +80,7 @@ def _read(contents: bytes, name: str, arch: str | None, kernel: str | None) -> d
             else read_any(contents, arch, None)
         }
 
-    from conformance.compiling import with_ptx_lines
+    from conformance.subjects.compiling import with_ptx_lines
     from encoder.cubin import kernel_names, read_code
     from encoder.cubin.names import readable
 
@@ -95,7 +95,7 @@ def _read(contents: bytes, name: str, arch: str | None, kernel: str | None) -> d
 
 def _named(findings: list[Finding], arch: encoder.arch.Arch) -> list[Finding]:
     """nvdisasm takes half a second to start, so it is asked once for a whole file."""
-    from encoder.unknown import explained, opcodes_of
+    from encoder.text.unknown import explained, opcodes_of
 
     opcodes = opcodes_of((int(each.at.word, 16) for each in findings if each.at.word), arch)
     return [

@@ -19,7 +19,7 @@ def replay(
 ) -> None:
     """Run a saved failure again."""
     from conformance import KernelFault, WrongAnswer, verify
-    from conformance.cases import Case, reference_for
+    from conformance.judge.cases import Case, reference_for
 
     case = Case.load(saved)
     if rebuild:

@@ -23,12 +23,12 @@ from conformance.cli.common import (
     read_machine_code,
     write_bytes,
 )
-from conformance.files import as_text, is_elf, reading
+from conformance.subjects.files import as_text, is_elf, reading
 from encoder import assemble
 from encoder.arch import code_arch, launched_as
 from encoder.hazards.code import read_any
 from encoder.image import encoding_telemetry, words
-from encoder.listing import PRINT_CONTROLS, Listing
+from encoder.text.listing import PRINT_CONTROLS, Listing
 
 
 def asm(
@@ -76,7 +76,7 @@ def disasm(
 
     A word that is not understood is printed as raw bits, and the exit status is then 3.
     """
-    from encoder.unknown import disassemble_all
+    from encoder.text.unknown import disassemble_all
 
     target, name = code_arch(arch or "sm_86"), name_of(image)
     code = read_machine_code(image, arch, include, define)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator import Trace
-from reference_kernels.arguments import typed_number
+from reference_kernels.model.arguments import typed_number
 from reference_kernels.problems import MAX_ELEMENTS
 
 _TRACED = re.compile(r"(\d+(?:,\d+)*)/(\d+(?:,\d+)*)")

@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from conformance.failures import inputs_of
-from conformance.plans.plan import Plan
-from conformance.searching import Search
+from conformance.judge.failures import inputs_of
+from conformance.judge.searching import Search
+from conformance.subjects.plans.plan import Plan
 from reference_kernels.problems import family_of
 from reports.files import cause_of
 

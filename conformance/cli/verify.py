@@ -29,7 +29,7 @@ from conformance.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from conformance.searching import Search
+    from conformance.judge.searching import Search
 
 _RANGE = re.compile(r"(\d+)\.\.(\d+)(?::(\d+))?")
 
@@ -70,10 +70,10 @@ def verify(
     from conformance.cli.progress import progress_line
     from conformance.cli.recording import best_effort, recording
     from conformance.cli.verdict import lines_of, saved_failure
-    from conformance.compiling import Flags
-    from conformance.plans.targets import Target, identity_of
-    from conformance.profiles import keep_hypothesis_files_in
-    from conformance.searching import NothingTested, search
+    from conformance.judge.drawing import keep_hypothesis_files_in
+    from conformance.judge.searching import NothingTested, search
+    from conformance.subjects.compiling import Flags
+    from conformance.subjects.plans.targets import Target, identity_of
     from reports.runs import Slot, void
     from strategies import problems
 
@@ -138,7 +138,7 @@ def _progress(found: "Search", examples: int) -> str:
 
 
 def _choices(name: str, text: str) -> Any:
-    from conformance.plans.plan import span
+    from conformance.subjects.plans.plan import span
 
     if limits := _RANGE.fullmatch(text):
         return span(name, *map(int, limits.groups("1")))

@@ -16,9 +16,9 @@ from conformance.emulator.races import Shadow
 from conformance.emulator.tensor_core import TensorCore
 from conformance.emulator.values import GARBAGE, WARP, Array, Origins, Value, ballot
 from conformance.fault import Coordinates, KernelFault
-from encoder.flow import reachable, successors_of
+from encoder.hazards.flow import reachable, successors_of
 from encoder.operands import Constant, is_predicate
-from encoder.text import format_at
+from encoder.text.program import format_at
 from reference_kernels import Kernel
 
 

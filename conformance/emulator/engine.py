@@ -20,10 +20,10 @@ from conformance.emulator.values import Origins
 from conformance.fault import KernelFault
 from encoder import EncodingError
 from encoder.image import words
-from encoder.unknown import explained, opcodes_of
+from encoder.text.unknown import explained, opcodes_of
 from reference_kernels import Kernel
-from reference_kernels.contract import Argument
-from reference_kernels.refusal import one_of, whole_number
+from reference_kernels.model.contract import Argument
+from reference_kernels.model.refusal import one_of, whole_number
 
 _BATCH_LANES = 2**14
 _BATCH_SCRATCH_BYTES = 2**22

@@ -11,7 +11,7 @@ from conformance.emulator.values import Array, Mask
 from encoder.arch import SM86, get_arch
 from encoder.bits import WORD_BYTES
 from reference_kernels import Kernel
-from reference_kernels.contract import Argument
+from reference_kernels.model.contract import Argument
 
 REGION_BITS = 40
 """Buffers lie 2^40 bytes apart, so that no stray 32-bit index reaches from one into another."""

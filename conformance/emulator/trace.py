@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from encoder.binary import SourceLine
-from encoder.text import format_at
+from encoder.text.program import format_at
 
 if TYPE_CHECKING:
     from conformance.emulator.batch import Batch

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from conformance.fuzz import pins
 from conformance.fuzz.controller import Controller
-from conformance.fuzz.plain import FAILURES
 from conformance.fuzz.worker import describe
-from conformance.profiles import load_profile
+from conformance.suite.harness import pins
+from conformance.suite.harness.pinnable import FAILURES
+from conformance.suite.harness.profiles import load_profile
 from encoder.vendor import ToolMissing
 from reference_kernels.matmul.rules import RULES
 from reports.fuzz import FUZZ_FILE, Failure, Fuzzing

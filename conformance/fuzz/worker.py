@@ -11,11 +11,11 @@ from typing import Any
 
 import pytest
 
-from conformance.cases import Case
 from conformance.fuzz import database
-from conformance.fuzz.deciding import decisions
-from conformance.fuzz.plain import FAILURES, PlainCase
-from conformance.profiles import set_examples
+from conformance.judge.cases import Case
+from conformance.suite.harness.decisions import decisions
+from conformance.suite.harness.pinnable import FAILURES, PlainCase
+from conformance.suite.harness.profiles import set_examples
 
 _MODULES = ("test_admission.py", "test_encoder.py", "test_expressions.py", "test_numerics.py")
 

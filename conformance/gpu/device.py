@@ -20,7 +20,7 @@ from encoder.cubin import original_cubin, write_cubin
 from encoder.lowering import Choices, lower
 from encoder.ptx import to_ptx
 from reference_kernels import Kernel
-from reference_kernels.contract import Argument
+from reference_kernels.model.contract import Argument
 
 Route = Literal["native", "ptx"]
 ROUTES: dict[str, Route] = {"gpu": "native", "gpu-ptx": "ptx"}

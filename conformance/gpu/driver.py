@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from conformance.gpu.errors import DriverError, GpuUnavailable
-from reference_kernels.contract import Array
+from reference_kernels.model.contract import Array
 
 STREAM = 0
 """The default stream, which cuBLAS and PyTorch use too."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.gpu.driver import Driver
-from reference_kernels.contract import Argument, Array
+from reference_kernels.model.contract import Argument, Array
 
 GUARD_BYTES = 2**16
 _GUARD = 0xFF

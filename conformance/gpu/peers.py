@@ -14,8 +14,8 @@ import numpy as np
 
 from conformance.gpu.driver import STREAM, Driver
 from conformance.gpu.launching import Loaded
-from reference_kernels.contract import Buffer, Contract
 from reference_kernels.matmul.contract import MatmulContract
+from reference_kernels.model.contract import Buffer, Contract
 from reference_kernels.scatter.contract import ScatterContract
 from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract
 from reference_kernels.update.contract import UpdateContract

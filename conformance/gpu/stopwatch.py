@@ -7,7 +7,7 @@ import numpy as np
 from conformance.gpu.driver import STREAM, Driver
 from conformance.gpu.launching import Contents, Loaded, Request
 from conformance.gpu.peers import COPY, Launch, PeerUnavailable, peers_of
-from reference_kernels.contract import Buffer, Contract
+from reference_kernels.model.contract import Buffer, Contract
 
 OURS = "ours"
 _FLUSH_TIMES_L2 = 8

@@ -17,7 +17,7 @@ from conformance.emulator.step import Step
 from conformance.emulator.values import Array, Value, either
 from encoder.operands import RZ
 from reference_kernels import Kernel
-from reference_kernels.contract import Argument, Buffer
+from reference_kernels.model.contract import Argument, Buffer
 
 _PRIME = 2**31 - 1
 _NEGATIVE_INFINITY = 0xFF800000

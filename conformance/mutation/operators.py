@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from encoder import EncodingError
 from encoder.arch import SM86
-from encoder.effects import effects_of
 from encoder.hazards.distances import too_close
+from encoder.hazards.effects import effects_of
 from encoder.instruction import Instruction, as_portable
 from encoder.operands import PT, RZ, Address, Constant, Named, Operand, P, R
 from encoder.slots import AnySlot

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import reference_kernels as rk
-from conformance.suite.extremes import assert_last_block_is_right
-from conformance.verification import verify
+from conformance.judge.last_block import assert_last_block_is_right
+from conformance.judge.verification import verify
 from encoder import find_hazards
 from reference_kernels.matmul.shape import ORIENTATIONS
 from reference_kernels.softmax.variants import VARIANTS

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import reference_kernels as rk
 import strategies
-from conformance.fuzz.deciding import count_decision
-from conformance.fuzz.plain import pinnable
-from conformance.profiles import examples
 from conformance.suite import DATA, for_each
+from conformance.suite.harness.decisions import count_decision
+from conformance.suite.harness.pinnable import pinnable
+from conformance.suite.harness.profiles import examples
 from encoder.operands import R
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.program import generate

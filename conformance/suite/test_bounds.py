@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import reference_kernels as rk
 import strategies
+from conformance.judge.last_block import assert_last_block_is_right
 from conformance.suite import for_each
-from conformance.suite.extremes import assert_last_block_is_right
 from encoder.image import encode_program
 from reference_kernels.matmul.build import build
 from reference_kernels.matmul.contract import MatmulContract

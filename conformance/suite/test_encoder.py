@@ -8,9 +8,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import strategies
-from conformance.fuzz.plain import pinnable
-from conformance.profiles import examples
 from conformance.suite import DATA
+from conformance.suite.harness.pinnable import pinnable
+from conformance.suite.harness.profiles import examples
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
 from encoder import EncodingError, assemble, disassemble, vendor
 from encoder.arch import ARCHS, code_arch, get_arch
@@ -18,7 +18,7 @@ from encoder.control import CONTROL_MASK
 from encoder.image import decode_program, encode_program, words
 from encoder.instruction import decode
 from encoder.table import forms
-from encoder.text import format_at
+from encoder.text.program import format_at
 from strategies.forms import instructions_of
 
 pytestmark = [pytest.mark.subject("encoder"), pytest.mark.gate("encoding")]

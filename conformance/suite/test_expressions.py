@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.errors import UnsatisfiedAssumption
 
 from conformance import launch
-from conformance.fuzz.plain import pinnable
-from conformance.profiles import EXAMPLES, examples
+from conformance.suite.harness.pinnable import pinnable
+from conformance.suite.harness.profiles import EXAMPLES, examples
 from encoder import EncodingError, disassemble, vendor
 from encoder.cubin import read_cubin
 from encoder.form import OPCODE

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 import strategies
 from conformance import KernelFault, run, verify
 from conformance.gpu.device import open_gpu
-from conformance.profiles import examples
 from conformance.suite import for_each
+from conformance.suite.harness.profiles import examples
 from conformance.suite.small import SMALL
 from encoder.form import Unit
 from reference_kernels.catalogue import CATALOGUE

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 import reference_kernels as rk
 import strategies
 from conformance import KernelFault, WrongAnswer, run, verify
-from conformance.cases import Case
-from conformance.failures import assert_clean
+from conformance.judge.cases import Case
+from conformance.judge.failures import assert_clean
+from conformance.judge.last_block import assert_last_block_is_right
 from conformance.suite import for_each
-from conformance.suite.extremes import assert_last_block_is_right
 from conformance.suite.small import SMALL
 from encoder import constructors as op
 from encoder import find_hazards

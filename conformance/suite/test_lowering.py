@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import reference_kernels as rk
 import strategies
 from conformance import run, verify
-from conformance.failures import assert_clean
-from conformance.profiles import examples
+from conformance.judge.failures import assert_clean
 from conformance.suite import for_each
+from conformance.suite.harness.profiles import examples
 from conformance.suite.small import SMALL
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
 from encoder import vendor
@@ -18,7 +18,7 @@ from encoder.arch import ARCHS
 from encoder.cubin import read_cubin
 from encoder.image import decode_program, words
 from encoder.lowering import lower
-from encoder.text import format_at
+from encoder.text.program import format_at
 from reference_kernels.catalogue import CATALOGUE
 from reference_kernels.matmul.build import build
 from reference_kernels.matmul.shape import ORIENTATIONS

@@ -2,9 +2,9 @@
 
 import pytest
 
-from conformance.gpu.timing import CASES, ROUNDS, Measurement
+from conformance.bench.gpu import CASES, ROUNDS, Measurement
+from conformance.bench.recording import record
 from conformance.suite import for_each
-from conformance.tracking.recording import record
 from reports.history import HISTORY_FILE
 from reports.perf import Baselines
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance.fuzz import pins
+from conformance.suite.harness import pins
 
 pytestmark = [pytest.mark.subject("pinned cases"), pytest.mark.gate("regressions")]
 

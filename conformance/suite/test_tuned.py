@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 import reference_kernels as rk
 import strategies
 from conformance import run, verify
+from conformance.bench.occupancy import resident_warps
 from conformance.emulator import execute, sparse_zeros
-from conformance.profiles import examples
+from conformance.judge.last_block import assert_last_block_is_right
 from conformance.suite import for_each, test_numerics
-from conformance.suite.extremes import assert_last_block_is_right
+from conformance.suite.harness.profiles import examples
 from conformance.suite.small import SMALL
-from conformance.tracking.occupancy import resident_warps
 from encoder import find_hazards, vendor
 from encoder.arch import ARCHS
 from encoder.control import decode_control
@@ -25,10 +25,10 @@ from encoder.lowering import lower
 from encoder.operands import RZ, Relative
 from encoder.ptx import to_ptx
 from reference_kernels.catalogue import CATALOGUE
-from reference_kernels.contract import Buffer
 from reference_kernels.matmul.build import build
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
-from reference_kernels.tuned.tiling import Tiling, tilings
+from reference_kernels.matmul.tiling import Tiling, tilings
+from reference_kernels.model.contract import Buffer
 from strategies.data import make_arguments
 from strategies.geometries import edgy
 

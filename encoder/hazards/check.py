@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from encoder import latency
 from encoder.binary import Binary
 from encoder.control import MAX_STALL, SCOREBOARDS
-from encoder.effects import effects_of
-from encoder.flow import reachable
+from encoder.hazards import latency
 from encoder.hazards.code import Code, read_any
 from encoder.hazards.distances import Spacing, too_close
+from encoder.hazards.effects import effects_of
 from encoder.hazards.finding import Finding, Site
+from encoder.hazards.flow import reachable
 from encoder.hazards.registers import register_count
 from encoder.hazards.scoreboards import Conflict, unreleased
 from encoder.instruction import Instruction
-from encoder.listing import NO_CONTROLS, PRINT_CONTROLS
 from encoder.operands import PT
+from encoder.text.listing import NO_CONTROLS, PRINT_CONTROLS
 
 _REASONS = {
     "read-before-wait": "{} is read before its result is known to have arrived",

@@ -8,8 +8,8 @@ from encoder.errors import EncodingError
 from encoder.hazards.finding import Site
 from encoder.image import words
 from encoder.instruction import Instruction, decode
-from encoder.listing import Listing
-from encoder.text import format_at, parse_listing
+from encoder.text.listing import Listing
+from encoder.text.program import format_at, parse_listing
 
 
 @dataclass

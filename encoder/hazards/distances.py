@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from encoder import latency
 from encoder.arch import Arch
-from encoder.effects import Effect, excludes
 from encoder.form import Unit
+from encoder.hazards import latency
+from encoder.hazards.effects import Effect, excludes
 from encoder.operands import PT, is_predicate
 
 _SLOW = latency.TENSOR_CORE | {Unit.FP64, Unit.HALF_MMA, Unit.UNIFORM_ALU}

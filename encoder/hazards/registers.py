@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from encoder.bits import Field
-from encoder.effects import Effect
-from encoder.flow import reachable
 from encoder.form import OPCODE
 from encoder.hazards.code import Code
+from encoder.hazards.effects import Effect
 from encoder.hazards.finding import Finding
+from encoder.hazards.flow import reachable
 from encoder.image import RESERVED_REGISTERS
 
 # Measured. USETMAXREG, of SM90 and later, is not in the table of forms, and only its count is read.

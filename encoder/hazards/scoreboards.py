@@ -18,10 +18,10 @@ the sources of the accesses before it.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from encoder import latency
 from encoder.control import SCOREBOARDS
-from encoder.effects import Effect, excludes
 from encoder.form import Unit
+from encoder.hazards import latency
+from encoder.hazards.effects import Effect, excludes
 
 Cover = tuple[int, ...]
 """For each scoreboard: -1 if waiting on it proves nothing, else how many newer counts it has."""

@@ -7,12 +7,12 @@ from typing import TypeVar
 from encoder.arch import PORTABLE, SM86, Arch, get_arch
 from encoder.binary import Binary
 from encoder.errors import EncodingError
+from encoder.hazards.scheduler import schedule
 from encoder.image import decode_program, encode_program, registers_needed, with_labels
 from encoder.instruction import Instruction
 from encoder.lowering.constants import packed
 from encoder.lowering.rules import Choices, Rewriter
-from encoder.scheduler import schedule
-from encoder.text import format_at
+from encoder.text.program import format_at
 
 __all__ = ["Choices", "lower"]
 

@@ -11,7 +11,7 @@ from encoder.ptx.line import Line
 from encoder.ptx.memory import wait_as_the_control_does
 from encoder.ptx.registry import TRANSLATIONS
 from encoder.ptx.scope import Scope, label
-from encoder.text import format_at
+from encoder.text.program import format_at
 
 # 7.0 is the first version that has sm_80.
 _HEADER = (".version 7.0", ".target sm_80", ".address_size 64")

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
-from reference_kernels.manifest import Telemetry
 from reference_kernels.matmul.nearest import nearest_admitted
 from reference_kernels.matmul.rules import MAX_GROUPS, WORDS, Rule, Verdict, broken_rules
 from reference_kernels.matmul.shape import Shape
-from reference_kernels.refusal import Refused
+from reference_kernels.model.manifest import Telemetry
+from reference_kernels.model.refusal import Refused
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 from encoder import constructors as op
 from encoder.instruction import Instruction
-from reference_kernels.kernel import Kernel, kernel_from
-from reference_kernels.manifest import Erratum, Manifest, audit
 from reference_kernels.matmul import program as p
 from reference_kernels.matmul.build import CODES, VARIANTS
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import Shape
-from reference_kernels.refusal import one_of
+from reference_kernels.model.kernel import Kernel, kernel_from
+from reference_kernels.model.manifest import Erratum, Manifest, audit
+from reference_kernels.model.refusal import one_of
 
 _DECLARED = 237
 _PRODUCED = {"AB": 136, "ABt": 136, "AtB": 184}

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from reference_kernels.kernel import Kernel, kernel_from
-from reference_kernels.manifest import Manifest, Telemetry, audit
 from reference_kernels.matmul import program
+from reference_kernels.matmul import tuned as tuned_matmul
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import GROUPED_INSTRUCTIONS, Shape
-from reference_kernels.refusal import Refused, one_of, require_tuned
-from reference_kernels.tuned import matmul as tuned_matmul
-from reference_kernels.tuned.tiling import Tiling, default_tiling
+from reference_kernels.matmul.tiling import Tiling, default_tiling
+from reference_kernels.model.kernel import Kernel, kernel_from
+from reference_kernels.model.manifest import Manifest, Telemetry, audit
+from reference_kernels.model.refusal import Refused, one_of, require_tuned
 
 VARIANTS = {
     "DenseForward": "ABt",

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from reference_kernels.contract import (
+from reference_kernels.matmul.shape import Shape
+from reference_kernels.model.contract import (
     TINY,
     Array,
     Buffer,
@@ -15,7 +16,6 @@ from reference_kernels.contract import (
     gamma,
     is_integer,
 )
-from reference_kernels.matmul.shape import Shape
 
 _SMALLEST_NORMAL_HALF = 2.0**-14
 # SM86's tensor core, the least accurate: blocks of 8 products, cut to 24 fraction bits.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reference_kernels.refusal import Refused, one_of, whole_number
+from reference_kernels.model.refusal import Refused, one_of, whole_number
 
 TILE = 32
 """A block computes a 32x32 tile, and takes 32 of k in each stage."""

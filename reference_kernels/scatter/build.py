@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from encoder import constructors as op
 from encoder.instruction import Instruction
 from encoder.operands import Constant, R
-from reference_kernels.kernel import Kernel, kernel_from
-from reference_kernels.manifest import Manifest, audit
-from reference_kernels.refusal import one_of, require_tuned
+from reference_kernels.model.kernel import Kernel, kernel_from
+from reference_kernels.model.manifest import Manifest, audit
+from reference_kernels.model.refusal import one_of, require_tuned
+from reference_kernels.scatter import tuned as tuned_scatter
 from reference_kernels.scatter.contract import ScatterContract
 from reference_kernels.scatter.geometry import NAMED, SPECIFIED_DESTINATION_ROWS, Geometry, code
-from reference_kernels.tuned import scatter as tuned_scatter
 
 ABI = {"destination": 0x160, "source": 0x168, "ids": 0x170}
 # 008 and 009 are for a hasher that can fail; ours cannot.

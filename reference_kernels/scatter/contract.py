@@ -5,8 +5,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from reference_kernels.contract import TINY, Array, Buffer, Contract, Expectation, gamma, is_integer
-from reference_kernels.refusal import Refused
+from reference_kernels.model.contract import (
+    TINY,
+    Array,
+    Buffer,
+    Contract,
+    Expectation,
+    gamma,
+    is_integer,
+)
+from reference_kernels.model.refusal import Refused
 from reference_kernels.scatter.geometry import Geometry, code
 
 

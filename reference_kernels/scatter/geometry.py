@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from reference_kernels.kernel import MAX_BLOCK_THREADS, MAX_GRID
-from reference_kernels.refusal import Refused, within
+from reference_kernels.model.kernel import MAX_BLOCK_THREADS, MAX_GRID
+from reference_kernels.model.refusal import Refused, within
 
 SPECIFIED_DESTINATION_ROWS = 12288
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from reference_kernels.contract import (
+from reference_kernels.model.contract import (
     Array,
     Buffer,
     Contract,

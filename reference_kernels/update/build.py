@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from encoder import constructors as op
 from encoder.instruction import Instruction
 from encoder.operands import Constant, P, R
-from reference_kernels.kernel import Kernel, kernel_from
-from reference_kernels.manifest import Manifest, audit
-from reference_kernels.refusal import within
-from reference_kernels.tuned import update as tuned_update
+from reference_kernels.model.kernel import Kernel, kernel_from
+from reference_kernels.model.manifest import Manifest, audit
+from reference_kernels.model.refusal import within
 from reference_kernels.update import fragments
+from reference_kernels.update import tuned as tuned_update
 from reference_kernels.update.contract import UpdateContract
 
 THREADS = 256

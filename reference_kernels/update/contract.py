@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from reference_kernels.contract import Array, Buffer, Contract, Expectation, Scalar
+from reference_kernels.model.contract import Array, Buffer, Contract, Expectation, Scalar
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ reads a result or overwrites a source, and what comes before must retire any oth
 from encoder import constructors as op
 from encoder.instruction import Instruction
 from encoder.operands import R
-from reference_kernels.refusal import Refused
+from reference_kernels.model.refusal import Refused
 
 PENDING = (0, 1)
 LAST_PAIR = 252

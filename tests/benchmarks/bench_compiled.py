@@ -8,7 +8,7 @@ import pytest
 
 import conformance
 from tests.benchmarks.bench_cpu import per_second
-from tests.nvcc import SOURCES, cubin_of
+from tests.support.nvcc import SOURCES, cubin_of
 
 os.environ["NUMBA_ENABLE_CUDASIM"] = "1"  # Read on import.
 from numba import cuda, float32

@@ -9,9 +9,9 @@ import conformance
 import encoder
 import reference_kernels as rk
 from encoder.instruction import _decode_operation
-from encoder.operand_text import parse_operand
+from encoder.text.operands import parse_operand
 from strategies.data import make_arguments
-from tests.compiled import compiled_kernels
+from tests.support.nvcc import compiled_kernels
 
 
 def distinct_instructions(count):

@@ -13,7 +13,7 @@ from collections import Counter
 
 PLANT = """
 import time
-from conformance.tracking import cpu
+from conformance.bench import cpu
 
 def slowed(make):
     work = make()

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import conformance
-from conformance.searching import search
+from conformance.judge.searching import search
 from strategies import problems
 from strategies.data import KINDS
 

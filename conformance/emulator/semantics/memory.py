@@ -20,7 +20,7 @@ from conformance.emulator.semantics.registry import executes
 from conformance.emulator.semantics.warp import transposed
 from conformance.emulator.step import Step
 from conformance.emulator.values import WARP, Array, Value, either, only_where, settled
-from encoder.effects import drained_by
+from encoder.hazards.effects import drained_by
 from encoder.operands import PT
 from encoder.table.memory import NARROW_BYTES
 

@@ -1,0 +1,137 @@
+"""One small experiment for each assumption about the hardware that no vendor tool can settle."""
+
+import hashlib
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from conformance.emulator import execute
+from conformance.fault import KernelFault
+from conformance.gpu.device import Gpu
+from conformance.gpu.errors import GpuUnavailable
+from encoder import Parameter, assemble
+from encoder.lowering import Choices
+from reference_kernels import Kernel
+from reference_kernels.model.contract import Array, U
+from reports.hardware import ProbeResult
+from strategies.generated import program_arguments, program_around
+
+_DEADLINE_SECONDS = 10
+_PUBLISHED_TABLES = {
+    "EX2": "b2a42c4a626469c986e33e43f16f41bde9d84de94347cd9ceaa1bd68d36bcdf0",
+    "RCP": "c408381446132e07fa5581e930dc33fb790bea7ec4276ef3621e322df2492a55",
+}
+"""SHA-256 of all 2^23 results in one binade, as others dumped them from an RTX 4090."""
+_ERROR_LIMITS = {"EX2": 2.5, "RCP": 1.7}
+_EXCHANGE = (
+    "STS [R0.X4], R9; BAR.SYNC.DEFER_BLOCKING 0x0; LDS R20, [R6]; BAR.SYNC.DEFER_BLOCKING 0x0"
+)
+
+
+class _Refuted(Exception):
+    pass
+
+
+def _elementwise(body: str, elements: int) -> Kernel:
+    """`body` turns R4 into R4. Lowering supplies the controls."""
+    text = f"""
+        S2R R0, SR_TID.X
+        S2R R1, SR_CTAID.X
+        IMAD R0, R1, 0x100, R0
+        MOV R1, 0x4
+        IMAD.WIDE.U32 R2, R0, R1, c[0x0][0x160]
+        LDG.E R4, [R2]
+        {body}
+        STG.E [R2], R4
+        EXIT
+    """
+    return Kernel(
+        name="probe",
+        image=assemble(text),
+        parameters=(Parameter("data", 0),),
+        registers=8,
+        grid=(elements // 256,),
+        block=(256,),
+    )
+
+
+def _cubin_loads(gpu: Gpu) -> str:
+    empty = Kernel(name="probe", image=assemble("EXIT"), registers=8, grid=(1,), block=(32,))
+    gpu.run(empty, [], "native", deadline=_DEADLINE_SECONDS)
+    return f"a cubin of ours for {gpu.native_arch} was loaded and launched"
+
+
+def _agrees(
+    body: str, choices: Choices, gpu: Gpu, inputs: Callable[[Array], Array] = np.asarray
+) -> str:
+    kernel, expected, actual = program_around(body), program_arguments(0), program_arguments(0)
+    expected[1], actual[1] = inputs(np.asarray(expected[1])), inputs(np.asarray(actual[1]))
+    execute(kernel, kernel.bind(*expected), tensor_core=gpu.native_arch)
+    gpu.run(kernel, kernel.bind(*actual), "native", deadline=_DEADLINE_SECONDS, choices=choices)
+    if wrong := int(np.sum(expected[0] != actual[0])):
+        raise _Refuted(f"{wrong} words differ from the emulator's")
+    return "bit for bit as on the emulator"
+
+
+def _tiny_bfloat16(words: Array) -> Array:
+    """Operands near 2^-68, whose products straddle the exponent floor, and zero accumulators."""
+    tiny = words & 0x83FF83FF | 0x1C001C00
+    tiny[:, 8:12] = 0
+    return np.asarray(tiny)
+
+
+def _mufu_table(function: str, gpu: Gpu) -> tuple[Array, Array]:
+    """The results for every argument of one binade, and their exact values."""
+    arguments = np.arange(2**23) / 2**23 + (function == "RCP")
+    results = arguments.astype(np.float32)
+    gpu.run(_elementwise(f"MUFU.{function} R4, R4", len(results)), [results], "native")
+    return results, np.exp2(arguments) if function == "EX2" else 1 / arguments
+
+
+def _mufu_digest(function: str, gpu: Gpu) -> str:
+    digest = hashlib.sha256(_mufu_table(function, gpu)[0].tobytes()).hexdigest()
+    if digest != _PUBLISHED_TABLES[function]:
+        raise _Refuted(f"its digest is {digest}")
+    return digest
+
+
+def _mufu_error(function: str, gpu: Gpu) -> str:
+    results, exact = _mufu_table(function, gpu)
+    worst = np.max(np.abs(results - exact) / exact) / U
+    if not worst <= _ERROR_LIMITS[function]:
+        raise _Refuted(f"the largest relative error is {worst:.2f} u")
+    return f"the largest relative error is {worst:.2f} u"
+
+
+PROBES: dict[str, Callable[[Gpu], str]] = {
+    "our cubin loads": _cubin_loads,
+    "global accesses work with a descriptor": partial(_agrees, "NOP", Choices()),
+    "global accesses work without one": partial(_agrees, "NOP", Choices(plain_addresses=True)),
+    "shared addresses work unscaled": partial(
+        _agrees, f"IMAD R6, R0, 0x4, RZ; {_EXCHANGE}", Choices()
+    ),
+    "shared addresses work scaled": partial(
+        _agrees, f"SHF.R.U32.HI R6, RZ, 0x2, R7; {_EXCHANGE}", Choices(scaled_shared=True)
+    ),
+    "tiny BF16 sums follow the exponent floor": partial(
+        _agrees, "HMMA.16816.F32.BF16 R16, R8, R12, R16", Choices(), inputs=_tiny_bfloat16
+    ),
+    **{
+        f"MUFU.{name} is the published table": partial(_mufu_digest, name)
+        for name in _PUBLISHED_TABLES
+    },
+    **{
+        f"MUFU.{name} is within {limit} u": partial(_mufu_error, name)
+        for name, limit in _ERROR_LIMITS.items()
+    },
+}
+
+
+def run_probe(assumption: str, gpu: Gpu) -> ProbeResult:
+    try:
+        return ProbeResult(assumption, "passed", PROBES[assumption](gpu))
+    except (_Refuted, KernelFault) as error:
+        return ProbeResult(assumption, "failed", str(error))
+    except GpuUnavailable as error:
+        return ProbeResult(assumption, "not run", str(error))

@@ -1,0 +1,244 @@
+"""A failing run as one file: the kernel's bytes, its launch, its contract and its arguments.
+
+The file is a compressed NumPy archive with a JSON header, and holds no pickle.
+"""
+
+import hashlib
+import json
+import re
+import zipfile
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+import numpy as np
+
+import reference_kernels as rk
+from encoder import Parameter
+from encoder.arch import code_arch
+from encoder.binary import MAX_FILE_BYTES, ConstantBank, JumpTable, SourceLine, Variable
+from encoder.cubin.names import source_name
+from reference_kernels.matmul.build import build
+from reference_kernels.matmul.contract import MatmulContract
+from reference_kernels.matmul.tiling import tilings
+from reference_kernels.model.contract import Buffer
+from reference_kernels.scatter.contract import ScatterContract
+from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract
+from reference_kernels.softmax.variants import VARIANTS
+from reference_kernels.update.contract import UpdateContract
+from reports.files import replacing
+from reports.schema import read_as
+from reports.stored import parse_json
+
+FORMAT = 1
+MAX_BYTES = 4 * 2**30
+"""Of all its members, inflated. Each argument is also held to the size that the contract gives."""
+_MAX_HEADER_BYTES = 192 * 2**20
+"""Room for the largest cubin, or the largest variables, in Base64."""
+_Places = tuple[tuple[tuple[int, ...], ...], ...]
+_NPY_PREFIX_BYTES = 4096
+_OPTIONAL: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("dynamic_shared_bytes", "local_bytes", "max_threads"), partial(read_as, int)),
+    "origin": b64decode,
+    "compiled_for": lambda name: code_arch(name) and name,
+    "lacks_controls": bool,
+    "constant_banks": lambda rows: tuple(
+        ConstantBank(read_as(int, at), b64decode(data)) for at, data in rows
+    ),
+    "variables": lambda rows: tuple(
+        Variable(read_as(str, name), b64decode(data), *read_as(_Places, places))
+        for name, data, *places in rows
+    ),
+    "jump_tables": partial(read_as, tuple[JumpTable, ...]),
+    "source_lines": partial(read_as, tuple[SourceLine, ...]),
+    "args": lambda rows: tuple(
+        row if isinstance(row, str) else np.frombuffer(b64decode(row[1]), row[0])[0] for row in rows
+    ),
+}
+"""How to read back each of the kernel's fields that is saved only where it is set."""
+_CONTRACTS = {
+    each.family: each
+    for each in (
+        MatmulContract,
+        SoftmaxContract,
+        SoftmaxBackwardContract,
+        ScatterContract,
+        UpdateContract,
+    )
+}
+
+
+class _Launch(TypedDict):
+    name: str
+    arch: str
+    parameter_base: int
+    registers: int
+    shared_bytes: int
+    grid: list[int]
+    block: list[int]
+
+
+class _Header(TypedDict):
+    kernel: _Launch
+    optional: NotRequired[dict[str, Any]]
+    parameters: list[Parameter]
+    family: str
+    contract: dict[str, Any]
+    failure: str
+    arguments: int
+    reference: NotRequired[bool]
+
+
+@dataclass(frozen=True)
+class Case:
+    """What `verify` was called with, and what it said."""
+
+    kernel: rk.Kernel
+    arguments: Sequence[Any]
+    failure: str
+    reference: bool | None = None
+    """Whether it was a reference kernel as it then built. Older files do not say."""
+
+    @property
+    def can_be_saved(self) -> bool:
+        return getattr(self.kernel.contract, "family", None) in _CONTRACTS
+
+    def save(self, folder: Path) -> Path:
+        """The name comes from the contents, so one failure never overwrites another."""
+        kernel: Any = self.kernel
+        header = {
+            "format": FORMAT,
+            "kernel": {field: getattr(kernel, field) for field in _Launch.__annotations__},
+            "optional": {name: value for name in _OPTIONAL if (value := getattr(kernel, name))},
+            "parameters": [asdict(parameter) for parameter in kernel.parameters],
+            "family": kernel.contract.family,
+            "contract": asdict(kernel.contract),
+            "failure": self.failure,
+            "arguments": len(self.arguments),
+            "reference": _is_reference(kernel, same_bytes=True),
+        }
+        arrays: dict[str, Any] = {
+            "header": np.frombuffer(json.dumps(header, default=_as_json).encode(), np.uint8),
+            "image": np.frombuffer(kernel.image, np.uint8),
+            **{f"argument_{at}": np.asarray(value) for at, value in enumerate(self.arguments)},
+        }
+        digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()
+        name = re.sub(r"\W", "_", kernel.name)[:80]
+        path = folder / f"{name}-{digest[:8]}.npz"
+        with replacing(path) as file:
+            np.savez_compressed(file, **arrays)
+        return path
+
+    def require_reference(self, path: Path) -> None:
+        """A reference kernel that passes on these arguments says nothing of anyone else's."""
+        known = self.reference
+        if not (_is_reference(self.kernel, same_bytes=False) if known is None else known):
+            raise ValueError(
+                f"{path} holds a failure of {source_name(self.kernel.name)}, which is no reference "
+                "kernel, so it cannot be built again here; `sassgate replay` runs its saved bytes, "
+                "and `sassgate verify` your kernel as it is now"
+            )
+
+    @classmethod
+    def load(cls, path: Path) -> "Case":
+        with path.open("rb") as file:
+            try:
+                if not zipfile.is_zipfile(file):
+                    raise ValueError("it is not a whole .npz archive")
+                return cls._from_archive(zipfile.ZipFile(file))
+            # zipfile, zlib and NumPy each have errors of their own for damaged bytes.
+            except Exception as error:
+                cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+                raise ValueError(
+                    f"{path} is not a saved sassgate failure: {cause or 'it is cut short'}"
+                ) from error
+
+    @classmethod
+    def _from_archive(cls, archive: zipfile.ZipFile) -> "Case":
+        sizes = {each.filename.removesuffix(".npy"): each.file_size for each in archive.infolist()}
+        if sum(sizes.values()) > MAX_BYTES:
+            raise ValueError(f"it inflates to more than the limit of {MAX_BYTES // 2**30} GiB")
+
+        def require_within(name: str, limit: int) -> None:
+            if sizes[name] > limit + _NPY_PREFIX_BYTES:
+                raise ValueError(f"{name} inflates to {sizes[name]} bytes; its limit is {limit}")
+
+        def member(name: str) -> Any:
+            with archive.open(f"{name}.npy") as stream:
+                return np.lib.format.read_array(stream, allow_pickle=False)
+
+        require_within("header", _MAX_HEADER_BYTES)
+        fields = parse_json(member("header").tobytes(), _MAX_HEADER_BYTES)
+        if fields["format"] != FORMAT:
+            raise ValueError(f"it has format {fields['format']}, and this release reads {FORMAT}")
+        header = read_as(_Header, fields)
+        contract = read_as(_CONTRACTS[header["family"]], header["contract"], "contract")
+        limits = {"header": _MAX_HEADER_BYTES, "image": MAX_FILE_BYTES}
+        for at, each in enumerate(contract.arguments[: header["arguments"]]):
+            name = f"argument_{at}"
+            limits[name] = _bytes_of(each) if isinstance(each, Buffer) else 8
+            if isinstance(each, Buffer) and sizes[name] < limits[name]:
+                raise ValueError(f"{name} has {sizes[name]} bytes, and needs {limits[name]}")
+        for name in {*sizes, *limits}:
+            require_within(name, limits.get(name, 0))
+
+        optional = header.get("optional", {}).items()
+        kernel = rk.Kernel(
+            image=member("image").tobytes(),
+            parameters=tuple(header["parameters"]),
+            contract=contract,
+            **header["kernel"],
+            **{name: _OPTIONAL[name](value) for name, value in optional},
+        )
+        arguments = [member(f"argument_{at}")[()] for at in range(header["arguments"])]
+        return cls(kernel, arguments, header["failure"], header.get("reference"))
+
+
+def _bytes_of(buffer: Buffer) -> int:
+    size = np.dtype(buffer.dtypes[0]).itemsize
+    fits = buffer.width <= buffer.stride and buffer.extent * size <= MAX_BYTES
+    if min(buffer.rows, buffer.width, buffer.alignment) < 1 or not fits:
+        raise ValueError(f"its contract gives {buffer.name} an impossible layout")
+    return buffer.rows * buffer.width * size
+
+
+def _is_reference(kernel: rk.Kernel, *, same_bytes: bool) -> bool:
+    if kernel.args is not None:
+        return False
+    try:
+        own = reference_for(kernel)
+    except ValueError:
+        return False
+    alike = (own.name, own.contract) == (kernel.name, kernel.contract)
+    return alike and (own.image == kernel.image or not same_bytes)
+
+
+def _as_json(value: bytes | np.generic) -> Any:
+    if isinstance(value, np.generic):
+        return value.dtype.str, value.tobytes()
+    return b64encode(value).decode()
+
+
+def reference_for(kernel: rk.Kernel) -> rk.Kernel:
+    """The reference kernel that meets this one's contract, as it builds today."""
+    tuned = kernel.name.startswith("tuned_")
+    match contract := kernel.contract:
+        case MatmulContract(shape, dtype):
+            named = (each for each in tilings(shape) if tuned and kernel.name.endswith(str(each)))
+            return build(shape, tuned=tuned, dtype=dtype, tiling=next(named, None))
+        case ScatterContract(geometry):
+            sizes = geometry.rows, geometry.width, geometry.destination_rows
+            return rk.build_scatter(*sizes, tuned=tuned, ordered=tuned and "ordered" in kernel.name)
+        case UpdateContract(elements):
+            return rk.build_gradient_update(elements, tuned=tuned)
+        case SoftmaxContract(rows, width) | SoftmaxBackwardContract(rows, width):
+            for variant in (name for name in VARIANTS if tuned or VARIANTS[name].width == width):
+                built = rk.build_softmax(
+                    variant, rows=rows, width=width, tuned=tuned, allow_unmasked_rows=True
+                )
+                if built.contract == contract:
+                    return built
+    raise ValueError(f"no reference kernel has the contract {contract}")

@@ -1,0 +1,65 @@
+"""Hypothesis as a source of examples and a shrinker, for a caller that keeps its own results."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.configuration import set_hypothesis_home_dir
+from hypothesis.errors import Unsatisfiable, UnsatisfiedAssumption
+
+T = TypeVar("T")
+Verdict = Literal["passed", "failed", "declined", "stop"]
+
+SHRINK_SECONDS = 20
+"""How long a failure is shrunk. An example that is under way then still finishes."""
+
+
+def keep_hypothesis_files_in(out: Path) -> None:
+    set_hypothesis_home_dir(out / "hypothesis")
+
+
+class _Failed(Exception):
+    pass
+
+
+class _Stop(BaseException):
+    """It is no Exception, so hypothesis lets it by."""
+
+
+def draw(values: st.SearchStrategy[T], step: Callable[[T], Verdict], most: int, seed: int) -> None:
+    """Calls `step` until `most` have passed, or on ever smaller values once one has failed.
+
+    What `step` raises ends it at once.
+    """
+    raised: list[Exception] = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=most,
+        database=None,
+        deadline=None,
+        phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    @hypothesis.given(values)
+    def holds(value: T) -> None:
+        try:
+            verdict = step(value)
+        except UnsatisfiedAssumption:
+            raise
+        except Exception as error:
+            raised.append(error)
+            verdict = "stop"
+        hypothesis.assume(verdict != "declined")
+        if verdict != "passed":
+            raise _Stop if verdict == "stop" else _Failed
+
+    with suppress(_Failed, _Stop, Unsatisfiable):
+        holds()
+    if raised:
+        raise raised[0]

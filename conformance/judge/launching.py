@@ -1,0 +1,50 @@
+"""Launching anyone's kernel on NumPy arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from conformance.emulator import Execution
+from conformance.gpu.device import GpuExecution
+from conformance.judge.running import run
+from conformance.subjects.compiling import Flags, Folders, Macros, is_source
+from conformance.subjects.loading import Code, Sizes, load
+
+
+def launch(
+    cubin: Code,
+    name: str | None = None,
+    *,
+    grid: Sizes,
+    block: Sizes,
+    args: Sequence[object] | Mapping[str, object] = (),
+    shared_bytes: int = 0,
+    constants: Mapping[str, object] | None = None,
+    device: str = "emulator",
+    arch: str | None = None,
+    include: Folders = (),
+    define: Macros = (),
+    **options: Any,
+) -> Execution | GpuExecution:
+    """Run a kernel on arrays that it updates in place.
+
+    The code is a .cu or .ptx file, a cubin, SASS text or raw words. Source is compiled for `arch`,
+    or sm_86, with the folders of `include` and the macros of `define`, as `["N=4"]` or `{"N": 4}`.
+    For any other code, `arch` lowers it as in `run`.
+
+    `name` may be left out if there is one kernel. If `args` is a dict, in the kernel's order, a
+    fault names a buffer by its key. A Python int or float takes the size of its parameter, which
+    is 4 bytes where the code declares none; a struct is bytes or a NumPy record.
+
+    `shared_bytes` is the dynamic shared memory, and `constants` sets `__constant__` variables by
+    name. `options` are those of `run`, such as `checks`, `step_budget` and `trace`.
+
+    A GPU runs a cubin as it is if it can, and otherwise its SM86 code, lowered.
+    """
+    if isinstance(args, Mapping):
+        arguments = list(args.items())
+    else:
+        arguments = [(f"args[{at}]", value) for at, value in enumerate(args)]
+    compile_for, lower_to = (arch, None) if is_source(cubin) else (None, arch)
+    flags = Flags.of(compile_for, include, define)
+    kernel, values = load(cubin, name, grid, block, arguments, shared_bytes, constants, flags)
+    return run(kernel, *values, device=device, arch=lower_to, **options)

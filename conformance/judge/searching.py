@@ -1,0 +1,273 @@
+"""Holding a kernel to its contract over many problems and kinds of data, and shrinking."""
+
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import hypothesis
+from hypothesis import strategies as st
+
+import strategies
+from conformance.fault import KernelFault
+from conformance.gpu.device import ROUTES, open_gpu
+from conformance.gpu.errors import GpuUnavailable
+from conformance.judge.drawing import SHRINK_SECONDS, Verdict, draw
+from conformance.judge.running import DEVICES
+from conformance.judge.verification import WrongAnswer, verify
+from conformance.subjects.plans.plan import Builder, declines
+from conformance.subjects.plans.toml import read_plan
+from reference_kernels import Kernel, Problem
+from reference_kernels.model.contract import Buffer
+from reference_kernels.model.refusal import one_of
+from strategies.data import KINDS, require_known
+from strategies.recipes import Recipe, recipes
+
+_ATTEMPTS = 10
+"""Hypothesis gives up after some hundreds of declined problems, and may miss a lone size."""
+_OTHER_RECIPES = 3
+
+
+class NothingTested(AssertionError):
+    """Every problem was declined, which is not a pass."""
+
+
+@dataclass
+class Search:
+    """`passed` counts data sets, and `tried` holds the distinct problems at which they ran.
+
+    `worst` is the largest error as a share of its bound. The rest is of the least failure.
+    """
+
+    seed: int
+    passed: int = 0
+    declined: int = 0
+    worst: float = 0.0
+    failure: KernelFault | WrongAnswer | None = None
+    problem: Problem | None = None
+    data: str | None = None
+    tried: list[Problem] = field(default_factory=list, repr=False)
+
+
+def verify_all(
+    build: Builder | str | PathLike[str],
+    problems: st.SearchStrategy[Problem] | None = None,
+    *,
+    kinds: Sequence[str] | None = None,
+    examples: int | None = None,
+    seed: int | None = None,
+    **options: Any,
+) -> Search:
+    """`verify` a kernel at many problems, and raise its fault or wrong answer at the least one.
+
+    `build` is a function from a Problem to a Kernel, or to None to decline it; or the path of a
+    TOML file, which brings its own `problems` and `kinds` of data. `examples` defaults to that of
+    hypothesis's profile. `options` are those of `run`, such as `device`.
+    """
+    __tracebackhide__ = True
+    if isinstance(build, str | PathLike):
+        plan = read_plan(Path(build))
+        build, kinds = plan.build, plan.kinds if kinds is None else kinds
+        options = {"allow": plan.allow} | options
+        problems = (
+            strategies.problems(plan.contract, **plan.sizes) if problems is None else problems
+        )
+    if not callable(build) or not isinstance(problems, st.SearchStrategy):
+        raise ValueError("verify_all takes a TOML file, or a function and strategies.problems(...)")
+    found = search(build, problems, KINDS if kinds is None else kinds, examples, seed, **options)
+    if found.failure:
+        found.failure.__notes__ = [f"at {found.problem}, on {found.data} (seed={found.seed})"]
+        raise found.failure
+    return found
+
+
+def search(
+    build: Builder,
+    problems: st.SearchStrategy[Problem],
+    kinds: Sequence[str],
+    examples: int | None,
+    seed: int | None,
+    watch: Callable[[Search], None] | None = None,
+    **options: Any,
+) -> Search:
+    """What the kernel does wrong is returned, and what the caller does wrong is raised.
+
+    `watch` is shown the search before each launch.
+    """
+    if one_of("device", options.get("device", "emulator"), DEVICES) in ROUTES:
+        open_gpu()  # If there is none, that is nothing to shrink.
+    profile = hypothesis.settings()
+    examples = profile.max_examples if examples is None else examples
+    if examples < 1 or not kinds:
+        raise ValueError("with no examples or no kinds of data, nothing would be tested")
+    require_known(kinds)
+    if seed is None:
+        seed = 0 if profile.derandomize else random.SystemRandom().randrange(2**32)
+    trials = _Trials(build, kinds, Search(seed), watch, options)
+    with suppress(_Enough):
+        seed = _explore(trials, problems, examples)
+        if trials.failure:
+            _shrink(trials, trials.failure, problems, examples, seed)
+    return trials.found
+
+
+class _Enough(BaseException):
+    """Ends the search with what has been found. It is no Exception, so hypothesis lets it by."""
+
+
+class _Failure(NamedTuple):
+    error: KernelFault | WrongAnswer
+    problem: Problem
+    recipe: Recipe
+    data: str
+
+
+@dataclass
+class _Trials:
+    """Runs one data set at a time, and keeps `found` up to date."""
+
+    build: Builder
+    kinds: Sequence[str]
+    found: Search
+    watch: Callable[[Search], None] | None
+    options: dict[str, Any]
+    failure: _Failure | None = None
+
+    def recipes(self, problem: Problem, *, many_sizes: bool = False) -> Iterator[Recipe]:
+        return recipes(problem.contract.family, self.kinds, self.found.seed, many_sizes=many_sizes)
+
+    def verify(self, kernel: Kernel, problem: Problem, recipe: Recipe) -> float | _Failure:
+        """The error as a share of its bound, or else a failure, which is then the one found."""
+        if self.watch:
+            self.watch(self.found)
+        arguments = recipe.arguments(problem.contract)
+        try:
+            return verify(kernel, *arguments, **self.options).worst
+        except (KernelFault, WrongAnswer) as error:
+            failure = _Failure(error, problem, recipe, arguments.recipe)
+        self.keep(failure)
+        # On a GPU, each fault costs a restart of the worker.
+        if isinstance(failure.error, KernelFault) and self.options.get("device") in ROUTES:
+            raise _Enough
+        return failure
+
+    def keep(self, failure: _Failure) -> None:
+        self.failure = failure
+        self.found.failure, self.found.problem, _, self.found.data = failure
+
+
+def _explore(trials: _Trials, problems: st.SearchStrategy[Problem], examples: int) -> int:
+    """Up to the first failure. Returns the seed under which hypothesis drew the problems.
+
+    New problems share one sequence of data, and one that comes again gets all of it to itself.
+    """
+    found, refusals = trials.found, []
+    shared: dict[str, Iterator[Recipe]] = {}
+    own: dict[str, Iterator[Recipe]] = {}
+
+    def step(problem: Problem) -> Verdict:
+        kernel, key = _built(trials.build, problem), repr(problem)
+        if not isinstance(kernel, Kernel):
+            if key in own:
+                raise ValueError("the function does not treat one problem the same twice")
+            found.declined += 1
+            refusals.append(f", such as {problem}{f': {kernel}' if kernel else ''}")
+            return "declined"
+        if key in own:
+            recipe = next(own[key])
+        else:
+            sequence = trials.recipes(problem, many_sizes=True)
+            recipe = next(shared.setdefault(problem.contract.family, sequence))
+            own[key] = filter(recipe.__ne__, trials.recipes(problem))
+            found.tried.append(problem)
+        if isinstance(share := trials.verify(kernel, problem, recipe), _Failure):
+            return "stop"
+        found.passed, found.worst = found.passed + 1, max(found.worst, share)
+        return "stop" if found.passed == examples else "passed"
+
+    for seed in range(found.seed, found.seed + _ATTEMPTS):
+        draw(problems, step, examples, seed)
+        if found.tried:
+            again = cycle(found.tried)  # There may be fewer problems than examples.
+            while not found.failure and found.passed < examples:
+                step(next(again))
+            return seed
+    raise NothingTested(
+        f"nothing was tested: all {found.declined} problems were declined{''.join(refusals[:1])}"
+    )
+
+
+def _shrink(
+    trials: _Trials, first: _Failure, problems: st.SearchStrategy[Problem], examples: int, seed: int
+) -> None:
+    """Hypothesis draws the same problems again, up to the one that failed, and shrinks that."""
+    deadline = time.monotonic() + SHRINK_SECONDS
+    # Each answer is kept, so a race that shows only now and then cannot confuse hypothesis.
+    known: dict[str, _Failure | Verdict] = {repr(each): "passed" for each in trials.found.tried}
+    known[repr(first.problem)] = first
+
+    def least() -> _Failure:
+        return trials.failure or first
+
+    def attempt(problem: Problem, candidates: Iterable[Recipe]) -> _Failure | Verdict:
+        # A smaller problem that cannot even be launched must not cost the failure in hand.
+        with suppress(ValueError, GpuUnavailable):
+            if isinstance(kernel := _built(trials.build, problem), Kernel):
+                for recipe in candidates:
+                    if time.monotonic() > deadline:
+                        raise _Enough
+                    if isinstance(outcome := trials.verify(kernel, problem, recipe), _Failure):
+                        return outcome
+                return "passed"
+        return "declined"
+
+    def likely(problem: Problem) -> list[Recipe]:
+        """The data that failed may miss at another size, where other data would not."""
+        failing = least().recipe
+        alike = [failing._replace(turn=turn, seed=turn) for turn in range(2)]
+        return [failing, *alike, *islice(trials.recipes(problem), _OTHER_RECIPES)]
+
+    def step(problem: Problem) -> Verdict:
+        if (key := repr(problem)) not in known:
+            known[key] = attempt(problem, likely(problem))
+        if isinstance(outcome := known[key], _Failure):
+            trials.keep(outcome)
+            return "failed"
+        return outcome
+
+    draw(problems, step, examples, seed)
+    for problem in sorted(trials.found.tried, key=_elements):  # These passed on other data.
+        if _elements(problem) < _elements(least().problem):
+            attempt(problem, likely(problem))
+    if "small integers" in trials.kinds:  # Easier to read, if it fails too.
+        attempt(least().problem, [Recipe("small integers")])
+
+
+def _elements(problem: Problem) -> int:
+    return sum(each.extent for each in problem.contract.arguments if isinstance(each, Buffer))
+
+
+def _built(build: Builder, problem: Problem) -> Kernel | Exception | None:
+    """Held to the problem's contract whatever its own, or a kernel could choose its own test."""
+    try:
+        kernel = build(problem)
+        if kernel is None:
+            return None
+        if not isinstance(kernel, Kernel):
+            raise ValueError(
+                f"the function must return a Kernel or None, not {type(kernel).__name__}"
+            )
+        return (
+            kernel
+            if kernel.contract == problem.contract
+            else replace(kernel, contract=problem.contract)
+        )
+    except ValueError as error:
+        if declines(error):
+            return error
+        raise ValueError(f"{error} (at {problem})") from error

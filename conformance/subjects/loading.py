@@ -1,0 +1,221 @@
+"""Anyone's code as a Kernel: from source, a cubin, text or words, and the arguments it gets."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from functools import lru_cache
+from os import PathLike, fspath
+from pathlib import Path
+
+import numpy as np
+
+from conformance.subjects.compiling import (
+    Flags,
+    Folders,
+    Macros,
+    compiled,
+    is_source,
+    with_ptx_lines,
+)
+from conformance.subjects.files import as_text, is_elf, is_text, read_file, reading
+from encoder import Binary, EncodingError, Parameter, assemble
+from encoder.arch import SM86
+from encoder.binary import SourceLine
+from encoder.cubin import read_cubin, with_constants
+from encoder.cubin.elf import aligned
+from encoder.cubin.names import source_name
+from encoder.cubin.target import MAX_PARAMETER_BYTES, MAX_REGISTERS, MAX_STATIC_SHARED_BYTES
+from encoder.image import decode_program, registers_needed
+from encoder.text.listing import Listing
+from reference_kernels import Kernel
+from reference_kernels.model.arguments import by_value, named
+from reference_kernels.model.contract import Buffer, Contract
+from reference_kernels.model.refusal import whole_number
+
+Code = bytes | str | PathLike[str]
+"""A file's contents, its path, or SASS text. A string is text if it has a line break."""
+Sizes = int | Sequence[int]
+
+_BLOCK_REGISTERS, _REGISTER_GRANULE, _WARP = 2**16, 8, 32
+"""Published, all three."""
+_NO_FLAGS = Flags()
+
+
+def load_kernel(
+    code: Code,
+    name: str | None = None,
+    *,
+    grid: Sizes,
+    block: Sizes,
+    args: Sequence[object],
+    contract: Contract,
+    shared_bytes: int = 0,
+    constants: Mapping[str, object] | None = None,
+    arch: str | None = None,
+    include: Folders = (),
+    define: Macros = (),
+) -> Kernel:
+    """A kernel of a .cu or .ptx file, a cubin, SASS text or raw words, ready for `verify`.
+
+    `args` are in the kernel's own order. Each is the name of one of the contract's arguments, or
+    a number such as a size. The rest is as for `launch`.
+    """
+    if not isinstance(contract, Contract):
+        raise ValueError(f"contract must be one such as problem.contract, and is {contract!r}")
+    samples: list[tuple[str, object]] = []
+    for at, arg in enumerate(args):
+        if isinstance(arg, np.ndarray):
+            raise ValueError(f"args[{at}] is an array; name one of the contract's buffers instead")
+        if not isinstance(arg, str):
+            samples.append((f"args[{at}]", arg))
+        elif isinstance(each := named(contract, arg), Buffer):
+            samples.append((arg, np.empty(0)))
+        else:
+            samples.append((arg, np.dtype(each.dtype).type(0)))
+    flags = Flags.of(arch, include, define)
+    kernel, values = load(code, name, grid, block, samples, shared_bytes, constants, flags)
+    fixed = (
+        arg if isinstance(arg, str) else value for arg, value in zip(args, values, strict=True)
+    )
+    return replace(kernel, contract=contract, args=tuple(fixed))  # type: ignore[arg-type]
+
+
+def load(
+    code: Code,
+    name: str | None,
+    grid: Sizes,
+    block: Sizes,
+    arguments: Sequence[tuple[str, object]],
+    shared_bytes: int,
+    constants: Mapping[str, object] | None,
+    flags: Flags = _NO_FLAGS,
+) -> tuple[Kernel, list[object]]:
+    """The kernel, with its parameters named and typed by the arguments, and their exact values."""
+    contents, source = _contents(code, flags)
+    shared_bytes = whole_number("shared_bytes", shared_bytes)
+    with reading(contents, source):
+        if is_elf(contents):
+            if constants:
+                values = {key: _constant(key, value) for key, value in constants.items()}
+                contents = with_constants(contents, values)
+            binary = _of_cubin(contents, name, source)
+        elif constants:
+            raise ValueError(f"{source} is no cubin, so it has no __constant__ variables to set")
+        else:
+            binary = _bare(contents, source, name or "kernel")
+    if not is_elf(contents):
+        binary = replace(binary, parameters=_laid_out(arguments))
+        # To the code it is all one, and only static shared memory has a translation to PTX.
+        if 0 < shared_bytes <= MAX_STATIC_SHARED_BYTES:
+            binary, shared_bytes = replace(binary, shared_bytes=shared_bytes), 0
+    if len(arguments) != len(binary.parameters):
+        sizes = ", ".join(str(each.size) for each in binary.parameters)
+        raise ValueError(
+            f"{source_name(binary.name)} takes {len(binary.parameters)} arguments"
+            f"{f' (of {sizes} bytes)' if sizes else ''}, and got {len(arguments)}"
+        )
+    typed = [_typed(each, *pair) for each, pair in zip(binary.parameters, arguments, strict=True)]
+    binary = replace(binary, parameters=tuple(parameter for parameter, _ in typed))
+    kernel = Kernel(
+        **{each.name: getattr(binary, each.name) for each in fields(Binary)},
+        grid=tuple(np.atleast_1d(grid).tolist()),
+        block=tuple(np.atleast_1d(block).tolist()),
+        dynamic_shared_bytes=shared_bytes,
+    )
+    _require_room(kernel)
+    return kernel, [value for _, value in typed]
+
+
+def _contents(code: Code, flags: Flags) -> tuple[bytes, str]:
+    if isinstance(code, str | PathLike) and is_source(code):
+        return compiled(Path(code), flags), fspath(code)
+    flags.require_unused("this code")
+    if isinstance(code, str) and "\n" in code:
+        return code.encode(errors="replace"), "<text>"
+    if isinstance(code, str | PathLike):
+        return read_file(Path(code)), str(code)
+    if not isinstance(code, bytes | bytearray | memoryview):
+        raise ValueError(f"code must be bytes, a path or SASS text, and is {type(code).__name__}")
+    return bytes(code), "<bytes>"
+
+
+@lru_cache(maxsize=8)  # A property test loads one file for every example.
+def _of_cubin(contents: bytes, name: str | None, source: str) -> Binary:
+    return with_ptx_lines(read_cubin(contents, name), contents, source)
+
+
+@lru_cache(maxsize=8)
+def _bare(contents: bytes, source: str, name: str) -> Binary:
+    """Text and raw words are SM86 code that declares nothing, so its registers are counted."""
+    image, statements = contents, []
+    if is_text(contents):
+        text = as_text(contents, source)
+        image = assemble(text, source=source)
+        statements = Listing(text, SM86, source).statements
+    if not image:
+        raise EncodingError("there is no instruction in it")
+    registers = min(registers_needed(decode_program(image)), MAX_REGISTERS)
+    return Binary(
+        image=image,
+        name=name,
+        registers=registers,
+        source_lines=tuple(SourceLine(at, source, each.line) for at, each in enumerate(statements)),
+        lacks_controls=any(each.lacks_control for each in statements),
+    )
+
+
+def _laid_out(arguments: Sequence[tuple[str, object]]) -> tuple[Parameter, ...]:
+    """As a compiler would. A Python int or float takes 4 bytes, as in C."""
+    parameters, end = [], 0
+    for name, value in arguments:
+        if isinstance(value, np.ndarray):
+            size = alignment = 8
+        elif isinstance(value, np.generic):
+            size, alignment = value.nbytes, value.dtype.alignment
+        elif isinstance(value, bytes):
+            size, alignment = len(value), max(1, min(len(value) & -len(value), 8))
+        else:
+            size = alignment = 1 if isinstance(value, bool) else 4
+        offset = aligned(end, alignment)
+        parameters.append(Parameter(name, offset, size, isinstance(value, np.ndarray)))
+        end = offset + size
+    if end > MAX_PARAMETER_BYTES:
+        raise ValueError(f"the arguments take {end} bytes; the limit is {MAX_PARAMETER_BYTES}")
+    return tuple(parameters)
+
+
+def _typed(parameter: Parameter, name: str, value: object) -> tuple[Parameter, object]:
+    """A cubin does not say which parameters are pointers, so the arguments do."""
+    if not isinstance(value, np.ndarray):
+        return replace(parameter, name=name, pointer=False), by_value(name, parameter.size, value)
+    if not parameter.pointer:
+        raise ValueError(
+            f"{name} is an array, and its parameter has {parameter.size} bytes, so it is no pointer"
+        )
+    return replace(parameter, name=name), value
+
+
+def _constant(name: str, value: object) -> bytes:
+    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+        return np.asarray(value, value.dtype.newbyteorder("<")).tobytes()
+    if not isinstance(value, bytes):
+        raise ValueError(
+            f"the constant {name} needs a type: give it as a NumPy array or scalar, not {value!r}"
+        )
+    return value
+
+
+def _require_room(kernel: Kernel) -> None:
+    """What the driver would refuse to launch."""
+    threads = math.prod(kernel.block)
+    if kernel.max_threads and threads > kernel.max_threads:
+        raise ValueError(
+            f"{source_name(kernel.name)} is compiled for at most {kernel.max_threads} threads "
+            f"a block (__launch_bounds__), and got {threads}"
+        )
+    needed = aligned(threads, _WARP) * aligned(kernel.registers, _REGISTER_GRANULE)
+    if needed > _BLOCK_REGISTERS:
+        raise ValueError(
+            f"{threads} threads of {kernel.registers} registers take {needed} registers, "
+            f"and a block has {_BLOCK_REGISTERS}"
+        )

@@ -1,0 +1,82 @@
+"""A user's function from a Problem to a Kernel, found by `file.py:name` or `module:name`."""
+
+import re
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+
+from conformance.shadowing import PACKAGES, shadowed
+from conformance.subjects.plans.plan import Builder, declines
+from reference_kernels import Kernel, Problem
+from reference_kernels.model.refusal import suggestion
+
+
+def load_function(reference: str, folder: Path) -> Builder:
+    """Whatever the user's code raises becomes a one-line ValueError, with its place."""
+    home, _, name = reference.rpartition(":")
+    if not home or not name.isidentifier():
+        raise ValueError(f"{reference!r} is neither file.py:function nor module:function")
+    path = folder / home if home.endswith(".py") else None
+    if path and not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    # Last, so that it can import its neighbours and they cannot shadow our packages.
+    beside = (path.parent if path else folder).resolve()
+    sys.path.append(str(beside))
+    try:
+        module = _from_file(path) if path else import_module(home)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        _require_unshadowed(beside, [each.filename for each in frames])
+        raise ValueError(f"importing {home} raised {_described(error, path)}") from error
+    _require_unshadowed(beside, [str(vars(each).get("__file__")) for each in _modules()])
+    functions = [key for key, value in vars(module).items() if callable(value)]
+    if name not in functions:
+        raise ValueError(f"{home} has no function {name!r}; {suggestion(name, functions)}")
+
+    def build(problem: Problem) -> Kernel | None:
+        try:
+            kernel: Kernel | None = getattr(module, name)(problem)
+        except Exception as error:
+            if declines(error):
+                raise
+            described = _described(error, Path(module.__file__ or ""))
+            raise ValueError(f"{reference} raised {described}") from error
+        return kernel
+
+    return build
+
+
+def _require_unshadowed(folder: Path, files: Sequence[str]) -> None:
+    """A user's file that imports its neighbour `encoder` gets ours, and may not even notice."""
+    for name in PACKAGES:
+        if problems := shadowed([str(folder)], [name]):
+            imports = re.compile(rf"(?m)^\s*(from\s+|import\s+([\w.]+\s*,\s*)*){name}\b".encode())
+            sources = (Path(each).resolve() for each in files if each.endswith(".py"))
+            own = (each for each in sources if folder in each.parents[:2] and each.is_file())
+            if any(imports.search(each.read_bytes()) for each in own):
+                raise ValueError(problems[0])
+            print(f"sassgate: {problems[0]}", file=sys.stderr)
+
+
+def _modules() -> list[ModuleType]:
+    return [each for each in [*sys.modules.values()] if type(each) is ModuleType]
+
+
+def _from_file(path: Path) -> ModuleType:
+    spec = spec_from_file_location(f"_sassgate_{path.stem}", path)
+    assert spec
+    assert spec.loader
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _described(error: Exception, source: Path | None) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [each for each in frames if source and Path(each.filename).resolve() == source.resolve()]
+    place = f" at line {own[-1].lineno}" if own else ""
+    return f"{type(error).__name__}{place}: {' '.join(str(error).split())}"

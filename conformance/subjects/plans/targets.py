@@ -1,0 +1,81 @@
+"""What `sassgate verify` is pointed at, and which kernel that is."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from conformance.subjects.compiling import Flags, compiled, is_source
+from conformance.subjects.files import read_file
+from conformance.subjects.plans.functions import load_function
+from conformance.subjects.plans.plan import Code, Plan
+from conformance.subjects.plans.toml import read_plan
+from encoder import EncodingError
+from encoder.cubin import kernel_names
+from encoder.cubin.names import choose, readable
+
+
+class Target(NamedTuple):
+    """`text` is a TOML file, `file.py:function` or `module:function`."""
+
+    text: str
+    contract: str | None
+    code: Path | None
+    kernel: str | None
+    flags: Flags
+
+    @classmethod
+    def of(
+        cls, text: str, contract: str | None, code: Path | None, kernel: str | None, flags: Flags
+    ) -> "Target":
+        path = Path(text)
+        if _is_toml(text):
+            if contract:
+                raise ValueError(f"{text} names its own contract, so leave --contract out")
+        elif ":" not in text:
+            # Code says nothing of its launch, so that comes from the TOML file of the same name.
+            beside = path.parent / f"{path.stem}.toml"
+            if path.is_file() and beside.is_file() and not code:
+                return cls.of(str(beside), contract, path, kernel, flags)
+            raise ValueError(
+                f"{text} is not a .toml file, file.py:function or module:function; a .cu, .ptx or "
+                f"cubin goes under the key code of a TOML file that states its launch, as {beside}"
+            )
+        elif not contract or code or kernel:
+            raise ValueError("a function goes with --contract, and without --code or --kernel")
+        else:
+            flags.require_unused(text)
+        return cls(text, contract, code, kernel, flags)
+
+    @property
+    def origin(self) -> str:
+        """The same however its path is spelled."""
+        home, _, name = self.text.rpartition(":")
+        if _is_toml(self.text):
+            return str(Path(self.text).resolve())
+        return f"{Path(home).resolve()}:{name}" if home.endswith(".py") else self.text
+
+    def plan(self) -> Plan:
+        if self.contract:
+            return Plan(load_function(self.text, Path()), self.contract)
+        return read_plan(Path(self.text), code=self.code, kernel=self.kernel, flags=self.flags)
+
+
+def _is_toml(text: str) -> bool:
+    return Path(text).suffix.lower() == ".toml"
+
+
+def identity_of(code: Code | None) -> tuple[list[str], list[str]]:
+    """Words that name the kernel and its build: to show, and the same however they were spelled."""
+    if not code:
+        return [], []
+    path, name, flags = code
+    contents = compiled(path, flags) if is_source(path) else read_file(path)
+    with suppress(EncodingError):  # Text has no names, and a wrong one is for the launch to refuse.
+        symbols = kernel_names(contents)
+        name = readable(symbols)[choose(symbols, name or None, "kernel")]
+    options = [
+        *(f"-I{each.resolve()}" for each in flags.include),
+        *(f"-D{m}" for m in flags.define),
+    ]
+    shown = [str(path), name, flags.arch or "", *options]
+    return [*filter(None, shown)], [str(path.resolve()), name, flags.target, *options]

@@ -1,0 +1,1 @@
+"""What runs the gates: profiles, the recorder, the choice of GPU gates, and pinned cases."""

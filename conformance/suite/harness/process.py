@@ -1,0 +1,36 @@
+"""Running the suite in a process of its own, clear of the user's modules and pytest settings."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+_SUITE = Path(__file__).resolve().parent.parent
+_SECONDS_TO_END = 10
+
+
+def run_suite(options: list[str], jobs: int | None, timeout: float | None = None) -> int:
+    """Returns pytest's status. What it prints goes to standard error."""
+    workers = jobs or os.cpu_count() or 1
+    path = os.pathsep.join(filter(None, [str(_SUITE.parent.parent), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path, "PYTEST_ADDOPTS": ""}
+    command = [sys.executable, "-P", "-m", "pytest", str(_SUITE), "-c", str(_SUITE / "pytest.ini")]
+    command += ["-n", str(workers if workers > 1 else 0), *options]
+    with subprocess.Popen(command, stdout=sys.stderr, env=environment) as process:
+        try:
+            return process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return _ended(process)
+        except KeyboardInterrupt:
+            _ended(process)
+            raise
+
+
+def _ended(process: subprocess.Popen[bytes]) -> int:
+    process.send_signal(signal.SIGINT)  # Unlike a kill, this lets it save what it has.
+    try:
+        return process.wait(_SECONDS_TO_END)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        return process.wait()

@@ -1,0 +1,38 @@
+"""How hard the suite looks."""
+
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+from hypothesis.database import DirectoryBasedExampleDatabase
+
+from conformance.judge.drawing import keep_hypothesis_files_in
+
+EXAMPLES = {"quick": 25, "seeded": 50, "thorough": 500}
+
+
+def load_profile(name: str, out: Path) -> None:
+    """`seeded` draws the same examples every time. The others replay past failures first."""
+    keep_hypothesis_files_in(out)
+    seeded = name == "seeded"
+    # With CI set, a profile would inherit `derandomize` and no database, so both are spelled out.
+    settings.register_profile(
+        f"sassgate-{name}",
+        max_examples=EXAMPLES[name],
+        derandomize=seeded,
+        database=None if seeded else DirectoryBasedExampleDatabase(out / "examples"),
+        deadline=None,
+        report_multiple_bugs=False,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    settings.load_profile(f"sassgate-{name}")
+
+
+def set_examples(count: int) -> None:
+    """Give the loaded profile another count. It applies to properties imported after this."""
+    settings.register_profile("sassgate-fuzz", settings(), max_examples=count)
+    settings.load_profile("sassgate-fuzz")
+
+
+def examples(share: float = 1) -> int:
+    """A share of the profile's example count, for a property that is unusually cheap or dear."""
+    return max(2, round(share * settings().max_examples))

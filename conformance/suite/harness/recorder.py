@@ -1,0 +1,178 @@
+"""Turning pytest's reports on the gates into result records."""
+
+import os
+import shlex
+import sys
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from conformance.gpu.device import open_gpu
+from conformance.gpu.errors import GpuUnavailable
+from conformance.judge.cases import Case
+from conformance.judge.failures import details_of
+from conformance.suite.harness.selection import wants_gpu
+from encoder.arch import SM86
+from encoder.vendor import ToolMissing
+from reports.files import cause_of
+from reports.results import EXIT_STATUS, RESULTS_FILE, Outcome, Result, Results
+from reports.runs import Slot, record_gates
+from reports.terminal import summary
+
+
+@dataclass
+class Evidence:
+    """What a test has to say beyond passing: notes, its largest error, and kernels' digests."""
+
+    notes: list[str] = field(default_factory=list)
+    error_over_bound: float | None = None
+    digests: dict[str, str] = field(default_factory=dict)
+
+    def saw(self, error_over_bound: float) -> None:
+        self.error_over_bound = max(self.error_over_bound or 0, error_over_bound)
+
+
+class Recorder:
+    """With xdist, a worker attaches each record to its report, and the controller gathers them."""
+
+    def __init__(self, config: pytest.Config, profile: str, out: Path) -> None:
+        self._is_worker = hasattr(config, "workerinput")
+        self._prints = not config.getoption("sassgate_no_table")
+        self._profile = profile
+        self._out = out
+        self.evidence = Evidence()
+        self._results: list[Result] = []
+        self._command = "pytest -m gpu" if wants_gpu(config) else "check"
+        chosen = [config.getoption(name) for name in ("file_or_dir", "markexpr", "keyword")]
+        self._session = Slot(
+            out, self._command, " ".join(["in pytest", *chosen[1:]]).strip(), key=chosen
+        )
+        """Stands in the report as not run, until these gates have been run to their end."""
+        self._broke_off = False
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._broke_off |= report.failed
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        self._broke_off |= bool(error)
+
+    def pytest_runtest_setup(self) -> None:
+        vars(self.evidence).update(vars(Evidence()))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        error = call.excinfo.value if call.excinfo else None
+        if isinstance(error, ToolMissing | GpuUnavailable):
+            report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
+        replay = self._save_case(error, report)
+        if replay:
+            report.sections.append(("sassgate", replay))
+        gate, subject = item.get_closest_marker("gate"), item.get_closest_marker("subject")
+        if gate and subject and (report.when == "call" or not report.passed):
+            place = _where_it_ran(item)
+            result = Result(
+                test=id_of(item),
+                subject=subject.args[0],
+                gate=gate.args[0],
+                outcome=_OUTCOMES[report.outcome],
+                seconds=report.duration,
+                reason="" if report.passed else _describe(error, replay),
+                started=call.start,
+                failure=details_of(error, place["arch"]) if report.failed else None,
+                **asdict(self.evidence),
+                **place,
+            )
+            vars(report)["sassgate"] = asdict(result)
+        return report
+
+    def _save_case(self, error: BaseException | None, report: pytest.TestReport) -> str:
+        """Hypothesis raises the error of its smallest example last, so that is what is saved."""
+        case = getattr(error, "case", None)
+        if not isinstance(case, Case) or not case.can_be_saved:
+            return ""
+        try:
+            path = vars(report)["sassgate_saved"] = os.path.relpath(
+                case.save(self._out / "failures")
+            )
+        except OSError as refusal:
+            return f"It was not saved: {cause_of(refusal)}"
+        return replay_line(Path(path))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if record := getattr(report, "sassgate", None):
+            if not self._results and not self._is_worker:
+                with suppress(OSError):
+                    self._session.start()
+            self._results.append(Result(**record))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._results and self._prints:
+            terminalreporter.section("sassgate")
+            terminalreporter.write(summary(self._gathered(), failures=False))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._is_worker:
+            return
+        stopped = session.shouldfail or session.shouldstop
+        cut_off = bool(self._broke_off or stopped or session.exitstatus in _CUT_OFF)
+        try:
+            if self._results:
+                self._save(cut_off)
+        except OSError as error:
+            print(f"sassgate: the results were not saved: {cause_of(error)}", file=sys.stderr)
+        # An acceptance gate that did not run must not let a release through.
+        unrun = any(each.gpu and each.outcome == "not run" for each in self._results)
+        if unrun and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = EXIT_STATUS["not run"]
+
+    def _save(self, cut_off: bool) -> None:
+        results = self._gathered()
+        if cut_off:
+            reason = "pytest did not run to its end"
+            results.results.append(Result("the rest", "session", "all", "not run", reason=reason))
+        results.save(self._out / RESULTS_FILE)
+        record_gates(self._out, self._command, self._gathered())
+        if not cut_off:
+            self._session.clear()
+
+    def _gathered(self) -> Results:
+        return Results(self._profile, sorted(self._results, key=lambda result: result.test))
+
+
+_OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed", "skipped": "not run"}
+_CUT_OFF = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
+
+
+def id_of(item: pytest.Item) -> str:
+    """Without the folders of its file. A parameter may have slashes of its own."""
+    path, colons, rest = item.nodeid.partition("::")
+    return f"{path.rpartition('/')[2]}{colons}{rest}"
+
+
+def replay_line(saved: Path) -> str:
+    return f"To replay it: sassgate replay {shlex.quote(str(saved))}"
+
+
+def _where_it_ran(item: pytest.Item) -> dict[str, Any]:
+    if not (marker := item.get_closest_marker("gpu")):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return {"arch": str(parameters.get("arch") or SM86)}
+    gpu = open_gpu()
+    facts = asdict(gpu.identity) | {"telemetry": gpu.sensors.read()}
+    return {"route": marker.kwargs.get("route", "native"), "gpu": facts, "arch": facts["arch"]}
+
+
+def _describe(error: BaseException | None, replay: str) -> str:
+    if error is None:
+        return "no reason was given"
+    return "\n".join(
+        [str(error) or type(error).__name__, *getattr(error, "__notes__", []), replay]
+    ).strip()

@@ -1,1 +1,0 @@
-"""Benchmarks that need no GPU, and the record that every benchmark leaves."""

@@ -1,0 +1,1 @@
+"""SASS as text: parsing, printing, and listings pasted from NVIDIA's tools."""

@@ -1,0 +1,126 @@
+"""What a kernel promises: the arguments it takes, and how close to float64 its results lie."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Argument = Array | np.generic
+
+U = 2.0**-24
+"""The unit roundoff of binary32."""
+TINY = 2.0**-126
+
+
+def gamma(roundings: Any) -> Any:
+    """The most that this many binary32 roundings move a value, relatively (Higham's lemma 3.1)."""
+    return roundings * U / (1 - roundings * U)
+
+
+def is_integer(values: Array) -> NDArray[np.bool_]:
+    return np.asarray(np.isfinite(values) & (values == np.rint(values)))
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """An array argument: `rows` of `width` elements that start `stride` elements apart.
+
+    `use` is `read`, `overwritten` (its old contents play no part) or `updated`.
+    """
+
+    name: str
+    dtypes: tuple[str, ...]
+    rows: int
+    width: int
+    stride: int
+    alignment: int
+    use: Literal["read", "overwritten", "updated"] = "read"
+
+    @property
+    def written(self) -> bool:
+        return self.use != "read"
+
+    @property
+    def extent(self) -> int:
+        """Elements from the first to the last, so without the last row's padding."""
+        return (self.rows - 1) * self.stride + self.width
+
+    def matrix(self, storage: Array) -> Array:
+        """A view of the elements in flat storage, without the padding."""
+        steps = (self.stride * storage.itemsize, storage.itemsize)
+        return as_strided(storage, (self.rows, self.width), steps)
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """An argument passed by value. With a `default`, the launcher supplies it."""
+
+    name: str
+    dtype: str
+    default: float | None = None
+
+    @property
+    def size(self) -> int:
+        return np.dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`worst` is the largest error as a share of its bound, among the elements that have one."""
+
+    wrong: NDArray[np.bool_]
+    worst: float
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The right contents of a written buffer, as a matrix.
+
+    An element may lie within `bound` of `value`. A NaN matches any NaN and an infinity only
+    itself. An infinite bound marks an element that may overflow, of which nothing is promised.
+    Where `bitwise`, the sign of a zero counts too; where `untouched`, so does a NaN's payload.
+    """
+
+    value: Array
+    bound: Array | float = 0.0
+    bitwise: NDArray[np.bool_] | bool = False
+    untouched: NDArray[np.bool_] | bool = False
+
+    def compare(self, before: Array, after: Array) -> Comparison:
+        with np.errstate(all="ignore"):
+            actual = after.astype(np.float64)
+            error = np.abs(actual - self.value)
+            finite = np.isfinite(self.value)
+            same = (actual == self.value) | (np.isnan(actual) & np.isnan(self.value))
+            right = same | (finite & (error <= self.bound)) | np.isposinf(self.bound)
+            right &= ~(self.bitwise & finite & (np.signbit(actual) != np.signbit(self.value)))
+            unsigned = f"u{after.itemsize}"
+            right &= ~(self.untouched & (before.view(unsigned) != after.view(unsigned)))
+            shares = error / self.bound
+        return Comparison(~right, float(shares.max(initial=0, where=np.isfinite(shares))))
+
+
+class Contract(ABC):
+    """Subclasses are frozen dataclasses of plain values, so that a saved failure can hold one.
+
+    Where a subclass has `any_method`, that widens its bound from the reference kernel's own
+    arithmetic to every usual way of computing the result, for a kernel that we did not write.
+    """
+
+    family: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def arguments(self) -> tuple[Buffer | Scalar, ...]:
+        """In the ABI's order, output first."""
+
+    @abstractmethod
+    def expect(self, *arguments: Any) -> dict[str, Expectation]:
+        """For each written buffer, given the arguments before the launch, buffers as matrices."""
+
+    def check(self, *arguments: Any) -> None:  # noqa: B027
+        """Refuse values that the kernel cannot be trusted with. Most kernels take any."""

@@ -1,0 +1,80 @@
+"""How a builder says no."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+if TYPE_CHECKING:
+    from reference_kernels.model.manifest import Telemetry
+
+
+class Refused(ValueError):
+    """A kernel was not built, or its arguments were not accepted.
+
+    `code` is the specification's where it has one. `rule` names what was broken and `value` what
+    broke it. `nearest` holds the arguments to change, and to what, for the nearest admitted call.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        rule: str,
+        reason: str,
+        *,
+        value: object = None,
+        nearest: Mapping[str, Any] | None = None,
+        telemetry: Telemetry | None = None,
+    ) -> None:
+        self.code = code
+        self.rule = rule
+        self.value = value
+        self.nearest = dict(nearest or {})
+        self.telemetry = telemetry
+        changes = ", ".join(f"{name}={new!r}" for name, new in self.nearest.items())
+        hint = f"; nearest admitted: {changes}" if changes else ""
+        super().__init__(f"{reason}{hint} [{code}, rule {rule}]")
+
+
+def whole_number(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+        reason = f"{name} must be an integer, and is {value!r}"
+        raise Refused("InvalidArgument", f"{name}-integer", reason, value=value)
+    return operator.index(value)
+
+
+def within(code: str, name: str, value: object, low: int, high: int, why: str) -> int:
+    """`value`, if it is an integer from `low` to `high`. `why` explains the upper limit."""
+    number = whole_number(name, value)
+    if number < low:
+        rule, reason, nearest = "minimum", f"{name} must be at least {low}", low
+    elif number > high:
+        rule, reason, nearest = "maximum", f"{name} must be at most {high}, since {why}", high
+    else:
+        return number
+    reason += f", and is {number}"
+    raise Refused(code, f"{name}-{rule}", reason, value=number, nearest={name: nearest})
+
+
+def one_of(name: str, value: object, known: Collection[str]) -> str:
+    if isinstance(value, str) and value in known:
+        return value
+    by_lower = {option.lower(): option for option in known}
+    closest = by_lower[get_close_matches(str(value).lower(), by_lower, n=1, cutoff=0)[0]]
+    reason = f"{name} must be one of {', '.join(known)}, and is {value!r}"
+    raise Refused("InvalidArgument", f"{name}-known", reason, value=value, nearest={name: closest})
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    close = get_close_matches(name, known, n=1) or get_close_matches(name.lower(), known, n=1)
+    return f"did you mean {close[0]}?" if close else f"use {', '.join(known)}"
+
+
+def require_tuned(tuned: bool, **options: object) -> None:
+    """Refuses, on a faithful kernel, each of these options that is not None."""
+    for name, value in options.items():
+        if value is not None and not tuned:
+            reason = f"only the tuned kernel takes {name}={value!r}"
+            raise Refused("InvalidArgument", "tuned", reason, value=value, nearest={"tuned": True})

@@ -1,0 +1,373 @@
+"""The real driver and NVML code, driven through the stand-in. None of this shows a GPU."""
+
+import json
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from conformance.bench import gpu as timing
+from conformance.gpu.telemetry import QUERIES
+from reports.results import Results
+from tests.conftest import ROOT
+from tests.standin.libraries import UUIDS
+
+PRELUDE = """
+import json, numpy as np, pytest, reference_kernels as rk
+from conformance import KernelFault, run, verify
+from conformance.gpu.device import open_gpu
+from conformance.gpu.errors import GpuUnavailable
+from strategies.data import make_arguments
+from tests.support.programs import run_body
+def right(kernel, device="gpu"):
+    return verify(kernel, *make_arguments(kernel.contract, "normal"), device=device).worst <= 1
+"""
+# The real cases would take the emulator hours.
+SMALL_CASES = """
+from functools import partial
+import reference_kernels as rk
+from conformance.bench import gpu as timing
+timing.CASES.clear()
+for each in ("AB", "ABt", "AtB"):
+    build = partial(rk.build_matmul, 32, 64, 32, orientation=each, groups=2)
+    timing.CASES[f"matmul {each} small"] = build
+timing.PRODUCTS.clear()
+timing.PRODUCTS["matmul AB small"] = rk.admit_matmul(128, 64, 32, orientation="AB").shape
+timing.CASES["scatter small"] = partial(rk.build_scatter, 4, 64, 9)
+"""
+
+
+def python(*arguments):
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, check=False
+    )
+
+
+def script(body):
+    done = python("-c", PRELUDE + textwrap.dedent(body))
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def gates(*options):
+    return python(
+        "-m", "pytest", "-p", "conformance.plugin", "--pyargs", "conformance", "-q", *options
+    )
+
+
+def bench(*options):
+    return python(
+        "-c",
+        SMALL_CASES + "from conformance.cli import main; main()",
+        "bench",
+        "--rounds",
+        10,
+        *options,
+    )
+
+
+@pytest.mark.parametrize("arch", ["sm_86", "sm_89", "sm_90", "sm_121"])
+def test_every_kernel_runs_natively(stand_in, arch):
+    stand_in(gpus=[arch])
+    assert script("""
+        from conformance.suite.small import SMALL
+        print(json.dumps(all(right(build()) for build in SMALL.values())))
+    """)
+
+
+@pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
+def test_a_compiled_cubin_runs_as_it_is_or_lowered(stand_in, arch):
+    stand_in(gpus=[arch])
+    assert script("""
+        from conformance import launch
+        from tests.conformance.judge.test_launch import cubin, named
+        x, y = np.ones((2, 3), np.float32)
+        launch(cubin(), named("saxpy", 1), grid=1, block=32, args=[y, x, 2.0, 2], device="gpu")
+        with pytest.raises(ValueError, match="overlap"):
+            launch(cubin(), named("saxpy", 1), grid=1, block=32, args=[y, y, 2.0, 2], device="gpu")
+        print(y.tolist())
+    """) == [3, 3, 1]
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_86"])
+def test_a_verified_cubin_runs_as_that_file_until_it_is_changed(stand_in, arch):
+    stand_in(gpus=[arch], log="calls")
+    digest = script(f"""
+        import dataclasses, hashlib, conformance, encoder
+        from tests.support.nvcc import cubin_of
+        cubin = cubin_of("methods.cu", {arch!r})
+        contract = rk.Problem("update", elements=5).contract
+        args = [5, "rate", "decay", "gradient", "momentum", "parameters"]
+        kernel = conformance.load_kernel(
+            cubin, "fused", grid=1, block=32, args=args, contract=contract
+        )
+        assert right(kernel)
+        with pytest.raises(conformance.WrongAnswer if {arch == "sm_86"} else GpuUnavailable):
+            right(dataclasses.replace(kernel, image=encoder.assemble("EXIT")))
+        print(json.dumps(hashlib.sha256(cubin).hexdigest()))
+    """)
+    assert Path("calls").read_text().count(f"loaded {digest}") == 1
+
+
+def test_dynamic_shared_memory_reaches_the_driver(stand_in):
+    stand_in(gpus=["sm_86"])
+    assert script("""
+        from conformance import launch
+        from tests.support.nvcc import cubin_of
+        x, cubin = np.float32([1, 2, 3]), cubin_of("resources.cu")
+        launch(cubin, "reverse", grid=1, block=3, args=[x, 19999], shared_bytes=80000, device="gpu")
+        print(x.tolist())
+    """) == [3, 2, 1]
+
+
+def test_one_bad_kernel_costs_one_run(stand_in):
+    stand_in(memory=2**22)
+    kinds = script("""
+        kinds = []
+        bodies = "LDG.E R8, [RZ]", "LDG.E.64 R8, [R4]", "STG.E [R2+0x4], R0", "spin:\\nBRA spin"
+        for body in bodies:
+            with pytest.raises(KernelFault) as fault:
+                run_body(body + "\\nEXIT", device="gpu", deadline=3)
+            kinds.append([fault.value.kind, fault.value.buffer])
+            assert right(rk.build_softmax(rows=1))
+        with pytest.raises(GpuUnavailable, match="cuMemAlloc returned CUDA_ERROR_OUT_OF_MEMORY"):
+            right(rk.build_gradient_update(2**20))
+        assert right(rk.build_gradient_update(9))
+        print(json.dumps(kinds))
+    """)
+    assert kinds == [
+        ["out-of-bounds", None],
+        ["misaligned", None],
+        ["out-of-bounds", "out"],
+        ["hang", None],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [({"gpus": ["sm_80"]}, "GpuUnavailable"), ({"refuses_cubins": True}, "KernelFault")],
+)
+def test_nothing_falls_back_to_ptx_silently(stand_in, settings, error):
+    stand_in(**settings)
+    route = script(f"""
+        kernel = rk.build_gradient_update(9)
+        with pytest.raises({error}, match="gpu-ptx"):
+            right(kernel)
+        assert right(kernel, "gpu-ptx")
+        arguments = make_arguments(kernel.contract, "normal")
+        print(json.dumps(run(kernel, *arguments, device="gpu-ptx").route))
+    """)
+    assert route == "ptx"
+
+
+TELEMETRY = "print(json.dumps([open_gpu().identity.arch, open_gpu().sensors.read()]))"
+
+
+@pytest.mark.parametrize("visible", ["1,0", f"GPU-{UUIDS[0][:-1]}1"])
+def test_telemetry_comes_from_the_gpu_that_runs(stand_in, monkeypatch, visible):
+    stand_in(gpus=["sm_86", "sm_90"], uuid_prefix="MIG" if "," in visible else "GPU")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    arch, reading = script(TELEMETRY)
+    assert (arch, reading["temperature_celsius"], reading["unavailable"]) == ("sm_90", 41, {})
+    assert (reading["power_watts"], reading["throttle_reasons"]) == (100, [])
+
+
+def test_what_nvml_cannot_answer_is_null_with_a_reason(stand_in):
+    readings = script("""
+        from conformance.gpu.telemetry import Sensors
+        from tests.standin import libraries, nvml
+        readings = {}
+        for name in (name for name in vars(nvml.Nvml) if name.startswith("nvml")):
+            libraries.SETTINGS["unsupported"] = [name]
+            readings[name] = Sensors(libraries.UUIDS[0]).read()
+        print(json.dumps(readings))
+    """)
+    for name, reading in readings.items():
+        null = {field for field in QUERIES if reading[field] is None}
+        assert reading["unavailable"] == dict.fromkeys(null, "NotSupported")
+        assert len(null) in (
+            {len(QUERIES)} if name in ("nvmlInit", "nvmlDeviceGetHandleByUUID") else {1, 2}
+        )
+
+
+@pytest.mark.parametrize("hidden", [True, False])
+def test_without_a_gpu(stand_in, sassgate, monkeypatch, hidden):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    if not hidden:
+        monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    done = gates("-m", "gpu")
+    assert done.returncode == 3
+    assert "finds no GPU" in done.stderr + done.stdout
+    assert "CUDA_VISIBLE_DEVICES" in done.stderr + done.stdout
+    plain = gates("-k", "does_not_fuse")
+    assert (plain.returncode, "the GPU gates were left out" in plain.stdout) == (0, True)
+    assert sassgate("bench").returncode == sassgate("hardware").returncode == 3
+
+
+def test_the_gates_pass_on_the_stand_in_and_say_that_it_is_one(stand_in):
+    small = "update_1000 or AtB_64x96x64_strides or does_not_fuse"
+    done = gates(
+        "-m",
+        "gpu and not perf",
+        "-k",
+        f"emulated or {small} or (test_numerics and not ptx and not square)",
+    )
+    results = Results.load(Path("sassgate-out/results.json"))
+    assert done.returncode == 0, done.stdout
+    assert "a stand-in for sm_90, NOT a GPU" in done.stdout
+    assert {"agreement:native", "numerics:native", "numerics:ptx", "full size:ptx"} <= {
+        r.column for r in results.results
+    }
+    assert all(each.gpu["telemetry"]["sm_clock_mhz"] == 2000 for each in results.results)
+
+
+def test_each_worker_takes_its_own_gpu(stand_in):
+    stand_in(gpus=["sm_86", "sm_90"])
+    assert gates("-m", "gpu", "-k", "memory_form", "-n", 2).returncode == 0
+    assert len(Results.load(Path("sassgate-out/results.json")).gpus) == 2
+    assert "use -n 2, not 3" in gates("-m", "gpu", "-n", 3).stderr
+
+
+def test_a_gate_that_this_gpu_cannot_run_is_not_a_pass(stand_in):
+    stand_in(gpus=["sm_80"])
+    done = gates("-m", "gpu", "-k", "does_not_fuse")
+    assert (done.returncode, "1 passed, 0 failed, 1 not run" in done.stdout) == (3, True)
+
+
+def test_bench_against_its_baseline(stand_in):
+    unpinned = bench()
+    assert (unpinned.returncode, unpinned.stdout.count("no baseline is pinned")) == (3, 4), (
+        unpinned.stderr
+    )
+    assert unpinned.stdout.count("times the speed of cuBLAS") == 3
+    assert "not compared with PyTorch" in unpinned.stdout
+    assert bench("--pin").returncode == bench().returncode == 0
+    stand_in(slowdown=1.2)
+    assert bench("-k", "scatter").returncode == 1
+    stand_in(cublas=False)
+    assert bench("-k", "AtB").returncode == 3
+
+    stand_in(clock=0.55, slowdown=2)
+    pinned = Path("sassgate-baselines.json").read_text()
+    throttled = bench("-k", "scatter", "--pin")
+    assert (throttled.returncode, Path("sassgate-baselines.json").read_text()) == (3, pinned)
+    assert (
+        "fell to 55% of its maximum in 10 of 10 rounds (software thermal slowdown)"
+        in throttled.stdout
+    )
+
+
+def test_the_sweep_ranks_tilings(stand_in):
+    done = bench("--sweep")
+    ratios = [float(line.split(": ")[1].split()[0]) for line in done.stdout.splitlines()[:-1]]
+    assert (done.returncode, len(ratios)) == (0, 8), done.stdout + done.stderr
+    assert ratios == sorted(ratios, reverse=True)
+
+
+def test_the_perf_gates_report_device_time(stand_in):
+    Path("small_cases.py").write_text(SMALL_CASES)
+    perf = ("-p", "small_cases", "-m", "perf", "-k", "scatter")
+    assert gates(*perf).returncode == 3
+    bench("-k", "scatter", "--pin")
+    assert gates(*perf, "--benchmark-json=times.json").returncode == 0
+    (reported,) = json.loads(Path("times.json").read_text())["benchmarks"]
+    (own,) = json.loads(Path("sassgate-out/timings.json").read_text())["timings"]
+    assert reported["stats"]["median"] == pytest.approx(own["seconds"][0])
+    stand_in(slowdown=1.2)
+    assert gates(*perf).returncode == 1
+
+
+def test_inputs_are_restored_and_l2_is_flushed_before_the_clock_starts(stand_in):
+    stand_in(log="calls.txt")
+    bench("-k", "scatter")
+    calls = [name for name in Path("calls.txt").read_text().split() if name.startswith("cu")]
+    timed = [calls[at - 3 : at + 2] for at, name in enumerate(calls) if name == "cuLaunchKernel"][
+        1:
+    ]
+    sample = [
+        "cuMemcpyDtoDAsync",
+        "cuMemsetD8Async",
+        "cuEventRecord",
+        "cuLaunchKernel",
+        "cuEventRecord",
+    ]
+    assert timed == [sample] * 15
+    assert calls.count("cuMemAlloc") == calls.count("cuMemFree")
+
+
+def test_the_gates_are_collected_without_pyelftools(stand_in):
+    Path("elftools.py").write_text("raise ImportError('not installed')\n")
+    options = "-m", "gpu", "--collect-only", "-q", "-p", "no:cacheprovider"
+    done = python(
+        "-m",
+        "pytest",
+        "-c",
+        ROOT / "pyproject.toml",
+        *options,
+        ROOT / "tests",
+        ROOT / "conformance",
+    )
+    assert (done.returncode, "test_a_form_computes_as_emulated" in done.stdout) == (0, True), (
+        done.stdout
+    )
+
+
+def test_a_fault_on_a_gpu_is_not_shrunk(stand_in):
+    stand_in(log="calls", faults=True)
+    done = gates("-m", "gpu", "-k", "a_form_computes and FSEL and 0x208")
+    (result,) = Results.load(Path("sassgate-out/results.json")).results
+    assert (done.returncode, Path("calls").read_text().count("cuLaunchKernel")) == (1, 1)
+    assert result.test.startswith("test_gpu.py::test_a_form_computes_as_emulated[FSEL/0x208 ")
+    assert "in: FSEL " in result.reason
+
+    Path("calls").unlink()
+    assert (
+        script("""
+        import conformance, strategies
+        with pytest.raises(KernelFault):
+            build = lambda problem: rk.build_gradient_update(problem.elements)
+            conformance.verify_all(build, strategies.problems("update"), device="gpu")
+        print(open("calls").read().count("cuLaunchKernel"))
+    """)
+        == 1
+    )
+
+
+def test_a_gpu_tries_every_poison(stand_in):
+    stand_in(gpus=["sm_86"])
+    assert "depend on what it held before" in script("""
+        from conformance import WrongAnswer
+        from tests.planted import kernel_for
+        kernel = kernel_for(rk.Problem("softmax", width=3), "ADDS_ZERO_TIMES_OUTPUT")
+        assert right(kernel_for(rk.Problem("softmax", width=3), "NONE"))
+        with pytest.raises(WrongAnswer) as raised:
+            right(kernel)
+        print(json.dumps(str(raised.value)))
+    """)
+
+
+def test_the_copy_peer_moves_the_kernels_own_data(stand_in):
+    assert script("""
+        from contextlib import ExitStack
+        from conformance.gpu import driver, launching, peers
+        from conformance.bench import gpu as timing
+        kernel, device, copied = rk.build_scatter(4, 64, 9), driver.Driver(0), []
+        request = open_gpu().request(kernel, timing.Inputs(kernel).before, "native")
+        with ExitStack() as resources:
+            loaded = launching.Loaded(device, request, resources)
+            copy, call = peers.device_copy(device, loaded, kernel.contract, resources), device.call
+            device.call = lambda name, target, source, size, stream: copied.extend([source, size])
+            copy()
+            device.call = call
+            source = device.download(*copied).view(np.float32)
+        print(json.dumps(bool(np.isin(source, request.arguments[1]).all() and source.all())))
+    """)
+
+
+@pytest.mark.parametrize("case", [case for case in timing.CASES if "matmul" not in case])
+def test_a_case_that_memory_bounds_is_several_times_any_l2(case):
+    buffers = (each for each in timing.CASES[case]().contract.arguments if hasattr(each, "extent"))
+    assert sum(each.extent * np.dtype(each.dtypes[0]).itemsize for each in buffers) >= 192 * 2**20

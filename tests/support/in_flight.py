@@ -1,0 +1,85 @@
+"""A second opinion on scoreboards, to tell a redundant wait from one that the check misses.
+
+The hazard check walks forward from each instruction. This carries the set of everything that is in
+flight to a fixed point over the whole program, and shares only the control-flow graph with it.
+"""
+
+from typing import NamedTuple
+
+from encoder.arch import SM86
+from encoder.form import Unit
+from encoder.hazards.flow import successors_of
+from encoder.hazards.latency import is_scoreboarded
+from encoder.operands import PT
+
+IN_ORDER = (Unit.SHARED, Unit.MUFU, Unit.FP64, Unit.CONVERT_64, Unit.REDUX)
+MEMORY = (Unit.SHARED, Unit.GLOBAL)
+
+
+class Pending(NamedTuple):
+    """A register that `unit` has yet to write, or to read. A wait on any of `boards` ends that."""
+
+    register: str
+    is_result: bool
+    unit: Unit
+    boards: frozenset
+    unless: object
+    """The guard under which it is not in flight, while that predicate keeps its value."""
+
+
+def queues_behind(pending, unit):
+    if not pending.is_result and pending.unit in MEMORY:
+        return unit in MEMORY
+    return unit is pending.unit and unit in IN_ORDER
+
+
+def boards_of(each, is_result):
+    return frozenset({each.control.write, None if is_result else each.control.read} - {None})
+
+
+def emptied_by(each):
+    drains = each.mnemonic == "DEPBAR" and each.guard == PT and each.operand("count") == 0
+    return (*each.control.waited, *([int(each.operand("board").name[2:])] if drains else []))
+
+
+def clashes(pending, each):
+    if pending.is_result and pending.register == each.guard.name:
+        return True
+    if each.guard in (~PT, pending.unless):
+        return False
+    overwrites = pending.register in each.writes and not queues_behind(pending, each.form.unit)
+    return overwrites or (pending.is_result and pending.register in each.reads)
+
+
+def after(each, state):
+    unit = each.form.unit
+    for pending in state:
+        later = boards_of(each, pending.is_result) if queues_behind(pending, unit) else frozenset()
+        unless = None if pending.unless and pending.unless.name in each.writes else pending.unless
+        yield pending._replace(boards=pending.boards | later, unless=unless)
+    if is_scoreboarded(unit, SM86) and each.guard != ~PT:
+        unless = None if each.guard.name in each.writes else ~each.guard
+        for name in each.writes:
+            yield Pending(name, True, unit, boards_of(each, True), unless)
+        for name in each.reads:
+            if name[0] == "R" and name not in each.writes:
+                yield Pending(name, False, unit, boards_of(each, False), unless)
+
+
+def touches_something_in_flight(program, jump_tables=()):
+    successors = successors_of(program, jump_tables)
+    seen = {0: set()}
+    work = [(0, set())]
+    while work:
+        at, arriving = work.pop()
+        each = program[at]
+        state = [p for p in arriving if p.boards.isdisjoint(emptied_by(each))]
+        if any(clashes(pending, each) for pending in state):
+            return True
+        leaving = {*after(each, state)}
+        for successor in successors[at]:
+            fresh = leaving - seen.get(successor, set())
+            if fresh or successor not in seen:
+                seen.setdefault(successor, set()).update(fresh)
+                work.append((successor, fresh))
+    return False
