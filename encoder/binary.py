@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from encoder.arch import Arch, code_arch, get_arch
-from encoder.errors import EncodingError
+from encoder.errors import BadInput, EncodingError
 from encoder.image import decode_program
 from encoder.instruction import Instruction
 from encoder.text.program import format_program
@@ -97,19 +97,19 @@ class Binary:
     def __post_init__(self) -> None:
         object.__setattr__(self, "arch", get_arch(self.arch).name)
         if not isinstance(self.image, bytes):
-            raise ValueError(f"image must be bytes, not {type(self.image).__name__}")
+            raise BadInput(f"image must be bytes, not {type(self.image).__name__}")
         if not 1 <= self.registers <= 255:
-            raise ValueError(f"registers = {self.registers} is outside 1..255")
+            raise BadInput(f"registers = {self.registers} is outside 1..255")
         for name in ("shared_bytes", "local_bytes"):
             if getattr(self, name) < 0:
-                raise ValueError(f"{name} = {getattr(self, name)} is negative")
+                raise BadInput(f"{name} = {getattr(self, name)} is negative")
         for parameter in self.parameters:
             # A struct of chars may start at any byte.
             if parameter.offset < 0 or (parameter.pointer and parameter.offset % 8):
-                raise ValueError(f"parameter {parameter.name} is misaligned at {parameter.offset}")
+                raise BadInput(f"parameter {parameter.name} is misaligned at {parameter.offset}")
         for first, second in pairwise(self.parameters):
             if first.offset + first.size > second.offset:
-                raise ValueError(f"parameter {second.name} does not come after {first.name}")
+                raise BadInput(f"parameter {second.name} does not come after {first.name}")
 
     @cached_property
     def sha256(self) -> str:

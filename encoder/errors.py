@@ -1,4 +1,4 @@
-"""The encoder's one exception."""
+"""The errors that a caller's input causes."""
 
 from __future__ import annotations
 
@@ -8,7 +8,14 @@ if TYPE_CHECKING:
     from encoder.image import EncodingTelemetry
 
 
-class EncodingError(ValueError):
+class BadInput(ValueError):
+    """The caller's file, argument or option cannot be used, and the message says why.
+
+    Any other ValueError that leaves sassgate is a bug in it.
+    """
+
+
+class EncodingError(BadInput):
     """Something has no exact encoding, or some bits have no known meaning.
 
     `line` is set for text, `index` for a list of instructions or an image, and `telemetry`

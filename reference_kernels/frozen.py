@@ -10,13 +10,14 @@ from functools import cache
 from pathlib import Path
 
 from encoder import EncodingError, disassemble
+from encoder.errors import BadInput
 from encoder.image import words
 
 FORMAT = 1
 PATH = Path(__file__).with_name("frozen.json")
 
 
-class FrozenFileError(ValueError):
+class FrozenFileError(BadInput):
     """The file of frozen digests cannot be read."""
 
 
@@ -33,12 +34,12 @@ def load(path: Path | None = None) -> dict[str, bytes]:
 def _parse(contents: bytes) -> dict[str, bytes]:
     stored = json.loads(contents)
     if stored["format"] != FORMAT:
-        raise ValueError(f"it has format {stored['format']}, and this release reads {FORMAT}")
+        raise BadInput(f"it has format {stored['format']}, and this release reads {FORMAT}")
     images = {}
     for name, entry in stored["kernels"].items():
         images[name] = zlib.decompress(base64.b64decode(entry["image"]))
         if hashlib.sha256(images[name]).hexdigest() != entry["sha256"]:
-            raise ValueError(f"the digest of {name} is not that of the image stored with it")
+            raise BadInput(f"the digest of {name} is not that of the image stored with it")
     return images
 
 

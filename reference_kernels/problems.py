@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from encoder.errors import BadInput
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
 from reference_kernels.model.contract import Buffer, Contract
@@ -72,11 +73,11 @@ class Family:
             choices = self.options[name]
             if type(value) is not type(choices[0]) or value not in choices:
                 hint = suggestion(str(value), [str(each) for each in choices])
-                raise ValueError(f"{name} cannot be {value!r}; {hint}")
+                raise BadInput(f"{name} cannot be {value!r}; {hint}")
         elif name not in self.sizes:
-            raise ValueError(f"there is no size {name!r}; {suggestion(name, self.defaults)}")
+            raise BadInput(f"there is no size {name!r}; {suggestion(name, self.defaults)}")
         elif type(value) is not int or not self.sizes[name][0] <= value <= MAX_ELEMENTS:
-            raise ValueError(
+            raise BadInput(
                 f"{name} must be an integer from {self.sizes[name][0]} to {MAX_ELEMENTS}, "
                 f"and is {value!r}"
             )
@@ -110,7 +111,7 @@ FAMILIES = {
 
 def family_of(contract: str) -> Family:
     if contract not in FAMILIES:
-        raise ValueError(f"there is no contract {contract!r}; {suggestion(contract, FAMILIES)}")
+        raise BadInput(f"there is no contract {contract!r}; {suggestion(contract, FAMILIES)}")
     return FAMILIES[contract]
 
 
@@ -137,7 +138,7 @@ class Problem:
         }
         for each in self.contract.arguments:
             if isinstance(each, Buffer) and each.extent > MAX_ELEMENTS:
-                raise ValueError(
+                raise BadInput(
                     f"{each.name} has {each.extent} elements at {self}; the limit is {MAX_ELEMENTS}"
                 )
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from reports.errors import BadRecord
 from reports.perf import Timings, Verdict
 from reports.results import Gpu, Outcome, Result, Results, describe_machine, worst
 from reports.runs import Run, shortened
@@ -53,7 +54,7 @@ class HardwareRecord(Stored):
             read_as(Timings, self.timings, "timings")
         for name, contents in self.failures.items():
             if not re.fullmatch(r"[\w-]+\.npz", name):
-                raise ValueError(f"{name!r} is not the name of a saved failure")
+                raise BadRecord(f"{name!r} is not the name of a saved failure")
             b64decode(contents, validate=True)
 
     @property

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from reports.errors import BadRecord
 from reports.perf import Timing
 from reports.schema import read_as
 from reports.stored import MAX_BYTES, parse_json
@@ -56,7 +57,7 @@ def read(path: Path) -> History:
             history.damaged.extend([number] if line.strip() else [])
             continue
         if version != FORMAT:
-            raise ValueError(
+            raise BadRecord(
                 f"{path}:{number} has format {version}, and this release reads {FORMAT}"
             )
     return history
@@ -66,5 +67,5 @@ def _lines(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         while line := file.readline(MAX_BYTES + 1):
             if len(line) > MAX_BYTES:
-                raise ValueError(f"{path} has a line of over {MAX_BYTES // 2**20} MiB")
+                raise BadRecord(f"{path} has a line of over {MAX_BYTES // 2**20} MiB")
             yield line

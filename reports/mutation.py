@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from reports.errors import BadRecord
 from reports.stored import Stored
 
 MUTATION_FILE = "mutants.json"
@@ -45,4 +46,4 @@ class Campaign(Stored):
 
     def validate(self) -> None:
         if unstated := self.reasons("equivalent").keys() - self.rules.keys():
-            raise ValueError(f"it does not state the rule {min(unstated)!r}")
+            raise BadRecord(f"it does not state the rule {min(unstated)!r}")

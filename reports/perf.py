@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, NotRequired, Self, TypedDict
 
+from reports.errors import BadRecord
 from reports.files import locked
 from reports.results import Gpu, Machine, Outcome, Reading, describe_machine, worst
 from reports.schema import read_as
@@ -56,9 +57,9 @@ class Timing:
         read_as(list[Reading], self.telemetry, "telemetry")
         series = [self.seconds, *self.peers.values()]
         if not self.peers or any(len(each) != len(self.seconds) for each in series):
-            raise ValueError(f"{self.case!r} lacks a time of its peer for some round")
+            raise BadRecord(f"{self.case!r} lacks a time of its peer for some round")
         if not self.seconds or not all(1e-12 <= time <= 1e12 for each in series for time in each):
-            raise ValueError(f"{self.case!r} has no time, or an impossible one")
+            raise BadRecord(f"{self.case!r} has no time, or an impossible one")
 
     @property
     def peer(self) -> str:
@@ -164,7 +165,7 @@ class Baselines(Stored):
         for key, entry in read_as(dict[str, _Baseline], self.pinned, "pinned").items():
             rounds = entry.get("rounds", [])
             if min(entry["ratio"], *(each for pair in rounds for each in pair), 1) <= 0:
-                raise ValueError(f"the baseline {key!r} has a time or a ratio that is not positive")
+                raise BadRecord(f"the baseline {key!r} has a time or a ratio that is not positive")
 
     @classmethod
     def at(cls, path: Path) -> Self:

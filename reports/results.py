@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, NotRequired, TypedDict
 
+from reports.errors import BadRecord
 from reports.schema import read_as
 from reports.stored import Stored
 
@@ -120,7 +121,7 @@ class Result:
             read_as(Gpu, self.gpu, "gpu")
         wrong = self.failure["wrong"] if self.failure else None
         if wrong and not (wrong["cells"] and all(wrong["cells"])):
-            raise ValueError("a map of wrong elements has no cells")
+            raise BadRecord("a map of wrong elements has no cells")
 
     @property
     def target(self) -> Target:

@@ -8,6 +8,8 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
+from reports.errors import BadRecord
+
 _NAMES = {str: "text", int: "an integer", float: "a number", bool: "true or false"}
 _hints = cache(get_type_hints)
 
@@ -55,7 +57,7 @@ def read_as(kind: Any, value: Any, where: str = "it") -> Any:
 def _fields(hints: dict[str, Any], value: dict[str, Any], required: Any, where: str) -> Any:
     for name in hints:
         if name in required and name not in value:
-            raise ValueError(f"{where} lacks {name!r}")
+            raise BadRecord(f"{where} lacks {name!r}")
     present = (name for name in hints if name in value)
     return {name: read_as(hints[name], value[name], _in(where, name)) for name in present}
 
@@ -74,4 +76,4 @@ def _in(where: str, key: str) -> str:
 
 def _require(holds: bool, wanted: str, value: Any, where: str) -> None:
     if not holds:
-        raise ValueError(f"{where} must be {wanted}, and is {reprlib.repr(value)}")
+        raise BadRecord(f"{where} must be {wanted}, and is {reprlib.repr(value)}")

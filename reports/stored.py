@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from reports.errors import BadRecord
 from reports.files import write_whole
 from reports.schema import read_as
 
@@ -37,24 +38,24 @@ class Stored:
         try:
             fields = parse_json(contents)
             if fields.get("kind") != cls.KIND:
-                raise ValueError(f"it holds {str(fields.get('kind', 'something else'))[:80]}")
+                raise BadRecord(f"it holds {str(fields.get('kind', 'something else'))[:80]}")
             if read_as(int, fields.get("format"), "format") not in range(1, cls.FORMAT + 1):
-                raise ValueError(
+                raise BadRecord(
                     f"it has format {fields['format']}, and this release reads {cls.FORMAT}"
                 )
             record: Self = read_as(cls, fields)
         except ValueError as error:
-            raise ValueError(f"cannot read {path} as sassgate's {cls.KIND}: {error}") from error
+            raise BadRecord(f"cannot read {path} as sassgate's {cls.KIND}: {error}") from error
         return record
 
 
 def parse_json(contents: bytes, limit: int = MAX_BYTES) -> dict[str, Any]:
     if len(contents) > limit:
-        raise ValueError(f"it is larger than the limit of {limit // 2**20} MiB")
+        raise BadRecord(f"it is larger than the limit of {limit // 2**20} MiB")
     if sum(map(contents.count, b"[{,")) > MAX_VALUES:  # Each takes many times its size.
-        raise ValueError(f"it has more than the limit of {MAX_VALUES} values")
+        raise BadRecord(f"it has more than the limit of {MAX_VALUES} values")
     try:
         fields: dict[str, Any] = read_as(dict[str, Any], json.loads(contents))
     except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        raise BadRecord("it is nested too deeply") from None
     return fields

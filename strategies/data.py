@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
+from encoder.errors import BadInput
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.model.contract import Argument, Array, Buffer, Contract, Scalar
 from reference_kernels.scatter.contract import ScatterContract
@@ -245,14 +246,14 @@ def make_arguments(
 
 def require_known(kinds: Sequence[str]) -> None:
     if unknown := set(kinds) - set(KINDS):
-        raise ValueError(f"unknown kinds of data {sorted(unknown)}; use {', '.join(KINDS)}")
+        raise BadInput(f"unknown kinds of data {sorted(unknown)}; use {', '.join(KINDS)}")
 
 
 @st.composite
 def arguments(draw: st.DrawFn, contract: Contract, kinds: Sequence[str] = KINDS) -> Arguments:
     """Exact sums, one-hot rows, wide ranges, subnormals, and NaNs, infinities and signed zeros."""
     if not isinstance(contract, Contract):
-        raise ValueError(f"arguments takes a contract, such as kernel.contract, not {contract!r}")
+        raise BadInput(f"arguments takes a contract, such as kernel.contract, not {contract!r}")
     require_known(kinds)
     kind, seed = draw(st.sampled_from(kinds)), draw(st.integers(0, 2**32 - 1))
     ids = draw(st.sampled_from(ID_PATTERNS)) if isinstance(contract, ScatterContract) else "random"

@@ -11,6 +11,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
+from encoder.errors import BadInput
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
 from strategies.geometries import edgy
 
@@ -196,12 +197,12 @@ RULE_NAMES = (*_MALFORMED, *LIMITS)
 def matmul_shapes_breaking(rule: str) -> st.SearchStrategy[Shape]:
     """Shapes that break this rule and no other of its own verdict or an earlier one."""
     if rule not in RULE_NAMES:
-        raise ValueError(f"unknown rule {rule!r}; use one of {', '.join(RULE_NAMES)}")
+        raise BadInput(f"unknown rule {rule!r}; use one of {', '.join(RULE_NAMES)}")
     return _around(rule, past=True) if rule in LIMITS else _malformed(rule)
 
 
 def matmul_shapes_at(limit: str) -> st.SearchStrategy[Shape]:
     """Shapes one step short of breaking this upper limit."""
     if limit not in LIMITS:
-        raise ValueError(f"unknown limit {limit!r}; use one of {', '.join(LIMITS)}")
+        raise BadInput(f"unknown limit {limit!r}; use one of {', '.join(LIMITS)}")
     return _around(limit, past=False)

@@ -6,6 +6,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
+from encoder.errors import BadInput
 from reference_kernels.problems import Family, Problem, family_of
 
 _TILES = [2**power for power in range(3, 14)]
@@ -27,7 +28,7 @@ def _values(family: Family, name: str, given: Any) -> st.SearchStrategy[Any]:
         return given
     values = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     if not values:
-        raise ValueError(f"{name} has no value to take in {given!r}")
+        raise BadInput(f"{name} has no value to take in {given!r}")
     for value in (values[0], values[-1]) if isinstance(values, range) else values:
         family.check(name, value)
     if len(values) == 1:

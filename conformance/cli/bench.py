@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from conformance.cli.common import BASELINES, OUT, BaselinesFile, HistoryFile, Json, Out, Pin
+from encoder.errors import BadInput
 
 _SWEEP_SECONDS = 280
 _CPU_RETRIES = 3
@@ -50,14 +51,14 @@ def bench(
     known: dict[str, Callable[[int], Timing]]
     if device == "emulator":
         if sweep:
-            raise ValueError("--sweep needs a GPU")
+            raise BadInput("--sweep needs a GPU")
         known = {case: partial(cpu.measure, case) for case in cpu.CASES}
     elif sweep:
         known, seconds, gate = sweep_cases(device), seconds or _SWEEP_SECONDS, False
     else:
         known = {case: partial(gpu.measure, case, device) for case in gpu.CASES}
     if not (cases := [case for case in known if select in case]):
-        raise ValueError(f"no case contains {select!r}; the cases are {', '.join(known)}")
+        raise BadInput(f"no case contains {select!r}; the cases are {', '.join(known)}")
     pinned, run, started = Baselines.at(baselines), Timings([], {}), time.monotonic()
     if device != "emulator":
         open_gpu()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from conformance.cli.common import OUT, Json, Output, as_listing, print_json, write_bytes
+from encoder.errors import BadInput
 
 if TYPE_CHECKING:
     from reference_kernels import Kernel
@@ -108,7 +109,7 @@ def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: b
 
     path = output or OUT / (f"{kernel.name}.{arch}.cubin" if arch else f"{kernel.name}.bin")
     if path.suffix == ".ptx" and arch:
-        raise ValueError("PTX is for any architecture; leave --arch out")
+        raise BadInput("PTX is for any architecture; leave --arch out")
     if arch or path.suffix == ".cubin":
         kernel = lower(kernel, arch or "sm_86")
     match path.suffix:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN, FAILED, OUT, Json, Out, complain
+from encoder.errors import BadInput
 
 _PYTEST_USAGE_ERROR, _PYTEST_NO_TESTS = 4, 5
 
@@ -39,7 +40,7 @@ def check(
     if mutants:
         _mutate(select, sample, seed, jobs, out, as_json)
     if sample is not None:
-        raise ValueError("--sample goes with --mutants")
+        raise BadInput("--sample goes with --mutants")
     from conformance.cli.recording import best_effort
     from conformance.suite.harness.process import run_suite
     from reports.results import EXIT_STATUS, RESULTS_FILE, Results

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from conformance.subjects.files import read_file, read_stream
+from encoder.errors import BadInput
 from reports.results import EXIT_STATUS, printable
 
 FAILED, BAD_INPUT, COULD_NOT_RUN = 1, 2, 3
@@ -61,7 +62,7 @@ def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
     pairs = [text.partition("=") for text in texts or []]
     for name, equals, _ in pairs:
         if not equals:
-            raise ValueError(f"{option} takes NAME=VALUE, and got {name!r}")
+            raise BadInput(f"{option} takes NAME=VALUE, and got {name!r}")
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
@@ -78,7 +79,7 @@ def as_listing(text: str, arch: str) -> str:
 
 def write_bytes(path: Path, contents: bytes, *, source: Path | None = None) -> None:
     if source and path.exists() and source.exists() and path.samefile(source):
-        raise ValueError(f"{path} is the input; choose another file for the output")
+        raise BadInput(f"{path} is the input; choose another file for the output")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(contents)
 

@@ -11,6 +11,7 @@ import typer
 
 from conformance.cli.check import Jobs
 from conformance.cli.common import OUT, Json, Out
+from encoder.errors import BadInput
 
 _DEFAULT_SECONDS = 60
 _RULES = "admission rules"
@@ -44,7 +45,7 @@ def fuzz(
 ) -> None:
     """Run the admission, encoder and numeric properties until a budget is spent."""
     if seconds is not None and not 0 < seconds < math.inf:
-        raise ValueError(f"--seconds must be a positive number, and is {seconds:g}")
+        raise BadInput(f"--seconds must be a positive number, and is {seconds:g}")
     gateways = _gateways(gateway or [], jobs)
 
     from conformance.cli.recording import best_effort, recording
@@ -86,5 +87,5 @@ def _gateways(specs: list[str], jobs: int | None) -> list[str]:
     """Given gateways replace the local workers, unless --jobs asks for those too."""
     for spec in specs:
         if not _GATEWAY.fullmatch(spec):
-            raise ValueError(f"{spec!r} is not a gateway; use popen, ssh=HOST or socket=HOST:PORT")
+            raise BadInput(f"{spec!r} is not a gateway; use popen, ssh=HOST or socket=HOST:PORT")
     return specs + ["popen"] * (jobs or (0 if specs else os.cpu_count() or 1))

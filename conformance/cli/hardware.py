@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from conformance.cli.common import BASELINES, OUT, BaselinesFile, Json, Out, show
+from encoder.errors import BadInput
 
 
 def hardware(
@@ -27,7 +28,7 @@ def hardware(
     from reports.terminal import summary, timings_summary
 
     if not math.isfinite(seconds):
-        raise ValueError(f"--seconds must be a number, and is {seconds}")
+        raise BadInput(f"--seconds must be a number, and is {seconds}")
     visit = Visit(out, seconds, select, Baselines.at(baselines), partial(print, file=sys.stderr))
     with suppress(KeyboardInterrupt):  # The record says what is left undone.
         visit.run()

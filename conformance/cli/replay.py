@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from conformance.cli.common import OUTCOMES, Allow, Device, Json, exit_status, print_json, show
+from encoder.errors import BadInput
 
 
 def replay(
@@ -31,7 +32,7 @@ def replay(
     except (KernelFault, WrongAnswer) as error:
         failure, status = str(error), exit_status(error)
     except ValueError as error:
-        raise ValueError(f"{saved} cannot be replayed: {error}") from error
+        raise BadInput(f"{saved} cannot be replayed: {error}") from error
     if as_json:
         print_json(
             {"kernel": kernel.name, "device": device, "failure": failure, "saved": case.failure}

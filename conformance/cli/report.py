@@ -20,6 +20,7 @@ from conformance.cli.common import (
     print_json,
     show,
 )
+from encoder.errors import BadInput
 
 if TYPE_CHECKING:
     from reports.bundle import Bundle
@@ -50,13 +51,13 @@ def report(
     from reports.results import EXIT_STATUS
 
     if history and not history.exists():
-        raise ValueError(f"there is no history at {history}; `sassgate bench` starts one")
+        raise BadInput(f"there is no history at {history}; `sassgate bench` starts one")
     past, records = read(path := history or out / HISTORY_FILE), newest_records(out)
     for line in past.damaged[:_MOST_NAMED]:
         complain(f"{path}:{line} is not a whole record, and was passed over")
     latest = [each for each in newest_timings(past, records) if each.counts or not only_counts]
     if pin and not latest:
-        raise ValueError(f"{path} has nothing to pin; `sassgate bench` adds to it")
+        raise BadInput(f"{path} has nothing to pin; `sassgate bench` adds to it")
 
     if pin:
         with Baselines.changing(baselines) as pinned:
@@ -70,7 +71,7 @@ def report(
         }
     bundle = gather(out, past, records, Timings(latest, verdicts))
     if not (bundle.results or bundle.campaign or bundle.timings or bundle.runs):
-        raise ValueError(f"{out} has nothing to report; run `sassgate check` or `sassgate bench`")
+        raise BadInput(f"{out} has nothing to report; run `sassgate check` or `sassgate bench`")
 
     pages = {name: import_module(f"reports.{view}").render(bundle) for name, view in _VIEWS.items()}
     pages["benchmarks.json"] = json.dumps(for_github_action_benchmark(latest), indent=1)

@@ -26,6 +26,7 @@ from conformance.cli.common import (
 from conformance.subjects.files import as_text, is_elf, reading
 from encoder import assemble
 from encoder.arch import code_arch, launched_as
+from encoder.errors import BadInput
 from encoder.hazards.code import read_any
 from encoder.image import encoding_telemetry, words
 from encoder.text.listing import PRINT_CONTROLS, Listing
@@ -39,7 +40,7 @@ def asm(
 ) -> None:
     """Assemble SASS text. Without --output, print each word in hex."""
     if output and output.suffix in (".cubin", ".ptx"):
-        raise ValueError(f"asm writes raw words, which {output} would pass off as something else")
+        raise BadInput(f"asm writes raw words, which {output} would pass off as something else")
     arch = arch or "sm_86"
     text = as_text(read_bytes(source), name_of(source))
     image = assemble(text, arch, source=name_of(source))
@@ -48,7 +49,7 @@ def asm(
     ):
         complain(f"{name_of(source)} has no controls, so none of its words waits; {PRINT_CONTROLS}")
     if not image:
-        raise ValueError(f"{name_of(source)} holds no instruction")
+        raise BadInput(f"{name_of(source)} holds no instruction")
     if output:
         write_bytes(output, image, source=source)
     in_hex = [f"{word >> 64:016x}_{word % 2**64:016x}" for word in words(image)]
@@ -86,7 +87,7 @@ def disasm(
 
             binary = read_code(code, kernel)
             if arch and launched_as(target).name != binary.arch:
-                raise ValueError(f"{binary.name} is code for {binary.arch}, not {arch}")
+                raise BadInput(f"{binary.name} is code for {binary.arch}, not {arch}")
             target, code = binary.code_arch, binary.image
         text, unknown = disassemble_all(code, target)
     text = as_listing(text, target.name)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator import Trace
+from encoder.errors import BadInput
 from reference_kernels.model.arguments import typed_number
 from reference_kernels.problems import MAX_ELEMENTS
 
@@ -20,13 +21,13 @@ _TYPED = re.compile(r"(\w+):(.+)")
 
 def launch_sizes(text: str) -> tuple[int, ...]:
     if not all(part.strip().isdecimal() for part in text.split(",")):
-        raise ValueError(f"{text!r} is not a launch size such as 256 or 32,8")
+        raise BadInput(f"{text!r} is not a launch size such as 256 or 32,8")
     return tuple(map(int, text.split(",")))
 
 
 def trace_of(text: str) -> Trace:
     if not (places := _TRACED.fullmatch(text.replace(" ", ""))):
-        raise ValueError(f"--trace takes BLOCK/THREAD, such as 0/3 or 1,2/0,4, and got {text!r}")
+        raise BadInput(f"--trace takes BLOCK/THREAD, such as 0/3 or 1,2/0,4, and got {text!r}")
     return Trace(*(launch_sizes(place) for place in places.groups()))
 
 
@@ -55,7 +56,7 @@ def value_of(text: str) -> Any:
     if zeros := _ZEROS.fullmatch(text.replace(" ", "")):
         shape = [*map(int, zeros[2].split(","))]
         if math.prod(shape) > MAX_ELEMENTS:
-            raise ValueError(f"{text} has more than the limit of {MAX_ELEMENTS} elements")
+            raise BadInput(f"{text} has more than the limit of {MAX_ELEMENTS} elements")
         return np.zeros(shape, typed_number(text, zeros[1], 0).dtype)
     if is_file(text):
         array = _array(Path(text))
@@ -70,7 +71,7 @@ def _array(path: Path) -> Any:
         # Mapped, so that a header which promises more than the file holds allocates nothing.
         array = np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError, OverflowError, SyntaxError, TokenError, TypeError) as error:
-        raise ValueError(f"{path} is not a whole .npy file of numbers") from error
+        raise BadInput(f"{path} is not a whole .npy file of numbers") from error
     # The kernel sees raw bytes, in C order and little-endian.
     return np.array(array, array.dtype.newbyteorder("<"), order="C")
 
@@ -82,7 +83,7 @@ def _number(text: str) -> int | float:
         except ValueError:
             continue
     if text.startswith("--"):
-        raise ValueError(f"there is no option {text}; see sassgate run --help")
-    raise ValueError(
+        raise BadInput(f"there is no option {text}; see sassgate run --help")
+    raise BadInput(
         f"{text!r} is neither a .npy file nor a number such as 2, 2.0 or f64:2, nor f32[64]"
     )

@@ -19,6 +19,7 @@ from conformance.emulator.traffic import Note, bank_conflicts, sectors
 from conformance.emulator.values import Origins
 from conformance.fault import KernelFault
 from encoder import EncodingError
+from encoder.errors import BadInput
 from encoder.image import words
 from encoder.text.unknown import explained, opcodes_of
 from reference_kernels import Kernel
@@ -84,7 +85,7 @@ def execute(
         length + LOOP_STEPS if step_budget is None else whole_number("step_budget", step_budget)
     )
     if budget < 1:
-        raise ValueError(f"step_budget must be at least 1, and is {budget}")
+        raise BadInput(f"step_budget must be at least 1, and is {budget}")
 
     memory = LaunchMemory(kernel, arguments)
     if memory.image != kernel.image:
@@ -136,7 +137,7 @@ def _lane_of(trace: Trace, launch: Launch) -> int:
     """Counted from the first block that runs."""
     block = _number("block", trace.block, "grid", launch.kernel.grid)
     if block not in launch.blocks:
-        raise ValueError(f"block {trace.block} is to be traced, and is not among those that run")
+        raise BadInput(f"block {trace.block} is to be traced, and is not among those that run")
     thread = _number("thread", trace.thread, "block", launch.kernel.block)
     return launch.blocks.index(block) * launch.block_lanes + thread
 
@@ -145,12 +146,12 @@ def _number(name: str, point: int | Sequence[int], within: str, sizes: Sequence[
     given = [whole_number(name, each) for each in np.atleast_1d(point)]
     x, y, z, *extra = given + [0] * (3 - len(given))
     if extra or not all(0 <= each < size for each, size in zip((x, y, z), sizes, strict=True)):
-        raise ValueError(f"{name} {tuple(given)} is outside the {within} {tuple(sizes)}")
+        raise BadInput(f"{name} {tuple(given)} is outside the {within} {tuple(sizes)}")
     return (z * sizes[1] + y) * sizes[0] + x
 
 
 def _numbers(blocks: Iterable[Sequence[int]], grid: Sequence[int]) -> list[int]:
     numbers = {_number("block", block, "grid", grid) for block in blocks}
     if not numbers:
-        raise ValueError("blocks is empty, so nothing would run")
+        raise BadInput("blocks is empty, so nothing would run")
     return sorted(numbers)

@@ -10,6 +10,7 @@ from conformance.emulator.memory import STACK_TOP, GlobalBuffer
 from conformance.emulator.values import Array, Mask
 from encoder.arch import SM86, get_arch
 from encoder.bits import WORD_BYTES
+from encoder.errors import BadInput
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Argument
 
@@ -81,7 +82,7 @@ class LaunchMemory:
                 if other.overlaps(array) and (
                     other.writable or (writable and array.flags.writeable)
                 ):
-                    raise ValueError(
+                    raise BadInput(
                         f"{other.name} and {name} overlap in part, which would hide races between "
                         "them; pass one array twice, or make both read-only"
                     )

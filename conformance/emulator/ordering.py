@@ -14,6 +14,7 @@ import numpy as np
 
 from conformance.emulator.memory import sparse_zeros
 from conformance.emulator.values import WARP, Array, Mask, ballot, to_lanes
+from encoder.errors import BadInput
 
 if TYPE_CHECKING:
     from conformance.emulator.batch import Batch
@@ -93,7 +94,7 @@ class Ordering:
         """`lanes` are all those of the blocks that pass it."""
         self._barriers += 1
         if self._barriers >> self.block_at - self.epoch_at:
-            raise ValueError(f"races are checked across at most {self._barriers - 1} barriers here")
+            raise BadInput(f"races are checked across at most {self._barriers - 1} barriers here")
         if everywhere:
             self._stamps = self._stamps + (1 << self.epoch_at)
             self.generation += 1

@@ -13,6 +13,7 @@ from conformance.fuzz.worker import describe
 from conformance.suite.harness import pins
 from conformance.suite.harness.pinnable import FAILURES
 from conformance.suite.harness.profiles import load_profile
+from encoder.errors import BadInput
 from encoder.vendor import ToolMissing
 from reference_kernels.matmul.rules import RULES
 from reports.fuzz import FUZZ_FILE, Failure, Fuzzing
@@ -91,7 +92,7 @@ class Campaign:
             status = found.run_round(size, gateways, select)
             refused = status in (pytest.ExitCode.NO_TESTS_COLLECTED, pytest.ExitCode.USAGE_ERROR)
             if select and refused and not found.breakdown:
-                raise ValueError(f"no property matches {select!r}")
+                raise BadInput(f"no property matches {select!r}")
             if found.breakdown or status not in _COMPLETE:
                 stopped = status == pytest.ExitCode.INTERRUPTED
                 cause = found.breakdown or ("interrupted" if stopped else f"pytest status {status}")

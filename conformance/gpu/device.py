@@ -17,6 +17,7 @@ from conformance.gpu.launching import Contents, Request, launch_once
 from conformance.gpu.telemetry import Sensors
 from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
 from encoder.cubin import original_cubin, write_cubin
+from encoder.errors import BadInput
 from encoder.lowering import Choices, lower
 from encoder.ptx import to_ptx
 from reference_kernels import Kernel
@@ -141,7 +142,7 @@ def _require_separate(kernel: Kernel, arguments: Sequence[Argument]) -> None:
     arrays = [(parameter.name, value) for parameter, value in pairs if parameter.pointer]
     for (first, one), (second, other) in combinations(arrays, 2):
         if not {first, second} <= kernel.read_only and np.may_share_memory(one, other):
-            raise ValueError(f"{first} and {second} overlap, which a GPU run cannot reproduce")
+            raise BadInput(f"{first} and {second} overlap, which a GPU run cannot reproduce")
 
 
 def copy_back(

@@ -21,6 +21,7 @@ from encoder import Parameter
 from encoder.arch import code_arch
 from encoder.binary import MAX_FILE_BYTES, ConstantBank, JumpTable, SourceLine, Variable
 from encoder.cubin.names import source_name
+from encoder.errors import BadInput
 from reference_kernels.matmul.build import build
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.tiling import tilings
@@ -136,7 +137,7 @@ class Case:
         """A reference kernel that passes on these arguments says nothing of anyone else's."""
         known = self.reference
         if not (_is_reference(self.kernel, same_bytes=False) if known is None else known):
-            raise ValueError(
+            raise BadInput(
                 f"{path} holds a failure of {source_name(self.kernel.name)}, which is no reference "
                 "kernel, so it cannot be built again here; `sassgate replay` runs its saved bytes, "
                 "and `sassgate verify` your kernel as it is now"
@@ -147,12 +148,12 @@ class Case:
         with path.open("rb") as file:
             try:
                 if not zipfile.is_zipfile(file):
-                    raise ValueError("it is not a whole .npz archive")
+                    raise BadInput("it is not a whole .npz archive")
                 return cls._from_archive(zipfile.ZipFile(file))
             # zipfile, zlib and NumPy each have errors of their own for damaged bytes.
             except Exception as error:
                 cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-                raise ValueError(
+                raise BadInput(
                     f"{path} is not a saved sassgate failure: {cause or 'it is cut short'}"
                 ) from error
 
@@ -160,11 +161,11 @@ class Case:
     def _from_archive(cls, archive: zipfile.ZipFile) -> "Case":
         sizes = {each.filename.removesuffix(".npy"): each.file_size for each in archive.infolist()}
         if sum(sizes.values()) > MAX_BYTES:
-            raise ValueError(f"it inflates to more than the limit of {MAX_BYTES // 2**30} GiB")
+            raise BadInput(f"it inflates to more than the limit of {MAX_BYTES // 2**30} GiB")
 
         def require_within(name: str, limit: int) -> None:
             if sizes[name] > limit + _NPY_PREFIX_BYTES:
-                raise ValueError(f"{name} inflates to {sizes[name]} bytes; its limit is {limit}")
+                raise BadInput(f"{name} inflates to {sizes[name]} bytes; its limit is {limit}")
 
         def member(name: str) -> Any:
             with archive.open(f"{name}.npy") as stream:
@@ -173,7 +174,7 @@ class Case:
         require_within("header", _MAX_HEADER_BYTES)
         fields = parse_json(member("header").tobytes(), _MAX_HEADER_BYTES)
         if fields["format"] != FORMAT:
-            raise ValueError(f"it has format {fields['format']}, and this release reads {FORMAT}")
+            raise BadInput(f"it has format {fields['format']}, and this release reads {FORMAT}")
         header = read_as(_Header, fields)
         contract = read_as(_CONTRACTS[header["family"]], header["contract"], "contract")
         limits = {"header": _MAX_HEADER_BYTES, "image": MAX_FILE_BYTES}
@@ -181,7 +182,7 @@ class Case:
             name = f"argument_{at}"
             limits[name] = _bytes_of(each) if isinstance(each, Buffer) else 8
             if isinstance(each, Buffer) and sizes[name] < limits[name]:
-                raise ValueError(f"{name} has {sizes[name]} bytes, and needs {limits[name]}")
+                raise BadInput(f"{name} has {sizes[name]} bytes, and needs {limits[name]}")
         for name in {*sizes, *limits}:
             require_within(name, limits.get(name, 0))
 
@@ -201,7 +202,7 @@ def _bytes_of(buffer: Buffer) -> int:
     size = np.dtype(buffer.dtypes[0]).itemsize
     fits = buffer.width <= buffer.stride and buffer.extent * size <= MAX_BYTES
     if min(buffer.rows, buffer.width, buffer.alignment) < 1 or not fits:
-        raise ValueError(f"its contract gives {buffer.name} an impossible layout")
+        raise BadInput(f"its contract gives {buffer.name} an impossible layout")
     return buffer.rows * buffer.width * size
 
 
@@ -241,4 +242,4 @@ def reference_for(kernel: rk.Kernel) -> rk.Kernel:
                 )
                 if built.contract == contract:
                     return built
-    raise ValueError(f"no reference kernel has the contract {contract}")
+    raise BadInput(f"no reference kernel has the contract {contract}")

@@ -10,6 +10,7 @@ import numpy as np
 
 from conformance.emulator import Execution, sparse_zeros
 from conformance.judge.running import run
+from encoder.errors import BadInput
 from reference_kernels import Kernel
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.model.contract import Array, Buffer
@@ -52,7 +53,7 @@ def assert_last_block_is_right(kernel: Kernel, other_blocks: Sequence[Sequence[i
             output[0, -1], inputs[0][0, -1], inputs[1][0, -1] = 10, 4, 1
             execution, got, wanted = launch(0.5, 2), output[0, -1:], 10 - 2 * (0.5 * 4 + 1)
         case other:
-            raise ValueError(f"no check of the last block is known for {other}")
+            raise BadInput(f"no check of the last block is known for {other}")
 
     assert (got == wanted).all(), f"the last block of {kernel.name} gives a wrong answer"
     for buffer, flat in zip(buffers, storage, strict=True):

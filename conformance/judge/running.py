@@ -10,6 +10,7 @@ from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
 from encoder import Binary, Finding, find_hazards
 from encoder.arch import get_arch
 from encoder.binary import JumpTable, SourceLine
+from encoder.errors import BadInput
 from encoder.lowering import lower
 from encoder.text.listing import NO_CONTROLS, PRINT_CONTROLS
 from reference_kernels import Kernel
@@ -58,7 +59,7 @@ def run(
     }
     for name, value in (emulator_only if on_gpu else {"deadline": deadline}).items():
         if value is not None:
-            raise ValueError(f"{name} has no meaning on the device {device}")
+            raise BadInput(f"{name} has no meaning on the device {device}")
     bound = kernel.bind(*arguments)
 
     allow = allowances(allow)
@@ -69,7 +70,7 @@ def run(
     if on_gpu:
         gpu = open_gpu()
         if arch is not None and (device != "gpu" or get_arch(arch).name != gpu.native_arch):
-            raise ValueError(f"{device} on {gpu.identity.name} does not run {arch}; leave arch out")
+            raise BadInput(f"{device} on {gpu.identity.name} does not run {arch}; leave arch out")
         return gpu.run(kernel, bound, ROUTES[device], deadline=deadline)
     if arch is not None:
         kernel = lower(kernel, arch)
@@ -89,7 +90,7 @@ def run(
 
 def require_kernel(kernel: object) -> None:
     if not isinstance(kernel, Kernel):
-        raise ValueError(f"kernel must be a Kernel, and is {type(kernel).__name__}")
+        raise BadInput(f"kernel must be a Kernel, and is {type(kernel).__name__}")
 
 
 def require_no_hazard(kernel: Kernel, checks: bool) -> None:

@@ -22,6 +22,7 @@ from conformance.judge.running import DEVICES
 from conformance.judge.verification import WrongAnswer, verify
 from conformance.subjects.plans.plan import Builder, declines
 from conformance.subjects.plans.toml import read_plan
+from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem
 from reference_kernels.model.contract import Buffer
 from reference_kernels.model.refusal import one_of
@@ -78,7 +79,7 @@ def verify_all(
             strategies.problems(plan.contract, **plan.sizes) if problems is None else problems
         )
     if not callable(build) or not isinstance(problems, st.SearchStrategy):
-        raise ValueError("verify_all takes a TOML file, or a function and strategies.problems(...)")
+        raise BadInput("verify_all takes a TOML file, or a function and strategies.problems(...)")
     found = search(build, problems, KINDS if kinds is None else kinds, examples, seed, **options)
     if found.failure:
         found.failure.__notes__ = [f"at {found.problem}, on {found.data} (seed={found.seed})"]
@@ -104,7 +105,7 @@ def search(
     profile = hypothesis.settings()
     examples = profile.max_examples if examples is None else examples
     if examples < 1 or not kinds:
-        raise ValueError("with no examples or no kinds of data, nothing would be tested")
+        raise BadInput("with no examples or no kinds of data, nothing would be tested")
     require_known(kinds)
     if seed is None:
         seed = 0 if profile.derandomize else random.SystemRandom().randrange(2**32)
@@ -174,7 +175,7 @@ def _explore(trials: _Trials, problems: st.SearchStrategy[Problem], examples: in
         kernel, key = _built(trials.build, problem), repr(problem)
         if not isinstance(kernel, Kernel):
             if key in own:
-                raise ValueError("the function does not treat one problem the same twice")
+                raise BadInput("the function does not treat one problem the same twice")
             found.declined += 1
             refusals.append(f", such as {problem}{f': {kernel}' if kernel else ''}")
             return "declined"
@@ -259,7 +260,7 @@ def _built(build: Builder, problem: Problem) -> Kernel | Exception | None:
         if kernel is None:
             return None
         if not isinstance(kernel, Kernel):
-            raise ValueError(
+            raise BadInput(
                 f"the function must return a Kernel or None, not {type(kernel).__name__}"
             )
         return (
@@ -270,4 +271,4 @@ def _built(build: Builder, problem: Problem) -> Kernel | Exception | None:
     except ValueError as error:
         if declines(error):
             return error
-        raise ValueError(f"{error} (at {problem})") from error
+        raise BadInput(f"{error} (at {problem})") from error

@@ -12,6 +12,7 @@ from conformance.gpu.device import GpuExecution
 from conformance.judge.cases import Case
 from conformance.judge.running import require_kernel, run
 from encoder.cubin.names import source_name
+from encoder.errors import BadInput
 from reference_kernels import Kernel
 from reference_kernels.model.arguments import as_matrices, bind
 from reference_kernels.model.contract import Argument, Array, Buffer, Expectation, Scalar
@@ -107,7 +108,7 @@ def lay_out(kernel: Kernel, arguments: Sequence[Any], poison: int = POISON) -> l
     """Flat copies of the arguments in the contract's order, with outputs and padding poisoned."""
     require_kernel(kernel)
     if kernel.contract is None:
-        raise ValueError(f"{source_name(kernel.name)} has no contract to be verified against")
+        raise BadInput(f"{source_name(kernel.name)} has no contract to be verified against")
     pairs = zip(kernel.contract.arguments, arguments, strict=False)
     laid_out = [_padded(each, value, poison) for each, value in pairs]
     return bind(kernel.contract, [*laid_out, *arguments[len(laid_out) :]])
@@ -138,7 +139,7 @@ def _padded(each: Buffer | Scalar, value: Any, poison: int) -> Any:
     if isinstance(each, Scalar) or not isinstance(value, np.ndarray):
         return value
     if value.size != each.rows * each.width or (value.ndim > 1 and value.shape[-1] != each.width):
-        raise ValueError(
+        raise BadInput(
             f"{each.name} must be {each.rows} rows of {each.width}, and has shape {value.shape}"
         )
     filler = poison if each.written else _INPUT_PADDING

@@ -12,6 +12,7 @@ from conformance.mutation.equivalence import RULES, Mutant
 from conformance.mutation.operators import Mutation, mutations
 from conformance.mutation.targets import SUBJECTS, Probe, target
 from encoder import EncodingError
+from encoder.errors import BadInput
 from encoder.image import encode_program
 from reference_kernels import Kernel
 from reports.mutation import Campaign, MutantResult
@@ -67,12 +68,12 @@ def run_campaign(
     """`select` keeps the subjects whose names contain it."""
     subjects = [subject for subject in SUBJECTS if (select or "") in subject]
     if not subjects:
-        raise ValueError(f"no kernel matches {select!r}; the subjects are {', '.join(SUBJECTS)}")
+        raise BadInput(f"no kernel matches {select!r}; the subjects are {', '.join(SUBJECTS)}")
     for subject in subjects:
         # A gate that objects to the kernel itself would seem to kill every mutant.
         of = target(subject)
         if gate := killer([*of.probes, *of.slow_probes], Mutation("none", 0, lambda same: same)):
-            raise ValueError(f"{subject} fails without any mutation ({gate}); run `sassgate check`")
+            raise BadInput(f"{subject} fails without any mutation ({gate}); run `sassgate check`")
     work = [
         (subject, number) for subject in subjects for number in range(len(mutations_of(subject)))
     ]

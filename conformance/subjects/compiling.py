@@ -19,6 +19,7 @@ from encoder import Binary, vendor
 from encoder.arch import code_arch
 from encoder.cubin import elf
 from encoder.cubin.lines import read_ptx_lines
+from encoder.errors import BadInput
 from reports.files import write_whole
 
 COMPILE_SECONDS = 300
@@ -48,10 +49,10 @@ class Flags:
         folders = [include] if isinstance(include, str | os.PathLike) else [*(include or ())]
         for macro in macros:
             if not isinstance(macro, str) or not _MACRO.fullmatch(macro):
-                raise ValueError(f"{macro!r} does not define a macro; write NAME or NAME=VALUE")
+                raise BadInput(f"{macro!r} does not define a macro; write NAME or NAME=VALUE")
         for folder in folders:
             if not isinstance(folder, str | os.PathLike) or not Path(folder).is_dir():
-                raise ValueError(f"there is no folder {folder} to include from")
+                raise BadInput(f"there is no folder {folder} to include from")
         return cls(arch, tuple(Path(each).absolute() for each in folders), tuple(macros))
 
     @property
@@ -62,7 +63,7 @@ class Flags:
 
     def require_unused(self, name: str) -> None:
         if self != Flags():
-            raise ValueError(
+            raise BadInput(
                 f"{name} is no .cu or .ptx file, so it takes no arch, include folder or macro"
             )
 
@@ -80,7 +81,7 @@ def compiled(path: Path, flags: Flags) -> bytes:
     if is_elf(contents):  # Compiled already, whatever it is called.
         return contents
     if b"\0" in contents:
-        raise ValueError(f"{path} is binary or UTF-16, and not source text in UTF-8")
+        raise BadInput(f"{path} is binary or UTF-16, and not source text in UTF-8")
     is_ptx = path.suffix.lower() == ".ptx"
     tool = Path(vendor.find_tool("ptxas" if is_ptx else "nvcc"))
     settings = [os.environ.get(name) for name in _SETTINGS]
@@ -128,7 +129,7 @@ def _compile(nvcc: Path, path: Path, flags: Flags, folder: Path) -> list[Path]:
     """
     source = path.absolute()
     if re.search('["\r\n]', str(source)):
-        raise ValueError(f"nvcc cannot take the path {str(path)!r}; rename it")
+        raise BadInput(f"nvcc cannot take the path {str(path)!r}; rename it")
     if not (shutil.which("gcc") or os.environ.get("NVCC_CCBIN")):
         raise vendor.ToolMissing("nvcc needs gcc and g++ to read CUDA source; install them")
     (folder / f"{_UNIT}.cu").write_bytes(os.fsencode(f'#include "{source}"\n'))
@@ -174,12 +175,12 @@ def _call(tool: Path, arguments: list[str], path: Path, flags: Flags, folder: Pa
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise ValueError(f"{tool.name} took over {COMPILE_SECONDS} s on {path}") from None
+        raise BadInput(f"{tool.name} took over {COMPILE_SECONDS} s on {path}") from None
     if done.returncode:
         said = done.stdout.decode(errors="replace").replace(str(path.absolute()), str(path))
         said = re.sub(rf"In file included from {_UNIT}.*\n", "", said)
         said = re.sub(rf"{_UNIT}\.(cu|ptx)", lambda _: str(path), said)
-        raise ValueError(f"{tool.name} could not compile {path}:\n{said.strip()}")
+        raise BadInput(f"{tool.name} could not compile {path}:\n{said.strip()}")
 
 
 def _cache_folder() -> Path:

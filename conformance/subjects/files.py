@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from encoder import EncodingError
 from encoder.binary import MAX_FILE_BYTES
+from encoder.errors import BadInput
 
 
 def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -24,7 +25,7 @@ def read_stream(stream: BinaryIO, name: str, limit: int = MAX_FILE_BYTES) -> byt
 
 def _require_within(size: int, name: str, limit: int) -> None:
     if size > limit:
-        raise ValueError(f"{name} is larger than the limit of {limit // 2**20} MiB")
+        raise BadInput(f"{name} is larger than the limit of {limit // 2**20} MiB")
 
 
 def is_elf(contents: bytes) -> bool:
@@ -40,7 +41,7 @@ def is_text(contents: bytes) -> bool:
 
 def as_text(contents: bytes, name: str) -> str:
     if b"\0" in contents:
-        raise ValueError(f"{name} is binary or UTF-16, and not SASS text in UTF-8")
+        raise BadInput(f"{name} is binary or UTF-16, and not SASS text in UTF-8")
     # Only a comment can hold anything but ASCII, so a stray byte does no harm.
     return contents.decode(errors="replace")
 
@@ -53,12 +54,12 @@ def reading(contents: bytes, name: str) -> Iterator[None]:
     other = foreign(contents) if contents and not is_elf(contents) else None
     # Text gets its chance first, since a comment may quote CUDA or PTX.
     if other and not is_text(contents):
-        raise ValueError(f"{name} is {other}")
+        raise BadInput(f"{name} is {other}")
     try:
         yield
     except EncodingError as error:
         if other:
-            raise ValueError(f"{name} is {other}") from None
+            raise BadInput(f"{name} is {other}") from None
         if error.line is None:
             raise EncodingError(f"{name}: {error}") from None
         raise

@@ -25,6 +25,7 @@ from encoder.cubin import read_cubin, with_constants
 from encoder.cubin.elf import aligned
 from encoder.cubin.names import source_name
 from encoder.cubin.target import MAX_PARAMETER_BYTES, MAX_REGISTERS, MAX_STATIC_SHARED_BYTES
+from encoder.errors import BadInput
 from encoder.image import decode_program, registers_needed
 from encoder.text.listing import Listing
 from reference_kernels import Kernel
@@ -61,11 +62,11 @@ def load_kernel(
     a number such as a size. The rest is as for `launch`.
     """
     if not isinstance(contract, Contract):
-        raise ValueError(f"contract must be one such as problem.contract, and is {contract!r}")
+        raise BadInput(f"contract must be one such as problem.contract, and is {contract!r}")
     samples: list[tuple[str, object]] = []
     for at, arg in enumerate(args):
         if isinstance(arg, np.ndarray):
-            raise ValueError(f"args[{at}] is an array; name one of the contract's buffers instead")
+            raise BadInput(f"args[{at}] is an array; name one of the contract's buffers instead")
         if not isinstance(arg, str):
             samples.append((f"args[{at}]", arg))
         elif isinstance(each := named(contract, arg), Buffer):
@@ -100,7 +101,7 @@ def load(
                 contents = with_constants(contents, values)
             binary = _of_cubin(contents, name, source)
         elif constants:
-            raise ValueError(f"{source} is no cubin, so it has no __constant__ variables to set")
+            raise BadInput(f"{source} is no cubin, so it has no __constant__ variables to set")
         else:
             binary = _bare(contents, source, name or "kernel")
     if not is_elf(contents):
@@ -110,7 +111,7 @@ def load(
             binary, shared_bytes = replace(binary, shared_bytes=shared_bytes), 0
     if len(arguments) != len(binary.parameters):
         sizes = ", ".join(str(each.size) for each in binary.parameters)
-        raise ValueError(
+        raise BadInput(
             f"{source_name(binary.name)} takes {len(binary.parameters)} arguments"
             f"{f' (of {sizes} bytes)' if sizes else ''}, and got {len(arguments)}"
         )
@@ -135,7 +136,7 @@ def _contents(code: Code, flags: Flags) -> tuple[bytes, str]:
     if isinstance(code, str | PathLike):
         return read_file(Path(code)), str(code)
     if not isinstance(code, bytes | bytearray | memoryview):
-        raise ValueError(f"code must be bytes, a path or SASS text, and is {type(code).__name__}")
+        raise BadInput(f"code must be bytes, a path or SASS text, and is {type(code).__name__}")
     return bytes(code), "<bytes>"
 
 
@@ -180,7 +181,7 @@ def _laid_out(arguments: Sequence[tuple[str, object]]) -> tuple[Parameter, ...]:
         parameters.append(Parameter(name, offset, size, isinstance(value, np.ndarray)))
         end = offset + size
     if end > MAX_PARAMETER_BYTES:
-        raise ValueError(f"the arguments take {end} bytes; the limit is {MAX_PARAMETER_BYTES}")
+        raise BadInput(f"the arguments take {end} bytes; the limit is {MAX_PARAMETER_BYTES}")
     return tuple(parameters)
 
 
@@ -189,7 +190,7 @@ def _typed(parameter: Parameter, name: str, value: object) -> tuple[Parameter, o
     if not isinstance(value, np.ndarray):
         return replace(parameter, name=name, pointer=False), by_value(name, parameter.size, value)
     if not parameter.pointer:
-        raise ValueError(
+        raise BadInput(
             f"{name} is an array, and its parameter has {parameter.size} bytes, so it is no pointer"
         )
     return replace(parameter, name=name), value
@@ -199,7 +200,7 @@ def _constant(name: str, value: object) -> bytes:
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         return np.asarray(value, value.dtype.newbyteorder("<")).tobytes()
     if not isinstance(value, bytes):
-        raise ValueError(
+        raise BadInput(
             f"the constant {name} needs a type: give it as a NumPy array or scalar, not {value!r}"
         )
     return value
@@ -209,13 +210,13 @@ def _require_room(kernel: Kernel) -> None:
     """What the driver would refuse to launch."""
     threads = math.prod(kernel.block)
     if kernel.max_threads and threads > kernel.max_threads:
-        raise ValueError(
+        raise BadInput(
             f"{source_name(kernel.name)} is compiled for at most {kernel.max_threads} threads "
             f"a block (__launch_bounds__), and got {threads}"
         )
     needed = aligned(threads, _WARP) * aligned(kernel.registers, _REGISTER_GRANULE)
     if needed > _BLOCK_REGISTERS:
-        raise ValueError(
+        raise BadInput(
             f"{threads} threads of {kernel.registers} registers take {needed} registers, "
             f"and a block has {_BLOCK_REGISTERS}"
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from encoder.arch import SM80, SM86, Arch, code_arch, launched_as
 from encoder.binary import Binary
-from encoder.errors import EncodingError
+from encoder.errors import BadInput, EncodingError
 from encoder.hazards.finding import Site
 from encoder.image import words
 from encoder.instruction import Instruction, decode
@@ -49,7 +49,7 @@ def read_any(image: bytes | Binary | str, arch: str | None, source: str | None) 
         return _of_text(image, code_arch(arch or SM86), source)
     if isinstance(image, Binary):
         if arch is not None and launched_as(code_arch(arch)).name != image.arch:
-            raise ValueError(f"{image.name} is code for {image.arch}, not {arch}")
+            raise BadInput(f"{image.name} is code for {image.arch}, not {arch}")
         code = Code(image.code_arch, image, source)
     else:
         code = Code(code_arch(arch or SM86), None, source)

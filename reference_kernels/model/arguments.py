@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from encoder import Parameter
+from encoder.errors import BadInput
 from reference_kernels.model.contract import Argument, Array, Buffer, Contract, Scalar
 from reference_kernels.model.refusal import suggestion
 
@@ -33,7 +34,7 @@ def bind(contract: Contract, given: Sequence[object]) -> list[Argument]:
     for (first, one), (second, other) in combinations(buffers, 2):
         written = any(isinstance(each, Buffer) and each.written for each in (first, second))
         if written and np.may_share_memory(one, other):
-            raise ValueError(f"{first.name} and {second.name} overlap, and the kernel writes there")
+            raise BadInput(f"{first.name} and {second.name} overlap, and the kernel writes there")
     contract.check(*as_matrices(contract, bound))
     return bound
 
@@ -45,16 +46,16 @@ def bind_unchecked(parameters: Sequence[Parameter], given: Sequence[object]) -> 
     for parameter, value in zip(parameters, given, strict=True):
         if parameter.pointer:
             if not isinstance(value, np.ndarray) or not value.flags.c_contiguous:
-                raise ValueError(f"{parameter.name} must be a C-contiguous NumPy array")
+                raise BadInput(f"{parameter.name} must be a C-contiguous NumPy array")
             if value.dtype.hasobject:
-                raise ValueError(f"{parameter.name} holds Python objects, not numbers")
+                raise BadInput(f"{parameter.name} holds Python objects, not numbers")
             if not value.dtype.isnative:
-                raise ValueError(f"{parameter.name} is big-endian ({value.dtype.str})")
+                raise BadInput(f"{parameter.name} is big-endian ({value.dtype.str})")
             bound.append(value.reshape(-1))
         elif isinstance(value, np.generic) and value.nbytes == parameter.size:
             bound.append(value)
         else:
-            raise ValueError(
+            raise BadInput(
                 f"{parameter.name} must be a NumPy scalar of {parameter.size} bytes, "
                 f"such as np.int{8 * parameter.size}(1), and is {value!r}"
             )
@@ -64,14 +65,14 @@ def bind_unchecked(parameters: Sequence[Parameter], given: Sequence[object]) -> 
 def named(contract: Contract, name: str) -> Buffer | Scalar:
     known = {each.name: each for each in contract.arguments}
     if name not in known:
-        raise ValueError(f"the contract has no argument {name!r}; {suggestion(name, known)}")
+        raise BadInput(f"the contract has no argument {name!r}; {suggestion(name, known)}")
     return known[name]
 
 
 def typed_number(what: str, type_name: str, number: float) -> np.generic:
     """The number as one of `NUMBER_TYPES`. A float is rounded, as in C, but never to infinity."""
     if type_name not in NUMBER_TYPES:
-        raise ValueError(f"{what}: there is no type {type_name}; use {', '.join(NUMBER_TYPES)}")
+        raise BadInput(f"{what}: there is no type {type_name}; use {', '.join(NUMBER_TYPES)}")
     dtype = NUMBER_TYPES[type_name]
     try:
         if dtype.kind == "f" or isinstance(number, int):
@@ -80,7 +81,7 @@ def typed_number(what: str, type_name: str, number: float) -> np.generic:
             return typed
     except (OverflowError, FloatingPointError):
         pass
-    raise ValueError(f"{what}: {type_name} cannot hold {number}")
+    raise BadInput(f"{what}: {type_name} cannot hold {number}")
 
 
 def by_value(name: str, size: int, value: object) -> np.generic:
@@ -89,17 +90,15 @@ def by_value(name: str, size: int, value: object) -> np.generic:
         value = np.void(value)
     if isinstance(value, np.generic):
         if value.dtype.hasobject or value.nbytes != size:
-            raise ValueError(f"{name} is {value.dtype}, and its parameter has {size} bytes")
+            raise BadInput(f"{name} is {value.dtype}, and its parameter has {size} bytes")
         return value
     if not isinstance(value, int | float):
-        raise ValueError(
+        raise BadInput(
             f"{name} must be a NumPy array, a number or bytes, and is {type(value).__name__}"
         )
     type_name = f"{'f' if isinstance(value, float) else 'i' if value < 0 else 'u'}{8 * size}"
     if type_name not in NUMBER_TYPES:
-        raise ValueError(
-            f"{name} has {size} bytes, so {value} cannot fill it; pass a struct's bytes"
-        )
+        raise BadInput(f"{name} has {size} bytes, so {value} cannot fill it; pass a struct's bytes")
     return typed_number(name, type_name, value)
 
 
@@ -112,16 +111,14 @@ def as_matrices(contract: Contract, bound: Sequence[Argument]) -> list[Argument]
 
 def _check_count(names: Sequence[str], given: Sequence[object]) -> None:
     if len(given) != len(names):
-        raise ValueError(
-            f"the kernel takes the arguments ({', '.join(names)}), and got {len(given)}"
-        )
+        raise BadInput(f"the kernel takes the arguments ({', '.join(names)}), and got {len(given)}")
 
 
 def _scalar(scalar: Scalar, value: object) -> np.generic:
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.reshape(())[()]
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise ValueError(f"{scalar.name} must be a number, and is {type(value).__name__}")
+        raise BadInput(f"{scalar.name} must be a number, and is {type(value).__name__}")
     converted: np.generic = np.dtype(scalar.dtype).type(value)
     return converted
 
@@ -129,24 +126,24 @@ def _scalar(scalar: Scalar, value: object) -> np.generic:
 def _storage(buffer: Buffer, array: object) -> Array:
     name = buffer.name
     if not isinstance(array, np.ndarray):
-        raise ValueError(f"{name} must be a NumPy array, and is {type(array).__name__}")
+        raise BadInput(f"{name} must be a NumPy array, and is {type(array).__name__}")
     if array.dtype not in [np.dtype(dtype) for dtype in buffer.dtypes]:
-        raise ValueError(
+        raise BadInput(
             f"{name} must have dtype {' or '.join(buffer.dtypes)}, and has {array.dtype}"
         )
     if not _is_laid_out(buffer, array):
         padding = f", {buffer.stride} apart," if buffer.stride != buffer.width else ""
         order = "" if array.flags.c_contiguous else f" with strides of {array.strides} bytes"
-        raise ValueError(
+        raise BadInput(
             f"{name} must be {buffer.rows} rows of {buffer.width} elements{padding} in row-major "
             f"order or as a flat array of that size, and has shape {array.shape}{order}"
         )
     if past := array.ctypes.data % buffer.alignment:
-        raise ValueError(
+        raise BadInput(
             f"{name} must be aligned to {buffer.alignment} bytes, and starts {past} bytes past that"
         )
     if buffer.written and not array.flags.writeable:
-        raise ValueError(f"{name} is read-only, and the kernel writes it")
+        raise BadInput(f"{name} is read-only, and the kernel writes it")
     return as_strided(array, (buffer.extent,), (array.itemsize,))
 
 

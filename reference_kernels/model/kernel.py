@@ -10,6 +10,7 @@ from encoder import Binary, Parameter
 from encoder.arch import get_arch
 from encoder.cubin import original_cubin, write_cubin
 from encoder.cubin.target import MAX_LOCAL_BYTES, MAX_SHARED_BYTES
+from encoder.errors import BadInput
 from encoder.lowering import lower
 from reference_kernels.model.arguments import bind, bind_unchecked, by_value, named
 from reference_kernels.model.contract import Argument, Buffer, Contract, Scalar
@@ -27,10 +28,10 @@ def _dimensions(name: str, sizes: int | Sequence[int], limits: Sequence[int]) ->
         whole_number(name, size) for size in (sizes if isinstance(sizes, Sequence) else [sizes])
     ]
     if not 1 <= len(given) <= 3:
-        raise ValueError(f"{name} has one to three dimensions, and got {len(given)}")
+        raise BadInput(f"{name} has one to three dimensions, and got {len(given)}")
     for axis, size, limit in zip("xyz", given, limits, strict=False):
         if not 1 <= size <= limit:
-            raise ValueError(f"{name} {axis} = {size} is outside 1..{limit}")
+            raise BadInput(f"{name} {axis} = {size} is outside 1..{limit}")
     return (*given, 1, 1)[:3]
 
 
@@ -56,13 +57,13 @@ class Kernel(Binary):
         object.__setattr__(self, "grid", _dimensions("grid", self.grid, MAX_GRID))
         object.__setattr__(self, "block", _dimensions("block", self.block, MAX_BLOCK))
         if math.prod(self.block) > MAX_BLOCK_THREADS:
-            raise ValueError(f"block {self.block} has more than {MAX_BLOCK_THREADS} threads")
+            raise BadInput(f"block {self.block} has more than {MAX_BLOCK_THREADS} threads")
         for name, limit in _MOST_BYTES.items():
             if getattr(self, name) > limit:
-                raise ValueError(f"{name} = {getattr(self, name)}, and no GPU has over {limit}")
+                raise BadInput(f"{name} = {getattr(self, name)}, and no GPU has over {limit}")
         room = MAX_SHARED_BYTES[self.arch] - self.shared_bytes
         if self.dynamic_shared_bytes and not 0 < self.dynamic_shared_bytes <= room:
-            raise ValueError(
+            raise BadInput(
                 f"dynamic shared memory of {self.dynamic_shared_bytes} bytes is outside 0..{room}, "
                 f"which is what {self.arch} leaves beside {self.shared_bytes} static ones"
             )
@@ -73,7 +74,7 @@ class Kernel(Binary):
 
     def _typed(self, args: Sequence[object]) -> tuple[str | np.generic, ...]:
         if len(args) != len(self.parameters):
-            raise ValueError(
+            raise BadInput(
                 f"{self.name} has {len(self.parameters)} parameters and {len(args)} args"
             )
         return tuple(
@@ -85,17 +86,17 @@ class Kernel(Binary):
         fed = self._fed()
         if [isinstance(each, Buffer) for each in fed] != [p.pointer for p in self.parameters]:
             names = ", ".join(each.name for each in contract.arguments)
-            raise ValueError(f"the parameters do not match the contract's arguments ({names})")
+            raise BadInput(f"the parameters do not match the contract's arguments ({names})")
         for parameter, each in zip(self.parameters, fed, strict=True):
             if isinstance(each, Scalar) and each.size != parameter.size:
-                raise ValueError(
+                raise BadInput(
                     f"{each.name} is {each.dtype}, and its parameter has {parameter.size} bytes"
                 )
         for each in contract.arguments:
             if isinstance(each, Buffer) and fed.count(each) > 1:
-                raise ValueError(f"args has {each.name} more than once")
+                raise BadInput(f"args has {each.name} more than once")
             if each not in fed and (isinstance(each, Buffer) or each.default is None):
-                raise ValueError(f"args lacks {each.name}, which the contract needs")
+                raise BadInput(f"args lacks {each.name}, which the contract needs")
 
     def _fed(self) -> list[Buffer | Scalar | None]:
         """The contract's argument that each parameter gets, if any."""
@@ -146,7 +147,7 @@ class Kernel(Binary):
         for each in self.contract.arguments:
             unused = isinstance(each, Scalar) and each not in self._fed()
             if unused and given[each.name] != getattr(each, "default", None):
-                raise ValueError(f"{self.name} does not take {each.name}, so leave it out")
+                raise BadInput(f"{self.name} does not take {each.name}, so leave it out")
         return [given[arg] if isinstance(arg, str) else arg for arg in self._typed(self.args)]
 
 

@@ -7,11 +7,13 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
+from encoder.errors import BadInput
+
 if TYPE_CHECKING:
     from reference_kernels.model.manifest import Telemetry
 
 
-class Refused(ValueError):
+class Refused(BadInput):
     """A kernel was not built, or its arguments were not accepted.
 
     `code` is the specification's where it has one. `rule` names what was broken and `value` what

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from encoder.errors import BadInput
 from reference_kernels.model.contract import (
     Array,
     Buffer,
@@ -75,7 +76,7 @@ class SoftmaxContract(_Rows):
 
     def check(self, *arguments: Any) -> None:
         if not 0 < arguments[-1] < math.inf:
-            raise ValueError(f"log2_e must be positive and finite, and is {arguments[-1]}")
+            raise BadInput(f"log2_e must be positive and finite, and is {arguments[-1]}")
 
     def visible(self) -> Array:
         rows = np.arange(self.rows)[:, None]

@@ -5,6 +5,7 @@ import operator
 import warnings
 from collections.abc import Callable, Collection, Mapping
 
+from encoder.errors import BadInput
 from reference_kernels.model.refusal import suggestion
 
 Formula = Callable[[Mapping[str, int]], int]
@@ -28,19 +29,19 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
 def parse(text: str, sizes: Collection[str], others: Collection[str] = ()) -> Formula:
     """`others` are names that are no sizes, but that a mistyped one may have meant."""
     if len(text) > _LONGEST:
-        raise ValueError(f"an expression has at most {_LONGEST} characters, and this {len(text)}")
+        raise BadInput(f"an expression has at most {_LONGEST} characters, and this {len(text)}")
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(" ".join(text.split()), mode="eval")
     except (SyntaxError, ValueError, MemoryError, RecursionError):
-        raise ValueError(f"{text!r} is not an expression such as 'ceil_div(n, 32)'") from None
+        raise BadInput(f"{text!r} is not an expression such as 'ceil_div(n, 32)'") from None
     formula = _formula(tree.body, sizes, others)
 
     def evaluate(values: Mapping[str, int]) -> int:
         try:
             return formula(values)
         except ZeroDivisionError:
-            raise ValueError(f"{text!r} divides by zero") from None
+            raise BadInput(f"{text!r} divides by zero") from None
 
     return evaluate
 
@@ -56,20 +57,20 @@ def _formula(node: ast.expr, sizes: Collection[str], others: Collection[str]) ->
         case ast.Name(name) if name in sizes:
             return operator.itemgetter(name)
         case ast.Name(name) if name in others:
-            raise ValueError(f"{name} is no size, so it has to stand alone")
+            raise BadInput(f"{name} is no size, so it has to stand alone")
         case ast.Name(name):
-            raise ValueError(f"{name!r} is unknown; {suggestion(name, [*others, *sizes])}")
+            raise BadInput(f"{name!r} is unknown; {suggestion(name, [*others, *sizes])}")
         case ast.UnaryOp(ast.USub(), operand):
             return applied(operator.neg, operand)
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return applied(_OPERATORS[type(op)], left, right)
         case ast.BinOp(op=ast.Div()):
-            raise ValueError("/ does not say which way to round; use // or ceil_div(a, b)")
+            raise BadInput("/ does not say which way to round; use // or ceil_div(a, b)")
         case ast.Call(ast.Name(name)) if name not in _FUNCTIONS:
-            raise ValueError(f"there is no function {name!r}; {suggestion(name, _FUNCTIONS)}")
+            raise BadInput(f"there is no function {name!r}; {suggestion(name, _FUNCTIONS)}")
         case ast.Call(ast.Name(name), [left, right], []):
             return applied(_FUNCTIONS[name], left, right)
-    raise ValueError(
+    raise BadInput(
         f"{ast.unparse(node)!r} is not allowed; use integers, sizes, + - * // %, "
         f"and {', '.join(_FUNCTIONS)} of two values"
     )

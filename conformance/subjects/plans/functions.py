@@ -11,6 +11,7 @@ from types import ModuleType
 
 from conformance.shadowing import PACKAGES, shadowed
 from conformance.subjects.plans.plan import Builder, declines
+from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem
 from reference_kernels.model.refusal import suggestion
 
@@ -19,10 +20,10 @@ def load_function(reference: str, folder: Path) -> Builder:
     """Whatever the user's code raises becomes a one-line ValueError, with its place."""
     home, _, name = reference.rpartition(":")
     if not home or not name.isidentifier():
-        raise ValueError(f"{reference!r} is neither file.py:function nor module:function")
+        raise BadInput(f"{reference!r} is neither file.py:function nor module:function")
     path = folder / home if home.endswith(".py") else None
     if path and not path.is_file():
-        raise ValueError(f"there is no file {path}")
+        raise BadInput(f"there is no file {path}")
     # Last, so that it can import its neighbours and they cannot shadow our packages.
     beside = (path.parent if path else folder).resolve()
     sys.path.append(str(beside))
@@ -31,11 +32,11 @@ def load_function(reference: str, folder: Path) -> Builder:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         _require_unshadowed(beside, [each.filename for each in frames])
-        raise ValueError(f"importing {home} raised {_described(error, path)}") from error
+        raise BadInput(f"importing {home} raised {_described(error, path)}") from error
     _require_unshadowed(beside, [str(vars(each).get("__file__")) for each in _modules()])
     functions = [key for key, value in vars(module).items() if callable(value)]
     if name not in functions:
-        raise ValueError(f"{home} has no function {name!r}; {suggestion(name, functions)}")
+        raise BadInput(f"{home} has no function {name!r}; {suggestion(name, functions)}")
 
     def build(problem: Problem) -> Kernel | None:
         try:
@@ -44,7 +45,7 @@ def load_function(reference: str, folder: Path) -> Builder:
             if declines(error):
                 raise
             described = _described(error, Path(module.__file__ or ""))
-            raise ValueError(f"{reference} raised {described}") from error
+            raise BadInput(f"{reference} raised {described}") from error
         return kernel
 
     return build
@@ -58,7 +59,7 @@ def _require_unshadowed(folder: Path, files: Sequence[str]) -> None:
             sources = (Path(each).resolve() for each in files if each.endswith(".py"))
             own = (each for each in sources if folder in each.parents[:2] and each.is_file())
             if any(imports.search(each.read_bytes()) for each in own):
-                raise ValueError(problems[0])
+                raise BadInput(problems[0])
             print(f"sassgate: {problems[0]}", file=sys.stderr)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from conformance.subjects.compiling import Flags
+from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem, Refused
 from strategies.data import KINDS
 
@@ -40,8 +41,8 @@ class Plan:
 
 def span(name: str, least: int, most: int, multiple: int) -> range:
     if multiple < 1:
-        raise ValueError(f"the multiple of {name} must be at least 1, and is {multiple}")
+        raise BadInput(f"the multiple of {name} must be at least 1, and is {multiple}")
     values = range(least + -least % multiple, most + 1, multiple)
     if not values:
-        raise ValueError(f"{name} has no multiple of {multiple} from {least} to {most}")
+        raise BadInput(f"{name} has no multiple of {multiple} from {least} to {most}")
     return values

@@ -12,6 +12,7 @@ from conformance.subjects.plans.toml import read_plan
 from encoder import EncodingError
 from encoder.cubin import kernel_names
 from encoder.cubin.names import choose, readable
+from encoder.errors import BadInput
 
 
 class Target(NamedTuple):
@@ -30,18 +31,18 @@ class Target(NamedTuple):
         path = Path(text)
         if _is_toml(text):
             if contract:
-                raise ValueError(f"{text} names its own contract, so leave --contract out")
+                raise BadInput(f"{text} names its own contract, so leave --contract out")
         elif ":" not in text:
             # Code says nothing of its launch, so that comes from the TOML file of the same name.
             beside = path.parent / f"{path.stem}.toml"
             if path.is_file() and beside.is_file() and not code:
                 return cls.of(str(beside), contract, path, kernel, flags)
-            raise ValueError(
+            raise BadInput(
                 f"{text} is not a .toml file, file.py:function or module:function; a .cu, .ptx or "
                 f"cubin goes under the key code of a TOML file that states its launch, as {beside}"
             )
         elif not contract or code or kernel:
-            raise ValueError("a function goes with --contract, and without --code or --kernel")
+            raise BadInput("a function goes with --contract, and without --code or --kernel")
         else:
             flags.require_unused(text)
         return cls(text, contract, code, kernel, flags)

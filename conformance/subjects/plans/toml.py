@@ -14,6 +14,7 @@ from conformance.subjects.loading import load_kernel
 from conformance.subjects.plans import expressions
 from conformance.subjects.plans.functions import load_function
 from conformance.subjects.plans.plan import Builder, Code, Plan, span
+from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem
 from reference_kernels.model.arguments import typed_number
 from reference_kernels.model.refusal import suggestion
@@ -47,10 +48,10 @@ def read_plan(
         table = _parsed(contents)
         version = _get(table, "format", int, FORMAT)
         if version != FORMAT:
-            raise ValueError(f"it has format {version}, and this release reads {FORMAT}")
+            raise BadInput(f"it has format {version}, and this release reads {FORMAT}")
         _require_known(table, _KEYS)
         if "format" not in table:
-            raise ValueError(f"format is missing; start the file with format = {FORMAT}")
+            raise BadInput(f"format is missing; start the file with format = {FORMAT}")
         contract = _get(table, "contract", str)
         sizes = _sizes(_get(table, "problem", dict, {}), contract)
         kinds = _kinds(_get(table, "data", list, [*KINDS]))
@@ -61,7 +62,7 @@ def read_plan(
             build = _launcher(table, contract, code, kernel, flags)
             launched = Code(code, kernel, flags)
         elif code or kernel or flags != Flags() or any(key in table for key in _LAUNCH):
-            raise ValueError(f"a function makes its own launch, so leave out {', '.join(_LAUNCH)}")
+            raise BadInput(f"a function makes its own launch, so leave out {', '.join(_LAUNCH)}")
         else:
             build, launched = load_function(_get(table, "function", str), path.parent), None
     return Plan(build, contract, sizes, kinds, allow, launched)
@@ -78,7 +79,7 @@ def _at(place: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{place}: {error}") from error
+        raise BadInput(f"{place}: {error}") from error
 
 
 def _parsed(contents: bytes) -> Table:
@@ -87,32 +88,32 @@ def _parsed(contents: bytes) -> Table:
         # tomllib takes memory by the square of a key's parts, and a kilobyte for each table.
         code = re.sub(r"(?m)^[ \t]*+#.*", "", text)
         if _LONG_KEY.search(code):
-            raise ValueError(f"it has a key of more than {MAX_KEY_PARTS} dotted parts")
+            raise BadInput(f"it has a key of more than {MAX_KEY_PARTS} dotted parts")
         if len(_OPENS_A_TABLE.findall(code)) > MAX_TABLES:
-            raise ValueError(f"it has more than {MAX_TABLES} tables and dotted keys")
+            raise BadInput(f"it has more than {MAX_TABLES} tables and dotted keys")
         return tomllib.loads(text)
     except UnicodeDecodeError:
-        raise ValueError("it is not text in UTF-8, as TOML must be") from None
+        raise BadInput("it is not text in UTF-8, as TOML must be") from None
     except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        raise BadInput("it is nested too deeply") from None
 
 
 def _require_known(table: Table, known: Collection[str]) -> None:
     for key in table:
         if key not in known:
-            raise ValueError(f"there is no key {key!r}; {suggestion(key, known)}")
+            raise BadInput(f"there is no key {key!r}; {suggestion(key, known)}")
 
 
 def _get(table: Table, key: str, kind: type[T], default: T | None = None) -> T:
     value = _required(table, key) if default is None else table.get(key, default)
     if type(value) is not kind:
-        raise ValueError(f"{key} must be {_TYPES[kind]}, and is {value!r}")
+        raise BadInput(f"{key} must be {_TYPES[kind]}, and is {value!r}")
     return value
 
 
 def _required(table: Table, key: str) -> Any:
     if key not in table:
-        raise ValueError(f"{key} is missing")
+        raise BadInput(f"{key} is missing")
     return table[key]
 
 
@@ -120,7 +121,7 @@ def _sizes(table: Table, contract: str) -> dict[str, Any]:
     known = family_of(contract).defaults
     with _at("[problem]"):
         if misplaced := [key for key in table if key in _KEYS]:
-            raise ValueError(f"{misplaced[0]} belongs above this table")
+            raise BadInput(f"{misplaced[0]} belongs above this table")
         _require_known(table, known)
         sizes = {name: _choices(name, given) for name, given in table.items()}
         problems(contract, **sizes)
@@ -129,7 +130,7 @@ def _sizes(table: Table, contract: str) -> dict[str, Any]:
 
 def _choices(name: str, given: Any) -> Any:
     if isinstance(given, list):
-        raise ValueError(
+        raise BadInput(
             f"a list could mean a range or choices; write {name} = {{ min = 1, max = 9 }} "
             "or { one_of = [1, 9] }"
         )
@@ -139,7 +140,7 @@ def _choices(name: str, given: Any) -> Any:
         _require_known(given, ("min", "max", "multiple", "one_of"))
         if "one_of" in given:
             if len(given) > 1:
-                raise ValueError("one_of stands alone")
+                raise BadInput("one_of stands alone")
             return _get(given, "one_of", list)
         limits = (
             _get(given, "min", int, 1),
@@ -151,10 +152,10 @@ def _choices(name: str, given: Any) -> Any:
 
 def _kinds(kinds: list[Any]) -> list[str]:
     if not kinds:
-        raise ValueError("data is empty, so nothing would be tested")
+        raise BadInput("data is empty, so nothing would be tested")
     for kind in kinds:
         if kind not in KINDS:
-            raise ValueError(f"there is no data {kind!r}; {suggestion(str(kind), KINDS)}")
+            raise BadInput(f"there is no data {kind!r}; {suggestion(str(kind), KINDS)}")
     return kinds
 
 
@@ -192,7 +193,7 @@ def _launcher(table: Table, contract: str, code: Path, kernel: str, flags: Flags
 
 def _formula(given: Any, sizes: Collection[str]) -> expressions.Formula:
     if type(given) not in (int, str):
-        raise ValueError(f"{given!r} is neither an integer nor an expression in quotes")
+        raise BadInput(f"{given!r} is neither an integer nor an expression in quotes")
     return expressions.parse(str(given), sizes)
 
 
@@ -203,7 +204,7 @@ def _argument(
     if isinstance(given, int | float) or (isinstance(given, str) and given in arguments):
         return lambda _: given
     if not isinstance(given, str):
-        raise ValueError(f"{given!r} is neither a number nor a string")
+        raise BadInput(f"{given!r} is neither a number nor a string")
     type_name, _, text = given.rpartition(":")
     formula = expressions.parse(text, sizes, arguments)
     if not type_name:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, ParamSpec
 
 import pytest
 
+from encoder.errors import BadInput
 from reference_kernels.matmul.shape import Shape
 from reports.stored import Stored
 
@@ -38,11 +39,11 @@ class PlainCase(Stored):
 
     def validate(self) -> None:
         if self.check not in CHECKS:
-            raise ValueError(f"no check is called {self.check!r}")
+            raise BadInput(f"no check is called {self.check!r}")
         try:
             inspect.signature(CHECKS[self.check]).bind(**self.arguments())
         except TypeError as error:
-            raise ValueError(f"its values do not fit the check {self.check}: {error}") from None
+            raise BadInput(f"its values do not fit the check {self.check}: {error}") from None
 
     def arguments(self) -> dict[str, Any]:
         return _converted(self.values, _READERS)

@@ -1,0 +1,5 @@
+"""The error that a stored file causes."""
+
+
+class BadRecord(ValueError):
+    """A stored file is damaged, too large, of another kind or of a later format."""
