@@ -1,5 +1,6 @@
 """Hypothesis strategies for instructions, geometries and data. All construct; none filter."""
 
+import reference_kernels  # noqa: F401  First, since it says so if a user's file shadows `encoder`.
 from strategies.data import arguments
 from strategies.forms import instructions
 from strategies.generated import programs
