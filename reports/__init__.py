@@ -1,1 +1,1 @@
-"""Result records, and the views of them."""
+"""Result records, their history, and the views of them."""

@@ -2,4 +2,4 @@
 
 
 class BadRecord(ValueError):
-    """A stored file is damaged, too large, of another kind or of a later format."""
+    """A stored file is missing, damaged, too large, of another kind or of a later format."""

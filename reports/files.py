@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """The file keeps its old contents, or stays absent, until all of the new ones are written."""
+    """Opens a temporary file, which takes the place of `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     target = path.resolve()  # A link stays a link.
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
@@ -32,7 +32,7 @@ def write_whole(path: Path, contents: bytes) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """The lock is on the file's folder, since the file itself is replaced."""
+    """Keeps other writers out. It locks the file's folder, since the file itself is replaced."""
     folder = path.resolve().parent
     folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)

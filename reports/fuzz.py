@@ -1,18 +1,19 @@
-"""What a fuzzing campaign found, its file format and its terminal view."""
+"""What a fuzzing campaign found."""
 
 from dataclasses import dataclass
-from textwrap import indent
+from importlib import import_module
 from typing import Any, ClassVar
 
-from reports.results import Outcome, printable
-from reports.statistics import duration
+from reports.results import Outcome
 from reports.stored import Stored
 
 FUZZ_FILE = "fuzz.json"
 
 
 @dataclass(frozen=True)
-class Failure:
+class FuzzFailure:
+    """A property or a pinned case that failed."""
+
     test: str
     """A property, or the file of a pinned case."""
     reason: str
@@ -31,7 +32,7 @@ class Fuzzing(Stored):
     decisions: dict[str, int]
     """For each admission rule, how many shapes broke it before any other."""
     every_rule_must_decide: bool
-    failures: list[Failure]
+    failures: list[FuzzFailure]
     not_run: dict[str, str]
 
     @property
@@ -56,19 +57,8 @@ class Fuzzing(Stored):
         return {"verdict": self.verdict, "never_decided": self.never_decided}
 
 
+Failure = FuzzFailure
+
+
 def fuzz_summary(fuzzing: Fuzzing) -> str:
-    lines = []
-    if fuzzing.every_rule_must_decide or any(fuzzing.decisions.values()):
-        lines.append(f"{'admission rule':<26}{'decided':>8}")
-        lines += [f"{rule:<26}{count:>8}" for rule, count in fuzzing.decisions.items()]
-        lines.append("")
-    for failure in fuzzing.failures:
-        saved = f"\nSaved as {failure.case}" if failure.case else ""
-        lines += [f"FAILED {failure.test}", indent(failure.reason + saved, "    "), ""]
-    if fuzzing.never_decided:
-        lines.append(f"FAILED: never the deciding rule: {', '.join(fuzzing.never_decided)}")
-    for reason in dict.fromkeys(fuzzing.not_run.values()):
-        first, *others = (test for test, why in fuzzing.not_run.items() if why == reason)
-        lines.append(f"NOT RUN {first}{f' and {len(others)} more' if others else ''}: {reason}")
-    lines.append(f"{fuzzing.verdict.upper()} in {duration(fuzzing.seconds)}. {fuzzing.tally}")
-    return printable("\n".join(lines))
+    return str(import_module("reports.views.terminal").fuzz_summary(fuzzing))

@@ -8,21 +8,21 @@ from reports.bundle import Bundle
 from reports.fuzz import FUZZ_FILE, Fuzzing
 from reports.hardware import HardwareRecord
 from reports.history import History
-from reports.mutation import MUTATION_FILE, Campaign
+from reports.mutation import MUTATION_FILE, MutationResults
 from reports.perf import Timing, Timings, Verdict
 from reports.results import RESULTS_FILE, Results
 from reports.runs import Run, read_runs
 
 
 def newest_timings(past: History, records: Sequence[HardwareRecord]) -> list[Timing]:
-    """The history's, and those of hardware records unless the history has a later one."""
+    """The newest timing of each case, whether from the history or from a hardware record."""
     timings = [*(each for record in records for each in record.speed.timings), *past.latest()]
     newest = {each.key: each for each in sorted(timings, key=lambda each: each.date)}
     return [each for each in timings if newest[each.key] is each]
 
 
 def gather(out: Path, past: History, records: Sequence[HardwareRecord], judged: Timings) -> Bundle:
-    """`judged` has today's verdicts on timings, which take the place of those given at the time."""
+    """Reads the results in `out`. The verdicts in `judged` replace the earlier ones."""
     parts = [Results.load(out / RESULTS_FILE)] if (out / RESULTS_FILE).exists() else []
     parts += [record.results for record in records]
     results = [each for part in parts for each in part.results]
@@ -43,7 +43,7 @@ def gather(out: Path, past: History, records: Sequence[HardwareRecord], judged: 
         runs.append(Run("fuzz", "", fuzzing.verdict, "", fuzzing.seconds, fuzzing.tally))
     return Bundle(
         Results(parts[0].profile, results) if parts else None,
-        Campaign.load(out / MUTATION_FILE) if (out / MUTATION_FILE).exists() else None,
+        MutationResults.load(out / MUTATION_FILE) if (out / MUTATION_FILE).exists() else None,
         Timings(timings, verdicts) if verdicts else None,
         past,
         [*runs, *(record.run for record in records)],

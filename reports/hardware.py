@@ -1,4 +1,4 @@
-"""Everything that one visit to a GPU showed, in one file."""
+"""Everything that one `sassgate hardware` found on a GPU, in one file."""
 
 import json
 import re
@@ -9,10 +9,11 @@ from typing import Any, ClassVar, TypeVar
 
 from reports.errors import BadRecord
 from reports.perf import Timings, Verdict
-from reports.results import Gpu, Outcome, Result, Results, describe_machine, worst
-from reports.runs import Run, shortened
+from reports.results import GpuDescription, Outcome, Result, Results, describe_machine, worst
+from reports.runs import Run
 from reports.schema import read_as
 from reports.stored import Stored
+from reports.text import shortened
 
 # Together these leave a quarter of 16 MiB for the probes and the timings.
 _GATES_BYTES, FAILURES_BYTES = 8 * 2**20, 4 * 2**20
@@ -32,7 +33,9 @@ T = TypeVar("T", ProbeResult, Result, Verdict)
 
 @dataclass(frozen=True)
 class HardwareRecord(Stored):
-    """From the start it lists all that is to be done as not run, so it is true whenever it is cut
+    """The probes, gates and timings of one run on a GPU.
+
+    From the start it lists all that is to be done as not run, so it is true whenever it is cut
     off. `failures` holds saved failures by file name, in Base64, and `select` is the run's -k.
     """
 
@@ -49,7 +52,7 @@ class HardwareRecord(Stored):
     select: str = ""
 
     def validate(self) -> None:
-        read_as(Gpu, self.gpu, "gpu")
+        read_as(GpuDescription, self.gpu, "gpu")
         if self.timings is not None:
             read_as(Timings, self.timings, "timings")
         for name, contents in self.failures.items():
@@ -64,7 +67,7 @@ class HardwareRecord(Stored):
 
     @property
     def results(self) -> Results:
-        """The probes count as gates."""
+        """The gates, with the probes counted among them."""
         place: dict[str, Any] = {"route": "native", "gpu": self.gpu}
         probes = [
             Result(each.assumption, "hardware", "probes", each.outcome, 0, each.detail, **place)
@@ -92,13 +95,13 @@ class HardwareRecord(Stored):
         return {"verdict": self.verdict}
 
     def to_json(self) -> str:
-        """With no indentation, which is ten times as fast: it is rewritten after every gate."""
+        """JSON with no indentation, which is ten times as fast. It is written after every gate."""
         head = {"kind": self.KIND, "format": self.FORMAT} | self.headline()
         return json.dumps(head | vars(self), default=vars)
 
 
-def fitted(result: Result, gates: int) -> Result:
-    """Cut to its share of the record, if that many gates are to fit."""
+def truncated(result: Result, gates: int) -> Result:
+    """The result, cut to its share of a record that is to hold that many gates."""
     room = _GATES_BYTES // gates
     # As JSON, a character can take 12 bytes.
     short = replace(result, reason=shortened(result.reason, room // 24), notes=result.notes[:2])
@@ -107,17 +110,17 @@ def fitted(result: Result, gates: int) -> Result:
 
 
 def newest_records(out: Path) -> list[HardwareRecord]:
-    """One for each model of GPU. A stand-in never takes the place of a real one."""
+    """The newest record of each model of GPU. A stand-in never takes the place of a real one."""
     paths = sorted([*out.glob("hardware-*.json"), *out.glob("stand-in-*.json")])
     newest: dict[tuple[str, bool], HardwareRecord] = {}
     for record in sorted(map(HardwareRecord.load, paths), key=lambda record: record.date):
         gpu = record.gpu["name"], record.gpu["stand_in"]
-        newest[gpu] = _followed_by(newest[gpu], record) if gpu in newest else record
+        newest[gpu] = _merged_records(newest[gpu], record) if gpu in newest else record
     return [*newest.values()]
 
 
-def _followed_by(old: HardwareRecord, new: HardwareRecord) -> HardwareRecord:
-    """A failure stands until it is tried again, and a run under -k leaves the rest as it was."""
+def _merged_records(old: HardwareRecord, new: HardwareRecord) -> HardwareRecord:
+    """Merges two records. A failure stays until it is tried again, and so does all outside -k."""
 
     def merged(before: dict[str, T], after: dict[str, T]) -> dict[str, T]:
         standing = {

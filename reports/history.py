@@ -22,7 +22,7 @@ HISTORY_FILE = "history.jsonl"
 
 @dataclass(frozen=True)
 class History:
-    """Oldest first. `damaged` holds the numbers of the lines that could not be read."""
+    """The timings, oldest first. `damaged` has the numbers of the lines that could not be read."""
 
     timings: list[Timing]
     damaged: list[int]
@@ -53,8 +53,9 @@ def read(path: Path) -> History:
             fields = parse_json(line)
             if (version := read_as(int, fields.get("format"))) == FORMAT:
                 history.timings.append(read_as(Timing, fields))
-        except ValueError:
-            history.damaged.extend([number] if line.strip() else [])
+        except BadRecord:
+            if line.strip():
+                history.damaged.append(number)
             continue
         if version != FORMAT:
             raise BadRecord(

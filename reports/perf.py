@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, NotRequired, Self, TypedD
 
 from reports.errors import BadRecord
 from reports.files import locked
-from reports.results import Gpu, Machine, Outcome, Reading, describe_machine, worst
+from reports.results import GpuDescription, Machine, Outcome, Reading, worst
 from reports.schema import read_as
 from reports.statistics import Estimate, estimate
 from reports.stored import Stored
@@ -19,13 +19,12 @@ TIMINGS_FILE = "timings.json"
 TOLERANCE = 0.10
 """A case fails when it is surely more than this much slower than its baseline. It passes when it
 seems to be within this, and surely is within twice this."""
-NOISY = "too noisy"
 _LEAST_CLOCK_SHARE = 0.75
-_ALIKE, _LEAST_ALIKE = 0.06, 8
+_SIMILAR_PEER_TIME, _LEAST_SIMILAR_ROUNDS = 0.06, 8
 
 
 def label(case: str, route: str) -> str:
-    """What a verdict is filed under, since one case can be timed by both routes."""
+    """The key of a verdict. It names the route too, since one case can be timed by both."""
     return f"{case} as PTX" if route == "ptx" else case
 
 
@@ -53,7 +52,7 @@ class Timing:
     date: str = ""
 
     def validate(self) -> None:
-        read_as(Gpu if "arch" in self.machine else Machine, self.machine, "machine")
+        read_as(GpuDescription if "arch" in self.machine else Machine, self.machine, "machine")
         read_as(list[Reading], self.telemetry, "telemetry")
         series = [self.seconds, *self.peers.values()]
         if not self.peers or any(len(each) != len(self.seconds) for each in series):
@@ -75,7 +74,7 @@ class Timing:
 
     @property
     def conditions(self) -> dict[str, str]:
-        """What else must be alike for two ratios to be compared."""
+        """What must be the same, besides the key, for two timings to be compared."""
         return {"driver": self.machine["driver"], "inputs": self.inputs, "peer": self.peer}
 
     def extended(self, more: "Timing") -> "Timing":
@@ -107,7 +106,7 @@ class Timing:
 
 
 class Verdict(NamedTuple):
-    """`measured` is for a timing that was only to be taken, and not held to a baseline."""
+    """What a timing says against its baseline. `measured` means that it was held to none."""
 
     outcome: Literal["pass", "fail", "inconclusive", "pinned", "measured"]
     reason: str
@@ -130,30 +129,31 @@ class _Baseline(TypedDict):
 
 
 def _relative_speeds(timing: Timing, baseline: dict[str, Any]) -> list[float]:
-    """Round by round, as a multiple of the baseline's.
+    """The speed in each round, as a multiple of the baseline's.
 
     A busy neighbour on a shared CPU slows a case and its peer by different amounts. So there a
     round is compared only with the pinned rounds in which the peer ran about as fast.
     """
     speeds = []
     for ours, theirs in zip(timing.seconds, timing.peers[timing.peer], strict=True):
-        alike = [baseline["ratio"]]
+        ratios = [baseline["ratio"]]
         if timing.route == "cpu":
-            alike = [
+            ratios = [
                 peer / own
                 for own, peer in baseline.get("rounds", ())
-                if abs(peer / theirs - 1) <= _ALIKE
+                if abs(peer / theirs - 1) <= _SIMILAR_PEER_TIME
             ]
-            if len(alike) < _LEAST_ALIKE:
+            if len(ratios) < _LEAST_SIMILAR_ROUNDS:
                 continue
-        speeds.append(theirs / ours / statistics.median(alike))
+        speeds.append(theirs / ours / statistics.median(ratios))
     return speeds
 
 
 @dataclass(frozen=True)
 class Baselines(Stored):
-    """Pinned on request and not by the last run, so that small losses cannot pile up unseen.
+    """The speeds and counts that later timings are held to.
 
+    They are pinned on request and not by the last run, so that small losses cannot pile up unseen.
     `pinned` is by machine and case, and `counts` by case alone.
     """
 
@@ -174,7 +174,7 @@ class Baselines(Stored):
     @classmethod
     @contextmanager
     def changing(cls, path: Path) -> Iterator[Self]:
-        """The baselines as they are now, to be saved before anyone else may change them."""
+        """Loads the baselines under a lock, and saves any change before releasing it."""
         with locked(path):
             baselines = cls.at(path)
             before = baselines.to_json()
@@ -194,7 +194,7 @@ class Baselines(Stored):
         return Verdict("pinned", "it is now the baseline")
 
     def judge_counts(self, timing: Timing) -> Verdict:
-        """Every count is a cost, so only a rise fails."""
+        """Holds the counts to the pinned ones. Each is a cost, so only a rise fails."""
         pinned = self.counts.get(timing.case, {})
         shared = [name for name in timing.counts if name in pinned]
         if risen := [name for name in shared if timing.counts[name] > pinned[name]]:
@@ -207,15 +207,27 @@ class Baselines(Stored):
         return Verdict("pass", f"none of its {len(shared)} counts rose")
 
     def judge(self, timing: Timing) -> Verdict:
+        """Holds the counts, and then the speed, to the baseline."""
+        return self._verdict_without_speed(timing) or self._judge_speed(timing)
+
+    def is_too_noisy(self, timing: Timing) -> bool:
+        """Whether only noise leaves the verdict open, so that more rounds could decide it."""
+        if self._verdict_without_speed(timing):
+            return False
+        return self._judge_speed(timing).outcome == "inconclusive"
+
+    def _verdict_without_speed(self, timing: Timing) -> Verdict | None:
         if (counted := self.judge_counts(timing)).outcome == "fail":
             return counted
         if problem := timing.throttling or self._incomparable(timing):
             return Verdict("inconclusive", problem)
-        entry = self.pinned[timing.key]
-        speed = estimate(_relative_speeds(timing, entry))
+        return None
+
+    def _judge_speed(self, timing: Timing) -> Verdict:
+        speed = estimate(_relative_speeds(timing, self.pinned[timing.key]))
         if speed.high == math.inf:
             return Verdict(
-                "inconclusive", f"{NOISY}: too few rounds found the machine as it was when pinned"
+                "inconclusive", "too noisy: too few rounds found the machine as it was when pinned"
             )
         reason = f"{speed} times the baseline's speed, measured against {timing.peer}"
         least = 1 / (1 + TOLERANCE)
@@ -223,10 +235,10 @@ class Baselines(Stored):
             return Verdict("pass", reason)
         if speed.high < least:
             return Verdict("fail", f"{1 / speed.median - 1:.0%} slower: {reason}")
-        return Verdict("inconclusive", f"{NOISY}: {reason}")
+        return Verdict("inconclusive", f"too noisy: {reason}")
 
     def judge_if_pinned(self, timing: Timing) -> Verdict:
-        """A first visit to a GPU has no baselines, and its timings are what it came for."""
+        """Like `judge`, but a missing baseline is fine, as on a GPU that is new to us."""
         if timing.key in self.pinned or timing.throttling:
             return self.judge(timing)
         return Verdict("measured", "no baseline is pinned; `sassgate report --pin` pins this")
@@ -245,7 +257,7 @@ class Baselines(Stored):
 
 @dataclass(frozen=True)
 class Timings(Stored):
-    """Every case has a verdict. One that was wrong, or could not run, has no timing."""
+    """A verdict for every case of one run, and a timing for each that ran and was right."""
 
     KIND: ClassVar[str] = "timings"
     timings: list[Timing]
@@ -261,18 +273,3 @@ class Timings(Stored):
             for each in self.timings
         }
         return {"ratios": ratios}
-
-
-def for_github_action_benchmark(timings: list[Timing]) -> list[dict[str, Any]]:
-    """For its `customSmallerIsBetter` tool, which draws charts. It is no gate."""
-    rows = []
-    for timing in timings:
-        median, low, high = estimate([1e6 * each for each in timing.seconds])
-        extra = (
-            f"{describe_machine(timing.machine)}; {timing.ratio()} times the speed of {timing.peer}"
-        )
-        spread = f"± {max(high - median, median - low):.3g}"
-        rows.append(
-            {"name": timing.label, "unit": "us", "value": median, "range": spread, "extra": extra}
-        )
-    return rows

@@ -13,7 +13,8 @@ from reports.stored import Stored
 RESULTS_FILE = "results.json"
 Outcome = Literal["passed", "failed", "not run"]
 EXIT_STATUS: dict[Outcome, int] = {"passed": 0, "failed": 1, "not run": 3}
-_EARLY_GATES = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
+GATE_ORDER = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
+"""These gates come first in a table, and any others follow by name."""
 
 
 class Line(TypedDict):
@@ -27,9 +28,10 @@ class Line(TypedDict):
 
 
 class WrongMap(TypedDict):
-    """Each character of `cells` covers `cell` rows by columns of the buffer.
+    """Where a buffer's wrong elements are, as a small picture in text.
 
-    It is `#` if all of them are wrong, `+` if some are, and `.` if none is.
+    Each character of `cells` covers `cell` rows by columns of the buffer. It is `#` if all of them
+    are wrong, `+` if some are, and `.` if none is.
     """
 
     buffer: str
@@ -45,7 +47,7 @@ class Input(TypedDict):
     values: str
 
 
-class Failure(TypedDict):
+class FailureDetails(TypedDict):
     """What a failing test ran, cut to a bounded size. `listing` is windows on the blamed lines."""
 
     kernel: str
@@ -70,14 +72,14 @@ class Machine(TypedDict):
     driver: str
 
 
-class Gpu(Machine):
+class GpuDescription(Machine):
     arch: str
     stand_in: bool
     telemetry: NotRequired[Reading]
 
 
-class Target(NamedTuple):
-    """The architecture that a test was about, and what ran it: nothing but a CPU, if empty."""
+class Platform(NamedTuple):
+    """The architecture that a test was about, and the GPU that ran it. `machine` is "" for none."""
 
     machine: str
     arch: str
@@ -114,33 +116,26 @@ class Result:
     """In seconds since the epoch."""
     digests: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each kernel that it built, by name."""
-    failure: Failure | None = None
+    failure: FailureDetails | None = None
 
     def validate(self) -> None:
         if self.gpu is not None:
-            read_as(Gpu, self.gpu, "gpu")
+            read_as(GpuDescription, self.gpu, "gpu")
         wrong = self.failure["wrong"] if self.failure else None
         if wrong and not (wrong["cells"] and all(wrong["cells"])):
             raise BadRecord("a map of wrong elements has no cells")
 
     @property
-    def target(self) -> Target:
+    def platform(self) -> Platform:
         if not self.gpu:
-            return Target("", self.arch, "")
+            return Platform("", self.arch, "")
         machine = "a stand-in, NOT a GPU" if self.gpu["stand_in"] else self.gpu["name"]
-        return Target(machine, self.arch or self.gpu["arch"], self.route)
+        return Platform(machine, self.arch or self.gpu["arch"], self.route)
 
     @property
     def column(self) -> str:
-        """A pass as PTX must never be mistaken for a pass of the native bytes."""
+        """The gate with its route, so that a pass as PTX is not taken for a native one."""
         return f"{self.gate}:{self.route}" if self.route else self.gate
-
-
-def printable(text: object) -> str:
-    """Spells out controls, direction overrides and lone surrogates, which no format can carry."""
-    return "".join(
-        each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in str(text)
-    )
 
 
 def describe_machine(machine: dict[str, Any]) -> str:
@@ -152,7 +147,7 @@ def describe_machine(machine: dict[str, Any]) -> str:
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    """A pass needs at least one outcome, and every one of them to be a pass."""
+    """The outcome of the whole. It is a pass only if there are parts, and all of them passed."""
     present = {*outcomes}
     if "failed" in present:
         return "failed"
@@ -196,28 +191,28 @@ class Results(Stored):
             reasons.setdefault(result.reason, []).append(result)
         return reasons
 
-    def grid(self) -> dict[Target, dict[str, dict[str, list[Result]]]]:
-        """By target, gate and subject. Targets with no GPU come first, oldest first."""
+    def grid(self) -> dict[Platform, dict[str, dict[str, list[Result]]]]:
+        """The results by platform, gate and subject: those with no GPU first, oldest arch first."""
 
         def order(result: Result) -> tuple[object, ...]:
-            machine, arch, route = result.target
-            rank = (*_EARLY_GATES, result.gate).index(result.gate)
+            machine, arch, route = result.platform
+            rank = (*GATE_ORDER, result.gate).index(result.gate)
             return machine, len(arch), arch, route, rank, result.gate, result.subject
 
-        grid: dict[Target, dict[str, dict[str, list[Result]]]] = {}
+        grid: dict[Platform, dict[str, dict[str, list[Result]]]] = {}
         for result in sorted(self.results, key=order):
-            subjects = grid.setdefault(result.target, {}).setdefault(result.gate, {})
+            subjects = grid.setdefault(result.platform, {}).setdefault(result.gate, {})
             subjects.setdefault(result.subject, []).append(result)
         return grid
 
-    def worst_errors(self) -> dict[tuple[str, Target], float]:
-        """The largest error as a share of its bound, by subject and target.
+    def worst_errors(self) -> dict[tuple[str, Platform], float]:
+        """The largest error as a share of its bound, by subject and platform.
 
         A wrong answer counts as infinite, since its test measured only the runs that were right.
         """
-        largest: dict[tuple[str, Target], float] = {}
+        largest: dict[tuple[str, Platform], float] = {}
         for result in self.results:
-            key = result.subject, result.target
+            key = result.subject, result.platform
             if result.failure and result.failure["wrong"]:
                 largest[key] = math.inf
             elif result.outcome == "passed" and result.error_over_bound is not None:

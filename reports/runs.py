@@ -11,8 +11,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
+from reports.errors import BadRecord
 from reports.results import Outcome, Result, Results, verdict
 from reports.stored import Stored
+from reports.text import shortened
 
 RUNS_FOLDER = "runs"
 UNFINISHED = "it was started, and did not finish"
@@ -21,7 +23,7 @@ _LONGEST_TEXT = 4000
 
 @dataclass(frozen=True)
 class Run(Stored):
-    """`failures` gives the reason for each test that failed, if the command has several."""
+    """One command's result. `failures` has the reason for each test that failed, if it has any."""
 
     KIND: ClassVar[str] = "run"
 
@@ -53,15 +55,8 @@ def now() -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
 
-def shortened(text: str, most: int) -> str:
-    """The end is kept too, since that is where a failure says how to replay it."""
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 2]} … ({len(text) - most} characters cut) … {text[-most // 2 :]}"
-
-
-class Slot:
-    """Where one command keeps its result for one kernel.
+class RunFile:
+    """The file in which one command keeps its last result for one kernel.
 
     `origin` is the file that describes the kernel, and `key` tells apart kernels of one name.
     """
@@ -76,11 +71,11 @@ class Slot:
     def earlier(self) -> Run | None:
         try:
             return Run.load(self.path)
-        except (OSError, ValueError):
+        except (OSError, BadRecord):
             return None
 
     def start(self) -> None:
-        """A pass is void from here on, even if the command is killed. A failure stands."""
+        """Replaces an earlier pass with "not run", in case the command dies. A failure stays."""
         earlier = self.earlier()
         if not earlier or earlier.outcome != "failed":
             self.clear()  # First, in case there is no room to write.
@@ -96,7 +91,7 @@ class Slot:
         only: Collection[str] | None = None,
         timed: bool = False,
     ) -> None:
-        """An earlier failure stands if nothing was tried, or if `only` other tests were."""
+        """Saves the result. An earlier failure stays if nothing ran, or `only` other tests did."""
         failures = {test: shortened(why, _LONGEST_TEXT) for test, why in (failures or {}).items()}
         earlier = self.earlier()
         if earlier and only is not None:
@@ -116,27 +111,27 @@ def read_runs(out: Path) -> list[Run]:
     return sorted(runs, key=lambda run: (run.command, run.subject))
 
 
-def forget(out: Path, command: str) -> None:
+def delete_runs(out: Path, command: str) -> None:
     for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}*.json"):
         path.unlink(missing_ok=True)
 
 
-def void(out: Path, command: str, origin: str, reason: str) -> None:
-    """The passes of all the kernels that a file describes, once that file no longer loads."""
+def withdraw_passes(out: Path, command: str, origin: str, reason: str) -> None:
+    """Turns each pass of a kernel that the file `origin` describes into "not run"."""
     for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}{_digest(origin)}-*.json"):
-        with suppress(ValueError):
+        with suppress(BadRecord):
             if (run := Run.load(path)).outcome == "passed":
                 replace(run, outcome="not run", date=now(), seconds=0, detail=reason).save(path)
 
 
 def record_gates(out: Path, command: str, results: Results) -> None:
-    """One run for each subject, since results.json holds only the last session."""
+    """Saves one run for each subject, since results.json holds only the last session."""
     subjects: dict[str, list[Result]] = {}
     for each in results.results:
-        place = f", {each.target.where}" if each.gpu else ""
+        place = f", {each.platform.where}" if each.gpu else ""
         subjects.setdefault(each.subject + place, []).append(each)
     for subject, own in subjects.items():
-        Slot(out, command, subject).finish(
+        RunFile(out, command, subject).finish(
             verdict(own),
             sum(each.seconds for each in own),
             Results(results.profile, own).tally,

@@ -15,9 +15,10 @@ _hints = cache(get_type_hints)
 
 
 def read_as(kind: Any, value: Any, where: str = "it") -> Any:
-    """The value, with dataclasses and tuples built. Raises ValueError, which names the field.
+    """The value, with dataclasses and tuples built. Raises BadRecord, which names the field.
 
-    A dataclass may have a method `validate` for what its annotations cannot say.
+    A dataclass may have a method `validate`, which raises ValueError for what its annotations
+    cannot rule out.
     """
     origin, parts = get_origin(kind), get_args(kind)
     if kind is Any:
@@ -50,7 +51,10 @@ def read_as(kind: Any, value: Any, where: str = "it") -> Any:
     hints = {each.name: _hints(kind)[each.name] for each in fields}
     record = kind(**_fields(hints, value, required, where))
     if hasattr(record, "validate"):
-        record.validate()
+        try:
+            record.validate()
+        except ValueError as error:
+            raise BadRecord(str(error)) from error
     return record
 
 

@@ -15,7 +15,10 @@ MAX_VALUES = 2_000_000
 
 @dataclass(frozen=True)
 class Stored:
-    """A field that a later format adds has a default, so that every earlier format still opens."""
+    """A record that is saved as a JSON file, with its kind and format.
+
+    A field that a later format adds has a default, so that every earlier format still opens.
+    """
 
     KIND: ClassVar[str]
     FORMAT: ClassVar[int] = 1
@@ -44,7 +47,7 @@ class Stored:
                     f"it has format {fields['format']}, and this release reads {cls.FORMAT}"
                 )
             record: Self = read_as(cls, fields)
-        except ValueError as error:
+        except BadRecord as error:
             raise BadRecord(f"cannot read {path} as sassgate's {cls.KIND}: {error}") from error
         return record
 
@@ -55,7 +58,10 @@ def parse_json(contents: bytes, limit: int = MAX_BYTES) -> dict[str, Any]:
     if sum(map(contents.count, b"[{,")) > MAX_VALUES:  # Each takes many times its size.
         raise BadRecord(f"it has more than the limit of {MAX_VALUES} values")
     try:
-        fields: dict[str, Any] = read_as(dict[str, Any], json.loads(contents))
+        value = json.loads(contents)
     except RecursionError:
         raise BadRecord("it is nested too deeply") from None
+    except ValueError as error:  # Bad syntax, bad UTF-8, or an integer of thousands of digits.
+        raise BadRecord(str(error)) from None
+    fields: dict[str, Any] = read_as(dict[str, Any], value)
     return fields

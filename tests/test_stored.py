@@ -16,7 +16,7 @@ from reference_kernels import Problem, frozen
 from reports import history
 from reports.fuzz import Fuzzing
 from reports.hardware import HardwareRecord
-from reports.mutation import Campaign
+from reports.mutation import MutationResults
 from reports.perf import Baselines, Timings
 from reports.results import Results
 from reports.runs import Run
@@ -52,7 +52,7 @@ def test_a_plan_still_builds_its_kernel(tmp_path):
 def test_the_other_records():
     assert len(frozen.load(FORMAT_1 / "frozen.json")["update_1"]) == 16 * 23
     assert Results.load(FORMAT_1 / "results.json").verdict == "passed"
-    assert Campaign.load(FORMAT_1 / "mutants.json").reasons("killed") == {"hazards": 1}
+    assert MutationResults.load(FORMAT_1 / "mutants.json").reasons("killed") == {"hazards": 1}
     assert pins.load(FORMAT_1 / "pinned.json")() is None
     assert Fuzzing.load(FORMAT_1 / "fuzz.json").verdict == "failed"
     assert Run.load(FORMAT_1 / "run.json").explanation == "why\ntest: why"

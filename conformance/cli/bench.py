@@ -43,10 +43,10 @@ def bench(
     from conformance.gpu.device import open_gpu
     from conformance.gpu.errors import GpuUnavailable
     from reports.history import HISTORY_FILE, append
-    from reports.perf import NOISY, TIMINGS_FILE, Baselines, Timing, Timings, Verdict
+    from reports.perf import TIMINGS_FILE, Baselines, Timing, Timings, Verdict
     from reports.results import EXIT_STATUS
-    from reports.runs import Slot
-    from reports.terminal import sweep_summary, timings_summary
+    from reports.runs import RunFile
+    from reports.views.terminal import sweep_summary, timings_summary
 
     known: dict[str, Callable[[int], Timing]]
     if device == "emulator":
@@ -62,7 +62,7 @@ def bench(
     pinned, run, started = Baselines.at(baselines), Timings([], {}), time.monotonic()
     if device != "emulator":
         open_gpu()
-    slots = {case: Slot(out, "bench", label_of(case, device)) for case in cases}
+    slots = {case: RunFile(out, "bench", label_of(case, device)) for case in cases}
     with best_effort("the result"):
         for slot in slots.values():
             slot.start()
@@ -73,7 +73,7 @@ def bench(
         timing = known[case](rounds)
         # A CPU's state drifts, so a baseline should see more of it, and noise may pass.
         for _ in range(_CPU_RETRIES if device == "emulator" and gate else 0):
-            if pin or pinned.judge(timing).reason.startswith(NOISY):
+            if pin or pinned.is_too_noisy(timing):
                 timing = timing.extended(known[case](rounds))
         return stamped(timing)
 

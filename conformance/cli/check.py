@@ -44,12 +44,12 @@ def check(
     from conformance.cli.recording import best_effort
     from conformance.suite.harness.process import run_suite
     from reports.results import EXIT_STATUS, RESULTS_FILE, Results
-    from reports.runs import Slot, forget, record_gates
-    from reports.terminal import summary
+    from reports.runs import RunFile, delete_runs, record_gates
+    from reports.views.terminal import summary
 
     out.mkdir(parents=True, exist_ok=True)
     (out / RESULTS_FILE).unlink(missing_ok=True)
-    unfinished = Slot(out, "check", f"-k {select}" if select else "of all gates")
+    unfinished = RunFile(out, "check", f"-k {select}" if select else "of all gates")
     with best_effort("the result"):
         unfinished.start()
     options = [
@@ -71,7 +71,7 @@ def check(
         with best_effort("the result"):
             unfinished.clear()
             if not select:  # Even the failures of tests that no longer exist are over.
-                forget(out, "check")
+                delete_runs(out, "check")
                 record_gates(out, "check", results)
     print(results.to_json() if as_json else summary(results, colour=sys.stdout.isatty()).rstrip())
     raise typer.Exit(EXIT_STATUS[results.verdict])
@@ -83,13 +83,13 @@ def _mutate(
     from conformance.cli.recording import best_effort, recording
     from conformance.mutation.campaign import run_campaign
     from reports.mutation import MUTATION_FILE
-    from reports.runs import Slot
-    from reports.terminal import mutation_summary
+    from reports.runs import RunFile
+    from reports.views.terminal import mutation_summary
 
     def progress(done: int, total: int) -> None:
         print(f"{done} of {total} mutants", file=sys.stderr)
 
-    with recording(Slot(out, "check --mutants")) as finish:
+    with recording(RunFile(out, "check --mutants")) as finish:
         campaign = run_campaign(select, sample, seed, jobs, progress)
         left = len(campaign.survivors)
         finish("failed" if left else "passed", f"{left} of {len(campaign.mutants)} survived")

@@ -9,7 +9,8 @@ import typer
 
 from conformance.subjects.files import read_file, read_stream
 from encoder.errors import BadInput
-from reports.results import EXIT_STATUS, printable
+from reports.results import EXIT_STATUS
+from reports.text import printable
 
 FAILED, BAD_INPUT, COULD_NOT_RUN = 1, 2, 3
 OUTCOMES = {status: outcome for outcome, status in EXIT_STATUS.items()}

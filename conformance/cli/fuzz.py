@@ -51,9 +51,10 @@ def fuzz(
     from conformance.cli.recording import best_effort, recording
     from conformance.fuzz.campaign import Budget, Campaign
     from conformance.suite.harness import pins
-    from reports.fuzz import FUZZ_FILE, fuzz_summary
+    from reports.fuzz import FUZZ_FILE
     from reports.results import EXIT_STATUS
-    from reports.runs import Slot
+    from reports.runs import RunFile
+    from reports.views.terminal import fuzz_summary
 
     progress = sys.stderr  # pytest swaps sys.stderr while a round runs.
 
@@ -61,7 +62,7 @@ def fuzz(
         print(line, file=progress, flush=True)
 
     budget = Budget(seconds or (math.inf if examples else _DEFAULT_SECONDS), examples or math.inf)
-    with recording(Slot(out, "fuzz")) as finish:
+    with recording(RunFile(out, "fuzz")) as finish:
         fuzzing = Campaign(budget, out, say).run(regressions, gateways, select)
         failures = {each.test: each.reason for each in fuzzing.failures}
         if fuzzing.never_decided:

@@ -25,7 +25,7 @@ def hardware(
     from conformance.hardware.visit import Visit
     from reports.perf import Baselines
     from reports.results import EXIT_STATUS, Results, describe_machine
-    from reports.terminal import summary, timings_summary
+    from reports.views.terminal import summary, timings_summary
 
     if not math.isfinite(seconds):
         raise BadInput(f"--seconds must be a number, and is {seconds}")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from reports.results import printable
+from reports.text import printable
 
 _SECONDS_BETWEEN = 0.1
 

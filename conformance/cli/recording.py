@@ -8,7 +8,7 @@ from typing import Any
 from conformance.cli.common import complain
 from reports.files import cause_of
 from reports.results import Outcome
-from reports.runs import Slot
+from reports.runs import RunFile
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def best_effort(what: str) -> Iterator[None]:
 
 
 @contextmanager
-def recording(slot: Slot) -> Iterator[Callable[..., None]]:
+def recording(slot: RunFile) -> Iterator[Callable[..., None]]:
     """Gives a function to call with the outcome and a detail. Until then, there is no pass."""
     is_first, started = slot.earlier() is None, time.monotonic()
 

@@ -1,10 +1,7 @@
 """`sassgate report`."""
 
-import json
-from base64 import b64decode
 from dataclasses import asdict
-from importlib import import_module
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -18,15 +15,7 @@ from conformance.cli.common import (
     Pin,
     complain,
     print_json,
-    show,
 )
-from encoder.errors import BadInput
-
-if TYPE_CHECKING:
-    from reports.bundle import Bundle
-
-_MOST_NAMED = 10
-_VIEWS = {"report.html": "html", "report.md": "markdown", "junit.xml": "junit"}
 
 
 def report(
@@ -43,65 +32,23 @@ def report(
 
     It writes them as HTML, Markdown, JUnit XML and github-action-benchmark's JSON.
     """
-    from reports.files import write_whole
-    from reports.gathering import gather, newest_timings
-    from reports.hardware import newest_records
-    from reports.history import HISTORY_FILE, read
-    from reports.perf import Baselines, Timings, for_github_action_benchmark
+    from reports.publishing import publish
     from reports.results import EXIT_STATUS
+    from reports.views.terminal import report_summary
 
-    if history and not history.exists():
-        raise BadInput(f"there is no history at {history}; `sassgate bench` starts one")
-    past, records = read(path := history or out / HISTORY_FILE), newest_records(out)
-    for line in past.damaged[:_MOST_NAMED]:
-        complain(f"{path}:{line} is not a whole record, and was passed over")
-    latest = [each for each in newest_timings(past, records) if each.counts or not only_counts]
-    if pin and not latest:
-        raise BadInput(f"{path} has nothing to pin; `sassgate bench` adds to it")
-
-    if pin:
-        with Baselines.changing(baselines) as pinned:
-            verdicts = {each.label: pinned.pin(each, only_counts=only_counts) for each in latest}
-    else:
-        pinned, tracked = Baselines.at(baselines), past.latest()
-        judge = pinned.judge_counts if only_counts else pinned.judge
-        verdicts = {
-            each.label: judge(each) if each in tracked else pinned.judge_if_pinned(each)
-            for each in latest
-        }
-    bundle = gather(out, past, records, Timings(latest, verdicts))
-    if not (bundle.results or bundle.campaign or bundle.timings or bundle.runs):
-        raise BadInput(f"{out} has nothing to report; run `sassgate check` or `sassgate bench`")
-
-    pages = {name: import_module(f"reports.{view}").render(bundle) for name, view in _VIEWS.items()}
-    pages["benchmarks.json"] = json.dumps(for_github_action_benchmark(latest), indent=1)
-    for name, page in pages.items():
-        write_whole(out / name, page.encode(errors="replace"))
-    for record in records:
-        for name, contents in record.failures.items():
-            write_whole(out / "failures" / name, b64decode(contents))
-    written = [str(out / name) for name in pages]
+    bundle, files = publish(
+        out, baselines, history=history, pin=pin, only_counts=only_counts, warn=complain
+    )
     if as_json:
-        judged = bundle.timings.verdicts if bundle.timings else {}
+        verdicts = bundle.timings.verdicts if bundle.timings else {}
         print_json(
             {
                 "verdict": bundle.outcome,
-                "timings": {case: verdict._asdict() for case, verdict in judged.items()},
+                "timings": {case: verdict._asdict() for case, verdict in verdicts.items()},
                 "runs": [asdict(run) for run in bundle.runs],
-                "files": written,
+                "files": [*map(str, files)],
             }
         )
     else:
-        ending = f"{bundle.outcome.upper()}; wrote {', '.join(written)}"
-        show("\n\n".join([*_summaries(bundle), ending]))
+        print(report_summary(bundle, files))
     raise typer.Exit(EXIT_STATUS[bundle.outcome])
-
-
-def _summaries(bundle: "Bundle") -> list[str]:
-    """Only the last line of the report has a verdict, so that no part passes for the whole."""
-    from reports import terminal
-
-    parts = [terminal.summary(bundle.results, whole=False).rstrip()] if bundle.results else []
-    parts += [terminal.mutation_summary(bundle.campaign, whole=False)] if bundle.campaign else []
-    parts += [terminal.timings_summary(bundle.timings)] if bundle.timings else []
-    return parts + ([terminal.runs_summary(bundle.runs)] if bundle.runs else [])

@@ -74,7 +74,7 @@ def verify(
     from conformance.judge.searching import NothingTested, search
     from conformance.subjects.compiling import Flags
     from conformance.subjects.plans.targets import Target, identity_of
-    from reports.runs import Slot, void
+    from reports.runs import RunFile, withdraw_passes
     from strategies import problems
 
     keep_hypothesis_files_in(out)
@@ -86,13 +86,13 @@ def verify(
             names, key = identity_of(plan.code)
     except BaseException:
         with best_effort("the result"):
-            void(out, "verify", aim.origin, "its kernel did not load the next time")
+            withdraw_passes(out, "verify", aim.origin, "its kernel did not load the next time")
         raise
     chosen = {name: _choices(name, text) for name, text in assignments("--set", sizes).items()}
     plan = replace(plan, sizes={**plan.sizes, **chosen}, allow=(*plan.allow, *(allow or ())))
     tried = problems(plan.contract, **plan.sizes)
     subject = f"{' '.join([aim.text, *names])} ({plan.contract}, {device})"
-    slot = Slot(out, "verify", subject, origin=aim.origin, key=[*key, plan.contract, device])
+    slot = RunFile(out, "verify", subject, origin=aim.origin, key=[*key, plan.contract, device])
 
     with recording(slot) as finish:
         try:

@@ -15,7 +15,7 @@ import pytest
 
 from conformance.fuzz import database
 from reports.files import cause_of, write_whole
-from reports.fuzz import Failure
+from reports.fuzz import FuzzFailure
 
 # A remote worker gets the same arguments, so none is a path of ours. With a root folder that never
 # holds the suite, a property has one name, and so one key in the database, on every machine.
@@ -41,7 +41,7 @@ class Controller:
         self._round_examples, self._round_began = 0, 0.0
         self.examples: dict[str, int] = {}
         self.decisions: Counter[str] = Counter()
-        self.failures: dict[str, Failure] = {}
+        self.failures: dict[str, FuzzFailure] = {}
         self.skipped: dict[str, str] = {}
         self.all_of_admission = False
         self.breakdown = ""
@@ -101,11 +101,11 @@ class Controller:
         self.examples[test] += found.get("examples", 0)
         self.decisions.update(found.get("decisions", {}))
         if report.failed:
-            self.failures[test] = self._kept(Failure(test, reason), found.get("case"))
+            self.failures[test] = self._kept(FuzzFailure(test, reason), found.get("case"))
         if found:
             self._on_progress()
 
-    def _kept(self, failure: Failure, case: tuple[str, bytes] | None) -> Failure:
+    def _kept(self, failure: FuzzFailure, case: tuple[str, bytes] | None) -> FuzzFailure:
         if case is None:
             return failure
         name, contents = case

@@ -10,9 +10,10 @@ from typing import Any
 import pytest
 
 from conformance.hardware.visit import NOT_REACHED
-from conformance.suite.harness.recorder import id_of, replay_line
-from reports.hardware import FAILURES_BYTES, HardwareRecord, fitted
+from conformance.suite.harness.recorder import id_of
+from reports.hardware import FAILURES_BYTES, HardwareRecord, truncated
 from reports.results import Result
+from reports.text import replay_line
 
 _SHRINK_SECONDS = 2
 _UNPACKING = "`sassgate report` unpacks the saved failure beside the record."
@@ -56,7 +57,7 @@ class _Gates:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             lost = Result(report.nodeid, "hardware", "gates", "not run", reason=report.longreprtext)
-            self._gates[report.nodeid] = fitted(lost, gates=1000)
+            self._gates[report.nodeid] = truncated(lost, gates=1000)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
@@ -82,7 +83,7 @@ class _Gates:
             if saved := getattr(report, "sassgate_saved", None):
                 reason = result.reason.replace(replay_line(Path(saved)), self._take(Path(saved)))
                 result = replace(result, reason=reason)
-            self._gates[result.test] = fitted(result, len(self._gates))
+            self._gates[result.test] = truncated(result, len(self._gates))
             self._save()
 
     def pytest_runtest_logstart(self) -> None:

@@ -18,7 +18,8 @@ from conformance.suite.harness.process import run_suite
 from reports.hardware import HardwareRecord, ProbeResult
 from reports.perf import Baselines, Timing, Timings, Verdict
 from reports.results import Result
-from reports.runs import now, shortened
+from reports.runs import now
+from reports.text import shortened
 
 NOT_REACHED = "the run ended before its turn"
 _GATES_SHARE = 0.6

@@ -15,7 +15,7 @@ from encoder.instruction import decode
 from encoder.lowering import lower
 from encoder.text.program import format_at
 from reference_kernels.model.contract import Array
-from reports.results import Failure, Input, Line, WrongMap
+from reports.results import FailureDetails, Input, Line, WrongMap
 
 _CONTEXT_LINES = 4
 _MAP_CELLS = 64
@@ -37,11 +37,11 @@ def assert_clean(code: Binary | bytes) -> None:
         raise HazardsFound(code, findings[:5])
 
 
-def details_of(error: BaseException | None, arch: str) -> Failure | None:
+def details_of(error: BaseException | None, arch: str) -> FailureDetails | None:
     """`arch` is what the test may have lowered its kernel for."""
     while isinstance(error, BaseExceptionGroup):  # Hypothesis found several distinct failures.
         error = error.exceptions[0]
-    failure = Failure(kernel="", launch="", inputs=[], listing=[], wrong=None)
+    failure = FailureDetails(kernel="", launch="", inputs=[], listing=[], wrong=None)
     if isinstance(error, HazardsFound):
         failure["kernel"] = error.code.name if isinstance(error.code, Binary) else ""
         failure["listing"] = _listing(error.code, _marks_of(error.findings))

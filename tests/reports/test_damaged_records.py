@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 from conformance.cli.app import app
 from conformance.judge.cases import Case
+from encoder.errors import BadInput
+from reports.errors import BadRecord
 from tests.conftest import ROOT
 from tests.reports.test_reports import saying
 
@@ -47,9 +49,9 @@ def places(value):
 
 @pytest.mark.parametrize("name", RECORDS)
 def test_any_odd_value_is_refused_or_shown(sassgate, monkeypatch, name):
-    monkeypatch.setattr("reports.html.figures.telemetry", lambda *_: [])
-    monkeypatch.setattr("reports.html.figures.ratios", lambda *_: [])
-    monkeypatch.setattr("reports.html.render", lambda bundle: "")
+    monkeypatch.setattr("reports.views.html.figures.telemetry", lambda *_: [])
+    monkeypatch.setattr("reports.views.html.figures.ratios", lambda *_: [])
+    monkeypatch.setattr("reports.views.html.render", lambda bundle: "")
     store(RECORDS)
     refusals = []
     record = deepcopy(RECORDS[name])
@@ -59,7 +61,7 @@ def test_any_odd_value_is_refused_or_shown(sassgate, monkeypatch, name):
             store({name: record})
             try:
                 app(["report"], standalone_mode=False)
-            except ValueError as error:
+            except BadRecord as error:
                 refusals.append(str(error))
         container[key] = own
     assert refusals
@@ -94,7 +96,7 @@ def test_no_escape_code_reaches_the_terminal(sassgate):
     store(
         {
             "sassgate-out/results.json": bundle.results.to_json(),
-            "sassgate-out/mutants.json": bundle.campaign.to_json(),
+            "sassgate-out/mutants.json": bundle.mutation.to_json(),
             "sassgate-out/history.jsonl": {"format": 1} | vars(bundle.history.timings[0]),
             "sassgate-out/runs/1.json": run | dict.fromkeys(["subject", "date", "detail"], ESCAPE),
             "bad.toml": f'format = 1\ncontract = "softmax"\nfunction = {function}',
@@ -176,7 +178,7 @@ def test_any_odd_value_in_a_failures_header_is_refused_or_replayed(sassgate, pat
             )
             try:
                 app(["replay", "odd.npz"], standalone_mode=False)
-            except ValueError as error:
+            except BadInput as error:
                 refusals.append(str(error))
         container[key] = own
     assert refusals

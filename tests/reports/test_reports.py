@@ -20,18 +20,20 @@ from conformance import KernelFault, verify
 from conformance.judge.failures import HazardsFound, details_of, wrong_map
 from encoder import assemble, disassemble, find_hazards
 from encoder.lowering import lower
-from reports import html, junit, markdown
 from reports.bundle import Bundle
 from reports.history import History
-from reports.mutation import Campaign, MutantResult
+from reports.mutation import MutantResult, MutationResults
 from reports.perf import Timing, Timings, Verdict
 from reports.results import Result, Results
+from reports.views import html, junit, markdown
 from strategies.data import make_arguments
 
 MARKUP = '</svg></pre><img src=x>"&amp;|`*b*` [a](b) $\\x{$ @team #1 www.example.com ]]>'
 HOSTILE = f"{MARKUP}\n```\n# <script>x</script>\x00\x1b\ud800\uffff\u202e"
 NOTHING = Bundle(None, None, None, History([], []))
-EMPTY_PARTS = Bundle(Results("quick", []), Campaign(0, {}, []), Timings([], {}), History([], []))
+EMPTY_PARTS = Bundle(
+    Results("quick", []), MutationResults(0, {}, []), Timings([], {}), History([], [])
+)
 VIEWS = pytest.mark.parametrize("view", [junit, markdown, html], ids=lambda view: view.__name__)
 
 
@@ -66,7 +68,7 @@ def saying(text):
     timing = replace(timing, telemetry=[machine["telemetry"]], commit=text[-7:] + text)
     return Bundle(
         Results(text, results),
-        Campaign(2, {}, mutants),
+        MutationResults(2, {}, mutants),
         Timings([timing], {text: Verdict("inconclusive", text)}),
         History([timing, timing], [3]),
     )
@@ -186,7 +188,7 @@ def test_plots_do_not_read_text_as_mathematics():
 
 def test_a_page_without_plots_does_not_import_matplotlib():
     probe = (
-        "import sys; from reports import html; from reports.bundle import Bundle, History; "
+        "import sys; from reports.views import html; from reports.bundle import Bundle, History\n"
         "html.render(Bundle(None, None, None, History([], []))); print('matplotlib' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "False\n"
@@ -234,7 +236,7 @@ def test_a_run_records_what_the_views_need(sassgate, plant):
     chosen = "update and not tuned and (bit_equal or frozen_one or valid_cubin)"
     assert sassgate("check", "-k", chosen, "-j", 1, "--profile", "seeded").returncode == 1
     results = Results.load(Path("sassgate-out/results.json"))
-    assert [target.arch for target in results.grid()] == ["sm_86", "sm_90", "sm_121"]
+    assert [platform.arch for platform in results.grid()] == ["sm_86", "sm_90", "sm_121"]
     assert [len(each.digests) for each in results.results if each.gate != "digest"] == [0] * 4
     assert [len(sha) for each in results.results for sha in each.digests.values()] == [64] * 3
 

@@ -1,7 +1,6 @@
 """Turning pytest's reports on the gates into result records."""
 
 import os
-import shlex
 import sys
 from collections.abc import Generator
 from contextlib import suppress
@@ -20,8 +19,9 @@ from encoder.arch import SM86
 from encoder.vendor import ToolMissing
 from reports.files import cause_of
 from reports.results import EXIT_STATUS, RESULTS_FILE, Outcome, Result, Results
-from reports.runs import Slot, record_gates
-from reports.terminal import summary
+from reports.runs import RunFile, record_gates
+from reports.text import replay_line
+from reports.views.terminal import summary
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Recorder:
         self._results: list[Result] = []
         self._command = "pytest -m gpu" if wants_gpu(config) else "check"
         chosen = [config.getoption(name) for name in ("file_or_dir", "markexpr", "keyword")]
-        self._session = Slot(
+        self._session = RunFile(
             out, self._command, " ".join(["in pytest", *chosen[1:]]).strip(), key=chosen
         )
         """Stands in the report as not run, until these gates have been run to their end."""
@@ -155,10 +155,6 @@ def id_of(item: pytest.Item) -> str:
     """Without the folders of its file. A parameter may have slashes of its own."""
     path, colons, rest = item.nodeid.partition("::")
     return f"{path.rpartition('/')[2]}{colons}{rest}"
-
-
-def replay_line(saved: Path) -> str:
-    return f"To replay it: sassgate replay {shlex.quote(str(saved))}"
 
 
 def _where_it_ran(item: pytest.Item) -> dict[str, Any]:

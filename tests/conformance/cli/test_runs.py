@@ -20,7 +20,7 @@ from conformance.suite.harness import pins
 from encoder import assemble
 from reports.perf import Baselines
 from reports.runs import read_runs
-from reports.statistics import duration
+from reports.text import duration
 from strategies.data import make_arguments
 from tests.conftest import ROOT
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from reports.hardware import HardwareRecord, fitted
+from reports.hardware import HardwareRecord, truncated
 from reports.perf import Baselines
 from reports.results import Result
 from tests.conformance.cli.test_runs import OUT, reported
@@ -160,4 +160,4 @@ def test_an_error_of_our_own_costs_only_its_step():
 def test_a_thousand_long_failures_fit_in_the_record():
     failure = {"kernel": "k" * 10**5, "launch": "", "inputs": [], "listing": [], "wrong": None}
     long = Result("t", "s", "g", "failed", reason="\U0001f600" * 10**5, failure=failure)
-    assert 1000 * len(json.dumps(vars(fitted(long, 1000)))) < 8 * 2**20
+    assert 1000 * len(json.dumps(vars(truncated(long, 1000)))) < 8 * 2**20

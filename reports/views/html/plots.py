@@ -12,8 +12,8 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from reports.results import printable
 from reports.statistics import Estimate
+from reports.text import printable
 
 _INK, _RULE, _ACCENT = "#010101", "#020202", "#030303"
 _VARIABLES = {_INK: "var(--muted)", _RULE: "var(--rule)", _ACCENT: "var(--accent)"}

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from reports.bundle import Bundle
-from reports.mutation import Campaign
+from reports.mutation import MutationResults
 from reports.perf import Timings
-from reports.results import Result, describe_machine, printable
+from reports.results import Result, describe_machine
 from reports.runs import Run
+from reports.text import printable
 
 _TAGS = {"failed": "failure", "fail": "failure", "not run": "skipped", "inconclusive": "skipped"}
 
@@ -21,8 +22,8 @@ def render(bundle: Bundle) -> str:
             suites.append(("gates", [_case("gates", "any", "not run", "no gate ran")]))
     if bundle.runs:
         suites.append(("runs", [_run(run) for run in bundle.runs]))
-    if bundle.campaign:
-        suites.append(("mutation", [*_mutants(bundle.campaign)]))
+    if bundle.mutation:
+        suites.append(("mutation", [*_mutants(bundle.mutation)]))
     if bundle.timings:
         suites.append(("speed", [*_timings(bundle.timings)]))
 
@@ -58,7 +59,7 @@ def _gate(result: Result) -> Element:
     if result.error_over_bound is not None:
         output.append(f"error/bound {result.error_over_bound:.3g}")
     # In the name, since that is all that most viewers show of a pass.
-    name = f"{result.test} ({result.target})" if result.gpu else result.test
+    name = f"{result.test} ({result.platform})" if result.gpu else result.test
     group = f"{result.subject}.{result.column}"
     case = _case(group, name, result.outcome, result.reason, *output)
     case.set("time", f"{result.seconds:.3f}")
@@ -72,12 +73,12 @@ def _run(run: Run) -> Element:
     return case
 
 
-def _mutants(campaign: Campaign) -> Iterator[Element]:
+def _mutants(mutation: MutationResults) -> Iterator[Element]:
     """One case for a subject, since a campaign has thousands of mutants."""
-    if not campaign.mutants:
+    if not mutation.mutants:
         yield _case("mutation", "any", "not run", "no mutant was tried")
-    for subject in dict.fromkeys(each.subject for each in campaign.mutants):
-        left = [f"{m.index}: {m.change}" for m in campaign.survivors if m.subject == subject]
+    for subject in dict.fromkeys(each.subject for each in mutation.mutants):
+        left = [f"{m.index}: {m.change}" for m in mutation.survivors if m.subject == subject]
         reason = "\n".join([f"{len(left)} unexplained survivors", *left])
         yield _case("mutation", subject, "failed" if left else "passed", reason)
 

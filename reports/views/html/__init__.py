@@ -1,5 +1,5 @@
 """One self-contained page, with no script and nothing to fetch."""
 
-from reports.html.page import render
+from reports.views.html.page import render
 
 __all__ = ["render"]

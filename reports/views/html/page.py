@@ -1,20 +1,18 @@
 """Filling the templates."""
 
-from collections import Counter
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reports.bundle import Bundle
-from reports.html import figures
-from reports.html.wrong_map import outline
-from reports.mutation import Campaign
-from reports.results import Results, describe_machine, printable, verdict
-from reports.statistics import duration, estimate
+from reports.results import Results, describe_machine, verdict
+from reports.statistics import estimate
+from reports.text import duration, printable, split_at_replay_line
+from reports.views.html import figures
+from reports.views.html.wrong_map import outline
 
 
 def render(bundle: Bundle) -> str:
     environment = Environment(
-        loader=PackageLoader("reports.html"),
+        loader=PackageLoader("reports.views.html"),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_shown,
@@ -27,6 +25,7 @@ def render(bundle: Bundle) -> str:
         estimate=estimate,
         outline=outline,
         duration=duration,
+        split_at_replay_line=split_at_replay_line,
     )
     results = bundle.results or Results("", [])
     timed = bundle.timings.timings if bundle.timings else []
@@ -37,7 +36,7 @@ def render(bundle: Bundle) -> str:
         failures=failures,
         failure_numbers={each.test: at for at, each in enumerate(failures, start=1)},
         notes=sorted({(each.subject, note) for each in results.results for note in each.notes}),
-        fates=_fates_by_subject(bundle.campaign) if bundle.campaign else {},
+        fates=bundle.mutation.fates_by_subject() if bundle.mutation else {},
         timed={timing.label: timing for timing in timed},
         ratios=figures.ratios(timed),
         trends=figures.trends(bundle.history.timings),
@@ -47,10 +46,3 @@ def render(bundle: Bundle) -> str:
 
 def _shown(value: object) -> object:
     return value if hasattr(value, "__html__") else printable(value)
-
-
-def _fates_by_subject(campaign: Campaign) -> dict[str, Counter[str]]:
-    fates: dict[str, Counter[str]] = {}
-    for mutant in campaign.mutants:
-        fates.setdefault(mutant.subject, Counter())[mutant.fate] += 1
-    return fates

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from reports.bundle import Bundle
-from reports.mutation import Campaign
+from reports.mutation import MutationResults
 from reports.perf import Timings
-from reports.results import Failure, Result, Results, describe_machine, printable, verdict
-from reports.runs import Run, shortened
-from reports.statistics import duration, estimate
+from reports.results import FailureDetails, Result, Results, describe_machine, verdict
+from reports.runs import Run
+from reports.statistics import estimate
+from reports.text import duration, printable, shortened
 
 LIMIT = 65_536
-"""GitHub's, in characters. It is held in bytes here, which are never fewer."""
+"""The longest comment that GitHub takes, in characters. We count bytes, which are never fewer."""
 _ROOM_FOR_NOTICE = 500
 _LONGEST_PHRASE, _LONGEST_BLOCK = 400, 3000
 _WORDS = {
@@ -39,7 +40,7 @@ def render(bundle: Bundle) -> str:
             f"**Not run ({len(tests)}):** {_inline(reason)}"
             for reason, tests in results.unrun_by_reason().items()
         ],
-        "mutation tables": [*_mutation(bundle.campaign)] if bundle.campaign else [],
+        "mutation tables": [*_mutation(bundle.mutation)] if bundle.mutation else [],
         "speed tables": [*_speed(bundle.timings)] if bundle.timings else [],
         "result tables": [*_grids(results), *_evidence(results)],
     }
@@ -47,7 +48,11 @@ def render(bundle: Bundle) -> str:
 
 
 def _within_limit(sections: dict[str, list[str]]) -> str:
-    """Blocks go whole, so no fence is left open, and no section takes over half the room left."""
+    """Joins as many blocks as fit in a comment.
+
+    A block is kept or dropped whole, so no fence is left open, and no section takes more than half
+    of the room that later ones need.
+    """
     blocks, cut = [], []
     room = LIMIT - _ROOM_FOR_NOTICE
     sizes = {name: [len(each.encode()) + 2 for each in own] for name, own in sections.items()}
@@ -83,7 +88,7 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _folded(title: str, body: str) -> str:
-    """`title` is HTML, so it must be our own words."""
+    """A section that is closed at first. `title` is not escaped, so it must be our own words."""
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
@@ -97,7 +102,7 @@ def _verdict(bundle: Bundle) -> Iterator[str]:
 
 
 def _failure(result: Result) -> str:
-    title = f"{result.subject}, {result.gate} ({result.target})"
+    title = f"{result.subject}, {result.gate} ({result.platform})"
     parts = [f"### Failed: {_inline(title)}", _fenced(f"{result.test}\n\n{result.reason}")]
     return "\n\n".join([*parts, *(_details(result.failure) if result.failure else ())])
 
@@ -120,7 +125,7 @@ def _runs(runs: Sequence[Run]) -> str:
     return f"### Runs\n\n{_table(['', 'verdict', 'last run', 'took', ''], rows)}"
 
 
-def _details(failure: Failure) -> Iterator[str]:
+def _details(failure: FailureDetails) -> Iterator[str]:
     lines: list[str] = []
     following = None
     for line in failure["listing"]:
@@ -138,19 +143,19 @@ def _details(failure: Failure) -> Iterator[str]:
 
 
 def _grids(results: Results) -> Iterator[str]:
-    for target, gates in results.grid().items():
+    for platform, gates in results.grid().items():
         rows = [
             [_inline(subject)]
             + [_WORDS[verdict(own[subject])] if subject in own else "" for own in gates.values()]
             for subject in sorted({subject for own in gates.values() for subject in own})
         ]
-        yield f"### Gates: {_inline(target)}\n\n{_table(['', *map(_inline, gates)], rows)}"
+        yield f"### Gates: {_inline(platform)}\n\n{_table(['', *map(_inline, gates)], rows)}"
 
 
 def _evidence(results: Results) -> Iterator[str]:
     errors = [
-        [_inline(subject), _inline(target), "**over**" if share > 1 else f"{share:.3g}"]
-        for (subject, target), share in results.worst_errors().items()
+        [_inline(subject), _inline(platform), "**over**" if share > 1 else f"{share:.3g}"]
+        for (subject, platform), share in results.worst_errors().items()
     ]
     if errors:
         yield _folded("Error against its bound", _table(["", "where", "error/bound"], errors))
@@ -165,10 +170,10 @@ def _evidence(results: Results) -> Iterator[str]:
         yield _folded("Notes", _fenced("\n".join(sorted(notes))))
 
 
-def _mutation(campaign: Campaign) -> Iterator[str]:
-    fates = ", ".join(f"{count} {fate}" for fate, count in campaign.headline().items())
-    yield f"### Mutation\n\n{len(campaign.mutants)} of {campaign.possible} mutants tried: {fates}."
-    if left := [f"{each.subject}, {each.index}: {each.change}" for each in campaign.survivors]:
+def _mutation(mutation: MutationResults) -> Iterator[str]:
+    fates = ", ".join(f"{count} {fate}" for fate, count in mutation.headline().items())
+    yield f"### Mutation\n\n{len(mutation.mutants)} of {mutation.possible} mutants tried: {fates}."
+    if left := [f"{each.subject}, {each.index}: {each.change}" for each in mutation.survivors]:
         yield f"Survivors:\n\n{_fenced(chr(10).join(left))}"
 
 

@@ -4,18 +4,22 @@ import io
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from reports.mutation import FATES, Campaign
+from reports.bundle import Bundle
+from reports.fuzz import Fuzzing
+from reports.hardware import HardwareRecord
+from reports.mutation import FATES, MutationResults
 from reports.perf import Timings
-from reports.results import Outcome, Result, Results, describe_machine, printable, verdict
+from reports.results import GATE_ORDER, Outcome, Result, Results, describe_machine, verdict
 from reports.runs import Run
-from reports.statistics import duration, timing_words
+from reports.statistics import estimate
+from reports.text import duration, printable
 
-_GATE_ORDER = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
 _CELLS: dict[Outcome, Text] = {
     "passed": Text("pass", "green"),
     "failed": Text("FAIL", "bold red"),
@@ -24,17 +28,17 @@ _CELLS: dict[Outcome, Text] = {
 
 
 def _text(text: str) -> Text:
-    """Neither markup nor escape codes, since it may come from a file."""
+    """A cell that shows markup and escape codes literally, since it may come from a file."""
     return Text(printable(text))
 
 
-def gates_of(results: Results) -> list[str]:
+def _columns(results: Results) -> list[str]:
     present = {result.column for result in results.results}
-    return [gate for gate in _GATE_ORDER if gate in present] + sorted(present - {*_GATE_ORDER})
+    return [gate for gate in GATE_ORDER if gate in present] + sorted(present - {*GATE_ORDER})
 
 
 def _table(results: Results) -> Table:
-    gates = gates_of(results)
+    gates = _columns(results)
     table = Table(
         "",
         *(Column(_text(gate)) for gate in gates),
@@ -68,7 +72,11 @@ def _drawn(table: Table, colour: bool = False) -> list[str]:
 def summary(
     results: Results, *, failures: bool = True, colour: bool = False, whole: bool = True
 ) -> str:
-    """`failures` is off where pytest has printed them already. Only the `whole` gets a verdict."""
+    """A table of the gates, then their notes and failures.
+
+    `failures` is off where pytest has printed them already. Without `whole`, this is one part of a
+    longer text, and gives no verdict.
+    """
     notes = {f"{each.subject}: {note}" for each in results.results for note in each.notes}
     lines = [f"note: {note}" for note in sorted(notes)]
     lines += [_explained(each) for each in results.results if failures and each.outcome == "failed"]
@@ -93,24 +101,29 @@ def runs_summary(runs: Sequence[Run]) -> str:
     return printable("\n".join([*_drawn(table), *explained]))
 
 
-def mutation_summary(campaign: Campaign, *, whole: bool = True) -> str:
+def mutation_summary(mutation: MutationResults, *, whole: bool = True) -> str:
     table = Table("", "mutants", *FATES, box=None, pad_edge=False)
-    for subject in [*dict.fromkeys(each.subject for each in campaign.mutants), "all"]:
-        counts = Counter(each.fate for each in campaign.mutants if subject in (each.subject, "all"))
+    total = Counter[str](each.fate for each in mutation.mutants)
+    for subject, counts in [*mutation.fates_by_subject().items(), ("all", total)]:
         table.add_row(_text(subject), str(counts.total()), *(str(counts[fate]) for fate in FATES))
     killers = ", ".join(
-        f"{gate} {count}" for gate, count in campaign.reasons("killed").most_common()
+        f"{gate} {count}" for gate, count in mutation.reasons("killed").most_common()
     )
     lines = [*_drawn(table), "", f"killed by: {killers}"]
-    for rule, count in campaign.reasons("equivalent").most_common():
-        statement = f"equivalent, {rule} ({count}): {campaign.rules[rule]}"
+    for rule, count in mutation.reasons("equivalent").most_common():
+        statement = f"equivalent, {rule} ({count}): {mutation.rules[rule]}"
         lines.append(textwrap.fill(statement, 100, subsequent_indent="    "))
     lines += [
-        f"SURVIVED {each.subject}, {each.index}: {each.change}" for each in campaign.survivors
+        f"SURVIVED {each.subject}, {each.index}: {each.change}" for each in mutation.survivors
     ]
-    left = len(campaign.survivors)
-    heading = "mutants" if not whole else "FAILED" if left else "PASSED"
+    left = len(mutation.survivors)
+    heading = mutation.outcome.upper() if whole else "mutants"
     return printable("\n".join([*lines, f"{heading}: {left} unexplained survivors"]))
+
+
+def _median_time(samples: Sequence[float]) -> str:
+    median, low, high = estimate(samples)
+    return duration(median) + (f" ({duration(low)} to {duration(high)})" if low else "")
 
 
 def timings_summary(record: Timings) -> str:
@@ -119,7 +132,7 @@ def timings_summary(record: Timings) -> str:
     for case, (outcome, reason) in record.verdicts.items():
         lines.append(f"{outcome.upper():13}{case}: {reason}")
         if timing := timed.get(case):
-            details = [f"{timing_words(timing.seconds)}, {timing.route}"]
+            details = [f"{_median_time(timing.seconds)}, {timing.route}"]
             details += [f"{timing.ratio(peer)} times the speed of {peer}" for peer in timing.peers]
             details += [
                 f"not compared with {peer}: {why}" for peer, why in timing.missing_peers.items()
@@ -130,7 +143,7 @@ def timings_summary(record: Timings) -> str:
 
 
 def sweep_summary(record: Timings) -> str:
-    """Each case's name ends in its parameters. The fastest of each shape comes first."""
+    """The cases of each shape, fastest first. A case's name ends in its tiling."""
     ranked = sorted(
         record.timings, key=lambda each: (each.case.rpartition(" ")[0], -each.ratio().median)
     )
@@ -143,3 +156,48 @@ def sweep_summary(record: Timings) -> str:
     ]
     lines += sorted({f"timed on {describe_machine(each.machine)}" for each in ranked})
     return printable("\n".join(lines))
+
+
+def fuzz_summary(fuzzing: Fuzzing) -> str:
+    lines = []
+    if fuzzing.every_rule_must_decide or any(fuzzing.decisions.values()):
+        lines.append(f"{'admission rule':<26}{'decided':>8}")
+        lines += [f"{rule:<26}{count:>8}" for rule, count in fuzzing.decisions.items()]
+        lines.append("")
+    for failure in fuzzing.failures:
+        saved = f"\nSaved as {failure.case}" if failure.case else ""
+        lines += [f"FAILED {failure.test}", textwrap.indent(failure.reason + saved, "    "), ""]
+    if fuzzing.never_decided:
+        lines.append(f"FAILED: never the deciding rule: {', '.join(fuzzing.never_decided)}")
+    for reason in dict.fromkeys(fuzzing.not_run.values()):
+        first, *others = (test for test, why in fuzzing.not_run.items() if why == reason)
+        lines.append(f"NOT RUN {first}{f' and {len(others)} more' if others else ''}: {reason}")
+    lines.append(f"{fuzzing.verdict.upper()} in {duration(fuzzing.seconds)}. {fuzzing.tally}")
+    return printable("\n".join(lines))
+
+
+def hardware_summary(record: HardwareRecord, path: Path) -> str:
+    lines = [
+        *(f"{each.outcome:8}{each.assumption}: {each.detail}" for each in record.probes),
+        "",
+        summary(Results("quick", record.gates), whole=False),
+        timings_summary(record.speed),
+        f"The record of {describe_machine(record.gpu)} is {path}",
+        f"{record.verdict.upper()}: {record.tally}",
+    ]
+    return printable("\n".join(lines))
+
+
+def report_summary(bundle: Bundle, written: Sequence[Path]) -> str:
+    """Every part of a report. Only the last line has a verdict, so no part passes for the whole."""
+    parts = []
+    if bundle.results:
+        parts.append(summary(bundle.results, whole=False).rstrip())
+    if bundle.mutation:
+        parts.append(mutation_summary(bundle.mutation, whole=False))
+    if bundle.timings:
+        parts.append(timings_summary(bundle.timings))
+    if bundle.runs:
+        parts.append(runs_summary(bundle.runs))
+    parts.append(f"{bundle.outcome.upper()}; wrote {', '.join(map(str, written))}")
+    return printable("\n\n".join(parts))

@@ -29,7 +29,7 @@ def ratios(timings: Iterable[Timing]) -> list[Plot]:
             groups.setdefault((peer, _place(timing)), []).append(timing)
     if not groups:
         return []
-    from reports.html import plots
+    from reports.views.html import plots
 
     return [
         Plot(f"Against {peer}", place, plots.intervals([(t.case, t.ratio(peer)) for t in own]))
@@ -38,7 +38,7 @@ def ratios(timings: Iterable[Timing]) -> list[Plot]:
 
 
 def trends(history: Iterable[Timing]) -> list[Plot]:
-    """A line joins only runs that can be compared: one machine, driver, route, input and peer."""
+    """Each case's speed over time. A line joins runs of one machine, route, input and peer."""
     series: dict[tuple[str, str, str], list[Timing]] = {}
     for timing in history:
         if timing.peers:
@@ -47,7 +47,7 @@ def trends(history: Iterable[Timing]) -> list[Plot]:
     series = {key: runs for key, runs in series.items() if len(runs) > 1}
     if not series:
         return []
-    from reports.html import plots
+    from reports.views.html import plots
 
     drawn = []
     for (case, caption, _), runs in series.items():
@@ -80,7 +80,7 @@ def _sensors(machine: str, axis: str, readings: list[tuple[float, dict[str, Any]
     }
     if not panels:
         return None
-    from reports.html import plots
+    from reports.views.html import plots
 
     reasons = sorted({why for _, each in readings for why in each.get("throttle_reasons") or ()})
     caption = f"throttled: {', '.join(reasons)}" if reasons else "no throttling was reported"

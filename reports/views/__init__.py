@@ -1,0 +1,1 @@
+"""The records as text for a terminal, HTML, Markdown, JUnit XML and benchmark JSON."""
