@@ -8,6 +8,7 @@ from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from encoder.arch import Arch, code_arch, get_arch
+from encoder.arch.limits import MAX_REGISTERS
 from encoder.errors import BadInput, EncodingError
 from encoder.image import decode_program
 from encoder.instruction import Instruction
@@ -98,8 +99,8 @@ class Binary:
         object.__setattr__(self, "arch", get_arch(self.arch).name)
         if not isinstance(self.image, bytes):
             raise BadInput(f"image must be bytes, not {type(self.image).__name__}")
-        if not 1 <= self.registers <= 255:
-            raise BadInput(f"registers = {self.registers} is outside 1..255")
+        if not 1 <= self.registers <= MAX_REGISTERS:
+            raise BadInput(f"registers = {self.registers} is outside 1..{MAX_REGISTERS}")
         for name in ("shared_bytes", "local_bytes"):
             if getattr(self, name) < 0:
                 raise BadInput(f"{name} = {getattr(self, name)} is negative")

@@ -1,11 +1,6 @@
 """The errors that a caller's input causes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from encoder.image import EncodingTelemetry
+from encoder.telemetry import EncodingTelemetry
 
 
 class BadInput(ValueError):

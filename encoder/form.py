@@ -1,19 +1,26 @@
 """What a row of the table of forms is made of."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from itertools import product
 
+from encoder.arch import Arch
+from encoder.arch.availability import EVERYWHERE, SM8X, Availability
 from encoder.bits import Field
 from encoder.control import CONTROL_FIELDS
+from encoder.modifiers import Modifier, always
 from encoder.operands import Operand
 from encoder.slots import AddressSlot, AnySlot, ConstantSlot, Modifiers, PredicateSlot, TargetSlot
+from encoder.traits import ONLY_COMPUTES, Traits
 
 OPCODE = Field("opcode", 0, 11)
 GUARD = PredicateSlot("guard", 12)
-UNIFORM_GUARD = GUARD.in_uniform_file()
+UNIFORM_GUARD = GUARD.in_uniform_file().only(SM8X)
+"""Only where the table has a form that sets a uniform predicate."""
 
 
 class Unit(Enum):
@@ -59,31 +66,9 @@ _HINTS_ONLY_WITH_YIELD = (
 )
 
 
-@dataclass(frozen=True)
-class Modifier:
-    """One choice among the suffixes of a mnemonic. The empty spelling prints as nothing."""
-
-    field: Field | None
-    choices: Mapping[str, int]
-
-
-def choice(low: int, high: int, choices: Mapping[str, int] | Sequence[str]) -> Modifier:
-    numbered = choices if isinstance(choices, Mapping) else {s: n for n, s in enumerate(choices)}
-    return Modifier(Field("modifier", low, high), numbered)
-
-
-def flag(spelling: str, at: int) -> Modifier:
-    return choice(at, at, ["", spelling])
-
-
-def always(spelling: str) -> Modifier:
-    """A suffix that the form's fixed bits account for."""
-    return Modifier(None, {spelling: 0})
-
-
 @dataclass(frozen=True, eq=False)
 class Form:
-    """An opcode with one shape of operands, on one architecture.
+    """An opcode with one shape of operands, and its bits as one architecture has them.
 
     Every bit outside its fields must equal `fixed`, so nothing in a word goes unread.
     """
@@ -96,12 +81,41 @@ class Form:
     fixed: int = 0
     scoreboards: str = "RW"
     """Which of the read and write scoreboards it may set."""
+    traits: Traits = ONLY_COMPUTES
+    available: Availability = EVERYWHERE
     guard: PredicateSlot | None = GUARD
-    """None where it would be a uniform predicate, and the table has no form that sets one."""
+    """None if it cannot take one."""
     alias: Callable[[Modifiers, Sequence[Operand]], str] | None = None
     """A suffix that nvdisasm derives from the operands, and that no bit holds."""
     one_negation: bool = False
     """Whether A or B may be negated, and not both."""
+    hints_only_with_yield: bool = False
+    """Set it where the unit does not already say so. See `hint_needs_yield`."""
+    formerly: str | None = None
+    """The mnemonic that SM86 has for the same operation, if that is another."""
+
+    def narrowed_to(self, arch: Arch) -> Form:
+        """This form without the modifiers and slots that `arch` lacks, whose bits become fixed."""
+        if all(
+            arch in part.available for part in (*self.modifiers, *self.slots, self.guard) if part
+        ):
+            return self
+        fixed, modifiers, slots = self.fixed, [], []
+        for modifier in self.modifiers:
+            if arch in modifier.available:
+                modifiers.append(modifier)
+            else:
+                modifiers.append(always(modifier.elsewhere, modifier.name, modifier.implied))
+                fixed |= modifier.bits_of(modifier.elsewhere)
+        for slot in self.slots:
+            if arch in slot.available:
+                slots.append(slot)
+            else:
+                fixed |= slot.encode(slot.default, ())
+        guard = self.guard if self.guard and arch in self.guard.available else None
+        return replace(
+            self, slots=tuple(slots), modifiers=tuple(modifiers), fixed=fixed, guard=guard
+        )
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
@@ -115,11 +129,12 @@ class Form:
 
     @cached_property
     def a_and_b(self) -> tuple[int, ...]:
+        """The positions of the slots A and B."""
         return tuple(at for at, slot in enumerate(self.slots) if slot.name in ("a", "b"))
 
     @cached_property
-    def choosy(self) -> tuple[int, ...]:
-        """The slots that take only some operands of their type."""
+    def discriminating_slots(self) -> tuple[int, ...]:
+        """The positions of the slots that take only some operands of their type."""
         return tuple(
             at for at, slot in enumerate(self.slots) if isinstance(slot, AddressSlot | ConstantSlot)
         )
@@ -138,23 +153,36 @@ class Form:
 
     @cached_property
     def hint_needs_yield(self) -> bool:
-        """Measured: nvdisasm rejects these with the hint unless they yield."""
-        return self.unit in _HINTS_ONLY_WITH_YIELD or self.mnemonic in ("NOP", "DEPBAR", "ERRBAR")
+        """Measured: whether nvdisasm rejects it with the hint H, unless it yields too."""
+        return self.hints_only_with_yield or self.unit in _HINTS_ONLY_WITH_YIELD
 
     @cached_property
     def spellings(self) -> dict[Modifiers, int]:
         """Each legal run of suffixes, with the bits that it sets."""
-        return dict(self._spell())
+        return {
+            suffixes: sum(map(Modifier.bits_of, self.modifiers, picks))
+            for suffixes, picks in self._combinations()
+        }
+
+    @cached_property
+    def choices(self) -> dict[Modifiers, dict[str, str]]:
+        """For each legal run of suffixes, what it chooses for each modifier, by name."""
+        return {
+            suffixes: {
+                modifier.name: pick or modifier.implied
+                for modifier, pick in zip(self.modifiers, picks, strict=True)
+            }
+            for suffixes, picks in self._combinations()
+        }
 
     @cached_property
     def spelled_by(self) -> dict[int, Modifiers]:
         return {word: modifiers for modifiers, word in self.spellings.items()}
 
-    def _spell(self) -> Iterator[tuple[Modifiers, int]]:
-        for picks in product(*(modifier.choices.items() for modifier in self.modifiers)):
-            suffixes = tuple(part for spelling, _ in picks for part in spelling.split(".") if part)
-            values = zip(self.modifiers, picks, strict=True)
-            yield suffixes, sum(m.field.put(value) for m, (_, value) in values if m.field)
+    def _combinations(self) -> Iterator[tuple[Modifiers, tuple[str, ...]]]:
+        """Each way to pick one spelling for every modifier, after the suffixes that it makes."""
+        for picks in product(*(modifier.choices for modifier in self.modifiers)):
+            yield tuple(part for pick in picks for part in pick.split(".") if part), picks
 
     def __repr__(self) -> str:
         return (

@@ -2,27 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from encoder.arch import SM86, Arch
+from encoder.arch.limits import RESERVED_REGISTERS
 from encoder.bits import WORD_BYTES
 from encoder.errors import EncodingError
 from encoder.instruction import Instruction, decode
 from encoder.operands import Label, Relative
-
-RESERVED_REGISTERS = 2
-"""Measured: ptxas always declares two registers beyond the highest that a kernel names."""
-
-
-@dataclass(frozen=True)
-class EncodingTelemetry:
-    """What the encoder wrote. `bits` adds up the widths of the fields, not the fixed bits."""
-
-    instructions: int
-    bytes: int
-    fields: int
-    bits: int
-    highest_bit: int
+from encoder.telemetry import EncodingTelemetry
 
 
 def encoding_telemetry(program: Sequence[Instruction]) -> EncodingTelemetry:

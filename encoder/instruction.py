@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
-from difflib import get_close_matches
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from encoder.arch import PORTABLE, SM86, Arch
@@ -23,11 +21,11 @@ from encoder.errors import EncodingError
 from encoder.form import GUARD, OPCODE, Form
 from encoder.operands import PT, Operand, P, Register
 from encoder.slots import AnySlot, Modifiers
-from encoder.table import forms
-from encoder.table.uncovered import FEATURES, UNCOVERED
+from encoder.table import uncovered
+from encoder.table.lookup import forms_by_opcode, match_form
+from encoder.traits import Traits
 
 _UNGUARDED = GUARD.encode(PT, ())
-_ALIASES = ("MOV", "IADD", "SHL")
 
 
 class Instruction(NamedTuple):
@@ -47,6 +45,22 @@ class Instruction(NamedTuple):
     def opcode(self) -> str:
         """The mnemonic with its modifiers, such as `LDG.E.128`."""
         return ".".join((self.form.mnemonic, *self.modifiers))
+
+    @property
+    def traits(self) -> Traits:
+        return self.form.traits
+
+    def has(self, suffix: str) -> bool:
+        """Whether it carries a suffix, such as `FTZ`."""
+        return suffix in self.modifiers
+
+    def modifier(self, name: str, default: str | None = None) -> str:
+        """What it chooses for the modifier of that name, such as `GE` for `comparison`.
+
+        Without a `default`, its form must have that modifier.
+        """
+        choices = self.form.choices[self.modifiers]
+        return choices[name] if default is None else choices.get(name, default)
 
     def filled(self) -> Iterator[tuple[AnySlot, Operand]]:
         return zip(self.form.slots, self.operands, strict=True)
@@ -167,70 +181,6 @@ def instruction(opcode: str, *operands: Operand, arch: Arch = SM86) -> Instructi
     return Instruction(*match_form(opcode, operands, arch))
 
 
-def match_form(
-    opcode: str, operands: tuple[Operand, ...], arch: Arch
-) -> tuple[Form, Modifiers, tuple[Operand, ...]]:
-    """The form that takes these operands, which come back with the optional ones filled in."""
-    modifiers, matches = _select_forms(opcode, tuple(map(type, operands)), arch)
-    for form, omitted in matches:
-        filled = operands
-        for at in omitted:
-            filled = (*filled[:at], form.slots[at].default, *filled[at:])
-        if len(matches) == 1 or all(form.slots[at].fits(filled[at]) for at in form.choosy):
-            break
-    return form, modifiers, filled
-
-
-@lru_cache(maxsize=1 << 13)
-def _select_forms(
-    opcode: str, types: tuple[type, ...], arch: Arch
-) -> tuple[Modifiers, list[tuple[Form, tuple[int, ...]]]]:
-    """The forms that take operands of these types, with the optional slots that they leave out."""
-    mnemonic, *suffixes = opcode.upper().replace("F16X2", "F16x2").split(".")
-    known = _forms_by("mnemonic", arch)
-    family = known.get(mnemonic)
-    if not family:
-        if arch.complete and mnemonic in UNCOVERED.values():
-            raise EncodingError(f"{mnemonic} is not in the {arch} table of forms")
-        raise EncodingError(f"unknown {arch} instruction {mnemonic}{_suggest(mnemonic, [*known])}")
-    aliased = bool(suffixes) and suffixes[0] in _ALIASES
-    modifiers = tuple(suffixes[aliased:])
-    spelled = [
-        form for form in family if modifiers in form.spellings and (form.alias or not aliased)
-    ]
-    if not spelled:
-        opcodes = [".".join((mnemonic, *each)) for form in family for each in form.spellings]
-        hint = _suggest(opcode.upper(), opcodes, cutoff=0)
-        raise EncodingError(f"{opcode} has modifiers that are unknown or out of order{hint}")
-    matches = []
-    for form in spelled:
-        optional = [at for at, slot in enumerate(form.slots) if slot.optional]
-        missing = len(form.slots) - len(types)
-        if 0 <= missing <= len(optional):
-            omitted = tuple(optional[len(optional) - missing :])
-            given = [slot for at, slot in enumerate(form.slots) if at not in omitted]
-            if all(kind in slot.accepts for kind, slot in zip(types, given, strict=True)):
-                matches.append((form, omitted))
-    if matches:
-        return modifiers, matches
-    shapes = [", ".join(s.pattern for s in form.slots if not s.optional) for form in spelled]
-    raise EncodingError(f"wrong operands: {opcode} takes {' or '.join(f'({s})' for s in shapes)}")
-
-
-def _suggest(word: str, known: list[str], cutoff: float = 0.6) -> str:
-    transposed = [other for other in known if sorted(other) == sorted(word)]
-    close = transposed or get_close_matches(word, known, n=1, cutoff=cutoff)
-    return f"; did you mean {close[0]}?" if close else ""
-
-
-@cache
-def _forms_by(attribute: str, arch: Arch) -> dict[Any, list[Form]]:
-    index = defaultdict(list)
-    for form in forms(arch):
-        index[getattr(form, attribute)].append(form)
-    return dict(index)
-
-
 def decode(word: int, arch: Arch = SM86) -> Instruction:
     """The instruction that encodes to exactly this word. Its control is read but not judged."""
     try:
@@ -244,13 +194,14 @@ def decode(word: int, arch: Arch = SM86) -> Instruction:
 
 
 def _likely_source(opcode: int, arch: Arch) -> str:
-    known = [form.mnemonic for form in _forms_by("opcode", arch).get(opcode, ())]
-    feature = FEATURES.get(known[0] if known else UNCOVERED.get(opcode, ""))
-    return f"; in CUDA, that is usually {feature}" if feature and arch.complete else ""
+    known = forms_by_opcode(arch).get(opcode)
+    mnemonic = known[0].mnemonic if known else uncovered.mnemonic_of(opcode, arch)
+    feature = mnemonic and uncovered.likely_feature(mnemonic, arch)
+    return f"; in CUDA, that is usually {feature}" if feature else ""
 
 
 def as_portable(each: Instruction) -> Instruction:
-    """An SM86 instruction as one of the forms that every architecture has, if it is one."""
+    """The same SM86 instruction in its portable form. Raises EncodingError if it has none."""
     try:
         return _decode_operation(each.encode_operation(), PORTABLE).scheduled(each.control)
     except EncodingError:
@@ -260,12 +211,11 @@ def as_portable(each: Instruction) -> Instruction:
 @lru_cache(maxsize=1 << 15)
 def _decode_operation(word: int, arch: Arch) -> Instruction:
     opcode = OPCODE.get(word)
-    candidates = _forms_by("opcode", arch).get(opcode)
+    candidates = forms_by_opcode(arch).get(opcode)
     if not candidates:
-        name = f"{UNCOVERED[opcode]}, " if arch.complete and opcode in UNCOVERED else ""
-        raise EncodingError(
-            f"{name}opcode {opcode:#05x}{',' * bool(name)} is not in the {arch} table of forms"
-        )
+        mnemonic = uncovered.mnemonic_of(opcode, arch)
+        what = f"{mnemonic}, opcode {opcode:#05x}," if mnemonic else f"opcode {opcode:#05x}"
+        raise EncodingError(f"{what} is not in the {arch} table of forms")
     strays = []
     for form in candidates:
         stray = (word & ~form.field_mask) ^ form.fixed

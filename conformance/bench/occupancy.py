@@ -1,30 +1,20 @@
 """How many warps of a kernel one multiprocessor can hold."""
 
 import math
-from typing import NamedTuple
 
+from encoder.arch import get_arch
+from encoder.arch.limits import WARP
 from reference_kernels import Kernel
 
-
-class _Limits(NamedTuple):
-    warps: int
-    blocks: int
-    shared_bytes: int
-
-
 # Published in the CUDA programming guide.
-_LIMITS = {
-    "sm_86": _Limits(48, 16, 100 * 1024),
-    "sm_90": _Limits(64, 32, 228 * 1024),
-    "sm_121": _Limits(48, 24, 100 * 1024),
-}
 _PARTITIONS, _REGISTERS_PER_PARTITION, _SHARED_BYTES_RESERVED = 4, 16384, 1024
 
 
 def resident_warps(kernel: Kernel) -> int:
-    """For a lowered kernel, whose register count is what the hardware allocates."""
-    limits, warps = _LIMITS[kernel.arch], -(-math.prod(kernel.block) // 32)
-    by_registers = _PARTITIONS * (_REGISTERS_PER_PARTITION // (32 * kernel.registers))
+    """The warps that fit at once. The kernel must be lowered, so that its registers are rounded."""
+    limits, warps = get_arch(kernel.arch).limits, -(-math.prod(kernel.block) // WARP)
+    by_registers = _PARTITIONS * (_REGISTERS_PER_PARTITION // (WARP * kernel.registers))
+    by_warps = min(limits.resident_warps, by_registers) // warps
     shared_bytes = kernel.shared_bytes + kernel.dynamic_shared_bytes
-    by_shared = limits.shared_bytes // (shared_bytes + _SHARED_BYTES_RESERVED)
-    return warps * min(limits.blocks, min(limits.warps, by_registers) // warps, by_shared)
+    by_shared = limits.resident_shared_bytes // (shared_bytes + _SHARED_BYTES_RESERVED)
+    return warps * min(limits.resident_blocks, by_warps, by_shared)

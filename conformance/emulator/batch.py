@@ -13,9 +13,9 @@ from conformance.emulator.memory import Access, LocalMemory, SharedMemory
 from conformance.emulator.monitor import Monitor
 from conformance.emulator.ordering import Fences
 from conformance.emulator.races import Shadow
-from conformance.emulator.tensor_core import TensorCore
 from conformance.emulator.values import GARBAGE, WARP, Array, Origins, Value, ballot
 from conformance.fault import Coordinates, KernelFault
+from encoder.arch import TensorCore
 from encoder.hazards.flow import reachable, successors_of
 from encoder.operands import Constant, is_predicate
 from encoder.text.program import format_at

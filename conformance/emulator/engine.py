@@ -12,13 +12,13 @@ from conformance.emulator.launch_memory import LaunchMemory
 from conformance.emulator.memory import Access, Reach, SharedMemory
 from conformance.emulator.semantics import SEMANTICS
 from conformance.emulator.semantics.registry import Meaning
-from conformance.emulator.tensor_core import TENSOR_CORES
 from conformance.emulator.threads import Threads
 from conformance.emulator.trace import Trace
 from conformance.emulator.traffic import Note, bank_conflicts, sectors
 from conformance.emulator.values import Origins
 from conformance.fault import KernelFault
 from encoder import EncodingError
+from encoder.arch import TENSOR_CORES
 from encoder.errors import BadInput
 from encoder.image import words
 from encoder.text.unknown import explained, opcodes_of

@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.emulator.memory import STACK_TOP, GlobalBuffer
 from conformance.emulator.values import Array, Mask
-from encoder.arch import SM86, get_arch
+from encoder.arch import get_arch
 from encoder.bits import WORD_BYTES
 from encoder.errors import BadInput
 from reference_kernels import Kernel
@@ -22,8 +22,6 @@ BANK_WORDS = 2**14
 
 _BEFORE_CARRY = 2**32 - 256
 """A buffer starts just short of a multiple of 2^32, where an address that drops its carry fails."""
-# Measured on SM86: where compiled code looks for these in bank 0.
-_SHARED_WINDOW_AT, _LOCAL_WINDOW_AT, _DYNAMIC_SHARED_AT = 0x18, 0x20, 0x2C
 
 
 class Bank(NamedTuple):
@@ -69,10 +67,13 @@ class LaunchMemory:
         self._set(arch.grid_dim_offset, np.array(kernel.grid, np.uint32))
         self._set(arch.stack_offset, np.uint32(STACK_TOP))
         self._set(arch.descriptor_offset, np.uint64(0))  # Opaque; it need only be defined.
-        if arch is SM86:
-            self._set(_SHARED_WINDOW_AT, np.uint64(SHARED_REGION << REGION_BITS))
-            self._set(_LOCAL_WINDOW_AT, np.uint64(LOCAL_REGION << REGION_BITS))
-            self._set(_DYNAMIC_SHARED_AT, np.uint32(kernel.dynamic_shared_bytes))
+        for offset, value in (
+            (arch.shared_window_offset, np.uint64(SHARED_REGION << REGION_BITS)),
+            (arch.local_window_offset, np.uint64(LOCAL_REGION << REGION_BITS)),
+            (arch.dynamic_shared_offset, np.uint32(kernel.dynamic_shared_bytes)),
+        ):
+            if offset is not None:
+                self._set(offset, value)
 
     def _place(self, name: str, array: Array, writable: bool) -> np.uint64:
         """An array that is passed twice gets one address, so that races through both are seen."""

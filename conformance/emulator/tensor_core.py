@@ -2,30 +2,15 @@
 
 A tensor core does not add like a chain of IEEE additions. It takes a block of exact products and
 the accumulator, cuts each toward zero at a fixed distance below the largest exponent, adds them
-exactly, and cuts the sum toward zero. The parameters are published by Khattak and Mikaitis,
-"Accurate Models of NVIDIA Tensor Cores" (doi:10.1145/3830409), who measured them.
+exactly, and cuts the sum toward zero. `Arch.tensor_core` has the parameters.
 """
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from conformance.emulator.values import Array
-
-
-class TensorCore(NamedTuple):
-    block: int
-    fraction_bits: int
-    lowest_exponent: int
-
-
-_AMPERE, _HOPPER = TensorCore(8, 24, -132), TensorCore(16, 25, -133)
-TENSOR_CORES = {
-    **dict.fromkeys(("sm_80", "sm_86", "sm_89"), _AMPERE),
-    **dict.fromkeys(("sm_90", "sm_100", "sm_120"), _HOPPER),
-    "sm_121": _HOPPER,  # Assumed from SM120.
-}
+from encoder.arch import TensorCore
 
 _NO_EXPONENT = -1000
 _BELOW_BINARY32 = np.int64(2**29 - 1)

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from encoder.arch.limits import WARP as WARP
+
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 Doubt = NDArray[np.int32] | None
 """Per thread: 0 for a defined value, else the number of its origin. None when all are defined."""
 
-WARP = 32
 GARBAGE = 0xFFFFFFFF
 """The bits of an undefined word. As any float they are NaN, so they spoil what they reach."""
 

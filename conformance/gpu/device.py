@@ -16,6 +16,7 @@ from conformance.gpu.errors import DriverError, GpuUnavailable
 from conformance.gpu.launching import Contents, Request, launch_once
 from conformance.gpu.telemetry import Sensors
 from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
+from encoder.arch import NATIVE_ARCHS
 from encoder.cubin import original_cubin, write_cubin
 from encoder.errors import BadInput
 from encoder.lowering import Choices, lower
@@ -27,7 +28,6 @@ Route = Literal["native", "ptx"]
 ROUTES: dict[str, Route] = {"gpu": "native", "gpu-ptx": "ptx"}
 DEADLINE_SECONDS = 30
 
-_RUNS = {"sm_86": "sm_86", "sm_89": "sm_86", "sm_90": "sm_90", "sm_121": "sm_121"}
 _FAULTS = {
     "CUDA_ERROR_ILLEGAL_ADDRESS": "out-of-bounds",
     "CUDA_ERROR_MISALIGNED_ADDRESS": "misaligned",
@@ -66,12 +66,12 @@ class Gpu:
     @property
     def native_arch(self) -> str:
         """The architecture whose bytes this GPU runs."""
-        if self.identity.arch not in _RUNS:
+        if self.identity.arch not in NATIVE_ARCHS:
             raise GpuUnavailable(
                 f"{self.identity.name} is {self.identity.arch}, and native code exists for "
-                f"{', '.join(_RUNS)} only; the device gpu-ptx runs the same program as PTX"
+                f"{', '.join(NATIVE_ARCHS)} only; the device gpu-ptx runs the same program as PTX"
             )
-        return _RUNS[self.identity.arch]
+        return NATIVE_ARCHS[self.identity.arch].name
 
     def close(self) -> None:
         self._worker.stop()

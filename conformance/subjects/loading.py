@@ -20,11 +20,18 @@ from conformance.subjects.compiling import (
 from conformance.subjects.files import as_text, is_elf, is_text, read_file, reading
 from encoder import Binary, EncodingError, Parameter, assemble
 from encoder.arch import SM86
+from encoder.arch.limits import (
+    BLOCK_REGISTERS,
+    MAX_PARAMETER_BYTES,
+    MAX_REGISTERS,
+    MAX_STATIC_SHARED_BYTES,
+    REGISTER_GRANULE,
+    WARP,
+)
 from encoder.binary import SourceLine
 from encoder.cubin import read_cubin, with_constants
 from encoder.cubin.elf import aligned
 from encoder.cubin.names import source_name
-from encoder.cubin.target import MAX_PARAMETER_BYTES, MAX_REGISTERS, MAX_STATIC_SHARED_BYTES
 from encoder.errors import BadInput
 from encoder.image import decode_program, registers_needed
 from encoder.text.listing import Listing
@@ -37,8 +44,6 @@ Code = bytes | str | PathLike[str]
 """A file's contents, its path, or SASS text. A string is text if it has a line break."""
 Sizes = int | Sequence[int]
 
-_BLOCK_REGISTERS, _REGISTER_GRANULE, _WARP = 2**16, 8, 32
-"""Published, all three."""
 _NO_FLAGS = Flags()
 
 
@@ -214,9 +219,9 @@ def _require_room(kernel: Kernel) -> None:
             f"{source_name(kernel.name)} is compiled for at most {kernel.max_threads} threads "
             f"a block (__launch_bounds__), and got {threads}"
         )
-    needed = aligned(threads, _WARP) * aligned(kernel.registers, _REGISTER_GRANULE)
-    if needed > _BLOCK_REGISTERS:
+    needed = aligned(threads, WARP) * aligned(kernel.registers, REGISTER_GRANULE)
+    if needed > BLOCK_REGISTERS:
         raise BadInput(
             f"{threads} threads of {kernel.registers} registers take {needed} registers, "
-            f"and a block has {_BLOCK_REGISTERS}"
+            f"and a block has {BLOCK_REGISTERS}"
         )

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from encoder.arch import Arch
+from encoder.arch.limits import MAX_BANK_BYTES
 from encoder.binary import MAX_FILE_BYTES, ConstantBank, Variable
 from encoder.bits import WORD_BYTES
 from encoder.cubin import elf
 from encoder.cubin.names import choose
-from encoder.cubin.target import MAX_BANK_BYTES
 from encoder.errors import EncodingError
 from encoder.image import words
 from encoder.instruction import decode

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Iterator, Sequence
 
 from encoder.arch import Arch, get_arch
+from encoder.arch.limits import MAX_REGISTERS
 from encoder.binary import Binary
 from encoder.cubin import elf
 from encoder.cubin.attributes import (
@@ -23,7 +24,7 @@ from encoder.cubin.attributes import (
 )
 from encoder.cubin.code import TEXT_ALIGNMENT, CodeFacts
 from encoder.cubin.elf import Section, Segment, Symbol
-from encoder.cubin.target import MAX_REGISTERS, header_flags
+from encoder.cubin.target import header_flags
 
 _CUDA_VERSION = 130
 _TOOL_NOTE, _CUDA_NOTE = ".note.nv.tkinfo", ".note.nv.cuinfo"
@@ -33,7 +34,6 @@ _EMPTY_CALLGRAPH = struct.pack("<8i", 0, -1, 0, -2, 0, -3, 0, -4)
 _RELOCATION_ACTIONS = bytes.fromhex("7300000000000000 0000001125000536")
 _IN_PARAMETER_BANK = 0x1F000
 _GENERIC_POINTER = 0x500
-"""From PTX's `.ptr`, which nvcc puts on pointer parameters from SM100 on."""
 _WHOLE_WARP = 0xFFFFFFFF
 _SHARED_ALIGNMENT = 16
 _READ, _READ_EXECUTE, _READ_WRITE = 4, 5, 6
@@ -65,16 +65,12 @@ def _section_order(binary: Binary, arch: Arch, has_shared: bool) -> list[str]:
     first = ["", ".shstrtab", ".strtab", ".symtab", ".debug_frame", _TOOL_NOTE, _CUDA_NOTE]
     info, text, constants = f".nv.info.{name}", f".text.{name}", f".nv.constant0.{name}"
     shared = [f".nv.shared.{name}"] if has_shared else []
-    if arch.sm < 90:
+    if not arch.cubin.hopper_layout:
         relocations = [".nv.rel.action", ".rel.debug_frame"]
         return [*first, ".nv.info", info, ".nv.callgraph", *relocations, constants, text, *shared]
     relocations = [*([f".rela{text}"] if shared else []), ".rela.debug_frame"]
     loaded = [text, *shared, _RESERVED, constants]
     return [*first, ".nv.info", ".nv.compat", info, ".nv.callgraph", *relocations, *loaded]
-
-
-def _reserved_section_bytes(arch: Arch) -> int:
-    return 0 if arch.sm < 100 else 0x40
 
 
 def _symbols(binary: Binary, arch: Arch, index: dict[str, int], size: int) -> Iterator[Symbol]:
@@ -87,15 +83,15 @@ def _symbols(binary: Binary, arch: Arch, index: dict[str, int], size: int) -> It
     yield from of_sections(_TOOL_NOTE, _CUDA_NOTE, text)
     if binary.shared_bytes:
         yield from of_sections(f".nv.shared.{binary.name}")
-    if arch.sm < 90:
+    if not arch.cubin.hopper_layout:
         yield from of_sections(constants, ".debug_frame", ".nv.callgraph", ".nv.rel.action")
         yield kernel
         return
-    reserved = _reserved_section_bytes(arch)
+    reserved = arch.cubin.reserved_section_bytes
     yield Symbol(".nv.reservedSmem.offset0", elf.WEAK_OBJECT, value=reserved, size=4)
     yield Symbol("__nv_reservedSMEM_offset_0_alias", elf.WEAK, 0xA0, index[_RESERVED], reserved)
     has_shared = f".nv.shared.{binary.name}" in index
-    if has_shared and arch.sm < 100:
+    if has_shared and not arch.cubin.names_reserved_cap:
         yield Symbol("", other=1)  # What ptxas leaves in the place of the next one.
     elif has_shared:
         cap = arch.reserved_shared_bytes
@@ -108,7 +104,7 @@ def _symbols(binary: Binary, arch: Arch, index: dict[str, int], size: int) -> It
 def _symbol_sections(arch: Arch, index: dict[str, int], symbols: list[Symbol]) -> Iterator[Section]:
     names, starts = elf.string_table([symbol.name for symbol in symbols])
     table = b"".join(elf.SYMBOL.pack(starts[symbol.name], *symbol[1:]) for symbol in symbols)
-    past_last_local = len(symbols) - (arch.sm < 90)
+    past_last_local = len(symbols) if arch.cubin.hopper_layout else len(symbols) - 1
     yield Section(".strtab", elf.STRTAB, names, alignment=1)
     yield Section(
         ".symtab", elf.SYMTAB, table, 0, index[".strtab"], past_last_local, 8, elf.SYMBOL.size
@@ -128,7 +124,7 @@ def _tool_note(arch: Arch) -> bytes:
 
 
 def _file_sections(arch: Arch, index: dict[str, int]) -> Iterator[Section]:
-    """Those of any architecture. The order picks among them."""
+    """The sections that belong to no kernel. `_section_order` picks an architecture's own."""
     symbols, frames, compat = index[".symtab"], index[".debug_frame"], index.get(".nv.compat", 0)
     yield Section(".debug_frame", elf.PROGBITS, alignment=1)
     yield Section(".rel.debug_frame", elf.REL, b"", elf.INFO_LINK, symbols, frames, 8, 16)
@@ -140,7 +136,7 @@ def _file_sections(arch: Arch, index: dict[str, int]) -> Iterator[Section]:
     yield Section(".nv.compat", elf.CUDA_COMPAT, _COMPAT)
     yield Section(".nv.callgraph", elf.CUDA_CALLGRAPH, _EMPTY_CALLGRAPH, 0, symbols, entry_bytes=8)
     yield Section(".nv.rel.action", elf.CUDA_ACTIONS, _RELOCATION_ACTIONS, 0, 0, 0, 8, 8)
-    flags, size = elf.WRITE | elf.ALLOC, _reserved_section_bytes(arch)
+    flags, size = elf.WRITE | elf.ALLOC, arch.cubin.reserved_section_bytes
     yield Section(_RESERVED, elf.NOBITS, flags=flags, alignment=1, unstored=size)
 
 
@@ -169,7 +165,7 @@ def _kernel_sections(
     attributes = b"".join(_attributes(binary, arch, facts, bank))
     yield Section(f".nv.info.{name}", elf.CUDA_INFO, attributes, elf.INFO_LINK, table, owner)
 
-    info = kernel | (binary.registers << 24 if arch.sm < 90 else 0)
+    info = kernel if arch.cubin.hopper_layout else kernel | binary.registers << 24
     flags = elf.ALLOC | elf.EXECUTE
     yield Section(f".text.{name}", elf.PROGBITS, text, flags, table, info, TEXT_ALIGNMENT)
     yield Section(f".rela.text.{name}", elf.RELA, b"", elf.INFO_LINK, table, owner, 8, 24)
@@ -189,7 +185,7 @@ def _kernel_sections(
 def _parameter_attributes(binary: Binary, arch: Arch) -> Iterator[bytes]:
     for ordinal, parameter in reversed(list(enumerate(binary.parameters))):
         word = parameter.size << PARAMETER_SIZE_SHIFT | _IN_PARAMETER_BANK
-        if parameter.pointer and arch.sm >= 100:
+        if parameter.pointer and arch.cubin.marks_pointers:
             word |= _GENERIC_POINTER
         yield sized(Attribute.PARAMETER, PARAMETER_RECORD.pack(0, ordinal, parameter.offset, word))
 
@@ -200,28 +196,29 @@ def _attributes(binary: Binary, arch: Arch, facts: CodeFacts, bank_symbol: int) 
     extent = [bank, half(Attribute.PARAMETER_BYTES, size)] if size else []
 
     yield listed(Attribute.API_VERSION, _CUDA_VERSION)
-    if arch.sm < 90:
+    if not arch.cubin.hopper_layout:
         yield empty(Attribute.WORKAROUND_2861232)
         yield from extent
     yield from _parameter_attributes(binary, arch)
-    if arch.sm >= 90:
+    if arch.cubin.hopper_layout:
         yield half(Attribute.SPARSE_MMA_MASK, 0)
     yield half(Attribute.MAXIMUM_REGISTERS, MAX_REGISTERS)
     if facts.barriers:
         yield byte(Attribute.BARRIER_COUNT, facts.barriers)
-    yield half(Attribute.UNKNOWN_5F, 0 if arch.sm < 90 else 0x101)
+    yield half(Attribute.UNKNOWN_5F, arch.cubin.attribute_5f)
     if facts.shuffles:
         yield listed(Attribute.WARP_SYNCHRONOUS_MASKS, *[_WHOLE_WARP] * len(facts.shuffles))
         yield listed(Attribute.WARP_SYNCHRONOUS_OFFSETS, *facts.shuffles)
-    if arch.sm >= 100:
+    if arch.cubin.has_vrc_count:
         yield byte(Attribute.VRC_CTA_INIT_COUNT, 0)
     yield listed(Attribute.EXIT_OFFSETS, *facts.exits)
     # ptxas leaves this out where it has proved every branch uniform. We prove nothing.
     if facts.may_diverge:
         yield listed(Attribute.RECONVERGENCE_STACK_SIZE, 0)
-    if arch.sm >= 90:
+    if arch.cubin.hopper_layout:
         yield from reversed(extent)
-        yield listed(Attribute.WORKAROUNDS, 8 if arch.sm < 100 else 0)
+    if arch.cubin.workarounds is not None:
+        yield listed(Attribute.WORKAROUNDS, arch.cubin.workarounds)
 
 
 def _segments(arch: Arch, placed: Sequence[Section]) -> list[Segment]:
@@ -235,7 +232,7 @@ def _segments(arch: Arch, placed: Sequence[Section]) -> list[Segment]:
         return [Segment(elf.LOAD, flags, start, 0, 0, stored, memory)]
 
     shared = load(_READ_WRITE, ".nv.shared.")
-    if arch.sm < 90:
+    if not arch.cubin.hopper_layout:
         flags, loads = _READ_EXECUTE, [*load(_READ_EXECUTE, ".nv.constant0.", ".text."), *shared]
     else:
         flags = _READ
@@ -243,4 +240,4 @@ def _segments(arch: Arch, placed: Sequence[Section]) -> list[Segment]:
     size = elf.SEGMENT.size * (len(loads) + 2)
     table = Segment(elf.PHDR, flags, elf.table_offsets(placed)[1], 0, 0, size, size)
     own = table._replace(type=elf.LOAD)
-    return [table, *loads, own] if arch.sm < 90 else [table, own, *loads]
+    return [table, own, *loads] if arch.cubin.hopper_layout else [table, *loads, own]

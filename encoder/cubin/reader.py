@@ -4,6 +4,12 @@ import math
 from dataclasses import dataclass, fields, replace
 
 from encoder.arch import Arch
+from encoder.arch.limits import (
+    MAX_BANK_BYTES,
+    MAX_LOCAL_BYTES,
+    MAX_REGISTERS,
+    MAX_STATIC_SHARED_BYTES,
+)
 from encoder.binary import Binary, JumpTable, Parameter
 from encoder.bits import WORD_BYTES
 from encoder.cubin import elf
@@ -19,15 +25,8 @@ from encoder.cubin.attributes import (
 from encoder.cubin.data import read_data
 from encoder.cubin.lines import read_lines
 from encoder.cubin.names import choose
-from encoder.cubin.target import (
-    MAX_BANK_BYTES,
-    MAX_LOCAL_BYTES,
-    MAX_REGISTERS,
-    MAX_STATIC_SHARED_BYTES,
-    arch_of,
-    loads_on,
-)
-from encoder.errors import EncodingError
+from encoder.cubin.target import arch_of, loads_on
+from encoder.errors import BadInput, EncodingError
 
 _UNKNOWN_STACK = 0xFFFFFFFF
 _DEFAULT_STACK_BYTES = 1024
@@ -36,8 +35,8 @@ _AS_WRITTEN = {"vprintf": "printf", "__assertfail": "assert"}
 
 
 @dataclass(frozen=True)
-class Kernel:
-    """`symbol` is an index into the file's symbols."""
+class DeclaredKernel:
+    """What a cubin declares about one kernel. `symbol` is an index into the file's symbols."""
 
     name: str
     arch: Arch
@@ -78,13 +77,13 @@ def read_code(data: bytes, name: str | None = None) -> Binary:
     return _code(*_chosen(data, name))
 
 
-def _chosen(data: bytes, name: str | None) -> tuple[elf.Elf, Kernel]:
+def _chosen(data: bytes, name: str | None) -> tuple[elf.Elf, DeclaredKernel]:
     file = elf.parse(data)
     symbols = kernel_symbols(file)
     return file, read_kernel(file, symbols[choose(symbols, name, "kernel")])
 
 
-def _code(file: elf.Elf, kernel: Kernel) -> Binary:
+def _code(file: elf.Elf, kernel: DeclaredKernel) -> Binary:
     jump_tables, source_lines = _jump_tables(kernel), read_lines(file, kernel.text.name)
     try:
         return Binary(
@@ -99,7 +98,7 @@ def _code(file: elf.Elf, kernel: Kernel) -> Binary:
             source_lines=source_lines,
             compiled_for=None if file.header.sm == kernel.arch.sm else f"sm_{file.header.sm}",
         )
-    except ValueError as error:
+    except BadInput as error:
         raise EncodingError(f"kernel {kernel.name} cannot be a Binary: {error}") from None
 
 
@@ -135,7 +134,7 @@ def kernel_symbols(file: elf.Elf) -> dict[str, int]:
     return symbols
 
 
-def read_kernel(file: elf.Elf, symbol: int) -> Kernel:
+def read_kernel(file: elf.Elf, symbol: int) -> DeclaredKernel:
     arch, name = arch_of(file.header.sm), file.symbols[symbol].name
     text = file.section(f".text.{name}")
     if text.unstored:
@@ -147,7 +146,7 @@ def read_kernel(file: elf.Elf, symbol: int) -> Kernel:
     parameters, base = _parameters(attributes), bank[1] if bank else arch.parameter_base
     if any(not 0 < each.size <= MAX_BANK_BYTES - base - each.offset for each in parameters):
         raise EncodingError(f"a parameter of {name} is empty, or lies beyond its constant bank")
-    return Kernel(
+    return DeclaredKernel(
         name=name,
         arch=arch,
         symbol=symbol,
@@ -207,7 +206,7 @@ def _shared_bytes(section: elf.Section | None, arch: Arch) -> int:
     return size
 
 
-def _require_final_code(file: elf.Elf, kernel: Kernel) -> None:
+def _require_final_code(file: elf.Elf, kernel: DeclaredKernel) -> None:
     """Refuses code that is whole only once the driver has linked it."""
     calls = [
         each.symbol
@@ -233,7 +232,7 @@ def _require_final_code(file: elf.Elf, kernel: Kernel) -> None:
         )
 
 
-def _local_bytes(file: elf.Elf, kernel: Kernel) -> int:
+def _local_bytes(file: elf.Elf, kernel: DeclaredKernel) -> int:
     records = parse_records(file.section(".nv.info"))
 
     def sizes(attribute: Attribute) -> dict[int, int]:
@@ -253,7 +252,7 @@ def _local_bytes(file: elf.Elf, kernel: Kernel) -> int:
     return stack
 
 
-def _jump_tables(kernel: Kernel) -> tuple[JumpTable, ...]:
+def _jump_tables(kernel: DeclaredKernel) -> tuple[JumpTable, ...]:
     """Each record is a branch's offset, a zero, a count, and that many offsets."""
     numbers = kernel.attributes.numbers(Attribute.INDIRECT_BRANCH_TARGETS)
     tables, at = [], 0

@@ -1,32 +1,23 @@
-"""What a cubin's header says about its architecture, and the limits of a launch."""
+"""The architecture in a cubin's header, and the GPUs that load it."""
 
-from encoder.arch import ARCHS, READ_AS, Arch
+from encoder.arch import ARCHS, CODE_ARCHS, Arch, launched_as
+from encoder.arch.limits import MAX_LOCAL_BYTES as MAX_LOCAL_BYTES
 from encoder.errors import EncodingError
 
-MAX_REGISTERS = 255
-"""Published."""
-MAX_STATIC_SHARED_BYTES = 48 * 1024
-"""Published. Measured: the reserved bytes of SM90 and SM121 come on top."""
-MAX_SHARED_BYTES = {"sm_86": 99 * 1024, "sm_90": 227 * 1024, "sm_121": 99 * 1024}
-"""Published: static and dynamic together, for a block whose kernel has opted in."""
-MAX_LOCAL_BYTES = 512 * 1024
-"""Published, for each thread."""
-MAX_BANK_BYTES = 64 * 1024
-"""Published."""
-MAX_PARAMETER_BYTES = 4352
-"""Measured: beyond this ptxas uses other attributes and, on SM86, another parameter base."""
+MAX_SHARED_BYTES = {name: arch.limits.block_shared_bytes for name, arch in ARCHS.items()}
 
 
 def header_flags(arch: Arch, cuinfo_index: int) -> int:
-    """Measured. The meaning of the low byte is unknown."""
-    return cuinfo_index << 24 | arch.sm << 8 | (4 if arch.sm < 100 else 2)
+    """The ELF header's flags, as measured on ptxas."""
+    return cuinfo_index << 24 | arch.sm << 8 | arch.cubin.header_flags
 
 
 def arch_of(sm: int) -> Arch:
-    name = f"sm_{READ_AS.get(sm, sm)}"
-    if name not in ARCHS:
+    """The architecture that a cubin with this number in its header is launched as."""
+    name = f"sm_{sm}"
+    if name not in CODE_ARCHS:
         raise EncodingError(f"this cubin is for {name}; compile it with -arch=sm_86")
-    return ARCHS[name]
+    return launched_as(CODE_ARCHS[name])
 
 
 def loads_on(cubin_sm: int, gpu_sm: int) -> bool:

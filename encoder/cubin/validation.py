@@ -4,16 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from encoder.arch import Arch
+from encoder.arch.limits import MAX_PARAMETER_BYTES, MAX_REGISTERS
 from encoder.cubin import elf
 from encoder.cubin.attributes import BANK_RECORD, Attribute
 from encoder.cubin.code import TEXT_ALIGNMENT, code_facts
-from encoder.cubin.reader import Kernel, kernel_symbols, read_kernel
-from encoder.cubin.target import (
-    MAX_PARAMETER_BYTES,
-    MAX_REGISTERS,
-    arch_of,
-    header_flags,
-)
+from encoder.cubin.reader import DeclaredKernel, kernel_symbols, read_kernel
+from encoder.cubin.target import arch_of, header_flags
 from encoder.errors import EncodingError
 from encoder.image import branch_target, decode_program, registers_needed
 from encoder.instruction import Instruction
@@ -50,7 +46,7 @@ def _check_file(file: elf.Elf, arch: Arch) -> None:
             f"the header's flags are {file.header.flags:#010x}; {arch} with this order of "
             f"sections needs {expected:#010x}"
         )
-    if arch.sm >= 90 and not file.find(".nv.compat"):
+    if arch.cubin.hopper_layout and not file.find(".nv.compat"):
         raise EncodingError(f"the cubin has no section .nv.compat, which {arch} requires")
     for section in file.sections:
         if section.offset % max(section.alignment, 1) and section.data:
@@ -67,7 +63,7 @@ def _loaded(file: elf.Elf, section: elf.Section) -> bool:
     )
 
 
-def _check_links(file: elf.Elf, kernel: Kernel) -> None:
+def _check_links(file: elf.Elf, kernel: DeclaredKernel) -> None:
     text, symbol = kernel.text, file.symbols[kernel.symbol]
     index = file.index(text.name)
     if (symbol.section, symbol.value, symbol.size) != (index, 0, text.size):
@@ -82,7 +78,7 @@ def _check_links(file: elf.Elf, kernel: Kernel) -> None:
             raise EncodingError(f"{section.name} belongs to section {section.info}, not {index}")
 
 
-def _check_parameters(file: elf.Elf, kernel: Kernel) -> None:
+def _check_parameters(file: elf.Elf, kernel: DeclaredKernel) -> None:
     for first, second in pairwise(kernel.parameters):
         if first.offset + first.size > second.offset:
             raise EncodingError(f"{second.name} does not come after {first.name}")
@@ -111,7 +107,7 @@ def _check_parameters(file: elf.Elf, kernel: Kernel) -> None:
         raise EncodingError(f"its parameters are in symbol {bank[0]}, not in {constants.name}")
 
 
-def _decoded(kernel: Kernel) -> list[Instruction]:
+def _decoded(kernel: DeclaredKernel) -> list[Instruction]:
     try:
         return decode_program(kernel.text.data, kernel.arch)
     except EncodingError as error:
@@ -119,17 +115,17 @@ def _decoded(kernel: Kernel) -> list[Instruction]:
         raise EncodingError(reason, index=error.index) from None
 
 
-def _check_registers(kernel: Kernel, program: Sequence[Instruction]) -> None:
+def _check_registers(kernel: DeclaredKernel, program: Sequence[Instruction]) -> None:
     declared, needed = kernel.registers, registers_needed(program)
     if declared > MAX_REGISTERS:
         raise EncodingError(f"it declares {declared} registers; the limit is {MAX_REGISTERS}")
     if declared < needed:
         raise EncodingError(f"it declares {declared} registers, but its code needs {needed}")
-    if kernel.arch.sm < 90 and (again := kernel.text.info >> 24) != declared:
+    if not kernel.arch.cubin.hopper_layout and (again := kernel.text.info >> 24) != declared:
         raise EncodingError(f"it has {declared} registers, but {kernel.text.name} declares {again}")
 
 
-def _check_control_flow(kernel: Kernel, program: Sequence[Instruction]) -> None:
+def _check_control_flow(kernel: DeclaredKernel, program: Sequence[Instruction]) -> None:
     facts = code_facts(program)
     if not facts.exits:
         raise EncodingError("its code has no EXIT")
@@ -159,7 +155,7 @@ def _constant_reads(program: Sequence[Instruction]) -> Iterator[tuple[int, Const
                 yield index, operand, 4 * slot.span(instruction.modifiers)
 
 
-def _check_constants(file: elf.Elf, kernel: Kernel, program: Sequence[Instruction]) -> None:
+def _check_constants(file: elf.Elf, kernel: DeclaredKernel, program: Sequence[Instruction]) -> None:
     base = kernel.parameter_base
     # By words, since a parameter of one or two bytes is read with the rest of its word.
     declared = {

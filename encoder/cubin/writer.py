@@ -3,11 +3,11 @@
 import re
 
 from encoder.arch import Arch, get_arch
+from encoder.arch.limits import MAX_PARAMETER_BYTES, MAX_STATIC_SHARED_BYTES
 from encoder.binary import Binary
 from encoder.cubin.code import code_facts, padded, unpadded
 from encoder.cubin.elf import aligned
 from encoder.cubin.layout import lay_out
-from encoder.cubin.target import MAX_PARAMETER_BYTES, MAX_STATIC_SHARED_BYTES
 from encoder.cubin.validation import validate_cubin
 from encoder.errors import EncodingError
 from encoder.image import branch_target, decode_program

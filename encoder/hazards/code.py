@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from encoder.arch import SM80, SM86, Arch, code_arch, launched_as
+from encoder.arch import SM86, Arch, code_arch, launched_as
 from encoder.binary import Binary
 from encoder.errors import BadInput, EncodingError
 from encoder.hazards.finding import Site
@@ -60,7 +60,7 @@ def read_any(image: bytes | Binary | str, arch: str | None, source: str | None) 
 
 def _of_text(text: str, arch: Arch, source: str | None) -> Code:
     listing = Listing(text, arch, source)
-    code = Code(SM80 if listing.target == SM80.sm else arch, None, source)
+    code = Code(listing.arch, None, source)
     statements = listing.statements
     code.lines = [each.line for each in statements]
     code.without_controls = {

@@ -5,10 +5,10 @@ second. Published figures are from Mesa's NAK compiler; measured ones are the sm
 13.0 was seen to leave. None has been confirmed on a GPU by this project.
 
 Where the two differ, the hazard check demands the smaller, and the scheduler, being `cautious`,
-keeps to the larger.
+keeps to the larger. The figures that differ between architectures are in `Arch.latencies`.
 """
 
-from encoder.arch import SM80, Arch, launched_as
+from encoder.arch import Arch
 from encoder.form import Unit
 from encoder.operands import is_predicate
 
@@ -70,11 +70,6 @@ _READ_AFTER_WRITE[Unit.EARLY_ALU] = _READ_AFTER_WRITE[Unit.ALU]
 _READ_AFTER_WRITE[Unit.HIGH] = _READ_AFTER_WRITE[Unit.WIDE]
 _WITHIN_A_UNIT = {Unit.HALF_FMA: 4, Unit.HALF_ALU: 4, Unit.UNIFORM_ALU: 4}  # published
 _WIDE_LOW_WORD =                  (  3,  2,  3,  4,  6,  7,  4,  5)   # published
-_AFTER_TENSOR = {
-    86:                           ( 24, 24, 24, 24, 24, 24, 22, 23),  # published and measured
-    90:                           ( 24, 24, 24, 24, 24, 24, 23, 23),  # measured
-    121:                          ( 28, 28, 28, 28, 28, 29, 28, 28),  # published and measured
-}
 
 # Write after write, all published. WIDE is a wide multiply's low word, and HIGH its high one.
 _WRITES_AS = {Unit.EARLY_ALU: Unit.ALU, Unit.HALF_ALU: Unit.HALF_FMA}
@@ -115,8 +110,8 @@ def cycles_of(stall: int) -> int:
 
 
 def is_scoreboarded(unit: Unit, arch: Arch) -> bool:
-    """Measured: FP64 has a fixed latency only on SM90, whose units are at full rate."""
-    return unit in _SCOREBOARDED and not (unit is Unit.FP64 and arch.sm == 90)
+    """Whether the unit's latency varies, so that its results need a scoreboard."""
+    return unit in _SCOREBOARDED and (arch.latencies.fp64_is_scoreboarded or unit is not Unit.FP64)
 
 
 def guard_after_write(producer: Unit) -> int:
@@ -126,7 +121,7 @@ def guard_after_write(producer: Unit) -> int:
 def read_after_write(
     producer: Unit, consumer: Unit, register: str, arch: Arch, cautious: bool
 ) -> int:
-    """For a fixed-latency producer, and a register or a predicate that is read as data."""
+    """The cycles from a fixed-latency result to a read of it, other than as a guard."""
     if register[0] == "P":
         if producer is consumer is Unit.HALF_ALU:
             return 5  # measured
@@ -136,38 +131,38 @@ def read_after_write(
     if producer is consumer and producer in _WITHIN_A_UNIT:
         return _WITHIN_A_UNIT[producer]
     if producer is Unit.UNIFORM:
-        if consumer is Unit.GLOBAL and arch.sm >= 90 and cautious:
-            return 6  # measured: what ptxas mostly leaves, though it goes down to 2
+        if cautious and consumer is Unit.GLOBAL and arch.latencies.cautious_global_after_uniform:
+            return arch.latencies.cautious_global_after_uniform
         return 1 if is_predicate(register) else 2  # published
-    if producer is Unit.UNIFORM_ALU and consumer is Unit.UNIFORM and arch is SM80:
-        return 6  # measured in cuBLAS, and only there
-    if producer is Unit.UNIFORM_ALU:  # Published.
-        return 7 if consumer is Unit.UNIFORM else 9 if consumer in _SCOREBOARDED else 6
+    if producer is Unit.UNIFORM_ALU and consumer is Unit.UNIFORM:
+        return arch.latencies.uniform_move_after_alu
+    if producer is Unit.UNIFORM_ALU:
+        return 9 if consumer in _SCOREBOARDED else 6  # published
     column = _COLUMNS.get(consumer, _MEMORY)
     if producer is Unit.TENSOR:
-        return _AFTER_TENSOR[launched_as(arch).sm][column]
+        return arch.latencies.read_after_tensor[column]
     if producer is Unit.WIDE and register[0] == "R" and int(register[1:]) % 2 == 0:
         return _WIDE_LOW_WORD[column]
     return _READ_AFTER_WRITE[producer][column]
 
 
 def write_after_read(reader: Unit, writer: Unit, register: str, arch: Arch, cautious: bool) -> int:
-    """For a fixed-latency reader. Published, and for SM121 measured."""
+    """The cycles from a fixed-latency reader to a write of its source. Published."""
     if register[0] != "R":
         return 1
     if reader in TENSOR_CORE and (writer in TENSOR_CORE or is_scoreboarded(writer, arch)):
         return 1
     if reader is Unit.TENSOR:
-        return 8 if arch.sm >= 100 else 7
+        return arch.latencies.write_after_tensor_read
     if writer in TENSOR_CORE:
-        return 7 if arch.sm >= 100 else 2
-    if Unit.FP64 in (reader, writer) and not (cautious and arch.sm >= 90):
+        return arch.latencies.tensor_write_after_read
+    if Unit.FP64 in (reader, writer) and not (cautious and arch.latencies.cautious_fp64_overwrite):
         return 1  # published for SM80, and measured on all
     return 2 if is_scoreboarded(writer, arch) else 1
 
 
 def write_after_write(first: Unit, second: Unit, register: str, arch: Arch, guarded: bool) -> int:
-    """For a fixed-latency first writer, whose result must not land after the second's."""
+    """The cycles from a fixed-latency write to another, so that the two land in order."""
     late = is_scoreboarded(second, arch) and second is not Unit.FP64
     if register[0] == "U":  # Published and measured.
         if late:
@@ -176,7 +171,7 @@ def write_after_write(first: Unit, second: Unit, register: str, arch: Arch, guar
     if register[0] == "P":
         return _predicate_after_write(first, second, late, guarded)
     if first is Unit.TENSOR and second not in TENSOR_CORE:
-        return 28 if arch.sm >= 100 else 23  # measured
+        return arch.latencies.write_after_tensor
     rows = _WRITE_AFTER_GUARDED_WRITE if guarded else _WRITE_AFTER_WRITE
     row = rows[_write_class(first, register)]
     published = row[-1] if late else row[_WRITE_COLUMNS.index(_write_class(second, register, True))]
@@ -205,4 +200,8 @@ def _predicate_after_write(first: Unit, second: Unit, late: bool, guarded: bool)
 # Measured: what ptxas leaves even with no dependency. Whether less is wrong is unknown, so the
 # scheduler keeps to these and the hazard check does not demand them.
 OWN_STALLS = {"EXIT": 5, "BRA": 5, "DEPBAR": DEPBAR_STALL, "BAR": 6}
-ISSUE_INTERVALS = {Unit.TENSOR: {86: 8, 90: 6, 121: 16}, Unit.FP64: {86: 4, 90: 2, 121: 16}}
+
+
+def issue_intervals(arch: Arch) -> dict[Unit, int]:
+    """The cycles that the scheduler leaves between two instructions of one unit."""
+    return {Unit.TENSOR: arch.latencies.tensor_interval, Unit.FP64: arch.latencies.fp64_interval}

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from encoder.arch.limits import MAX_REGISTERS, RESERVED_REGISTERS
 from encoder.bits import Field
 from encoder.form import OPCODE
 from encoder.hazards.code import Code
 from encoder.hazards.effects import Effect
 from encoder.hazards.finding import Finding
 from encoder.hazards.flow import reachable
-from encoder.image import RESERVED_REGISTERS
 
 # Measured. USETMAXREG, of SM90 and later, is not in the table of forms, and only its count is read.
 _USETMAXREG, _COUNT = 0x9C8, Field("register count", 32, 41)
@@ -28,7 +28,9 @@ def register_count(code: Code, effects: Sequence[Effect], declared: int) -> Iter
                 reason = f"{name} needs {needed} registers, two being reserved, and {limit} {given}"
                 verb = "declare" if limit == declared else "ask for"
                 fix = (
-                    f"{verb} {needed} registers" if needed <= 255 else "use no register above R252"
+                    f"{verb} {needed} registers"
+                    if needed <= MAX_REGISTERS
+                    else "use no register above R252"
                 )
                 yield Finding("register-count", code.site(at), reason, fix, name)
                 return
@@ -39,7 +41,7 @@ def _limits(code: Code, effects: Sequence[Effect], declared: int) -> list[int]:
     from_here = {0: declared} | {
         at + 1: _COUNT.get(word)
         for at, (word, _) in code.unknown.items()
-        if code.arch.sm >= 90 and OPCODE.get(word) == _USETMAXREG
+        if code.arch.reallocates_registers and OPCODE.get(word) == _USETMAXREG
     }
     most = max(from_here.values())
     limits = [most] * len(effects)

@@ -104,9 +104,9 @@ class _Scheduler:
         effects, everywhere = self.effects, range(len(self.effects))
         short_of = partial(too_close, effects, arch=self.arch, cautious=True)
         spacings = [each for at in everywhere for each in short_of(at)]
-        for unit, intervals in latency.ISSUE_INTERVALS.items():
+        for unit, interval in latency.issue_intervals(self.arch).items():
             issues = pairwise(at for at in everywhere if effects[at].unit is unit)
-            spacings += [Spacing("issue", *pair, "", intervals[self.arch.sm], 0) for pair in issues]
+            spacings += [Spacing("issue", *pair, "", interval, 0) for pair in issues]
         for spacing in sorted(spacings, key=lambda each: each.second):
             between = effects[spacing.first : spacing.second]
             if between and all(

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from encoder.arch import PORTABLE, SM86, Arch, get_arch
+from encoder.arch.limits import MAX_REGISTERS, REGISTER_GRANULE
 from encoder.binary import Binary
 from encoder.errors import EncodingError
 from encoder.hazards.scheduler import schedule
@@ -17,7 +18,6 @@ from encoder.text.program import format_at
 __all__ = ["Choices", "lower"]
 
 AnyBinary = TypeVar("AnyBinary", bound=Binary)
-_REGISTER_GRANULE = 8
 
 
 def lower(binary: AnyBinary, arch: str, choices: Choices | None = None) -> AnyBinary:
@@ -59,6 +59,6 @@ def _lowered(binary: Binary, arch: Arch, choices: Choices) -> tuple[bytes, int]:
     rewritten = Rewriter(binary, arch, choices).rewrite(with_labels(_portable(binary, arch)))
     program = schedule(rewritten, arch)
     needed = registers_needed(program)
-    if needed > 255:
+    if needed > MAX_REGISTERS:
         raise EncodingError("R253 and R254 are reserved, so no launch can declare enough registers")
-    return encode_program(program), min(needed + -needed % _REGISTER_GRANULE, 255)
+    return encode_program(program), min(needed + -needed % REGISTER_GRANULE, MAX_REGISTERS)

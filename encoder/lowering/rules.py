@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from encoder.arch import SM86, Arch
+from encoder.arch.limits import RESERVED_REGISTERS
 from encoder.binary import Binary
 from encoder.errors import EncodingError
 from encoder.form import Unit
-from encoder.image import RESERVED_REGISTERS, registers_needed
+from encoder.image import registers_needed
 from encoder.instruction import Instruction, instruction
 from encoder.lowering.constants import ConstantMap
 from encoder.lowering.shape import Rule, rule_of

@@ -2,22 +2,21 @@
 
 from collections import Counter
 
+from encoder.arch.limits import MAX_STATIC_SHARED_BYTES
 from encoder.binary import Binary
 from encoder.errors import EncodingError
 from encoder.image import branch_target
 from encoder.ptx.constants import ConstantBank
 
 SHARED_BASE = "%shared"
-STATIC_SHARED_BYTES = 48 * 1024
-"""Published: more than this must be dynamic, and asked for at the launch."""
 _TEMPORARIES = {"b16": "%h", "b32": "%t", "b64": "%d", "pred": "%q"}
 
 
 class Scope:
     def __init__(self, binary: Binary) -> None:
-        if binary.shared_bytes > STATIC_SHARED_BYTES:
+        if binary.shared_bytes > MAX_STATIC_SHARED_BYTES:
             raise EncodingError(
-                f"shared_bytes = {binary.shared_bytes} is more than the {STATIC_SHARED_BYTES} "
+                f"shared_bytes = {binary.shared_bytes} is more than the {MAX_STATIC_SHARED_BYTES} "
                 "that PTX can declare"
             )
         self.program = binary.instructions

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from copy import copy
 from functools import reduce
 from operator import or_
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
+from encoder.arch.availability import EVERYWHERE, Availability
 from encoder.bits import Field
 from encoder.errors import EncodingError
 from encoder.operands import (
@@ -15,11 +17,14 @@ from encoder.operands import (
 
 T = TypeVar("T")
 Modifiers = tuple[str, ...]
+"""An instruction's suffixes, in the order of its text."""
 Span = int | Mapping[str, int]
 """How many registers an operand covers: a count, or a count per modifier (1 with none of them)."""
 
 
 class Slot(ABC, Generic[T]):
+    """A named place in a form, for an operand of type T."""
+
     accepts: tuple[type, ...]
     fields: tuple[Field, ...]
     pattern: str
@@ -32,10 +37,17 @@ class Slot(ABC, Generic[T]):
     """What the text puts before this operand."""
     reuse = 0
     """The reuse flag that belongs to this operand, if it has one."""
+    available = EVERYWHERE
     _span: Span = 1
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+    def only(self, available: Availability) -> Self:
+        """This slot, for some architectures. On the others its operand is always the default."""
+        limited = copy(self)
+        limited.available = available
+        return limited
 
     @abstractmethod
     def encode(self, operand: T, modifiers: Modifiers) -> int: ...
@@ -44,7 +56,7 @@ class Slot(ABC, Generic[T]):
     def decode(self, word: int) -> T: ...
 
     def fits(self, operand: T) -> bool:
-        """For telling apart two forms that take operands of the same types."""
+        """Whether it takes the operand. This tells apart forms whose operands have one type."""
         return True
 
     def show(self, operand: T) -> str:

@@ -1,7 +1,10 @@
 """The table of instruction forms, which everything else in the project reads.
 
+Each module's `entries(arch)` yields all of its forms, with their bits placed as `arch` has them.
+A form, a modifier or a slot says which architectures have it, and `forms` leaves out the rest.
+
 Bit positions were measured with nvdisasm and ptxas 13, and the suite holds every form to both.
-A slot's name is how the emulator asks for its operand.
+Other code asks for an operand by its slot's name, and for a suffix by its modifier's name.
 """
 
 from functools import cache
@@ -22,11 +25,19 @@ from encoder.table import (
     warp,
 )
 
-_EVERYWHERE = (integer, floating, conversion, half, tensor, memory, atomic, warp, control_flow)
-_IF_COMPLETE = (bitwise, uniform)
+_PARTS = (
+    integer, floating, conversion, half, tensor, memory, atomic, warp, control_flow, bitwise,
+    uniform,
+)  # fmt: skip
+
+
+@cache
+def entries(arch: Arch) -> tuple[Form, ...]:
+    """The whole table, including the forms that the architecture lacks."""
+    return tuple(form for part in _PARTS for form in part.entries(arch))
 
 
 @cache
 def forms(arch: Arch) -> tuple[Form, ...]:
-    parts = _EVERYWHERE + _IF_COMPLETE * arch.complete
-    return tuple(form for part in parts for form in part.forms(arch))
+    """The forms that the architecture has, each with only the modifiers and slots that it has."""
+    return tuple(form.narrowed_to(arch) for form in entries(arch) if arch in form.available)

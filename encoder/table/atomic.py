@@ -1,13 +1,18 @@
 """Atomic operations and fences."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from encoder.arch import Arch
+from encoder.arch.availability import SM8X, Availability
 from encoder.bits import bits
-from encoder.form import Form, Modifier, Unit, always, choice
+from encoder.form import Form, Unit
+from encoder.modifiers import Modifier, always, choice
 from encoder.slots import AddressSlot, RegisterSlot
-from encoder.table.layout import RZ_AS_A, destination, predicate_out
+from encoder.table.layout import RZ_AS_A, destination, only, predicate_out
 from encoder.table.memory import OFFSET, PLAIN, SCOPES, described, with_uniform_offset
+from encoder.traits import Space, Traits
 
 _WORDS = {"64": 2, "S64": 2, "F64": 2}
 _D, _B, _C = (
@@ -18,69 +23,90 @@ _D, _B, _C = (
 _OPERATIONS = ["ADD", "MIN", "MAX", "INC", "DEC", "AND", "OR", "XOR", "EXCH"]
 _INTEGERS = {"": 0, "S32": 1, "64": 2}
 _FLOATS = {"F32.FTZ.RN": 3, "F16x2.RN": 4, "F64.RN": 6}
-_SCOPE = choice(77, 80, SCOPES)
-_SWAP = choice(87, 88, {"CAS": 0, "CAST": 1, "CAST.SPIN": 3})
+_SCOPE = choice("scope", 77, 80, SCOPES)
+_SWAP = choice("operation", 87, 88, {"CAS": 0, "CAST": 1, "CAST.SPIN": 3})
 """CAS returns what was there. CAST returns whether it swapped."""
 _COMMON = bits(72, 84)
+_EXTENDED, _ADD = always("E"), always("ADD", "operation")
+_FLOAT = choice("type", 73, 76, _FLOATS)
+_BASIC_INTEGER = choice("type", 73, 74, _INTEGERS, implied="U32")
+_SINGLE, _DEVICE_WIDE = "F32.FTZ.RN", "STRONG.GPU"
 
 
-def _kinds(last: int) -> Iterator[tuple[Modifier, ...]]:
-    """The operation, which lies from bit 87 to `last`, with the types that it takes."""
-    operation = choice(87, last, _OPERATIONS[: 1 << last - 86])
-    yield always("E"), operation, choice(73, 76, _INTEGERS | {"S64": 5}), _SCOPE
-    yield always("E.ADD"), choice(73, 76, _FLOATS), _SCOPE
+def _on_integers(last: int) -> tuple[Modifier, ...]:
+    """The modifiers of an integer operation, whose number lies from bit 87 to `last`."""
+    operation = choice("operation", 87, last, _OPERATIONS[: 1 << last - 86])
+    types = choice("type", 73, 76, _INTEGERS | {"S64": 5}, implied="U32")
+    return _EXTENDED, operation, types, _SCOPE
 
 
 def _reductions(arch: Arch) -> Iterator[Form]:
-    # From SM90 on, SM86's word for a float is still legal but means an integer add.
-    name, opcode, kind = ("RED", 0x98E, 3 << 73) if arch.sm < 90 else ("REDG", 0x9A6, 9 << 73)
+    """The atomics that return nothing."""
     address = described(arch, 64, selector=71 if arch.sm < 100 else 81)
-    fixed = _COMMON if arch.complete else _COMMON | kind | 7 << 77
-    for modifiers in _kinds(89) if arch.complete else [(always("E.ADD.F32.FTZ.RN.STRONG.GPU"),)]:
-        yield Form(name, opcode, Unit.GLOBAL, (PLAIN, _B), modifiers, fixed, "R")
-        yield Form(name, opcode, Unit.GLOBAL, (address, _B), modifiers, fixed | bits(90, 91), "R")
+
+    def both_addresses(form: Form) -> tuple[Form, Form]:
+        return form, replace(form, slots=(address, _B), fixed=form.fixed | bits(90, 91))
+
+    reduction = partial(
+        Form, unit=Unit.GLOBAL, slots=(PLAIN, _B), scoreboards="R",
+        traits=Traits(atomic=True, space=Space.GLOBAL),
+    )  # fmt: skip
+    red, scope = (
+        partial(reduction, "RED", 0x98E, fixed=_COMMON),
+        _SCOPE.only(SM8X, elsewhere=_DEVICE_WIDE),
+    )
+    yield from both_addresses(red(modifiers=_on_integers(89), available=SM8X))
+    # From SM90 on, SM86's word for a float is still legal but means an integer add.
+    of_floats = _EXTENDED, _ADD, _FLOAT.only(SM8X, elsewhere=_SINGLE), scope
+    yield from both_addresses(
+        red(modifiers=of_floats, available=Availability(last=89, portable=True))
+    )
+    of_singles = _EXTENDED, _ADD, always(_SINGLE, "type"), scope
+    yield from both_addresses(
+        reduction(
+            "REDG", 0x9A6, modifiers=of_singles, fixed=_COMMON | 9 << 73,
+            available=Availability(first=90), formerly="RED",
+        )
+    )  # fmt: skip
 
 
 def _returning(arch: Arch) -> Iterator[Form]:
-    """ATOMG takes a global address, ATOM a generic one, and ATOMS a shared one."""
+    """The atomics that return what they found."""
     u, address = predicate_out("u"), described(arch, 64, selector=71, needs_base=True)
-    for name, opcode, swap_opcode, swap in (
-        ("ATOMG", 0x9A8, 0x3A9, always("CAS")),
-        ("ATOM", 0x98A, 0x38B, _SWAP),
+    for name, space, opcode, swap_opcode, swap in (
+        ("ATOMG", Space.GLOBAL, 0x9A8, 0x3A9, always("CAS", "operation")),
+        ("ATOM", Space.GENERIC, 0x98A, 0x38B, _SWAP),
     ):
-        for modifiers in _kinds(90):
-            yield Form(
-                name, opcode, Unit.GLOBAL, (u, _D, address, _B), modifiers, _COMMON | bits(70, 91)
-            )
-        modifiers = always("E"), swap, choice(73, 74, _INTEGERS), _SCOPE
-        yield Form(name, swap_opcode, Unit.GLOBAL, (u, _D, PLAIN, _B, _C), modifiers, _COMMON)
+        atom = partial(Form, name, traits=Traits(atomic=True, space=space))
+        for modifiers in (_on_integers(90), (_EXTENDED, _ADD, _FLOAT, _SCOPE)):
+            yield atom(opcode, Unit.GLOBAL, (u, _D, address, _B), modifiers, _COMMON | bits(70, 91))
+        modifiers = _EXTENDED, swap, _BASIC_INTEGER, _SCOPE
+        yield atom(swap_opcode, Unit.GLOBAL, (u, _D, PLAIN, _B, _C), modifiers, _COMMON)
 
-    shared, width = AddressSlot("address", 24, OFFSET, scale_at=78), choice(73, 74, _INTEGERS)
-    update = Form(
-        "ATOMS", 0x38C, Unit.SHARED, (_D, shared, _B), (choice(87, 90, _OPERATIONS), width)
-    )
+    atoms = partial(Form, "ATOMS", traits=Traits(atomic=True, space=Space.SHARED))
+    shared = AddressSlot("address", 24, OFFSET, scale_at=78)
+    operation = choice("operation", 87, 90, _OPERATIONS)
+    update = atoms(0x38C, Unit.SHARED, (_D, shared, _B), (operation, _BASIC_INTEGER))
     yield from (update, with_uniform_offset(update, 0x98C, 64))
-    yield Form("ATOMS", 0x38D, Unit.SHARED, (_D, shared, _B, _C), (_SWAP, width))
+    yield atoms(0x38D, Unit.SHARED, (_D, shared, _B, _C), (_SWAP, _BASIC_INTEGER))
     counted = _D, AddressSlot("address", 24, OFFSET, scale_at=78, uniform_at=64)
-    yield Form("ATOMS", 0xF8C, Unit.SHARED, counted, (always("POPC.INC.32"),), 10 << 87 | bits(91))
+    counts = always("POPC.INC", "operation"), always("32", "type")
+    yield atoms(0xF8C, Unit.SHARED, counted, counts, 10 << 87 | bits(91))
 
 
 def _fences() -> Iterator[Form]:
-    reach = choice(79, 80, ["SC", "ALL"]), choice(76, 78, ["CTA", "SM", "GPU", "SYS"])
-    yield Form("MEMBAR", 0x992, Unit.CONTROL, modifiers=reach, scoreboards="R")
-    yield Form("ERRBAR", 0x9AB, Unit.CONTROL)
+    ordering = choice("ordering", 79, 80, ["SC", "ALL"])
+    scope = choice("scope", 76, 78, ["CTA", "SM", "GPU", "SYS"])
     yield Form(
-        "CCTL",
-        0x98F,
-        Unit.CONTROL,
-        modifiers=(always("IVALL"),),
-        fixed=RZ_AS_A | bits(89),
-        scoreboards="",
-    )
+        "MEMBAR", 0x992, Unit.CONTROL, (), (ordering, scope), scoreboards="R",
+        traits=Traits(fences=True),
+    )  # fmt: skip
+    yield Form("ERRBAR", 0x9AB, Unit.CONTROL, hints_only_with_yield=True)
+    invalidate = (always("IVALL", "operation"),)
+    yield Form("CCTL", 0x98F, Unit.CONTROL, (), invalidate, RZ_AS_A | bits(89), scoreboards="")
 
 
-def forms(arch: Arch) -> Iterator[Form]:
+def entries(arch: Arch) -> Iterator[Form]:
     yield from _reductions(arch)
-    if arch.complete:
-        yield from _returning(arch)
-        yield from _fences()
+    yield from only(SM8X, _returning(arch))
+    yield from only(SM8X, _fences())

@@ -1,11 +1,13 @@
-"""Bit fields, packed integers and predicate logic. None of it is portable."""
+"""Bit fields, packed integers and predicate logic."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from encoder.arch import Arch
+from encoder.arch.availability import SM8X
 from encoder.bits import bits
-from encoder.form import Form, Unit, always, choice, flag
+from encoder.form import Form, Unit
+from encoder.modifiers import always, choice, flag
 from encoder.operands import UP
 from encoder.slots import (
     AnySlot,
@@ -24,6 +26,7 @@ from encoder.table.layout import (
     D,
     Source,
     arithmetic,
+    only,
     predicate_out,
     selectors,
 )
@@ -48,12 +51,14 @@ def _packed(arch: Arch) -> Iterator[Form]:
 
     terms: list[AnySlot | Source] = [D, maybe_u, a, b, c]
     yield from op("VABSDIFF", 0x014, Unit.ALU, terms, [UNSIGNED], layouts=ANY_B_OR_C)
-    bytewise = choice(73, 73, ["U8", ""]), flag("ACC", 75)
+    bytewise = choice("type", 73, 73, ["U8", ""], implied="S8"), flag("ACC", 75)
     yield from op("VABSDIFF4", 0x015, Unit.ALU, terms, bytewise, layouts=ANY_B_OR_C)
 
-    dot, of_b = partial(op, "IDP", 0x026, Unit.FMA, [D, a, b, c]), choice(74, 74, ["U8", "S8"])
-    yield from dot([always("4A"), choice(73, 73, ["U8", "S8"]), of_b], layouts="RR CR UR")
-    pairs = always("2A"), choice(77, 77, ["LO", "HI"]), choice(73, 73, ["U16", "S16"]), of_b
+    dot = partial(op, "IDP", 0x026, Unit.FMA, [D, a, b, c])
+    of_b = choice("b_type", 74, 74, ["U8", "S8"])
+    yield from dot([always("4A"), choice("a_type", 73, 73, ["U8", "S8"]), of_b], layouts="RR CR UR")
+    half = choice("half", 77, 77, ["LO", "HI"])
+    pairs = always("2A"), half, choice("a_type", 73, 73, ["U16", "S16"]), of_b
     yield from dot(pairs, layouts="RR CR UR", fixed=bits(76))
 
 
@@ -77,12 +82,11 @@ def _predicates(arch: Arch) -> Iterator[Form]:
 
     file, byte = NamedSlot("file", None, {"PR": 0}), ("", "B1", "B2", "B3")
     saved = D, file, RegisterSlot("a", 24, reuse=1), PredicateMaskSlot("mask", written=False)
-    yield Form("P2R", 0x803, Unit.ALU, saved, (choice(76, 77, byte),))
+    yield Form("P2R", 0x803, Unit.ALU, saved, (choice("byte", 76, 77, byte, implied="B0"),))
     source = RegisterSlot("a", 24, reuse=1, selectors=selectors(76, *byte))
     yield Form("R2P", 0x804, Unit.ALU, (file, source, PredicateMaskSlot("mask", written=True)))
 
 
-def forms(arch: Arch) -> Iterator[Form]:
-    yield from _fields(arch)
-    yield from _packed(arch)
-    yield from _predicates(arch)
+def entries(arch: Arch) -> Iterator[Form]:
+    for part in (_fields, _packed, _predicates):
+        yield from only(SM8X, part(arch))

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from encoder.arch import Arch
+from encoder.arch.availability import EVERYWHERE, SM8X, Availability
 from encoder.bits import Field, bits
-from encoder.form import Form, Modifier, Unit, always, choice, flag
+from encoder.form import Form, Unit
+from encoder.modifiers import Modifier, always, choice, flag
 from encoder.operands import UR
 from encoder.slots import (
     AnySlot,
@@ -18,46 +20,64 @@ from encoder.slots import (
     Signs,
     TargetSlot,
 )
-from encoder.table.layout import P_IN, PT_AS_P, D, Source, arithmetic, predicate_out
+from encoder.table.layout import P_IN, PT_AS_P, D, Source, arithmetic, only, predicate_out
+from encoder.traits import Traits, Transfer
 
 _BARRIER = IntegerSlot("barrier", 54, 57)
 _CONVERGENCE_BARRIERS = {f"B{number}": number for number in range(16)}
-_ALSO = PredicateSlot("p", 87, optional=True)
+_ALSO = PredicateSlot("p", 87, optional=True).only(SM8X)
 """A second condition, beside the guard."""
 
 
-def _transfer(
+def _control(
     mnemonic: str,
     opcode: int,
     slots: tuple[AnySlot, ...] = (),
     modifiers: tuple[Modifier, ...] = (),
     fixed: int = 0,
+    *,
+    transfer: Transfer | None = None,
+    available: Availability = SM8X,
 ) -> Form:
-    return Form(mnemonic, opcode, Unit.CONTROL, slots, modifiers, fixed, scoreboards="")
+    """A form of the control unit that can set no scoreboard."""
+    return Form(
+        mnemonic, opcode, Unit.CONTROL, slots, modifiers, fixed, scoreboards="",
+        traits=Traits(transfer=transfer), available=available,
+    )  # fmt: skip
 
 
-def _branches() -> Iterator[Form]:
+def _branches(arch: Arch) -> Iterator[Form]:
+    target = TargetSlot("target", split=arch.sm >= 90)
+    bra = partial(_control, "BRA", 0x947, transfer=Transfer.BRANCH)
     # DIV and CONV branch if the lanes of the warp, or of a mask, have or have not branched apart.
-    target, apart = TargetSlot("target"), {"DIV": 2, "CONV": 3}
+    apart = {"DIV": 2, "CONV": 3}
+    of_warp = choice("divergence", 32, 33, {"": 0} | apart).only(SM8X)
+    yield bra((_ALSO, target), (of_warp,), available=EVERYWHERE)
     lanes = RegisterSlot("lanes", 24, file=UR, width=6, signs=Signs(30, spelled="~"))
-    yield _transfer("BRA", 0x947, (_ALSO, target), (choice(32, 33, {"": 0} | apart),))
-    yield _transfer("BRA", 0x947, (_ALSO, lanes, target), (choice(32, 33, apart),), bits(91))
+    yield bra((_ALSO, lanes, target), (choice("divergence", 32, 33, apart),), bits(91))
+
     address = RegisterSlot("a", 24, span=2)
-    yield _transfer("BRX", 0x949, (address, DistanceSlot("distance")), fixed=PT_AS_P)
+    indirect = address, DistanceSlot("distance")
+    yield _control("BRX", 0x949, indirect, fixed=PT_AS_P, transfer=Transfer.INDIRECT_BRANCH)
     # The caller puts the return address in registers, as an offset from RET's target.
     origin = TargetSlot("target", separator=" ")
-    yield _transfer("CALL", 0x944, (_ALSO, target), (always("REL.NOINC"),), bits(86))
-    yield _transfer("RET", 0x950, (address, origin), (always("REL.NODEC"),), PT_AS_P | bits(86))
-    yield _transfer("EXIT", 0x94D, (_ALSO,))
+    yield _control(
+        "CALL", 0x944, (_ALSO, target), (always("REL.NOINC"),), bits(86), transfer=Transfer.CALL
+    )
+    yield _control(
+        "RET", 0x950, (address, origin), (always("REL.NODEC"),), PT_AS_P | bits(86),
+        transfer=Transfer.RETURN,
+    )  # fmt: skip
+    yield _control("EXIT", 0x94D, (_ALSO,), transfer=Transfer.EXIT, available=EVERYWHERE)
     code = IntegerSlot("code", 34, 36)
-    yield _transfer("BPT", 0x95C, (code,), (always("TRAP"),), fixed=3 << 84)
+    yield _control("BPT", 0x95C, (code,), (always("TRAP"),), 3 << 84, transfer=Transfer.TRAP)
 
 
 def _convergence(arch: Arch) -> Iterator[Form]:
     barrier = NamedSlot("barrier", Field("convergence barrier", 16, 19), _CONVERGENCE_BARRIERS)
-    yield _transfer("BSSY", 0x945, (barrier, TargetSlot("target", last=63)), fixed=PT_AS_P)
-    yield _transfer("BSYNC", 0x941, (barrier,), fixed=PT_AS_P)
-    yield _transfer("BREAK", 0x942, (_ALSO, barrier))
+    yield _control("BSSY", 0x945, (barrier, TargetSlot("target", last=63)), fixed=PT_AS_P)
+    yield _control("BSYNC", 0x941, (barrier,), fixed=PT_AS_P)
+    yield _control("BREAK", 0x942, (_ALSO, barrier))
     saved = NamedSlot("barrier", Field("convergence barrier", 24, 27), _CONVERGENCE_BARRIERS)
     yield Form(
         "BMOV", 0x355, Unit.WARP, (D, saved), (always("32"), flag("CLEAR", 84)), scoreboards="W"
@@ -65,7 +85,7 @@ def _convergence(arch: Arch) -> Iterator[Form]:
     yield Form(
         "BMOV", 0x356, Unit.WARP, (saved, RegisterSlot("b", 32)), (always("32"),), scoreboards="R"
     )
-    yield _transfer("YIELD", 0x946, fixed=PT_AS_P)
+    yield _control("YIELD", 0x946, fixed=PT_AS_P)
     mask, alone = [Source("b", reuse=False)], [flag("EXCLUSIVE", 86)]
     op = partial(arithmetic, arch, unit=Unit.CONTROL, operands=mask, fixed=PT_AS_P)
     for form in (
@@ -77,22 +97,17 @@ def _convergence(arch: Arch) -> Iterator[Form]:
 
 
 def _barriers() -> Iterator[Form]:
-    deferred, count = flag("DEFER_BLOCKING", 80), choice(74, 75, ["POPC", "AND", "OR"])
-    barrier = partial(Form, "BAR", 0xB1D, Unit.CONTROL, scoreboards="R")
-    yield barrier((_BARRIER,), (always("SYNC"), deferred))
-    yield barrier((_BARRIER, P_IN), (always("RED"), count, deferred), bits(78))
+    deferred = flag("DEFER_BLOCKING", 80).only(SM8X, elsewhere="DEFER_BLOCKING")
+    reduction = choice("reduction", 74, 75, ["POPC", "AND", "OR"])
+    bar = partial(Form, "BAR", 0xB1D, Unit.CONTROL, scoreboards="R", traits=Traits(barrier=True))
+    yield bar((_BARRIER,), (always("SYNC"), deferred))
+    yield bar((_BARRIER, P_IN), (always("RED"), reduction, deferred), bits(78), available=SM8X)
     result = D, predicate_out("u", optional=True)
-    yield Form("B2R", 0x31C, Unit.WARP, result, (always("RESULT"),), bits(78))
+    yield Form("B2R", 0x31C, Unit.WARP, result, (always("RESULT"),), bits(78), available=SM8X)
 
 
-def forms(arch: Arch) -> Iterator[Form]:
-    yield Form("NOP", 0x918, Unit.CONTROL)
-    if arch.complete:
-        yield from _branches()
-        yield from _convergence(arch)
-        yield from _barriers()
-    else:
-        blocking = (always("SYNC.DEFER_BLOCKING"),)
-        yield Form("BAR", 0xB1D, Unit.CONTROL, (_BARRIER,), blocking, bits(80), "R")
-        yield _transfer("BRA", 0x947, (TargetSlot("target", split=arch.sm >= 90),), fixed=PT_AS_P)
-        yield _transfer("EXIT", 0x94D, fixed=PT_AS_P)
+def entries(arch: Arch) -> Iterator[Form]:
+    yield Form("NOP", 0x918, Unit.CONTROL, hints_only_with_yield=True)
+    yield from _branches(arch)
+    yield from only(SM8X, _convergence(arch))
+    yield from _barriers()

@@ -6,8 +6,10 @@ from functools import partial
 from typing import ClassVar
 
 from encoder.arch import Arch
+from encoder.arch.availability import SM8X, SM86_AND_SM89, Availability
 from encoder.bits import bits
-from encoder.form import Form, Unit, always, choice, flag
+from encoder.form import Form, Unit
+from encoder.modifiers import always, choice, flag
 from encoder.operands import RZ
 from encoder.slots import AnySlot, FloatSlot, LiteralSlot, RegisterSlot, Selectors, Signs
 from encoder.table.layout import (
@@ -21,6 +23,7 @@ from encoder.table.layout import (
     D,
     Source,
     arithmetic,
+    only,
     predicate_out,
 )
 
@@ -28,8 +31,11 @@ _SELECTOR_AT = {24: 74, 32: 60, 64: 81}
 
 
 @dataclass(frozen=True)
-class _Pair(Source):
-    """An immediate is written as two numbers, the high one first. `immediate` is their format."""
+class _HalfPair(Source):
+    """A source that holds two halves.
+
+    An immediate is written as two numbers, the high one first, and `immediate` is their format.
+    """
 
     signs: str = "-|"
     immediate: str = "f16"
@@ -60,24 +66,30 @@ def _with_second_as_c(
     after: Sequence[AnySlot],
 ) -> Iterator[Form]:
     """As with FADD, the second source counts as C, but as a register it lies where B would."""
-    yield from make([*before, _Pair("a"), *_Pair("c").slots("R", 32, arch), *after], layouts="RR")
-    yield from make([*before, _Pair("a"), _Pair("c"), *after], layouts="RI RC RU")
+    yield from make(
+        [*before, _HalfPair("a"), *_HalfPair("c").slots("R", 32, arch), *after], layouts="RR"
+    )
+    yield from make([*before, _HalfPair("a"), _HalfPair("c"), *after], layouts="RI RC RU")
 
 
 def _widening(arch: Arch) -> Iterator[Form]:
     """HADD2.F32 adds one half of each source. With -RZ as the first, that converts the second."""
     op = partial(arithmetic, arch, "HADD2", 0x030, Unit.HALF)
-    if arch.complete:
-        widens = always("F32"), FTZ, SATURATE
-        for second, layouts in ((_Pair("c").slots("R", 32, arch), "RR"), ([_Pair("c")], "RC RU")):
-            yield from op(
-                [D, _Pair("a", "-", reuse=False), *second], widens, layouts=layouts, fixed=bits(78)
-            )
-    else:
-        one_half = Selectors({"H0_H0": 2 << 60, "H1_H1": 3 << 60})
-        widened = RegisterSlot("c", 32, signs=Signs(63, 62), reuse=4, selectors=one_half)
-        operands = D, LiteralSlot("a", -RZ), widened
-        yield from op(operands, [always("F32")], layouts="RR", fixed=RZ_AS_A | bits(72, 78))
+    widens = always("F32"), FTZ, SATURATE
+    for second, layouts in (
+        (_HalfPair("c").slots("R", 32, arch), "RR"),
+        ([_HalfPair("c")], "RC RU"),
+    ):
+        sources: list[AnySlot | Source] = [_HalfPair("a", "-", reuse=False), *second]
+        yield from op([D, *sources], widens, layouts=layouts, fixed=bits(78), available=SM8X)
+
+    # The conversion alone, for where the forms above are not known.
+    one_half = Selectors({"H0_H0": 2 << 60, "H1_H1": 3 << 60})
+    widened = RegisterSlot("c", 32, signs=Signs(63, 62), reuse=4, selectors=one_half)
+    yield from op(
+        [D, LiteralSlot("a", -RZ), widened], [always("F32")], layouts="RR",
+        fixed=RZ_AS_A | bits(72, 78), available=Availability(first=90, portable=True),
+    )  # fmt: skip
 
 
 def _fused(arch: Arch) -> Iterator[Form]:
@@ -86,7 +98,7 @@ def _fused(arch: Arch) -> Iterator[Form]:
         ("BF16_V2", 0x031, Unit.HALF_FMA, "bf16", bits(85)),
         ("MMA", 0x035, Unit.HALF_MMA, "f16", 0),
     ):
-        pair = partial(_Pair, immediate=immediate, swizzles=name != "MMA")
+        pair = partial(_HalfPair, immediate=immediate, swizzles=name != "MMA")
         operands: list[AnySlot | Source] = [
             D,
             pair("a"),
@@ -94,31 +106,33 @@ def _fused(arch: Arch) -> Iterator[Form]:
             pair("c"),
         ]
         op = partial(arithmetic, arch, "HFMA2", opcode, unit, operands, layouts=ANY_B_OR_C)
-        of_f16 = immediate == "f16"
-        yield from op([always(name), *[FTZ, SATURATE] * of_f16], fixed=fixed)
-        yield from op(
-            [always(name), *[FTZ] * of_f16, always("RELU")], fixed=fixed | bits(79) | PT_AS_P
-        )
+        variant = always(name, "variant")
+        flushed, clamped = ([FTZ], [SATURATE]) if immediate == "f16" else ([], [])
+        yield from op([variant, *flushed, *clamped], fixed=fixed)
+        yield from op([variant, *flushed, always("RELU")], fixed=fixed | bits(79) | PT_AS_P)
 
 
-def forms(arch: Arch) -> Iterator[Form]:
-    yield from _widening(arch)
-    if not arch.complete:
-        return
+def _packed(arch: Arch) -> Iterator[Form]:
     op, plain = partial(arithmetic, arch), (FTZ, SATURATE)
     yield from _with_second_as_c(
         arch, partial(op, "HADD2", 0x030, Unit.HALF_FMA, modifiers=plain), [D], []
     )
-    yield from op("HMUL2", 0x032, Unit.HALF_FMA, [D, _Pair("a"), _Pair("b")], plain)
+    yield from op("HMUL2", 0x032, Unit.HALF_FMA, [D, _HalfPair("a"), _HalfPair("b")], plain)
     yield from _fused(arch)
 
     for name, immediate, fixed in (("", "f16", 0), ("BF16_V2", "bf16", bits(85))):
-        operands: list[AnySlot | Source] = [D, _Pair("a"), _Pair("b", immediate=immediate), P_IN]
-        signs = [flag("XORSIGN", 82)] if arch.sm >= 86 else []
-        modifiers = always(name), *[FTZ] * (not name), flag("NAN", 81), *signs
+        operands: list[AnySlot | Source] = [
+            D,
+            _HalfPair("a"),
+            _HalfPair("b", immediate=immediate),
+            P_IN,
+        ]
+        flushed, signs = [] if name else [FTZ], flag("XORSIGN", 82).only(SM86_AND_SM89)
+        modifiers = always(name, "variant"), *flushed, flag("NAN", 81), signs
         yield from op("HMNMX2", 0x040, Unit.HALF_ALU, operands, modifiers, fixed=fixed)
 
-    comparison, combine = choice(76, 79, FLOAT_COMPARISONS), choice(69, 70, ["AND", "OR", "XOR"])
+    comparison = choice("comparison", 76, 79, FLOAT_COMPARISONS)
+    combine = choice("combine", 69, 70, ["AND", "OR", "XOR"])
     to_register = partial(
         op, "HSET2", 0x033, Unit.HALF_ALU, modifiers=(flag("BF", 71), comparison, FTZ, combine)
     )
@@ -129,3 +143,8 @@ def forms(arch: Arch) -> Iterator[Form]:
     yield from _with_second_as_c(
         arch, to_predicates, [predicate_out("u"), predicate_out("v")], [P_IN]
     )
+
+
+def entries(arch: Arch) -> Iterator[Form]:
+    yield from _widening(arch)
+    yield from only(SM8X, _packed(arch))

@@ -5,8 +5,10 @@ from functools import partial
 from itertools import product
 
 from encoder.arch import Arch
+from encoder.arch.availability import EVERYWHERE, SM8X
 from encoder.bits import Field, bits
-from encoder.form import Form, Unit, always, choice, flag
+from encoder.form import Form, Unit
+from encoder.modifiers import always, choice, flag
 from encoder.operands import RZ, UR, Named, Operand
 from encoder.slots import AnySlot, IntegerSlot, Modifiers, NamedSlot, PredicateSlot
 from encoder.table.layout import (
@@ -21,9 +23,9 @@ from encoder.table.layout import (
     Source,
     arithmetic,
     destination,
-    if_complete,
     predicate_out,
 )
+from encoder.traits import Traits
 
 THREAD_COORDINATES = {
     "SR_LANEID": 0x00,
@@ -38,7 +40,8 @@ SRZ = Named("SRZ")
 
 _SPECIAL = Field("special register", 72, 79)
 _MAYBE_U = predicate_out("u", optional=True)
-_COMPARE = choice(76, 78, ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"])
+_LOADS_IMMEDIATES = Traits(loads_immediates=True)
+_COMPARE = choice("comparison", 76, 78, ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"])
 
 
 def _imad_alias(modifiers: Modifiers, operands: Sequence[Operand]) -> str:
@@ -56,50 +59,62 @@ def _imad_alias(modifiers: Modifiers, operands: Sequence[Operand]) -> str:
 
 
 def special_register(arch: Arch) -> NamedSlot:
-    return NamedSlot("a", _SPECIAL, THREAD_COORDINATES | (_OTHER_SPECIALS if arch.complete else {}))
+    return NamedSlot("a", _SPECIAL, THREAD_COORDINATES | (_OTHER_SPECIALS if arch in SM8X else {}))
 
 
 def _wide_multiplies(arch: Arch) -> Iterator[Form]:
-    """Both add a 64-bit C. WIDE keeps the whole sum, and HI its high word."""
+    """IMAD with a 64-bit C. WIDE keeps the whole sum, and HI its high word."""
     factors = Source("a"), Source("b", immediate="signed")
     halves = [("WIDE", 0x025, Unit.WIDE, 2), ("HI", 0x027, Unit.HIGH, 1)]
-    variants = list(product(halves, (False, True)))
-    for (name, opcode, unit, words), carries in variants if arch.complete else variants[:1]:
-        addend = Source("c", "~" if carries else "-" * arch.complete, span=2)
-        yield from arithmetic(
-            arch, "IMAD", opcode, unit,
-            [destination(words), _MAYBE_U, *factors, addend, *[P_IN] * carries],
-            [always(name), UNSIGNED, always("X" * carries)],
-            layouts="RR IR CR UR RC RU", fixed=bits(74) if carries else NOT_PT_AS_P,
+    negation = "-" if arch in SM8X else ""
+    for (name, opcode, unit, words), carries in product(halves, (False, True)):
+        operands: list[AnySlot | Source] = [destination(words), _MAYBE_U, *factors]
+        modifiers = [always(name), UNSIGNED]
+        imad = partial(
+            arithmetic, arch, "IMAD", opcode, unit, layouts="RR IR CR UR RC RU",
+            traits=_LOADS_IMMEDIATES,
         )  # fmt: skip
+        if carries:
+            operands += [Source("c", "~", span=2), P_IN]
+            yield from imad(operands, [*modifiers, always("X")], fixed=bits(74), available=SM8X)
+        else:
+            operands.append(Source("c", negation, span=2))
+            available = EVERYWHERE if name == "WIDE" else SM8X
+            yield from imad(operands, modifiers, fixed=NOT_PT_AS_P, available=available)
 
 
 def _shifted_additions(arch: Arch) -> Iterator[Form]:
-    """HI shifts the pair C:A and keeps the high word. With SX32, C is the sign of A."""
-    for name in ("", "HI.X", "X", "HI", "HI.SX32", "HI.X.SX32")[: None if arch.complete else 2]:
+    """LEA. HI shifts the pair C:A and keeps the high word. With SX32, C is the sign of A."""
+    for name, available in (
+        ("", EVERYWHERE), ("HI.X", EVERYWHERE),
+        ("X", SM8X), ("HI", SM8X), ("HI.SX32", SM8X), ("HI.X.SX32", SM8X),
+    ):  # fmt: skip
         high, carries, extends = (part in name.split(".") for part in ("HI", "X", "SX32"))
-        sign = ("~" if carries else "-") * arch.complete
         has_c = high and not extends
         fixed = high << 80 | extends << 73 | (bits(74) if carries else NOT_PT_AS_P)
         fixed |= 0 if has_c else RZ_AS_C
         op = partial(
             arithmetic, arch, "LEA", 0x011, Unit.ALU,
-            modifiers=[always(name)], fixed=fixed, one_negation=True,
+            modifiers=[always(name, "variant")], fixed=fixed, one_negation=True,
         )  # fmt: skip
+        sign = ("~" if carries else "-") if arch in SM8X else ""
         first: list[AnySlot | Source] = [D, _MAYBE_U, Source("a", sign)]
-        last: list[AnySlot] = [IntegerSlot("shift", 75, 79), *[P_IN] * carries]
-        yield from op([*first, Source("b", sign), *[Source("c")] * has_c, *last])
-        if has_c and arch.complete:  # B moves to where the shift leaves it no sign bit.
-            yield from op([*first, Source("b"), Source("c"), *last], layouts="RI")
+        last: list[AnySlot | Source] = [Source("c")] if has_c else []
+        last.append(IntegerSlot("shift", 75, 79))
+        if carries:
+            last.append(P_IN)
+        yield from op([*first, Source("b", sign), *last], available=available)
+        if has_c:  # B moves to where the shift leaves it no sign bit.
+            yield from op([*first, Source("b"), *last], layouts="RI", available=SM8X)
 
 
-def forms(arch: Arch) -> Iterator[Form]:
+def entries(arch: Arch) -> Iterator[Form]:
     op = partial(arithmetic, arch)
     a, b, c = (Source(name) for name in "abc")
     signed_b = Source("b", immediate="signed")
     u, v = predicate_out("u"), predicate_out("v")
 
-    yield from op("MOV", 0x002, Unit.ALU, [D, b], fixed=0xF << 72)
+    yield from op("MOV", 0x002, Unit.ALU, [D, b], fixed=0xF << 72, traits=_LOADS_IMMEDIATES)
     yield Form("S2R", 0x919, Unit.SPECIAL, (D, special_register(arch)))
     zero = NamedSlot("a", _SPECIAL, {SRZ.name: 0xFF})
     yield Form("CS2R", 0x805, Unit.PAIR, (destination(2), zero), fixed=bits(80))
@@ -116,10 +131,12 @@ def forms(arch: Arch) -> Iterator[Form]:
     yield from op(
         "IMAD", 0x024, Unit.FMA, [D, a, signed_b, Source("c", "-", immediate="signed")],
         [UNSIGNED], layouts=ANY_B_OR_C, fixed=PT_AS_U | NOT_PT_AS_P, alias=_imad_alias,
+        traits=_LOADS_IMMEDIATES,
     )  # fmt: skip
     yield from op(
         "IMAD", 0x024, Unit.FMA, [D, a, signed_b, Source("c", "~", immediate="signed"), P_IN],
         [UNSIGNED, always("X")], layouts=ANY_B_OR_C, fixed=PT_AS_U | bits(74),
+        traits=_LOADS_IMMEDIATES,
     )  # fmt: skip
     yield from _wide_multiplies(arch)
     yield from _shifted_additions(arch)
@@ -127,17 +144,17 @@ def forms(arch: Arch) -> Iterator[Form]:
     yield from op(
         "SHF", 0x019, Unit.ALU, [D, a, b, c],
         [
-            choice(76, 76, ["L", "R"]),
+            choice("direction", 76, 76, ["L", "R"]),
             flag("W", 75),
-            choice(73, 74, ["S64", "U64", "S32", "U32"]),
+            choice("type", 73, 74, ["S64", "U64", "S32", "U32"]),
             flag("HI", 80),
         ],
         layouts=ANY_B_OR_C,
     )  # fmt: skip
     table = IntegerSlot("table", 72, 79)
     yield from op("LOP3", 0x012, Unit.ALU, [_MAYBE_U, D, a, b, c, table, P_IN], [always("LUT")])
-    modes = if_complete(arch, choice(72, 74, ["", "F4E", "B4E", "RC8", "ECL", "ECR", "RC16"]))
-    yield from op("PRMT", 0x016, Unit.ALU, [D, a, b, c], modes, layouts=ANY_B_OR_C)
+    mode = choice("mode", 72, 74, ["", "F4E", "B4E", "RC8", "ECL", "ECR", "RC16"]).only(SM8X)
+    yield from op("PRMT", 0x016, Unit.ALU, [D, a, b, c], [mode], layouts=ANY_B_OR_C)
     yield from op("SEL", 0x007, Unit.ALU, [D, a, b, P_IN])
 
     compared: list[AnySlot | Source] = [u, v, a, signed_b, P_IN]

@@ -1,11 +1,14 @@
 """The operand layouts that many forms share."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from encoder.arch import Arch
-from encoder.form import Form, Modifier, Unit, choice, flag
+from encoder.arch.availability import EVERYWHERE, Availability
+from encoder.bits import bits
+from encoder.form import Form, Unit
+from encoder.modifiers import Modifier, choice, flag
 from encoder.operands import UR, Operand
 from encoder.slots import (
     AnySlot,
@@ -20,6 +23,7 @@ from encoder.slots import (
     Span,
 )
 from encoder.slots.base import NO_SELECTORS
+from encoder.traits import ONLY_COMPUTES, Traits
 
 RZ_AS_A = 0xFF << 24
 RZ_AS_C = 0xFF << 64
@@ -47,17 +51,17 @@ def predicate_out(name: str, *, optional: bool = False) -> PredicateSlot:
 
 D = destination()
 P_IN = PredicateSlot("p", 87)
-COMBINE = choice(74, 75, ["AND", "OR", "XOR"])
-UNSIGNED = choice(73, 73, ["U32", ""])
-ROUNDING = choice(78, 79, ["", "RM", "RP", "RZ"])
+COMBINE = choice("combine", 74, 75, ["AND", "OR", "XOR"])
+UNSIGNED = choice("type", 73, 73, ["U32", ""], implied="S32")
+ROUNDING = choice("rounding", 78, 79, ["", "RM", "RP", "RZ"])
 SATURATE = flag("SAT", 77)
 FTZ = flag("FTZ", 80)
 FLOAT_COMPARISONS = "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T".split()  # noqa: SIM905
 
 
-def if_complete(arch: Arch, *modifiers: Modifier) -> tuple[Modifier, ...]:
-    """Modifiers that are not portable."""
-    return modifiers if arch.complete else ()
+def only(available: Availability, forms: Iterable[Form]) -> Iterator[Form]:
+    """The forms, for just these architectures."""
+    return (replace(form, available=form.available & available) for form in forms)
 
 
 def selectors(at: int, *names: str) -> Selectors:
@@ -115,6 +119,7 @@ class Source:
 
 # What B and C are (Register, Immediate, Constant, Uniform), by the value of bits 9 to 11.
 _LAYOUTS = {"RR": 1, "RI": 2, "RC": 3, "IR": 4, "CR": 5, "UR": 6, "RU": 7}
+_CONSTANT_OPERANDS = Availability(last=99, portable=True)  # Blackwell has none.
 ANY_B = "RR IR CR UR"
 ANY_C = "RR RI RC RU"
 ANY_B_OR_C = "RR IR CR UR RI RC RU"
@@ -130,13 +135,20 @@ def arithmetic(
     *,
     layouts: str = ANY_B,
     fixed: int = 0,
+    traits: Traits = ONLY_COMPUTES,
+    available: Availability = EVERYWHERE,
+    by_layout: Mapping[str, Availability] | None = None,
     alias: Callable[[Modifiers, Sequence[Operand]], str] | None = None,
     one_negation: bool = False,
 ) -> Iterator[Form]:
-    """One form for each of an arithmetic opcode's operand layouts."""
+    """One form for each of an arithmetic opcode's operand layouts.
+
+    `by_layout` has the layouts that fewer architectures have than the opcode.
+    """
     for layout in layouts.split():
-        if "C" in layout and arch.sm >= 100:
-            continue  # Blackwell has no constant operands.
+        limited = available & _CONSTANT_OPERANDS if "C" in layout else available
+        if by_layout and layout in by_layout:
+            limited &= by_layout[layout]
         b, c = layout[0], layout[1]
         # Bits 32 to 63 hold whichever source is not a register, and B moves out of its way.
         swapped = c != "R"
@@ -148,14 +160,15 @@ def arithmetic(
                 item.slots(*places[item.name], arch) if isinstance(item, Source) else [item]
             )
         )
-        uniform = ("U" in layout) << 91
         yield Form(
             mnemonic,
             _LAYOUTS[layout] << 9 | opcode,
             unit,
             slots,
             tuple(modifiers),
-            fixed | uniform,
+            fixed | bits(91) if "U" in layout else fixed,
+            traits=traits,
+            available=limited,
             alias=alias,
             one_negation=one_negation,
         )

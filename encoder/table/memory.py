@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from encoder.arch import Arch
+from encoder.arch.availability import SM8X, Availability
 from encoder.bits import Field, bits
-from encoder.form import UNIFORM_GUARD, Form, Modifier, Unit, always, choice, flag
+from encoder.form import UNIFORM_GUARD, Form, Unit
+from encoder.modifiers import Modifier, always, choice, flag
 from encoder.operands import UR, R
 from encoder.slots import (
     AddressSlot,
@@ -20,16 +23,16 @@ from encoder.slots import (
     WideAddressSlot,
 )
 from encoder.table.layout import (
-    PT_AS_P,
     PT_AS_U,
     RZ_AS_A,
     D,
     destination,
-    if_complete,
+    only,
     predicate_out,
     uniform_destination,
     uniform_width,
 )
+from encoder.traits import Space, Traits
 
 DESCRIPTOR = UR(4)
 """Where ptxas loads the global-memory descriptor, unless it is short of uniform registers."""
@@ -42,14 +45,22 @@ _WORDS = {"64": 2, "128": 4}
 _LOADED, _STORED = destination(_WORDS), RegisterSlot("b", 32, span=_WORDS)
 _EXTENDED = always("E")
 # Hints to the caches, which change no result.
-_EVICTION = choice(84, 86, ["EF", "", "EL", "LU", "EU", "NA"])
+_EVICTION = choice("eviction", 84, 86, ["EF", "", "EL", "LU", "EU", "NA"]).only(SM8X)
 _PREFETCHES = ["", "LTC64B", "LTC128B", "LTC256B"]
 
 
 def _width(arch: Arch, widest: str = "128") -> Modifier:
     names = [*NARROW_BYTES, "", "64", "128"]
-    known = range(0 if arch.complete else names.index(""), names.index(widest) + 1)
-    return choice(73, 75, {names[value]: value for value in known})
+    known = range(0 if arch in SM8X else names.index(""), names.index(widest) + 1)
+    return choice("width", 73, 75, {names[value]: value for value in known}, implied="32")
+
+
+def _loads(space: Space) -> Traits:
+    return Traits(loads=True, space=space)
+
+
+def _stores(space: Space) -> Traits:
+    return Traits(stores=True, space=space)
 
 
 def described(
@@ -61,6 +72,7 @@ def described(
     optional: bool = False,
     needs_base: bool = False,
 ) -> WideAddressSlot:
+    """The slot for a global address whose descriptor lies at bit `at`."""
     hides = arch.sm < 90
     return WideAddressSlot(
         "address",
@@ -89,83 +101,87 @@ def with_uniform_offset(form: Form, opcode: int, at: int) -> Form:
 
 
 def _global(arch: Arch) -> Iterator[Form]:
-    common, wide = bits(72) if arch.complete else bits(72, 84), bits(90, 91)
-    scopes = SCOPES if arch.complete else {}
-    load = (
-        _EXTENDED, *if_complete(arch, _EVICTION, choice(68, 69, _PREFETCHES)), _width(arch),
-        choice(77, 80, {"": 0, "CONSTANT": 4} | scopes),
-    )  # fmt: skip
-    store = (
-        _EXTENDED,
-        *if_complete(arch, _EVICTION),
-        _width(arch),
-        *if_complete(arch, choice(77, 80, {"": 0} | scopes)),
-    )
+    common, wide, width = bits(72), bits(72, 90, 91), _width(arch)
+    scopes = {"": 0, "CONSTANT": 4} | (SCOPES if arch in SM8X else {})
+    prefetch = choice("prefetch", 68, 69, _PREFETCHES).only(SM8X)
+    load = _EXTENDED, _EVICTION, prefetch, width, choice("scope", 77, 80, scopes)
+    store = _EXTENDED, _EVICTION, width, choice("scope", 77, 80, {"": 0} | SCOPES).only(SM8X)
     source, target = (_LOADED, described(arch, 32)), (described(arch, 64), _STORED)
 
     # Bit 76 has no known meaning here. ptxas's helpers clear it, which our text calls NODESC.
-    unprinted = if_complete(arch, choice(76, 76, ["NODESC", ""]))
-    fixed = common | PT_AS_U | (0 if unprinted else bits(76))
-    yield Form("LDG", 0x381, Unit.GLOBAL, (_LOADED, PLAIN), load + unprinted, fixed)
-    yield Form("LDG", 0x981, Unit.GLOBAL, source, load, common | PT_AS_U | wide)
-    yield Form("STG", 0x386, Unit.GLOBAL, (PLAIN, _STORED), store, common | bits(76), "R")
-    yield Form("STG", 0x986, Unit.GLOBAL, target, store, common | wide, "R")
-    if arch.complete:
-        # A generic address may point into any of global, shared and local memory. QSPC asks which.
-        yield Form("LD", 0x980, Unit.GLOBAL, source, load, common | wide)
-        yield Form("ST", 0x985, Unit.GLOBAL, target, store, common | wide, "R")
-        ahead = AddressSlot("address", 24, Field("offset", 32, 63, signed=True), span=2)
-        prefetch = _EXTENDED, choice(87, 87, ["PF1", "PF2"])
-        yield Form("CCTL", 0x98F, Unit.GLOBAL, (ahead,), prefetch, bits(72), "R")
-        space = _EXTENDED, choice(73, 74, ["G", "L", "S"])
-        yield Form("QSPC", 0x3AA, Unit.SHARED, (predicate_out("u"), D, PLAIN), space, bits(72))
+    unprinted = choice("NODESC", 76, 76, ["NODESC", ""]).only(SM8X)
+    ldg = partial(Form, "LDG", traits=_loads(Space.GLOBAL))
+    yield ldg(0x381, Unit.GLOBAL, (_LOADED, PLAIN), (*load, unprinted), common | PT_AS_U)
+    yield ldg(0x981, Unit.GLOBAL, source, load, wide | PT_AS_U)
+    stg = partial(Form, "STG", scoreboards="R", traits=_stores(Space.GLOBAL))
+    yield stg(0x386, Unit.GLOBAL, (PLAIN, _STORED), store, common | bits(76))
+    yield stg(0x986, Unit.GLOBAL, target, store, wide)
+
+    sm8x = partial(Form, available=SM8X)
+    yield sm8x("LD", 0x980, Unit.GLOBAL, source, load, wide, traits=_loads(Space.GENERIC))
+    yield sm8x("ST", 0x985, Unit.GLOBAL, target, store, wide, "R", _stores(Space.GENERIC))
+    ahead = AddressSlot("address", 24, Field("offset", 32, 63, signed=True), span=2)
+    level = choice("operation", 87, 87, ["PF1", "PF2"])
+    yield sm8x("CCTL", 0x98F, Unit.GLOBAL, (ahead,), (_EXTENDED, level), common, "R")
+    # QSPC asks whether a generic address points into global, local or shared memory.
+    space = _EXTENDED, choice("space", 73, 74, ["G", "L", "S"])
+    yield sm8x("QSPC", 0x3AA, Unit.SHARED, (predicate_out("u"), D, PLAIN), space, common)
 
 
 def _shared_and_local(arch: Arch) -> Iterator[Form]:
     plain, scaled = (AddressSlot("address", 24, OFFSET, scale_at=at) for at in (None, 78))
     width = _width(arch)
-    matrices = always("16"), choice(78, 78, ["M88", "MT88"]), choice(72, 73, ["", "2", "4"])
-    load = Form("LDS", 0x984, Unit.SHARED, (_LOADED, scaled), (width,))
-    store = Form("STS", 0x388, Unit.SHARED, (scaled, _STORED), (width,), scoreboards="R")
-    fragments = Form("LDSM", 0x83B, Unit.SHARED, (destination({"2": 2, "4": 4}), plain), matrices)
+    load = Form("LDS", 0x984, Unit.SHARED, (_LOADED, scaled), (width,), traits=_loads(Space.SHARED))
+    store = Form(
+        "STS", 0x388, Unit.SHARED, (scaled, _STORED), (width,), scoreboards="R",
+        traits=_stores(Space.SHARED),
+    )  # fmt: skip
+    layout = choice("layout", 78, 78, ["M88", "MT88"])
+    matrices = always("16"), layout, choice("count", 72, 73, ["", "2", "4"], implied="1")
+    fragments = Form(
+        "LDSM", 0x83B, Unit.SHARED, (destination({"2": 2, "4": 4}), plain), matrices,
+        traits=Traits(loads=True, space=Space.SHARED, loads_matrices=True, needs_whole_warp=True),
+    )  # fmt: skip
     yield from (load, store, fragments)
-    if not arch.complete:
-        return
-    fill = Form("LDL", 0x983, Unit.GLOBAL, (_LOADED, plain), (_EVICTION, width))
-    spill = Form("STL", 0x387, Unit.GLOBAL, (plain, _STORED), (_EVICTION, width), scoreboards="R")
+
+    local = partial(Form, unit=Unit.GLOBAL, modifiers=(_EVICTION, width), available=SM8X)
+    fill = local("LDL", 0x983, slots=(_LOADED, plain), traits=_loads(Space.LOCAL))
+    spill = local(
+        "STL", 0x387, slots=(plain, _STORED), scoreboards="R", traits=_stores(Space.LOCAL)
+    )
     yield from (fill, spill)
-    yield from (with_uniform_offset(form, form.opcode, 32) for form in (load, fragments, fill))
-    yield from (with_uniform_offset(store, 0x988, 64), with_uniform_offset(spill, 0x987, 64))
+    offset = [with_uniform_offset(form, form.opcode, 32) for form in (load, fragments, fill)]
+    offset += [with_uniform_offset(store, 0x988, 64), with_uniform_offset(spill, 0x987, 64)]
+    yield from only(SM8X, offset)
 
 
 def _asynchronous(arch: Arch) -> Iterator[Form]:
     target = AddressSlot("target", 16, Field("shared offset", 44, 63, signed=True))
     source = described(arch, 64, offset=Field("global offset", 32, 43, signed=True), optional=True)
     if arch.sm < 100:
-        width, widest, wide = choice(73, 75, {"": 4, "64": 5, "128": 6}), 6 << 73, bits(70)
+        width, wide = choice("width", 73, 75, {"": 4, "64": 5, "128": 6}, implied="32"), bits(70)
     else:
-        width, widest, wide = choice(74, 75, ["", "64", "128"]), 2 << 74, bits(83)
+        width, wide = choice("width", 74, 75, ["", "64", "128"], implied="32"), bits(83)
     # Where the predicate is false, zeros are copied. With ZFILL, so are as many of the last bytes
     # as the source's address is past its alignment.
-    slots: tuple[AnySlot, ...] = (
-        target,
-        source,
-        *[PredicateSlot("p", 87, optional=True)] * arch.complete,
-    )
-    fixed = wide | bits(84, 91) | (0 if arch.complete else PT_AS_P)
-    prefetch, zeros = (
-        if_complete(arch, choice(71, 72, _PREFETCHES)),
-        if_complete(arch, flag("ZFILL", 82)),
-    )
-    cached = (_EXTENDED, *prefetch, width, *zeros)
-    yield Form("LDGSTS", 0xFAE, Unit.GLOBAL, slots, cached, fixed | bits(81))
+    copies, zeros = PredicateSlot("p", 87, optional=True).only(SM8X), flag("ZFILL", 82).only(SM8X)
+    prefetch, fixed = choice("prefetch", 71, 72, _PREFETCHES).only(SM8X), wide | bits(84, 91)
+    ldgsts = partial(
+        Form, "LDGSTS", 0xFAE, Unit.GLOBAL, (target, source, copies),
+        traits=Traits(copies_async=True, space=Space.GLOBAL),
+    )  # fmt: skip
+    yield ldgsts((_EXTENDED, prefetch, width, zeros), fixed | bits(81))
     # Only a 16-byte copy can bypass L1.
-    bypass = (always("E.BYPASS"), *prefetch, always("128"), *zeros)
-    yield Form("LDGSTS", 0xFAE, Unit.GLOBAL, slots, bypass, fixed | widest)
-    yield Form("LDGDEPBAR", 0x9AF, Unit.GLOBAL)
+    bypass = _EXTENDED, always("BYPASS"), prefetch, always("128", "width"), zeros
+    yield ldgsts(bypass, fixed | width.bits_of("128"))
+
+    yield Form("LDGDEPBAR", 0x9AF, Unit.GLOBAL, traits=Traits(commits_copies=True))
     board = NamedSlot("board", Field("scoreboard", 44, 46), {f"SB{n}": n for n in range(6)})
-    slots = (board, IntegerSlot("count", 38, 43), *[ScoreboardsSlot("also")] * arch.complete)
-    yield Form("DEPBAR", 0x91A, Unit.CONTROL, slots, (always("LE"),), bits(47), scoreboards="")
+    waited = board, IntegerSlot("count", 38, 43), ScoreboardsSlot("also").only(SM8X)
+    yield Form(
+        "DEPBAR", 0x91A, Unit.CONTROL, waited, (always("LE"),), bits(47), scoreboards="",
+        traits=Traits(drains_scoreboards=True), hints_only_with_yield=True,
+    )  # fmt: skip
 
 
 def _constant(arch: Arch) -> Iterator[Form]:
@@ -177,19 +193,18 @@ def _constant(arch: Arch) -> Iterator[Form]:
         )
 
     width, uniform = (_width(arch, "64"),), uniform_destination(arch, _WORDS)
-    yield Form("LDC", 0xB82, Unit.CONSTANT, (_LOADED, place(indexed=R, origin="RZ")), width)
-    if arch.sm >= 100:
-        slots = (uniform, place(37, origin="URZ"))
-        yield Form("LDCU", 0x7AC, Unit.CONSTANT, slots, width, RZ_AS_A | bits(91), "W", guard=None)
-        return
-    guard = UNIFORM_GUARD if arch.complete else None
-    yield Form("ULDC", 0xAB9, Unit.UNIFORM, (uniform, place()), width, guard=guard)
-    if arch.complete:
-        slots = (uniform, place(indexed=UR))
-        yield Form("ULDC", 0xABB, Unit.UNIFORM, slots, width, bits(91), guard=guard)
+    load = partial(Form, traits=_loads(Space.CONSTANT))
+    yield load("LDC", 0xB82, Unit.CONSTANT, (_LOADED, place(indexed=R, origin="RZ")), width)
+    yield load(
+        "LDCU", 0x7AC, Unit.CONSTANT, (uniform, place(37, origin="URZ")), width, RZ_AS_A | bits(91),
+        "W", guard=UNIFORM_GUARD, available=Availability(first=100), formerly="ULDC",
+    )  # fmt: skip
+    uldc = partial(load, "ULDC", unit=Unit.UNIFORM, modifiers=width, guard=UNIFORM_GUARD)
+    yield uldc(0xAB9, slots=(uniform, place()), available=Availability(last=99, portable=True))
+    yield uldc(0xABB, slots=(uniform, place(indexed=UR)), fixed=bits(91), available=SM8X)
 
 
-def forms(arch: Arch) -> Iterator[Form]:
+def entries(arch: Arch) -> Iterator[Form]:
     yield from _global(arch)
     yield from _shared_and_local(arch)
     yield from _asynchronous(arch)

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from functools import partial
 
 from encoder.arch import Arch
+from encoder.arch.availability import EVERYWHERE, SM8X
 from encoder.bits import bits
-from encoder.form import Form, Unit, always, choice, flag
+from encoder.form import Form, Unit
+from encoder.modifiers import Modifier, always, choice, flag
 from encoder.slots import AnySlot, Selectors
 from encoder.table.layout import Source, arithmetic, destination
+from encoder.traits import Traits
 
 
 def _operands(
     arch: Arch, a: int, b: int, c: int, *, ordered: bool = False
 ) -> list[AnySlot | Source]:
-    """With that many registers in each fragment."""
-    row, column = (Selectors({name * ordered: 0}) for name in ("ROW", "COL"))
+    """The operands D, A, B and C, given how many registers each fragment has."""
+    row, column = (Selectors({name if ordered else "": 0}) for name in ("ROW", "COL"))
     return [
         destination(c),
         # Measured: on Blackwell, nvdisasm takes .reuse on B alone.
@@ -24,31 +27,35 @@ def _operands(
     ]
 
 
-def forms(arch: Arch) -> Iterator[Form]:
-    hmma, bfloat = partial(arithmetic, arch, "HMMA", 0x03C, layouts="RR"), flag("BF16", 82)
-    yield from hmma(
-        Unit.TENSOR, _operands(arch, 4, 2, 4), [always("16816.F32"), bfloat], fixed=bits(75, 76)
-    )
-    if not arch.complete:
-        return
-    for unit, spans, modifiers, fixed in (
-        (Unit.SHORT_TENSOR, (2, 1, 4), [always("1688.F32"), bfloat], bits(76)),
-        (Unit.TENSOR, (4, 2, 2), [always("16816.F16")], bits(75)),
-        (Unit.SHORT_TENSOR, (2, 1, 2), [always("1688.F16")], 0),
-        (Unit.TENSOR, (4, 2, 4), [always("1688.F32.TF32")], bits(76, 83)),
-        (Unit.SHORT_TENSOR, (2, 1, 4), [always("1684.F32.TF32")], bits(76, 78, 83)),
-    ):
-        yield from hmma(unit, _operands(arch, *spans), modifiers, fixed=fixed)
+def _hmma(shape: str, accumulator: str, factors: Modifier) -> list[Modifier]:
+    return [always(shape, "shape"), always(accumulator, "accumulator"), factors]
 
-    types = choice(76, 76, ["U8", "S8"]), choice(78, 78, ["U8", "S8"]), flag("SAT", 82)
+
+def entries(arch: Arch) -> Iterator[Form]:
+    mma = partial(arithmetic, arch, layouts="RR", traits=Traits(tensor=True, needs_whole_warp=True))
+    f16, tf32 = always("", "type", implied="F16"), always("TF32", "type")
+    f16_or_bf16 = choice("type", 82, 82, ["", "BF16"], implied="F16")
+    for unit, spans, modifiers, fixed, available in (
+        (Unit.TENSOR, (4, 2, 4), _hmma("16816", "F32", f16_or_bf16), bits(75, 76), EVERYWHERE),
+        (Unit.SHORT_TENSOR, (2, 1, 4), _hmma("1688", "F32", f16_or_bf16), bits(76), SM8X),
+        (Unit.TENSOR, (4, 2, 2), _hmma("16816", "F16", f16), bits(75), SM8X),
+        (Unit.SHORT_TENSOR, (2, 1, 2), _hmma("1688", "F16", f16), 0, SM8X),
+        (Unit.TENSOR, (4, 2, 4), _hmma("1688", "F32", tf32), bits(76, 83), SM8X),
+        (Unit.SHORT_TENSOR, (2, 1, 4), _hmma("1684", "F32", tf32), bits(76, 78, 83), SM8X),
+    ):
+        operands = _operands(arch, *spans)
+        yield from mma("HMMA", 0x03C, unit, operands, modifiers, fixed=fixed, available=available)
+
+    types = choice("a_type", 76, 76, ["U8", "S8"]), choice("b_type", 78, 78, ["U8", "S8"])
     for unit, spans, shape, fixed in (
         (Unit.SMALL_TENSOR, (1, 1, 2), "8816", 0),
         (Unit.SHORT_TENSOR, (2, 1, 4), "16816", bits(86)),
         (Unit.TENSOR, (4, 2, 4), "16832", bits(75, 86)),
     ):
-        yield from arithmetic(
-            arch, "IMMA", 0x037, unit, _operands(arch, *spans, ordered=True),
-            [always(shape), *types], layouts="RR", fixed=fixed | bits(74),
+        yield from mma(
+            "IMMA", 0x037, unit, _operands(arch, *spans, ordered=True),
+            [always(shape, "shape"), *types, flag("SAT", 82)], fixed=fixed | bits(74),
+            available=SM8X,
         )  # fmt: skip
     operands = _operands(arch, 2, 2, 4)
-    yield from arithmetic(arch, "DMMA", 0x03F, Unit.FP64, operands, [always("884")], layouts="RR")
+    yield from mma("DMMA", 0x03F, Unit.FP64, operands, [always("884", "shape")], available=SM8X)

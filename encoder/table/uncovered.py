@@ -1,7 +1,11 @@
-"""The SM86 opcodes that the table leaves out, so that a refusal can name the instruction.
+"""Names for SM86 opcodes, so that a refusal can say which instruction it met.
 
-They were found by showing nvdisasm every opcode. Some are further layouts of one that is covered.
+They were found by showing nvdisasm every opcode. They are looked up only when the table of forms
+has no entry, so a new form needs no change here.
 """
+
+from encoder.arch import Arch
+from encoder.arch.availability import SM8X
 
 _OPCODES = {
     "AL2P": "920", "ALD": "321 521", "ARRIVES": "9b0", "AST": "322 522", "ATOM": "38a",
@@ -21,7 +25,7 @@ _OPCODES = {
     "TXD": "36d b6c b6e f6c", "TXQ": "370 b6f b71 f6f", "UCLEA": "8bc cbc", "UF2FP": "2ba 4ba 8ba",
     "UIADD3": "297 897", "ULDC": "8b8", "UP2UR": "c83", "UR2UP": "c84",
 }  # fmt: skip
-UNCOVERED = {int(code, 16): name for name, codes in _OPCODES.items() for code in codes.split()}
+_MNEMONICS = {int(code, 16): name for name, codes in _OPCODES.items() for code in codes.split()}
 
 _FEATURES = {
     "a texture": "TEX TLD TLD4 TMML TXD TXQ",
@@ -32,5 +36,19 @@ _FEATURES = {
     "a clock, %smid or %warpid": "CS2R S2R S2UR",
     "a sparse, 4-bit or 1-bit product": "BMMA HMMA IMMA",
 }
-FEATURES = {name: feature for feature, names in _FEATURES.items() for name in names.split()}
-"""What in CUDA most likely gave an instruction, or a variant of one, that the table lacks."""
+_FEATURE_OF = {name: feature for feature, names in _FEATURES.items() for name in names.split()}
+
+
+def mnemonic_of(opcode: int, arch: Arch) -> str | None:
+    """What nvdisasm calls an opcode that is not in the table of forms, if that is known."""
+    return _MNEMONICS.get(opcode) if arch in SM8X else None
+
+
+def exists(mnemonic: str, arch: Arch) -> bool:
+    """Whether a mnemonic that is not in the table of forms is known to be an instruction."""
+    return arch in SM8X and mnemonic in _OPCODES
+
+
+def likely_feature(mnemonic: str, arch: Arch) -> str | None:
+    """What in CUDA most likely gave an instruction, or a variant of one, that the table lacks."""
+    return _FEATURE_OF.get(mnemonic) if arch in SM8X else None

@@ -5,8 +5,10 @@ Most of its instructions are twins of ordinary ones, with the same fields in the
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from encoder.arch import Arch
+from encoder.arch.availability import SM8X
 from encoder.bits import bits
 from encoder.form import UNIFORM_GUARD, Form, Unit
 from encoder.operands import UP, UR
@@ -19,7 +21,8 @@ from encoder.slots import (
     RegisterSlot,
 )
 from encoder.table import bitwise, integer
-from encoder.table.layout import RZ_AS_C, uniform_destination
+from encoder.table.layout import RZ_AS_C, only, uniform_destination
+from encoder.traits import ONLY_COMPUTES, Traits
 
 _TWINS = {
     0x210: 0x290, 0x810: 0x890,                                            # IADD3
@@ -61,17 +64,23 @@ def _twin(form: Form) -> Form:
         fixed=fixed if form.opcode == _ON_PREDICATES else fixed | bits(91),
         guard=UNIFORM_GUARD,
         alias=None,
+        traits=ONLY_COMPUTES,
     )
 
 
-def forms(arch: Arch) -> Iterator[Form]:
-    for form in (*integer.forms(arch), *bitwise.forms(arch)):
+def _datapath(arch: Arch) -> Iterator[Form]:
+    for form in (*integer.entries(arch), *bitwise.entries(arch)):
         # Of PLOP3's two forms on predicates, the twin takes after the one with no further bit.
         if form.opcode in _TWINS and (form.opcode != _ON_PREDICATES or not form.fixed):
             yield _twin(form)
 
     d, source = uniform_destination(arch), RegisterSlot("b", 32, file=UR, width=6)
-    yield Form("UMOV", 0x882, Unit.UNIFORM, (d, IntegerSlot("b", 32, 63)), guard=UNIFORM_GUARD)
-    yield Form("UMOV", 0xC82, Unit.UNIFORM, (d, source), fixed=bits(91), guard=UNIFORM_GUARD)
+    umov = partial(Form, "UMOV", traits=Traits(loads_immediates=True), guard=UNIFORM_GUARD)
+    yield umov(0x882, Unit.UNIFORM, (d, IntegerSlot("b", 32, 63)))
+    yield umov(0xC82, Unit.UNIFORM, (d, source), fixed=bits(91))
     special = d, integer.special_register(arch)
     yield Form("S2UR", 0x9C3, Unit.SPECIAL, special, guard=UNIFORM_GUARD)
+
+
+def entries(arch: Arch) -> Iterator[Form]:
+    return only(SM8X, _datapath(arch))

@@ -3,32 +3,49 @@
 from collections.abc import Iterator
 
 from encoder.arch import Arch
+from encoder.arch.availability import SM8X
 from encoder.bits import bits
-from encoder.form import Form, Unit, always, choice, flag
+from encoder.form import Form, Unit
+from encoder.modifiers import always, choice, flag
 from encoder.slots import AnySlot, IntegerSlot, RegisterSlot
-from encoder.table.layout import P_IN, PT_AS_U, D, predicate_out, uniform_destination
+from encoder.table.layout import P_IN, PT_AS_U, D, only, predicate_out, uniform_destination
+from encoder.traits import Traits
+
+_U, _A = predicate_out("u"), RegisterSlot("a", 24)
 
 
-def forms(arch: Arch) -> Iterator[Form]:
-    u, a = predicate_out("u"), RegisterSlot("a", 24)
+def _shuffles() -> Iterator[Form]:
     lanes: dict[int, AnySlot] = {0: RegisterSlot("lane", 32), 1: IntegerSlot("lane", 53, 57)}
     clamps: dict[int, AnySlot] = {0: RegisterSlot("clamp", 64), 1: IntegerSlot("clamp", 40, 52)}
-    mode = choice(58, 59, ["IDX", "UP", "DOWN", "BFLY"])
+    mode = choice("mode", 58, 59, ["IDX", "UP", "DOWN", "BFLY"])
     for opcode, lane, clamp in ((0x389, 0, 0), (0x589, 0, 1), (0x989, 1, 0), (0xF89, 1, 1)):
-        yield Form("SHFL", opcode, Unit.SHARED, (u, D, a, lanes[lane], clamps[clamp]), (mode,))
-    if not arch.complete:
-        return
+        slots = _U, D, _A, lanes[lane], clamps[clamp]
+        yield Form("SHFL", opcode, Unit.SHARED, slots, (mode,), traits=Traits(shuffles=True))
 
-    uniform, verdict = uniform_destination(arch), (choice(72, 73, ["ALL", "ANY", "EQ"]),)
+
+def _collectives(arch: Arch) -> Iterator[Form]:
+    uniform, verdict = uniform_destination(arch), (choice("verdict", 72, 73, ["ALL", "ANY", "EQ"]),)
     ballot = RegisterSlot("d", 16, written=True, optional=True)
-    yield Form("VOTE", 0x806, Unit.EARLY_ALU, (ballot, u, P_IN), verdict)
-    ballot_for_all = ballot.in_uniform_file(), u.in_uniform_file(), P_IN
+    yield Form("VOTE", 0x806, Unit.EARLY_ALU, (ballot, _U, P_IN), verdict)
+    ballot_for_all = ballot.in_uniform_file(), _U.in_uniform_file(), P_IN
     yield Form("VOTEU", 0x886, Unit.UNIFORM, ballot_for_all, verdict)
 
     key, wide = RegisterSlot("a", 24, span={"U64": 2}), flag("U64", 73)
-    yield Form("MATCH", 0x3A1, Unit.WARP, (u, D, key), (always("ALL"), wide))
+    yield Form("MATCH", 0x3A1, Unit.WARP, (_U, D, key), (always("ALL"), wide))
     yield Form("MATCH", 0x3A1, Unit.WARP, (D, key), (always("ANY"), wide), bits(79) | PT_AS_U)
-    reduction = choice(78, 80, ["", "OR", "XOR", "SUM", "MIN", "MAX"]), flag("S32", 73)
-    yield Form("REDUX", 0x3C4, Unit.REDUX, (uniform, a), reduction)
-    yield Form("R2UR", 0x3C2, Unit.WARP, (predicate_out("u", optional=True), uniform, a))
-    yield Form("MOVM", 0x23A, Unit.SHARED, (D, a), (always("16.MT88"),))
+    operation = choice("operation", 78, 80, ["", "OR", "XOR", "SUM", "MIN", "MAX"], implied="AND")
+    yield Form("REDUX", 0x3C4, Unit.REDUX, (uniform, _A), (operation, flag("S32", 73)))
+    yield Form("R2UR", 0x3C2, Unit.WARP, (predicate_out("u", optional=True), uniform, _A))
+    yield Form(
+        "MOVM",
+        0x23A,
+        Unit.SHARED,
+        (D, _A),
+        (always("16.MT88"),),
+        traits=Traits(needs_whole_warp=True),
+    )
+
+
+def entries(arch: Arch) -> Iterator[Form]:
+    yield from _shuffles()
+    yield from only(SM8X, _collectives(arch))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from encoder.arch import READ_AS, Arch, launched_as
+from encoder.arch import CODE_ARCHS, Arch, launched_as
 from encoder.errors import EncodingError
 from encoder.text.operands import LABEL
 
@@ -46,16 +46,16 @@ class Statement:
 class Listing:
     """The statements of one kernel, and the statement that each label marks.
 
-    `target` is the number of the architecture that the text names, if it names one.
+    `arch` is the one given, unless the text names a target that is only launched as that one.
     """
 
     def __init__(self, text: str, arch: Arch, source: str | None) -> None:
         if not isinstance(text, str):
             raise EncodingError(f"SASS text is a str, not {type(text).__name__}")
         self.statements: list[Statement] = []
-        self.target: int | None = None
+        self.arch = arch
         self.labels: dict[str, int] = {}
-        self._arch = arch
+        self._given = arch
         self._source = source
         self._function: str | None = None
         self._in_code = True
@@ -100,9 +100,10 @@ class Listing:
 
     def _is_furniture(self, code: str) -> bool:
         if target := _TARGET.match(code):
-            self.target = int(target[1])
-            if READ_AS.get(self.target, self.target) != launched_as(self._arch).sm:
-                raise EncodingError(f"this listing is for sm_{target[1]}, not {self._arch}")
+            named = CODE_ARCHS.get(f"sm_{int(target[1])}")
+            if named is None or launched_as(named).sm != launched_as(self._given).sm:
+                raise EncodingError(f"this listing is for sm_{target[1]}, not {self._given}")
+            self.arch = named if named.launched_as else self._given
         elif function := _FUNCTION.match(code):
             name = function[1] or function[2]
             if self._function:

@@ -12,8 +12,9 @@ from encoder.control import SAFE, Control, parse_control
 from encoder.errors import EncodingError
 from encoder.floats import to_float
 from encoder.image import branch_to, decode_program, with_labels
-from encoder.instruction import Instruction, decode, match_form
+from encoder.instruction import Instruction, decode
 from encoder.operands import PT, FloatBits, Label, Operand, P, Relative, WideAddress
+from encoder.table.lookup import match_form, written_without_commas
 from encoder.text.listing import Listing, Statement
 from encoder.text.operands import parse_operand
 
@@ -100,7 +101,7 @@ def _parse_statement(statement: Statement, arch: Arch) -> Instruction | int:
             raise EncodingError(".inst takes one word, as 0x and 32 hex digits")
         raise EncodingError(f"cannot read {statement.text[:80]!r} as one instruction")
     column, guard_text, opcode, rest = match.groups()
-    if opcode[:3].upper() in ("RET", "BRX"):  # Their operands have no comma between them.
+    if opcode.upper().startswith(written_without_commas(arch)):
         rest = ",".join(_ANNOTATION.sub("", rest or "").replace(",", " ").split())
     texts = rest.split(",") if rest and not rest.isspace() else []
     if texts and "{" in rest:

@@ -46,8 +46,7 @@ def _texts(distinct: Sequence[int], arch: Arch) -> dict[int, str]:
 
 def _disassembled(listed: Sequence[int], arch: Arch) -> list[str]:
     image = b"".join(word.to_bytes(WORD_BYTES, "little") for word in listed)
-    target = f"SM{arch.sm}a" if arch.sm >= 90 else f"SM{arch.sm}"
-    return vendor.listed_texts(vendor.nvdisasm(image, "--no-dataflow", "-b", target))
+    return vendor.listed_texts(vendor.nvdisasm(image, "--no-dataflow", "-b", arch.nvdisasm_target))
 
 
 def _legal(distinct: Sequence[int], arch: Arch) -> list[int]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from encoder import Parameter
 from encoder.arch import SM86
+from encoder.arch.limits import WARP as WARP
 from encoder.hazards.scheduler import schedule
 from encoder.image import registers_needed
 from encoder.instruction import Instruction, instruction
@@ -16,7 +17,6 @@ from reference_kernels.model.kernel import Kernel, kernel_from
 from reference_kernels.model.manifest import Manifest, audit
 
 Code = Iterator[Instruction]
-WARP = 32
 _WIDTHS = {1: "", 2: ".64", 4: ".128"}
 
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from encoder import EncodingError
-from encoder.image import EncodingTelemetry, encode_program, encoding_telemetry, registers_needed
+from encoder.image import encode_program, encoding_telemetry, registers_needed
 from encoder.instruction import Instruction
+from encoder.telemetry import EncodingTelemetry
 from reference_kernels.model.refusal import Refused
 
 _COUNTED = {

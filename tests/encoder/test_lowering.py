@@ -11,7 +11,7 @@ from encoder import constructors as op
 from encoder.arch import ARCHS, SM86
 from encoder.hazards.distances import too_close
 from encoder.hazards.effects import effects_of
-from encoder.hazards.latency import ISSUE_INTERVALS, OWN_STALLS
+from encoder.hazards.latency import OWN_STALLS, issue_intervals
 from encoder.hazards.scheduler import schedule
 from encoder.image import decode_program, encode_program
 from encoder.lowering import Choices, lower
@@ -167,8 +167,8 @@ def crowded(code, arch):
         zip(accumulate((each.control.stall for each in code), initial=0), code, strict=False)
     )
     return any(
-        second - first < intervals[ARCHS[arch].sm]
-        for unit, intervals in ISSUE_INTERVALS.items()
+        second - first < interval
+        for unit, interval in issue_intervals(ARCHS[arch]).items()
         for first, second in pairwise(cycle for cycle, each in issued if each.form.unit is unit)
     )
 

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conformance.emulator.tensor_core import TENSOR_CORES, multiply_accumulate
+from conformance.emulator.tensor_core import multiply_accumulate
+from encoder.arch import TENSOR_CORES
 from tests.conftest import ROOT
 from tests.support.programs import compute
 

@@ -1,0 +1,33 @@
+"""Which architectures have a form, a modifier or an operand."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from encoder.arch.record import Arch
+
+
+@dataclass(frozen=True)
+class Availability:
+    """The architectures from SM `first` to SM `last`. Ask it with `arch in availability`.
+
+    `portable` is a separate matter: whether SM86 code that uses the thing can be lowered and
+    translated to PTX. It alone decides what the table of `encoder.arch.PORTABLE` holds.
+    """
+
+    first: int = 0
+    last: int = 999
+    portable: bool = False
+
+    def __contains__(self, arch: Arch) -> bool:
+        return self.portable if arch.portable_only else self.first <= arch.sm <= self.last
+
+    def __and__(self, other: Availability) -> Availability:
+        first, last = max(self.first, other.first), min(self.last, other.last)
+        return Availability(first, last, self.portable and other.portable)
+
+
+EVERYWHERE = Availability(portable=True)
+SM8X = Availability(80, 89)
+"""Where most of the table has been measured. Later GPUs have much of it, with bits yet unknown."""
+SM86_AND_SM89 = Availability(86, 89)

@@ -1,0 +1,19 @@
+"""The limits that are the same on every architecture. `Arch.limits` has those that differ."""
+
+# Published.
+WARP = 32
+MAX_REGISTERS = 255
+REGISTER_GRANULE = 8
+"""A thread's registers are allocated in multiples of this."""
+BLOCK_REGISTERS = 2**16
+MAX_STATIC_SHARED_BYTES = 48 * 1024
+"""More must be dynamic. Measured: the bytes that an architecture reserves come on top."""
+MAX_LOCAL_BYTES = 512 * 1024
+"""For each thread."""
+MAX_BANK_BYTES = 64 * 1024
+
+# Measured.
+RESERVED_REGISTERS = 2
+"""ptxas always declares two registers beyond the highest that a kernel names."""
+MAX_PARAMETER_BYTES = 4352
+"""Beyond this ptxas uses other attributes and, on SM86, another parameter base."""

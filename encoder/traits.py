@@ -1,0 +1,64 @@
+"""What a form does, apart from computing. Passes ask this, and never look at a mnemonic."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Transfer(Enum):
+    """How an instruction sends a thread somewhere other than to the next instruction."""
+
+    BRANCH = "to its target"
+    INDIRECT_BRANCH = "to an address in registers"
+    CALL = "to a function at its target"
+    RETURN = "back to a caller"
+    EXIT = "nowhere: the thread ends"
+    TRAP = "nowhere: the launch fails"
+
+
+class Space(Enum):
+    """The memory that a form's `address` operand points into."""
+
+    GLOBAL = "global"
+    SHARED = "shared"
+    LOCAL = "local"
+    GENERIC = "global, shared or local, as the address decides"
+    CONSTANT = "constant"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Traits:
+    """The default is a form that only computes, in each thread by itself."""
+
+    transfer: Transfer | None = None
+
+    # An access to memory is exactly one of these four, and has a space.
+    loads: bool = False
+    stores: bool = False
+    atomic: bool = False
+    copies_async: bool = False
+    """From global memory, which is its space, to the shared memory at its `target` operand."""
+    space: Space | None = None
+    loads_matrices: bool = False
+    """A load in which each lane's address is that of one 16-byte row."""
+
+    fences: bool = False
+    """Orders the thread's earlier accesses before its later ones."""
+    barrier: bool = False
+    """Waits for the other threads of its block."""
+    commits_copies: bool = False
+    """Closes a group of asynchronous copies, and counts it on its write scoreboard."""
+    drains_scoreboards: bool = False
+    """Waits until a scoreboard has fallen to a count."""
+
+    needs_whole_warp: bool = False
+    """Is undefined unless all 32 lanes run it."""
+    shuffles: bool = False
+    """Reads a register of another lane, which must run it too."""
+    tensor: bool = False
+    """Multiplies matrices on the tensor core."""
+
+    loads_immediates: bool = False
+    """Is one of those with which ptxas puts a number, such as a return address, in a register."""
+
+
+ONLY_COMPUTES = Traits()
