@@ -122,7 +122,7 @@ class Binary:
 
     @property
     def code_arch(self) -> Arch:
-        """Whose forms and latencies its code is held to."""
+        """The architecture whose forms and latencies its code is held to."""
         return code_arch(self.compiled_for or self.arch)
 
     @cached_property
@@ -140,9 +140,11 @@ class Binary:
             lines = [*islice(format_program(self.instructions), _LONGEST_LISTING + 1)]
         except EncodingError:
             lines = []
+        if len(lines) > _LONGEST_LISTING:
+            lines[-1] = "..."
         printer.text(repr(self))
         with printer.indent(4):
-            for line in [*lines[:_LONGEST_LISTING], *["..."] * (len(lines) > _LONGEST_LISTING)]:
+            for line in lines:
                 printer.break_()
                 printer.text(line)
 

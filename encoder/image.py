@@ -101,5 +101,5 @@ def decode_program(image: bytes, arch: Arch = SM86) -> list[Instruction]:
 def registers_needed(program: Iterable[Instruction]) -> int:
     """The register count that a launch must declare."""
     operations = {(i.form, i.modifiers, i.operands): i for i in program}.values()
-    named = {name for i in operations for name in i.reads + i.writes if name[0] == "R"}
-    return max((int(name[1:]) for name in named), default=0) + 1 + RESERVED_REGISTERS
+    used = {each for i in operations for each in i.registers_read + i.registers_written}
+    return max((each.index for each in used if each.is_general), default=0) + 1 + RESERVED_REGISTERS

@@ -20,6 +20,7 @@ from encoder.control import (
 from encoder.errors import EncodingError
 from encoder.form import GUARD, OPCODE, Form
 from encoder.operands import PT, Operand, P, Register
+from encoder.registers import PhysicalRegister
 from encoder.slots import AnySlot, Modifiers
 from encoder.table import uncovered
 from encoder.table.lookup import forms_by_opcode, match_form
@@ -70,25 +71,35 @@ class Instruction(NamedTuple):
         return next(operand for slot, operand in self.filled() if slot.name == name)
 
     @property
-    def reads(self) -> tuple[str, ...]:
+    def registers_read(self) -> tuple[PhysicalRegister, ...]:
         """The registers and predicates that it reads, apart from its guard."""
         return self._registers(written=False)
 
     @property
-    def writes(self) -> tuple[str, ...]:
+    def registers_written(self) -> tuple[PhysicalRegister, ...]:
         return self._registers(written=True)
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The names of `registers_read`, such as `R2`."""
+        return tuple(each.name for each in self.registers_read)
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        """The names of `registers_written`."""
+        return tuple(each.name for each in self.registers_written)
 
     @property
     def negates_a_and_b(self) -> bool:
         a, b = self.form.a_and_b
         return bool(getattr(self.operands[a], "sign", "") and getattr(self.operands[b], "sign", ""))
 
-    def _registers(self, written: bool) -> tuple[str, ...]:
-        names: tuple[str, ...] = ()
+    def _registers(self, written: bool) -> tuple[PhysicalRegister, ...]:
+        registers: tuple[PhysicalRegister, ...] = ()
         for slot, operand in zip(self.form.slots, self.operands, strict=True):
             if slot.written is written:
-                names += slot.registers(operand, self.modifiers)
-        return names
+                registers += slot.registers(operand, self.modifiers)
+        return registers
 
     def when(self, guard: P) -> Instruction:
         return self._replace(guard=guard)

@@ -5,13 +5,15 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import ClassVar, Self
 
+from encoder.registers import PhysicalRegister, RegisterFile, physical
+
 ZERO = 255
 """The index of RZ and URZ, whatever the width of the field that holds it."""
 
 
 @lru_cache(maxsize=1 << 12)
-def _names(file: str, index: int, span: int) -> tuple[str, ...]:
-    return () if index == ZERO else tuple(f"{file}{index + step}" for step in range(span))
+def _consecutive(file: RegisterFile, index: int, span: int) -> tuple[PhysicalRegister, ...]:
+    return () if index == ZERO else tuple(physical(file, index + step) for step in range(span))
 
 
 def _decorate(text: str, sign: str, absolute: bool) -> str:
@@ -28,9 +30,13 @@ def _with_offset(base: str, offset: int) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Register:
-    """`sign` is `-`, `~` or empty; `selector` picks a part, as `H0_H0` or `B2` does."""
+    """A register as an operand.
+
+    `sign` is `-`, `~` or empty, and `selector` picks a part, as `H0_H0` or `B2` does.
+    """
 
     FILE: ClassVar[str]
+    file: ClassVar[RegisterFile]
 
     index: int
     sign: str = ""
@@ -41,9 +47,13 @@ class Register:
     def name(self) -> str:
         return f"{self.FILE}{'Z' if self.index == ZERO else self.index}"
 
-    def names(self, span: int) -> tuple[str, ...]:
+    def registers(self, span: int) -> tuple[PhysicalRegister, ...]:
         """The `span` registers that start here. The zero register holds no state and has none."""
-        return _names(self.FILE, self.index, span)
+        return _consecutive(self.file, self.index, span)
+
+    def names(self, span: int) -> tuple[str, ...]:
+        """The names of `registers(span)`."""
+        return tuple(each.name for each in self.registers(span))
 
     def __add__(self, step: int) -> Self:
         return replace(self, index=self.index + step)
@@ -55,10 +65,10 @@ class Register:
         return replace(self, sign="", absolute=True)
 
     def show(self, reuse: bool = False) -> str:
-        if not reuse and (self.selector == "H1" or self.FILE == "UR"):  # Inside the bars.
+        if not reuse and (self.selector == "H1" or isinstance(self, UR)):  # Inside the bars.
             return _decorate(_selecting(self.name, self.selector), self.sign, self.absolute)
         text = _decorate(self.name, self.sign, self.absolute)
-        return _selecting(text + ".reuse" * reuse, self.selector)
+        return _selecting(f"{text}.reuse" if reuse else text, self.selector)
 
     def __str__(self) -> str:
         return self.show()
@@ -68,21 +78,24 @@ class R(Register):
     """A 32-bit register of one thread."""
 
     __slots__ = ()
-    FILE = "R"
+    file = RegisterFile.GENERAL
+    FILE = file.value
 
 
 class UR(Register):
     """A 32-bit register that a warp shares."""
 
     __slots__ = ()
-    FILE = "UR"
+    file = RegisterFile.UNIFORM
+    FILE = file.value
 
 
 @dataclass(frozen=True, slots=True)
 class P:
     """A predicate. Index 7 is PT, which is always true."""
 
-    FILE: ClassVar[str] = "P"
+    file: ClassVar[RegisterFile] = RegisterFile.PREDICATE
+    FILE: ClassVar[str] = file.value
 
     index: int
     negated: bool = False
@@ -91,22 +104,24 @@ class P:
     def name(self) -> str:
         return f"{self.FILE}{'T' if self.index == 7 else self.index}"
 
+    @property
+    def register(self) -> PhysicalRegister | None:
+        """None for PT, which holds no state."""
+        return None if self.index == 7 else physical(self.file, self.index)
+
     def __invert__(self) -> Self:
         return type(self)(self.index, not self.negated)
 
     def __str__(self) -> str:
-        return "!" * self.negated + self.name
+        return f"!{self.name}" if self.negated else self.name
 
 
 class UP(P):
     """A predicate that a warp shares."""
 
     __slots__ = ()
-    FILE = "UP"
-
-
-def is_predicate(name: str) -> bool:
-    return "P" in name
+    file = RegisterFile.UNIFORM_PREDICATE
+    FILE = file.value
 
 
 RZ = R(ZERO)

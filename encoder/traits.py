@@ -57,6 +57,8 @@ class Traits:
     tensor: bool = False
     """Multiplies matrices on the tensor core."""
 
+    moves: bool = False
+    """Copies its one source unchanged."""
     loads_immediates: bool = False
     """Is one of those with which ptxas puts a number, such as a return address, in a register."""
 

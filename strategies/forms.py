@@ -67,7 +67,7 @@ def _value(draw: st.DrawFn, field: Field, step: int = 1) -> int:
 
 def _index(draw: st.DrawFn, field: Field, span: int, *, zero: bool = True) -> int:
     last = field.highest // span - 1
-    count = draw(_up_to(last, *[-1] * zero, last))
+    count = draw(_up_to(last, -1, last) if zero else _up_to(last, last))
     return ZERO if count < 0 else count * span
 
 

@@ -82,12 +82,17 @@ _ARITHMETIC = (
     Unit.TENSOR,
 )
 COMPUTING_FORMS = tuple(
-    form for form in forms(PORTABLE) if form.unit in _ARITHMETIC or form.mnemonic == "SHFL"
+    form for form in forms(PORTABLE) if form.unit in _ARITHMETIC or form.traits.shuffles
 )
-_WHOLE_WARP = ("HMMA", "SHFL")
+
+
+def _needs_every_lane(form: Form) -> bool:
+    return form.traits.needs_whole_warp or form.traits.shuffles
 
 
 def _confined(instruction: Instruction) -> Instruction:
+    """The instruction, moved onto the registers and constants that a program sets up."""
+
     def inside(operand: Operand) -> Operand:
         match operand:
             case R(index=index) | UR(index=index) if index != ZERO:
@@ -98,7 +103,7 @@ def _confined(instruction: Instruction) -> Instruction:
                 return replace(operand, bank=0, offset=_SCALARS + offset % 16)
         return operand
 
-    guard = PT if instruction.mnemonic in _WHOLE_WARP else inside(instruction.guard)
+    guard = PT if _needs_every_lane(instruction.form) else inside(instruction.guard)
     assert isinstance(guard, P)
     return instruction._replace(
         operands=tuple(map(inside, instruction.operands)), guard=guard, control=SAFE
@@ -111,7 +116,7 @@ def bodies_of(form: Form) -> st.SearchStrategy[str]:
 
 
 def program_around(body: str) -> Kernel:
-    """`body` is SASS text, with semicolons or newlines between its instructions."""
+    """The kernel that runs `body`: SASS text, with semicolons or newlines between instructions."""
     text = "\n".join([_BEFORE, body, _AFTER]).replace(";", "\n")
     code = schedule(with_labels([each for _, each in parse(text, SM86)]), SM86)
     scalars = (Parameter(f"scalar{at}", 16 + 8 * at, pointer=False) for at in range(2))
@@ -151,8 +156,8 @@ def programs(draw: st.DrawFn, max_parts: int = 8) -> Kernel:
     def computing(choices: Sequence[Form]) -> st.SearchStrategy[str]:
         return st.sampled_from(choices).flatmap(bodies_of)
 
-    alone = computing([form for form in COMPUTING_FORMS if form.mnemonic not in _WHOLE_WARP])
-    together = computing([form for form in COMPUTING_FORMS if form.mnemonic in _WHOLE_WARP])
+    alone = computing([form for form in COMPUTING_FORMS if not _needs_every_lane(form)])
+    together = computing([form for form in COMPUTING_FORMS if _needs_every_lane(form)])
     anything = alone | together | st.sampled_from(MEMORY_BODIES)
     parts = []
     for at in range(draw(st.integers(1, max_parts))):

@@ -40,8 +40,8 @@ def wide_addresses(step: Step) -> Array:
     operand: Address | WideAddress = step.operands["address"]
     slot = next(slot for slot in step.instruction.form.slots if slot.name == "address")
     doubt = step.guard_doubt
-    for name in slot.registers(operand, step.modifiers):
-        doubt = either(doubt, step.batch.register(name).doubt)
+    for register in slot.registers(operand, step.modifiers):
+        doubt = either(doubt, step.batch.register(register.name).doubt)
     step.require_defined(doubt, "a global address")
     low, high = (step.pick(step.register(operand.base, word).bits) for word in range(2))
     return np.asarray((high.astype(np.int64) << 32 | low) + operand.offset)

@@ -17,7 +17,7 @@ from conformance.emulator.values import GARBAGE, WARP, Array, Origins, Value, ba
 from conformance.fault import Coordinates, KernelFault
 from encoder.arch import TensorCore
 from encoder.hazards.flow import reachable, successors_of
-from encoder.operands import Constant, is_predicate
+from encoder.operands import Constant
 from encoder.text.program import format_at
 from reference_kernels import Kernel
 
@@ -126,7 +126,8 @@ class Batch:
     def register(self, name: str) -> Value:
         if name not in self.registers:
             bits, doubt = self.undefined(f"{name}, which this thread never wrote", of_register=True)
-            self.registers[name] = Value(bits != 0 if is_predicate(name) else bits, doubt)
+            is_predicate = name.startswith(("P", "UP"))
+            self.registers[name] = Value(bits != 0 if is_predicate else bits, doubt)
         return self.registers[name]
 
     def special(self, name: str) -> Array:

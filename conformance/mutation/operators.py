@@ -15,6 +15,8 @@ from encoder.table.integer import THREAD_COORDINATES
 Change = Callable[[Instruction], Instruction]
 Edit = Callable[[Operand], Operand]
 
+_OTHER_HALF = str.maketrans("01", "10")
+
 
 @dataclass(frozen=True)
 class Mutation:
@@ -114,7 +116,7 @@ def _edits(instruction: Instruction, slot: AnySlot, operand: Operand) -> Iterato
             for other in (0,) if index == RZ.index else (index - span, index + span):
                 yield "register", _becoming(replace(operand, index=other))
             yield "modifier", _becoming(replace(operand, sign="" if sign else "-"))
-            yield "modifier", _becoming(replace(operand, selector=half.translate({48: 49, 49: 48})))
+            yield "modifier", _becoming(replace(operand, selector=half.translate(_OTHER_HALF)))
         case P():
             yield "register", _becoming(replace(operand, index=int(operand.index == 0)))
             yield "modifier", _becoming(~operand)
@@ -131,7 +133,7 @@ def _edits(instruction: Instruction, slot: AnySlot, operand: Operand) -> Iterato
                 for each in instruction.form.slots
                 if each is not slot
             )
-            size = 16 if instruction.mnemonic == "LDSM" else size
+            size = 16 if instruction.traits.loads_matrices else size
             for step in (-1, 1):
                 yield "register", _shifting("base", step * span)
                 yield "immediate", _shifting("offset", step * size)

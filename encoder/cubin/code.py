@@ -10,16 +10,16 @@ from encoder.control import Control
 from encoder.image import encode_program
 from encoder.instruction import Instruction, instruction
 from encoder.operands import PT, Relative
+from encoder.traits import Space, Transfer
 
 # Measured, all three.
 TEXT_ALIGNMENT = 128
 _FEWEST_NOPS = 8
 _PADDING_CONTROL = Control(stall=0)
-_SHARED_ACCESSES = ("LDS", "STS", "LDSM", "LDGSTS", "ATOMS")
 
 
 class CodeFacts(NamedTuple):
-    """Places are byte offsets into the code."""
+    """What a cubin declares about its code. Places are byte offsets into the code."""
 
     exits: tuple[int, ...]
     barriers: int = 0
@@ -29,18 +29,16 @@ class CodeFacts(NamedTuple):
 
 
 def code_facts(program: Sequence[Instruction]) -> CodeFacts:
-    def places(mnemonic: str) -> tuple[int, ...]:
-        return tuple(WORD_BYTES * at for at, i in enumerate(program) if i.mnemonic == mnemonic)
-
-    barriers = [int(each.operand("barrier")) for each in program if each.mnemonic == "BAR"]
+    placed = [(WORD_BYTES * at, each.traits) for at, each in enumerate(program)]
+    barriers = [int(each.operand("barrier")) for each in program if each.traits.barrier]
+    branches = (each for each in program if each.traits.transfer is Transfer.BRANCH)
+    may_run = (each.traits for each in program if each.guard != ~PT)
     return CodeFacts(
-        exits=places("EXIT"),
+        exits=tuple(place for place, traits in placed if traits.transfer is Transfer.EXIT),
         barriers=max(barriers, default=-1) + 1,
-        shuffles=places("SHFL"),
-        may_diverge=any(each.mnemonic == "BRA" and each.guard != PT for each in program),
-        uses_shared=any(
-            each.mnemonic in _SHARED_ACCESSES and each.guard != ~PT for each in program
-        ),
+        shuffles=tuple(place for place, traits in placed if traits.shuffles),
+        may_diverge=any(each.guard != PT for each in branches),
+        uses_shared=any(traits.space is Space.SHARED or traits.copies_async for traits in may_run),
     )
 
 

@@ -30,7 +30,7 @@ _LONGEST_NUMBER = 10
 _Place = tuple[int, tuple[str, int]]
 
 
-class _Row(NamedTuple):
+class _LineTableRow(NamedTuple):
     address: int
     file: int
     line: int
@@ -114,7 +114,7 @@ def _header(table: bytes, inside: int) -> Any:
     return structs.Dwarf_lineprog_header.parse(table[start:inside])
 
 
-def _rows(table: bytes, start: int, header: Any) -> Iterator[_Row]:
+def _rows(table: bytes, start: int, header: Any) -> Iterator[_LineTableRow]:
     from elftools.common.construct_utils import SLEB128, ULEB128
 
     stream, unsigned, signed = io.BytesIO(table), ULEB128(""), SLEB128("")
@@ -143,9 +143,9 @@ def _rows(table: bytes, start: int, header: Any) -> Iterator[_Row]:
         elif opcode >= header.opcode_base:
             steps, lines = divmod(opcode - header.opcode_base, header.line_range)
             address, line = address + step * steps, line + header.line_base + lines
-            yield _Row(address, file, line, caller)
+            yield _LineTableRow(address, file, line, caller)
         elif opcode == _COPY:
-            yield _Row(address, file, line, caller)
+            yield _LineTableRow(address, file, line, caller)
         elif opcode == _ADVANCE_PC:
             address += step * number()
         elif opcode == _ADVANCE_LINE:

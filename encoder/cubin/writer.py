@@ -13,12 +13,13 @@ from encoder.errors import EncodingError
 from encoder.image import branch_target, decode_program
 from encoder.instruction import Instruction
 from encoder.operands import PT
+from encoder.traits import Transfer
 
 _SYMBOL = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*")
 
 
 def write_cubin(binary: Binary) -> bytes:
-    """The Binary must already be lowered for its architecture. The result has been validated.
+    """A validated cubin for a Binary, which must already be lowered for its architecture.
 
     Its `shared_bytes` leave out what the architecture reserves. The code gets ptxas's padding,
     unless it has it already.
@@ -82,8 +83,8 @@ def _check_parameters(binary: Binary, arch: Arch) -> None:
 
 
 def _check_ending(name: str, program: list[Instruction]) -> None:
-    """A thread that gets past the end spins in the padding, and the launch never returns."""
-    if not any(each.mnemonic == "EXIT" for each in program):
+    """Refuses code that can run past its end, where a thread would spin in the padding for ever."""
+    if not any(each.traits.transfer is Transfer.EXIT for each in program):
         raise EncodingError(f"{name} has no EXIT")
     reached, pending = set(), [0]
     while pending:
@@ -95,7 +96,7 @@ def _check_ending(name: str, program: list[Instruction]) -> None:
             if not 0 <= target < len(program):
                 raise EncodingError(f"this branch leaves the code of {name}", index=index)
             pending.append(target)
-        if each.mnemonic not in ("EXIT", "BRA") or each.guard != PT:
+        if each.traits.transfer not in (Transfer.EXIT, Transfer.BRANCH) or each.guard != PT:
             if index + 1 == len(program):
                 reason = f"{name} can run past its last instruction; end it with an unguarded EXIT"
                 raise EncodingError(reason, index=index)

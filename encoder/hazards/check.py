@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from encoder.binary import Binary
 from encoder.control import MAX_STALL, SCOREBOARDS
 from encoder.hazards import latency
-from encoder.hazards.code import Code, read_any
+from encoder.hazards.code import DecodedCode, read_any
 from encoder.hazards.distances import Spacing, too_close
 from encoder.hazards.effects import effects_of
 from encoder.hazards.finding import Finding, Site
@@ -15,7 +15,9 @@ from encoder.hazards.scoreboards import Conflict, unreleased
 from encoder.instruction import Instruction
 from encoder.operands import PT
 from encoder.text.listing import NO_CONTROLS, PRINT_CONTROLS
+from encoder.traits import Transfer
 
+_INDIRECT = (Transfer.INDIRECT_BRANCH, Transfer.RETURN)
 _REASONS = {
     "read-before-wait": "{} is read before its result is known to have arrived",
     "write-before-wait": "{} is written while an earlier result may still land on top of it",
@@ -43,13 +45,13 @@ def find_hazards(
     return check_code(read_any(image, arch, source), registers)
 
 
-def check_code(code: Code, registers: int | None = None) -> list[Finding]:
+def check_code(code: DecodedCode, registers: int | None = None) -> list[Finding]:
     registers = registers or (code.binary.registers if code.binary else registers)
     return sorted(_Check(code).findings(registers), key=lambda finding: finding.at.index)
 
 
 class _Check:
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: DecodedCode) -> None:
         self.code = code
         self.program = code.program
         self.arch = code.arch
@@ -96,9 +98,10 @@ class _Check:
 
     def _has_unknown_targets(self, index: int) -> bool:
         each = self.program[index]
-        if each is None or each.mnemonic not in ("BRX", "RET") or each.guard == ~PT:
+        if each is None or each.traits.transfer not in _INDIRECT or each.guard == ~PT:
             return False
-        return len(self.effects[index].successors) == (each.guard != PT)
+        falls_through = 0 if each.guard == PT else 1
+        return len(self.effects[index].successors) == falls_through
 
     def _not_understood(self) -> Iterator[Finding]:
         for index, (_, reason) in self.code.unknown.items():
@@ -109,15 +112,15 @@ class _Check:
             yield Finding("unchecked", first, NO_CONTROLS, PRINT_CONTROLS)
 
     def _on_its_own(self, index: int, each: Instruction) -> Iterator[Finding]:
-        mnemonic, control = each.form.mnemonic, each.control
+        traits, control = each.form.traits, each.control
         if problem := each.control_problem():
             yield Finding("illegal-control", self.site(index), problem, "change that field")
-        elif mnemonic == "LDGDEPBAR" and control.write is None:
+        elif traits.commits_copies and control.write is None:
             reason = "this group of copies counts on no scoreboard, so no wait can see it"
             yield Finding(
                 "illegal-control", self.site(index), reason, "set write scoreboard 0 (W0)"
             )
-        elif mnemonic == "DEPBAR" and latency.cycles_of(control.stall) < latency.DEPBAR_STALL:
+        elif traits.drains_scoreboards and latency.cycles_of(control.stall) < latency.DEPBAR_STALL:
             reason = f"with a stall of {control.stall}, DEPBAR may not hold back what follows it"
             fix = f"raise its stall to {latency.DEPBAR_STALL}"
             yield Finding("illegal-control", self.site(index), reason, fix)
@@ -130,7 +133,7 @@ class _Check:
                 yield Finding("off-the-end", self.site(index), reason, fix)
 
     def _spacing(self, spacing: Spacing) -> Finding:
-        kind, first, second, register, needed, distance = spacing
+        kind, first, second, resource, needed, distance = spacing
         control, cause = self.effects[first].control, self.site(first)
         stall = control.stall + needed - distance
         fix = f"raise the stall of {cause.place} from {control.stall} to {min(stall, MAX_STALL)}"
@@ -138,9 +141,9 @@ class _Check:
             fix += " with the yield flag Y"
         if stall > MAX_STALL:
             fix += f", and follow it with a NOP that stalls {stall - MAX_STALL}"
-        cycles = f"{distance} cycle{'s' * (distance != 1)}"
-        reason = f"{_REASONS[kind].format(register, cycles)}, and needs {needed}"
-        return Finding(kind, self.site(second), reason, fix, register, cause)
+        cycles = "1 cycle" if distance == 1 else f"{distance} cycles"
+        reason = f"{_REASONS[kind].format(resource.name, cycles)}, and needs {needed}"
+        return Finding(kind, self.site(second), reason, fix, resource.name, cause)
 
     def _conflict(self, conflict: Conflict) -> Finding:
         kind, first, second, register, boards = conflict
@@ -154,15 +157,14 @@ class _Check:
             board = next((free for free in SCOREBOARDS if free not in busy), 5)
             field = "read" if kind == "overwrite-before-wait" else "write"
             fix = f"set {field} scoreboard {board} on {cause.place}, and wait on it here (B{board})"
-        return Finding(
-            kind, self.site(second), _REASONS[kind].format(register), fix, register, cause
-        )
+        reason = _REASONS[kind].format(register.name)
+        return Finding(kind, self.site(second), reason, fix, register.name, cause)
 
 
 def _shortfall(spacing: Spacing) -> tuple[int, str]:
-    return spacing.needed - spacing.distance, spacing.register
+    return spacing.needed - spacing.distance, spacing.resource.name
 
 
 def _urgency(conflict: Conflict) -> tuple[bool, int, int, str]:
     of_sources = conflict.kind == "overwrite-before-wait"
-    return of_sources, len(conflict.boards), len(conflict.register), conflict.register
+    return of_sources, len(conflict.boards), len(conflict.register.name), conflict.register.name

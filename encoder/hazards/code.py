@@ -13,8 +13,11 @@ from encoder.text.program import format_at, parse_listing
 
 
 @dataclass
-class Code:
-    """`program` has None for each word that is `unknown`, or that is listed `without_controls`."""
+class DecodedCode:
+    """The code that the hazard check reads.
+
+    `program` has None for each word that is `unknown`, or that is listed `without_controls`.
+    """
 
     arch: Arch
     binary: Binary | None = None
@@ -44,23 +47,26 @@ class Code:
         return Site(index, text, self.lines[index] if self.lines else None, self.source, word)
 
 
-def read_any(image: bytes | Binary | str, arch: str | None, source: str | None) -> Code:
+Code = DecodedCode
+
+
+def read_any(image: bytes | Binary | str, arch: str | None, source: str | None) -> DecodedCode:
     if isinstance(image, str):
         return _of_text(image, code_arch(arch or SM86), source)
     if isinstance(image, Binary):
         if arch is not None and launched_as(code_arch(arch)).name != image.arch:
             raise BadInput(f"{image.name} is code for {image.arch}, not {arch}")
-        code = Code(image.code_arch, image, source)
+        code = DecodedCode(image.code_arch, image, source)
     else:
-        code = Code(code_arch(arch or SM86), None, source)
+        code = DecodedCode(code_arch(arch or SM86), None, source)
     for word in words(image.image if isinstance(image, Binary) else image):
         code.add_word(word)
     return code
 
 
-def _of_text(text: str, arch: Arch, source: str | None) -> Code:
+def _of_text(text: str, arch: Arch, source: str | None) -> DecodedCode:
     listing = Listing(text, arch, source)
-    code = Code(listing.arch, None, source)
+    code = DecodedCode(listing.arch, None, source)
     statements = listing.statements
     code.lines = [each.line for each in statements]
     code.without_controls = {

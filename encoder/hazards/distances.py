@@ -7,7 +7,8 @@ from encoder.arch import Arch
 from encoder.form import Unit
 from encoder.hazards import latency
 from encoder.hazards.effects import Effect, excludes
-from encoder.operands import PT, is_predicate
+from encoder.operands import PT, Named
+from encoder.registers import PhysicalRegister
 
 _SLOW = latency.TENSOR_CORE | {Unit.FP64, Unit.HALF_MMA, Unit.UNIFORM_ALU}
 
@@ -18,7 +19,8 @@ class Spacing(NamedTuple):
     kind: str
     first: int
     second: int
-    register: str
+    resource: PhysicalRegister | Named
+    """The register or the scoreboard through which the two depend on each other."""
     needed: int
     distance: int
 
@@ -29,7 +31,7 @@ def _horizon(first: Effect, arch: Arch) -> int:
         return latency.SCOREBOARD_SET_TO_WAIT
     if first.unit in _SLOW:
         return latency.LONGEST
-    return latency.GUARD if any(map(is_predicate, first.writes)) else 7
+    return latency.GUARD if any(each.is_predicate for each in first.writes) else 7
 
 
 def too_close(
@@ -50,7 +52,7 @@ def too_close(
 
     results = first.writes if fixed else frozenset()
     involved, guarded = sources | results, cautious or first.guard.index != PT.index
-    guard_holds = first.guard_name not in first.writes
+    guard_holds = first.guard_register not in first.writes
     paths = [(at, first.control.stall, results, guard_holds) for at in first.successors]
     seen = set()
     while paths:
@@ -59,34 +61,36 @@ def too_close(
             continue
         seen.add(path)
         second = effects[at]
-        needs: list[tuple[str, str, int]] = []
+        needs: list[tuple[str, PhysicalRegister | Named, int]] = []
         for board in counted:
             if second.control.wait >> board & 1:
-                needs.append(("scoreboard-too-soon", f"SB{board}", latency.SCOREBOARD_SET_TO_WAIT))
-        if second.guard_name in results:
+                needs.append(
+                    ("scoreboard-too-soon", Named(f"SB{board}"), latency.SCOREBOARD_SET_TO_WAIT)
+                )
+        if second.guard_register and second.guard_register in results:
             needs.append(
-                ("guard-too-soon", second.guard_name, latency.guard_after_write(first.unit))
+                ("guard-too-soon", second.guard_register, latency.guard_after_write(first.unit))
             )
         touches = not (results.isdisjoint(second.reads) and involved.isdisjoint(second.writes))
         if touches and not (guard_holds and excludes(first, second)):
             units = first.unit, second.unit
-            for name in results & second.reads:
-                grace = latency.LATE_READ if name == second.late_read else 0
-                needed = latency.read_after_write(*units, name, arch, cautious) - grace
-                needs.append(("read-too-soon", name, needed))
-            for name in results & second.writes:
-                needed = latency.write_after_write(*units, name, arch, guarded)
-                needs.append(("write-too-soon", name, needed))
-            for name in sources & second.writes:
-                needed = latency.write_after_read(*units, name, arch, cautious)
-                needs.append(("overwrite-too-soon", name, needed))
-        for kind, name, needed in needs:
+            for register in results & second.reads:
+                grace = latency.LATE_READ if register is second.late_read else 0
+                needed = latency.read_after_write(*units, register, arch, cautious) - grace
+                needs.append(("read-too-soon", register, needed))
+            for register in results & second.writes:
+                needed = latency.write_after_write(*units, register, arch, guarded)
+                needs.append(("write-too-soon", register, needed))
+            for register in sources & second.writes:
+                needed = latency.write_after_read(*units, register, arch, cautious)
+                needs.append(("overwrite-too-soon", register, needed))
+        for kind, resource, needed in needs:
             if distance < needed:
-                yield Spacing(kind, start, at, name, needed, distance)
+                yield Spacing(kind, start, at, resource, needed, distance)
 
         if touches and second.guard.index == PT.index:
             results = results - second.writes
-        guard_holds = guard_holds and first.guard_name not in second.writes
+        guard_holds = guard_holds and first.guard_register not in second.writes
         distance += latency.cycles_of(second.control.stall)
         for successor in second.successors if distance < horizon else ():
             paths.append((successor, distance, results, guard_holds))

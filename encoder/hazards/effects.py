@@ -9,76 +9,86 @@ from encoder.form import Unit
 from encoder.hazards.flow import successors_of
 from encoder.instruction import Instruction
 from encoder.operands import PT, P, R, Scoreboards
+from encoder.registers import PhysicalRegister
+from encoder.traits import Space
 
+RegisterSet = frozenset[PhysicalRegister]
 Drains = tuple[tuple[int, int], ...]
 """For DEPBAR: scoreboards, each with how many of its newest counts may stay outstanding."""
 
 
 class Effect(NamedTuple):
+    """All that the hazard rules need to know of one instruction."""
+
     unit: Unit
-    reads: frozenset[str]
-    writes: frozenset[str]
+    reads: RegisterSet
+    writes: RegisterSet
     guard: P
-    guard_name: str
+    guard_register: PhysicalRegister | None
+    """None for PT."""
     control: Control
     successors: tuple[int, ...]
     """Indices, which may lie outside the program."""
     drains: Drains = ()
-    late_read: str | None = None
+    late_read: PhysicalRegister | None = None
     """For IMAD.WIDE: the high word of its addend, unless that is a factor too."""
     blocks: bool = False
     """For a BAR that is not deferred: the warp stands still until the memory queue reaches it."""
     loads_local: bool = False
 
 
-_NOTHING: frozenset[str] = frozenset()
+_NOTHING: RegisterSet = frozenset()
 
 
 def effects_of(
     program: Sequence[Instruction | None], jump_tables: Sequence[JumpTable] = ()
 ) -> list[Effect]:
-    """None stands for a word that is not understood. It touches nothing, and ends every path."""
+    """The effect of each instruction.
+
+    None stands for a word that is not understood. It touches nothing, and ends every path.
+    """
     # Decoding gives equal words the same operands object, and unrolled code repeats most words.
-    touched: dict[tuple[int, int, tuple[str, ...]], tuple[frozenset[str], frozenset[str]]] = {}
+    touched: dict[tuple[int, int, tuple[str, ...]], tuple[RegisterSet, RegisterSet]] = {}
     effects = []
     for each, successors in zip(program, successors_of(program, jump_tables), strict=True):
         if each is None:
-            effects.append(Effect(Unit.CONTROL, _NOTHING, _NOTHING, PT, "PT", SAFE, successors))
+            effects.append(Effect(Unit.CONTROL, _NOTHING, _NOTHING, PT, None, SAFE, successors))
             continue
-        form, guard = each.form, each.guard
+        form, traits, guard = each.form, each.form.traits, each.guard
         key = id(form), id(each.operands), each.modifiers
         if key not in touched:
-            touched[key] = frozenset(each.reads), frozenset(each.writes)
+            touched[key] = frozenset(each.registers_read), frozenset(each.registers_written)
         constant = guard.index == PT.index
         reads, writes = (_NOTHING, _NOTHING) if constant and guard.negated else touched[key]
         drains: Drains = ()
-        if form.mnemonic == "DEPBAR" and guard == PT:
+        if traits.drains_scoreboards and guard == PT:
             drains = drained_by(each)
         late = _late_read(each) if form.unit in (Unit.WIDE, Unit.HIGH) else None
-        blocks = form.mnemonic == "BAR" and guard == PT and "DEFER_BLOCKING" not in each.modifiers
-        touches = form.unit, reads, writes, guard, guard.name
-        local = form.mnemonic == "LDL"
+        blocks = traits.barrier and guard == PT and not each.has("DEFER_BLOCKING")
+        touches = form.unit, reads, writes, guard, guard.register
+        local = traits.loads and traits.space is Space.LOCAL
         effects.append(Effect(*touches, each.control, successors, drains, late, blocks, local))
     return effects
 
 
 def drained_by(depbar: Instruction) -> Drains:
+    """The scoreboards that a DEPBAR waits on."""
     last = depbar.operands[-1]
     emptied = last.numbers if isinstance(last, Scoreboards) else ()
     counted = int(depbar.operand("board").name[2:]), depbar.operand("count")
     return (counted, *((board, 0) for board in emptied))
 
 
-def _late_read(wide: Instruction) -> str | None:
+def _late_read(wide: Instruction) -> PhysicalRegister | None:
     addend = wide.operand("c")
-    high = addend.names(2)[1:] if isinstance(addend, R) else ()
-    return next((name for name in high if wide.reads.count(name) == 1), None)
+    high = addend.registers(2)[1:] if isinstance(addend, R) else ()
+    return next((each for each in high if wide.registers_read.count(each) == 1), None)
 
 
 def excludes(first: Effect, second: Effect) -> bool:
     """Whether the guards are opposites, so that no thread runs both while the predicate holds."""
     return (
-        first.guard_name == second.guard_name
-        and first.guard.index != PT.index
+        first.guard_register is not None
+        and first.guard_register is second.guard_register
         and first.guard != second.guard
     )

@@ -7,14 +7,9 @@ from encoder.bits import WORD_BYTES
 from encoder.image import branch_target
 from encoder.instruction import Instruction
 from encoder.operands import PT, P
+from encoder.traits import Transfer
 
 Successors = list[tuple[int, ...]]
-_TRANSFERS = frozenset({"BRA", "BRX", "CALL", "RET", "EXIT", "BPT"})
-
-
-def is_transfer(each: Instruction) -> bool:
-    """Whether execution may go on somewhere other than at the next instruction."""
-    return each.form.mnemonic in _TRANSFERS
 
 
 def successors_of(
@@ -29,21 +24,21 @@ def successors_of(
     successors: Successors = []
     calls: dict[int, int] = {}
     for index, each in enumerate(program):
-        if each is None or not is_transfer(each):
+        if each is None or not (transfer := each.traits.transfer):
             successors.append(() if each is None else (index + 1,))
             continue
         conditions = [each.guard, *(operand for operand in each.operands if isinstance(operand, P))]
         # BRA.DIV and BRA.CONV also depend on which lanes arrive together.
-        asks_the_warp = each.mnemonic == "BRA" and bool(each.modifiers)
+        asks_the_warp = bool(each.modifier("divergence", ""))
         certain = all(condition == PT for condition in conditions) and not asks_the_warp
         targets = tables.get(index, ())
         if ~PT in conditions and not asks_the_warp:
             targets = ()
-        elif each.mnemonic != "RET" and (target := branch_target(each, index)) is not None:
+        elif transfer is not Transfer.RETURN and (target := branch_target(each, index)) is not None:
             targets = (target,)
-            if each.mnemonic == "CALL":
+            if transfer is Transfer.CALL:
                 calls[index] = target
-        successors.append((*[index + 1] * (not certain), *targets))
+        successors.append(targets if certain else (index + 1, *targets))
     if calls:
         _link_returns(program, successors, calls)
     return successors
@@ -52,16 +47,19 @@ def successors_of(
 def _link_returns(
     program: Sequence[Instruction | None], successors: Successors, calls: dict[int, int]
 ) -> None:
-    """ptxas also uses CALL as a long branch. A real one has its return address made somewhere."""
+    """Adds to each return the instructions that follow the calls of its function.
+
+    ptxas also uses CALL as a long branch. A real call has its return address made somewhere.
+    """
     instructions = {at: each for at, each in enumerate(program) if each is not None}
     constants = {
         operand
         for each in instructions.values()
-        if each.mnemonic in ("MOV", "IMAD", "UMOV")
+        if each.traits.loads_immediates
         for operand in each.operands
         if isinstance(operand, int)
     }
-    returns = {at for at, each in instructions.items() if each.mnemonic == "RET"}
+    returns = {at for at, each in instructions.items() if each.traits.transfer is Transfer.RETURN}
     sure = {at for at in calls if WORD_BYTES * (at + 1) in constants}
     onward = [*successors]
     for at in calls:
@@ -76,6 +74,7 @@ def _link_returns(
 
 
 def reachable(successors: Sequence[Sequence[int]], *starts: int) -> list[int]:
+    """The instructions that some path from one of `starts` reaches, in order."""
     seen: set[int] = set()
     frontier = [*starts]
     while frontier:

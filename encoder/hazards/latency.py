@@ -10,7 +10,7 @@ keeps to the larger. The figures that differ between architectures are in `Arch.
 
 from encoder.arch import Arch
 from encoder.form import Unit
-from encoder.operands import is_predicate
+from encoder.registers import PhysicalRegister
 
 GUARD = 13
 """Published and measured: from writing a predicate to using it as a guard."""
@@ -105,7 +105,10 @@ _WRITE_AFTER_GUARDED_WRITE = {
 
 
 def cycles_of(stall: int) -> int:
-    """Measured: a stall of 0 waits for everything in flight, and `ptxas -O0` ends HMMA with one."""
+    """The cycles that a stall field counts for.
+
+    Measured: a stall of 0 waits for everything in flight, and `ptxas -O0` ends HMMA with one.
+    """
     return stall or LONGEST
 
 
@@ -119,10 +122,10 @@ def guard_after_write(producer: Unit) -> int:
 
 
 def read_after_write(
-    producer: Unit, consumer: Unit, register: str, arch: Arch, cautious: bool
+    producer: Unit, consumer: Unit, register: PhysicalRegister, arch: Arch, cautious: bool
 ) -> int:
     """The cycles from a fixed-latency result to a read of it, other than as a guard."""
-    if register[0] == "P":
+    if register.is_predicate and not register.is_uniform:
         if producer is consumer is Unit.HALF_ALU:
             return 5  # measured
         if consumer not in _LATE_PREDICATES:
@@ -133,7 +136,7 @@ def read_after_write(
     if producer is Unit.UNIFORM:
         if cautious and consumer is Unit.GLOBAL and arch.latencies.cautious_global_after_uniform:
             return arch.latencies.cautious_global_after_uniform
-        return 1 if is_predicate(register) else 2  # published
+        return 1 if register.is_predicate else 2  # published
     if producer is Unit.UNIFORM_ALU and consumer is Unit.UNIFORM:
         return arch.latencies.uniform_move_after_alu
     if producer is Unit.UNIFORM_ALU:
@@ -141,14 +144,16 @@ def read_after_write(
     column = _COLUMNS.get(consumer, _MEMORY)
     if producer is Unit.TENSOR:
         return arch.latencies.read_after_tensor[column]
-    if producer is Unit.WIDE and register[0] == "R" and int(register[1:]) % 2 == 0:
+    if producer is Unit.WIDE and register.is_general and register.index % 2 == 0:
         return _WIDE_LOW_WORD[column]
     return _READ_AFTER_WRITE[producer][column]
 
 
-def write_after_read(reader: Unit, writer: Unit, register: str, arch: Arch, cautious: bool) -> int:
+def write_after_read(
+    reader: Unit, writer: Unit, register: PhysicalRegister, arch: Arch, cautious: bool
+) -> int:
     """The cycles from a fixed-latency reader to a write of its source. Published."""
-    if register[0] != "R":
+    if not register.is_general:
         return 1
     if reader in TENSOR_CORE and (writer in TENSOR_CORE or is_scoreboarded(writer, arch)):
         return 1
@@ -161,14 +166,16 @@ def write_after_read(reader: Unit, writer: Unit, register: str, arch: Arch, caut
     return 2 if is_scoreboarded(writer, arch) else 1
 
 
-def write_after_write(first: Unit, second: Unit, register: str, arch: Arch, guarded: bool) -> int:
+def write_after_write(
+    first: Unit, second: Unit, register: PhysicalRegister, arch: Arch, guarded: bool
+) -> int:
     """The cycles from a fixed-latency write to another, so that the two land in order."""
     late = is_scoreboarded(second, arch) and second is not Unit.FP64
-    if register[0] == "U":  # Published and measured.
+    if register.is_uniform:  # Published and measured.
         if late:
             return 11 if first is Unit.UNIFORM_ALU and guarded else 4
         return 7 if first is Unit.UNIFORM_ALU and second is Unit.UNIFORM else 1
-    if register[0] == "P":
+    if register.is_predicate:
         return _predicate_after_write(first, second, late, guarded)
     if first is Unit.TENSOR and second not in TENSOR_CORE:
         return arch.latencies.write_after_tensor
@@ -180,14 +187,14 @@ def write_after_write(first: Unit, second: Unit, register: str, arch: Arch, guar
     return published
 
 
-def _write_class(unit: Unit, register: str, second: bool = False) -> Unit:
-    if unit is Unit.WIDE and int(register[1:]) % 2:
+def _write_class(unit: Unit, register: PhysicalRegister, second: bool = False) -> Unit:
+    if unit is Unit.WIDE and register.index % 2:
         return Unit.HIGH
     return Unit.TENSOR if second and unit in TENSOR_CORE else _WRITES_AS.get(unit, unit)
 
 
 def _predicate_after_write(first: Unit, second: Unit, late: bool, guarded: bool) -> int:
-    """Published, but for the 8, which is measured where NAK has 9."""
+    """Write after write, on a predicate. All are published but the 8: measured, where NAK has 9."""
     if late:
         return 12 if guarded else 1 if first in (Unit.HALF_ALU, Unit.FP64) else 2
     if first is second:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from encoder.arch.limits import MAX_REGISTERS, RESERVED_REGISTERS
 from encoder.bits import Field
 from encoder.form import OPCODE
-from encoder.hazards.code import Code
+from encoder.hazards.code import DecodedCode
 from encoder.hazards.effects import Effect
 from encoder.hazards.finding import Finding
 from encoder.hazards.flow import reachable
@@ -14,16 +14,19 @@ from encoder.hazards.flow import reachable
 _USETMAXREG, _COUNT = 0x9C8, Field("register count", 32, 41)
 
 
-def register_count(code: Code, effects: Sequence[Effect], declared: int) -> Iterator[Finding]:
-    """The highest register that is past its limit, if one is."""
+def register_count(
+    code: DecodedCode, effects: Sequence[Effect], declared: int
+) -> Iterator[Finding]:
+    """A finding for the highest register that is past its limit, if one is."""
     limits = _limits(code, effects, declared)
     named = frozenset().union(*(each.reads | each.writes for each in effects))
-    for number in sorted((int(name[1:]) for name in named if name[0] == "R"), reverse=True):
-        name, needed = f"R{number}", number + 1 + RESERVED_REGISTERS
+    general = (each for each in named if each.is_general)
+    for register in sorted(general, key=lambda each: each.index, reverse=True):
+        name, needed = register.name, register.index + 1 + RESERVED_REGISTERS
         if needed <= min(limits):
             return
         for at, (each, limit) in enumerate(zip(effects, limits, strict=True)):
-            if needed > limit and (name in each.reads or name in each.writes):
+            if needed > limit and (register in each.reads or register in each.writes):
                 given = "are declared" if limit == declared else "are left by USETMAXREG"
                 reason = f"{name} needs {needed} registers, two being reserved, and {limit} {given}"
                 verb = "declare" if limit == declared else "ask for"
@@ -36,8 +39,11 @@ def register_count(code: Code, effects: Sequence[Effect], declared: int) -> Iter
                 return
 
 
-def _limits(code: Code, effects: Sequence[Effect], declared: int) -> list[int]:
-    """For each instruction, the least on a known path to it, or else the most on any."""
+def _limits(code: DecodedCode, effects: Sequence[Effect], declared: int) -> list[int]:
+    """How many registers each instruction may use.
+
+    That is the least that is set on a known path to it, or else the most that is set anywhere.
+    """
     from_here = {0: declared} | {
         at + 1: _COUNT.get(word)
         for at, (word, _) in code.unknown.items()

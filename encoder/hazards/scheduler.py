@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
+from operator import itemgetter
 
 from encoder.arch import Arch
 from encoder.control import MAX_STALL, SCOREBOARDS, Control
 from encoder.errors import EncodingError
 from encoder.hazards import latency
-from encoder.hazards.distances import Spacing, too_close
+from encoder.hazards.distances import too_close
 from encoder.hazards.effects import effects_of
-from encoder.hazards.flow import is_transfer
 from encoder.hazards.scoreboards import walk
 from encoder.image import resolve_labels
 from encoder.instruction import Instruction, instruction
@@ -38,7 +38,10 @@ def schedule(items: Iterable[Instruction | Label], arch: Arch) -> list[Instructi
 
 
 def _padded(each: Instruction, control: Control, arch: Arch) -> list[Instruction]:
-    """NOPs take the rest of a long stall: before a branch, since its jump skips what follows."""
+    """The instruction with its control, and NOPs for what its stall field cannot hold.
+
+    They go before a branch, since its jump skips what follows.
+    """
 
     def stalling(item: Instruction, control: Control, stall: int) -> Instruction:
         return item.scheduled(control._replace(stall=stall, yields=stall > _LONGEST_WITHOUT_YIELD))
@@ -46,13 +49,13 @@ def _padded(each: Instruction, control: Control, arch: Arch) -> list[Instruction
     own, *rest = (min(left, MAX_STALL) for left in range(control.stall, 0, -MAX_STALL))
     nops = [stalling(instruction("NOP", arch=arch), Control(), stall) for stall in rest]
     padded = stalling(each, control, own)
-    return [*nops, padded] if is_transfer(each) else [padded, *nops]
+    return [*nops, padded] if each.traits.transfer else [padded, *nops]
 
 
 class _Scheduler:
     def __init__(self, program: list[Instruction], arch: Arch) -> None:
         self.arch = arch
-        commits = {each.control.write for each in program if each.mnemonic == "LDGDEPBAR"}
+        commits = {each.control.write for each in program if each.traits.commits_copies}
         kept = sum(1 << board for board in commits if board is not None)
         self.boards = [board for board in SCOREBOARDS if board not in commits]
         if not self.boards:
@@ -60,7 +63,7 @@ class _Scheduler:
 
         def bare(each: Instruction) -> Instruction:
             stall = latency.OWN_STALLS.get(each.mnemonic, 1)
-            write = each.control.write if each.mnemonic == "LDGDEPBAR" else None
+            write = each.control.write if each.traits.commits_copies else None
             return each.scheduled(Control(stall, write=write, wait=each.control.wait & kept))
 
         self.effects = effects_of([bare(each) for each in program])
@@ -72,7 +75,10 @@ class _Scheduler:
         self.effects[at] = effect._replace(control=effect.control._replace(**fields))  # type: ignore[arg-type]
 
     def protect(self, *, results: bool) -> None:
-        """Sources go second and backwards: most are freed by a result or by a later instruction."""
+        """Sets and waits on scoreboards, for the results or else for the sources.
+
+        Sources go second and backwards, since most are freed by a result or a later instruction.
+        """
         order = range(len(self.effects))
         for at in order if results else reversed(order):
             unit = self.effects[at].unit
@@ -83,19 +89,22 @@ class _Scheduler:
                     self._update(user, wait=self.effects[user].control.wait | 1 << board)
 
     def _users(self, at: int, results: bool) -> set[int]:
-        # Safer than the check demands: the order of global accesses is never leant on.
+        # Safer than the check demands: the order of global accesses is never relied on.
         conflicts = walk(self.effects, at, 0, latency.RESULT_QUEUES, of_results=results)
         return {each.second for each in conflicts}
 
     def _choose(self, at: int, user: int) -> int:
-        """A wait is for all that a scoreboard counts, so only one waiter can share for free."""
+        """The scoreboard that holds up the fewest other waiters.
+
+        A wait is for all that a scoreboard counts, so sharing one is free only for one waiter.
+        """
         span = range(at, min(user if user > at else len(self.effects), at + 64))
 
-        def strangers(board: int) -> tuple[int, bool]:
+        def other_waiters(board: int) -> tuple[int, bool]:
             waiters = [self.busy[board][each] for each in span if each in self.busy[board]]
             return sum(waiter != user for waiter in waiters), not waiters
 
-        board = min(self.boards, key=strangers)
+        board = min(self.boards, key=other_waiters)
         self.busy[board].update(dict.fromkeys(span, user))
         return board
 
@@ -103,20 +112,18 @@ class _Scheduler:
         """Stall as late as possible, where the wait may serve several dependencies at once."""
         effects, everywhere = self.effects, range(len(self.effects))
         short_of = partial(too_close, effects, arch=self.arch, cautious=True)
-        spacings = [each for at in everywhere for each in short_of(at)]
+        spacings = [
+            (each.first, each.second, each.needed) for at in everywhere for each in short_of(at)
+        ]
         for unit, interval in latency.issue_intervals(self.arch).items():
             issues = pairwise(at for at in everywhere if effects[at].unit is unit)
-            spacings += [Spacing("issue", *pair, "", interval, 0) for pair in issues]
-        for spacing in sorted(spacings, key=lambda each: each.second):
-            between = effects[spacing.first : spacing.second]
-            if between and all(
-                at + 1 in each.successors for at, each in enumerate(between, spacing.first)
-            ):
-                self._stall(
-                    spacing.second - 1, spacing.needed - sum(e.control.stall for e in between)
-                )
+            spacings += [(*pair, interval) for pair in issues]
+        for first, second, needed in sorted(spacings, key=itemgetter(1)):
+            between = effects[first:second]
+            if between and all(at + 1 in each.successors for at, each in enumerate(between, first)):
+                self._stall(second - 1, needed - sum(e.control.stall for e in between))
         # What is left runs through a taken branch, and only its producer is on every such path.
-        for at in sorted({spacing.first for spacing in spacings}, reverse=True):
+        for at in sorted({first for first, _, _ in spacings}, reverse=True):
             missing = (each.needed - each.distance for each in short_of(at))
             self._stall(at, max(missing, default=0))
 

@@ -22,18 +22,22 @@ from encoder.control import SCOREBOARDS
 from encoder.form import Unit
 from encoder.hazards import latency
 from encoder.hazards.effects import Effect, excludes
+from encoder.registers import PhysicalRegister
 
 Cover = tuple[int, ...]
 """For each scoreboard: -1 if waiting on it proves nothing, else how many newer counts it has."""
 
 
 class Conflict(NamedTuple):
-    """`boards` are the scoreboards on which a wait at `second` would settle it."""
+    """Instruction `second` touches a register that `first` has yet to release.
+
+    `boards` are the scoreboards on which a wait at `second` would settle it.
+    """
 
     kind: str
     first: int
     second: int
-    register: str
+    register: PhysicalRegister
     boards: tuple[int, ...]
 
 
@@ -49,10 +53,11 @@ def unreleased(effects: Sequence[Effect], start: int, deepest_drain: int) -> Ite
 def walk(
     effects: Sequence[Effect], start: int, deepest: int, queues: latency.Queues, *, of_results: bool
 ) -> Iterator[Conflict]:
+    """The first conflicts on each path from `start`, with its results or else its sources."""
     first = effects[start]
     held = first.writes
     if not of_results:  # Predicates and uniform registers are read at issue.
-        held = frozenset(name for name in first.reads - first.writes if name[0] == "R")
+        held = frozenset(each for each in first.reads - first.writes if each.is_general)
     if not held:
         return
     queue = queues.get(first.unit, ())
@@ -80,10 +85,12 @@ def walk(
             same_queue = second.unit in queue
             if (
                 not (held.isdisjoint(second.writes) and held.isdisjoint(second.reads))
-                or second.guard_name in held
+                or second.guard_register in held
             ):
                 apart = guard_holds and excludes(first, second)
-                used = held & ({second.guard_name} if apart else second.reads | {second.guard_name})
+                used = held & (
+                    {second.guard_register} if apart else second.reads | {second.guard_register}
+                )
                 read = used if of_results else frozenset()
                 may_overwrite = (
                     second.unit is Unit.SHARED
@@ -96,23 +103,23 @@ def walk(
                     else held & second.writes - read
                 )
                 boards = tuple(board for board in SCOREBOARDS if cover[board] >= 0)
-                for name in read:
-                    yield Conflict("read-before-wait", start, at, name, boards)
-                for name in written:
+                for register in read:
+                    yield Conflict("read-before-wait", start, at, register, boards)
+                for register in written:
                     kind = "write-before-wait" if of_results else "overwrite-before-wait"
-                    yield Conflict(kind, start, at, name, boards)
+                    yield Conflict(kind, start, at, register, boards)
                 if read or written:
                     break  # The one wait that settles this settles what follows too.
                 if (
                     same_queue
                     and not apart
-                    and (second.guard_name == "PT" or second.guard == first.guard)
+                    and (second.guard_register is None or second.guard == first.guard)
                 ):
                     # From here on, the later instruction's own walk stands for this one.
                     held = held - second.writes - (frozenset() if of_results else second.reads)
             if same_queue:
                 cover = counted(cover, second)
-            guard_holds = guard_holds and first.guard_name not in second.writes
+            guard_holds = guard_holds and first.guard_register not in second.writes
             if second.successors != (at + 1,):
                 paths += [(successor, held, cover, guard_holds) for successor in second.successors]
                 break

@@ -3,47 +3,56 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from encoder.arch import SM86, Arch
+from encoder.arch import PORTABLE, SM86, Arch
 from encoder.arch.limits import RESERVED_REGISTERS
 from encoder.binary import Binary
 from encoder.errors import EncodingError
-from encoder.form import Unit
 from encoder.image import registers_needed
 from encoder.instruction import Instruction, instruction
 from encoder.lowering.constants import ConstantMap
-from encoder.lowering.shape import Rule, rule_of
+from encoder.lowering.shape import LoweringRule, rule_of
 from encoder.operands import PT, RZ, UR, Address, Constant, Label, Operand, R, WideAddress
+from encoder.table.lookup import spelled_on
 from encoder.table.memory import DESCRIPTOR
+from encoder.traits import Space
 
 Code = Iterator[Instruction]
 
 
 @dataclass(frozen=True)
 class Choices:
-    """Both default to what ptxas emits. The other forms decode, but have not been seen to run."""
+    """Which forms of address lowering uses.
+
+    Both default to what ptxas emits. The other forms decode, but have not been seen to run.
+    """
 
     plain_addresses: bool = False
     scaled_shared: bool = False
 
 
 class Rewriter:
-    """SM86 needs only its constants moved and a descriptor. SM90 takes the same rules as SM121,
-    although it could keep its constant operands, so that an H100 exercises them.
+    """Applies the rules to one program.
+
+    SM86 needs only its constants moved and a descriptor. Every other target takes all the rules.
+    SM90 could keep its constant operands, but this way an H100 exercises what SM121 needs.
     """
 
     def __init__(self, binary: Binary, arch: Arch, choices: Choices) -> None:
         self.arch = arch
         self.choices = choices
+        self._stays_on_sm86 = arch is SM86
         self.constants = ConstantMap(binary, arch)
         program = binary.instructions
         first_free = registers_needed(program) - RESERVED_REGISTERS
         self._first_spare = first_free + first_free % 2
-        used = {name for each in set(program) for name in each.reads + each.writes}
-        free = (UR(at) for at in range(DESCRIPTOR.index, 62, 2) if used.isdisjoint(UR(at).names(2)))
+        used = {r for each in set(program) for r in each.registers_read + each.registers_written}
+        free = (
+            UR(at) for at in range(DESCRIPTOR.index, 62, 2) if used.isdisjoint(UR(at).registers(2))
+        )
         self._descriptor = next(free, None)
         self._needs_descriptor = False
         self._scaled: tuple[R, int] | None = None  # What the address spare holds now.
-        self._previous = ""
+        self._follows_a_copy = False
 
     def rewrite(self, items: Sequence[Instruction | Label]) -> list[Instruction | Label]:
         lowered: list[Instruction | Label] = []
@@ -59,17 +68,16 @@ class Rewriter:
                 raise EncodingError(
                     f"cannot lower to {self.arch}: {error.reason}", index=index
                 ) from None
-            if self._scaled and self._scaled[0].name in item.writes:
+            if self._scaled and not {*item.registers_written}.isdisjoint(
+                self._scaled[0].registers(1)
+            ):
                 self._scaled = None
-            self._previous, index = item.mnemonic, index + 1
+            self._follows_a_copy, index = item.traits.copies_async, index + 1
         if not self._needs_descriptor or self._descriptor is None:
             return lowered
-        descriptor = Constant(0, self.arch.descriptor_offset)
-        return [self._make(f"{self._uniform_load}.64", self._descriptor, descriptor), *lowered]
-
-    @property
-    def _uniform_load(self) -> str:
-        return "ULDC" if self.arch.sm < 100 else "LDCU"
+        place = Constant(0, self.arch.descriptor_offset)
+        load = instruction("ULDC.64", self._descriptor, place, arch=PORTABLE)
+        return [self._like(load, load.operands), *lowered]
 
     def _make(self, opcode: str, *operands: Operand) -> Instruction:
         return instruction(opcode, *operands, arch=self.arch)
@@ -77,10 +85,12 @@ class Rewriter:
     def _like(
         self, old: Instruction, operands: Sequence[Operand], opcode: str | None = None
     ) -> Instruction:
-        return self._make(opcode or old.opcode, *operands).when(old.guard).scheduled(old.control)
+        """The target's instruction for the same operation, with the same guard and control."""
+        opcode = opcode or spelled_on(self.arch, old.form, old.modifiers)
+        return self._make(opcode, *operands).when(old.guard).scheduled(old.control)
 
     def _spare(self, offset: int) -> R:
-        """0 and 1 hold a constant, and 2 a shared address."""
+        """A register beyond the program's own. 0 and 1 hold a constant, and 2 a shared address."""
         if self._first_spare + (offset or 1) > 254 - RESERVED_REGISTERS:
             raise EncodingError("it needs a spare register, and the program leaves none")
         return R(self._first_spare + offset)
@@ -94,10 +104,10 @@ class Rewriter:
             raise EncodingError("it needs two uniform registers, and the program leaves none")
         else:
             descriptor, self._needs_descriptor = self._descriptor, True
-        return WideAddress(address.base, address.offset, descriptor, hidden=self.arch is SM86)
+        return WideAddress(address.base, address.offset, descriptor, hidden=self._stays_on_sm86)
 
     def _with_descriptor(self, old: Instruction) -> list[Operand]:
-        is_global = old.form.unit is Unit.GLOBAL
+        is_global = old.traits.space is Space.GLOBAL
         return [
             self._global(each) if is_global and isinstance(each, Address | WideAddress) else each
             for each in old.operands
@@ -118,20 +128,15 @@ class Rewriter:
     # The rules
 
     def _same(self, old: Instruction) -> Code:
-        opcode = old.opcode
-        if old.mnemonic == "F2FP" and self.arch is not SM86:  # The same bits, spelled out.
-            opcode = f"F2FP.{'BF16' if 'BF16' in old.modifiers else 'F16'}.F32.PACK_AB"
-        yield self._like(old, self._with_descriptor(old), opcode)
+        yield self._like(old, self._with_descriptor(old))
 
     def _constant_move(self, old: Instruction) -> Code:
-        opcode = old.opcode.replace("ULDC", self._uniform_load)
-        if old.mnemonic == "MOV" and self.arch is not SM86:
-            opcode = "LDC"
+        opcode = "LDC" if old.traits.moves and not self._stays_on_sm86 else None
         yield self._like(old, self._relocated(old)[0], opcode)
 
     def _constant_operand(self, old: Instruction) -> Code:
         operands, at, words = self._relocated(old)
-        if self.arch is SM86:
+        if self._stays_on_sm86:
             yield self._like(old, operands)
             return
         constant, spare = operands[at], self._spare(0)
@@ -142,7 +147,7 @@ class Rewriter:
 
     def _shared(self, old: Instruction) -> Code:
         address: Address = old.operand("address")
-        if address.scale != 1 and self.arch is not SM86 and not self.choices.scaled_shared:
+        if address.scale != 1 and not (self._stays_on_sm86 or self.choices.scaled_shared):
             if self._scaled != (address.base, address.scale):
                 yield self._make("IMAD.U32", self._spare(2), address.base, address.scale, RZ)
                 self._scaled = address.base, address.scale
@@ -150,15 +155,11 @@ class Rewriter:
         yield self._like(old, old.with_operand("address", self._past_reserve(address)).operands)
 
     def _async_copy(self, old: Instruction) -> Code:
-        if self._previous != "LDGSTS":
+        if not self._follows_a_copy:
             # ptxas often puts three of these before a run of copies, for reasons unknown.
             yield from [self._make("LDS", RZ, Address(RZ)).when(~PT)] * 3
         target, source = old.operand("target"), old.operand("address")
         yield self._like(old, [self._past_reserve(target), self._global(source, implied=None)])
-
-    def _reduction(self, old: Instruction) -> Code:
-        opcode = old.opcode if self.arch is SM86 else old.opcode.replace("RED", "REDG", 1)
-        yield self._like(old, self._with_descriptor(old), opcode)
 
     def _branch(self, old: Instruction) -> Code:
         """The target's own form splits the distance, once the labels are resolved again."""
@@ -167,13 +168,13 @@ class Rewriter:
         yield self._like(old, old.operands)
 
     _RULES = {  # noqa: RUF012
-        Rule.SAME: _same,
-        Rule.CONSTANT_MOVE: _constant_move,
-        Rule.CONSTANT_MULTIPLY_ADD: _constant_operand,
-        Rule.CONSTANT_MULTIPLY_ADD_WIDE: _constant_operand,
-        Rule.SHARED: _shared,
-        Rule.SHARED_MATRIX: _shared,
-        Rule.ASYNC_COPY: _async_copy,
-        Rule.REDUCTION: _reduction,
-        Rule.BRANCH: _branch,
+        LoweringRule.SAME: _same,
+        LoweringRule.CONSTANT_MOVE: _constant_move,
+        LoweringRule.CONSTANT_MULTIPLY_ADD: _constant_operand,
+        LoweringRule.CONSTANT_MULTIPLY_ADD_WIDE: _constant_operand,
+        LoweringRule.SHARED: _shared,
+        LoweringRule.SHARED_MATRIX: _shared,
+        LoweringRule.ASYNC_COPY: _async_copy,
+        LoweringRule.REDUCTION: _same,  # `_like` gives it the target's name and bits.
+        LoweringRule.BRANCH: _branch,
     }

@@ -6,9 +6,13 @@ from typing import NamedTuple
 from encoder.form import Unit
 from encoder.instruction import Instruction
 from encoder.operands import Constant
+from encoder.registers import PhysicalRegister, RegisterFile
+from encoder.traits import Space, Transfer
 
 
-class Rule(Enum):
+class LoweringRule(Enum):
+    """The specification's nine ways to rewrite an instruction."""
+
     SAME = "Same"
     CONSTANT_MOVE = "ConstantMove"
     CONSTANT_MULTIPLY_ADD = "ConstantMultiplyAdd"
@@ -21,27 +25,21 @@ class Rule(Enum):
     BRANCH = "Branch"
 
 
-class Shape(NamedTuple):
-    """`latency_class` is the specification's name, and describes SM121. The zero register, the
-    guard and the control play no part.
+class InstructionShape(NamedTuple):
+    """What the specification's lowering knows of an instruction.
+
+    `latency_class` is the specification's name, and describes SM121. The zero register, the guard
+    and the control play no part.
     """
 
-    rule: Rule
+    rule: LoweringRule
     latency_class: str
     reads: tuple[int, ...]
     writes: tuple[int, ...]
     predicates_written: tuple[int, ...]
 
 
-_RULES = {
-    "LDS": Rule.SHARED,
-    "STS": Rule.SHARED,
-    "LDSM": Rule.SHARED_MATRIX,
-    "LDGSTS": Rule.ASYNC_COPY,
-    "RED": Rule.REDUCTION,
-    "BRA": Rule.BRANCH,
-}
-_CLASSES = {
+_CLASSES_BY_UNIT = {
     Unit.ALU: "Alu",
     Unit.PAIR: "Alu",
     Unit.FMA: "Fma",
@@ -54,29 +52,43 @@ _CLASSES = {
     Unit.CONTROL: "NoResult",
     **dict.fromkeys((Unit.MUFU, Unit.SPECIAL, Unit.CONSTANT, Unit.UNIFORM), "Variable"),
 }
-_EXCEPTIONS = {"MOV": "DualAlu", "FMNMX": "DualAlu", "ISETP": "DualAlu", "LDGDEPBAR": "NoResult"}
+_CLASSES_BY_MNEMONIC = {
+    "MOV": "DualAlu",
+    "FMNMX": "DualAlu",
+    "ISETP": "DualAlu",
+    "LDGDEPBAR": "NoResult",
+}
 
 
-def rule_of(instruction: Instruction) -> Rule:
-    if not any(isinstance(operand, Constant) for operand in instruction.operands):
-        return _RULES.get(instruction.mnemonic, Rule.SAME)
-    if instruction.mnemonic in ("MOV", "LDC", "ULDC"):
-        return Rule.CONSTANT_MOVE
-    wide = instruction.form.unit is Unit.WIDE
-    return Rule.CONSTANT_MULTIPLY_ADD_WIDE if wide else Rule.CONSTANT_MULTIPLY_ADD
+def rule_of(instruction: Instruction) -> LoweringRule:
+    """The rule that lowers a portable instruction."""
+    traits = instruction.traits
+    if any(isinstance(operand, Constant) for operand in instruction.operands):
+        if traits.moves or traits.loads:
+            return LoweringRule.CONSTANT_MOVE
+        if instruction.form.unit is Unit.WIDE:
+            return LoweringRule.CONSTANT_MULTIPLY_ADD_WIDE
+        return LoweringRule.CONSTANT_MULTIPLY_ADD
+    if traits.space is Space.SHARED:
+        return LoweringRule.SHARED_MATRIX if traits.loads_matrices else LoweringRule.SHARED
+    if traits.copies_async:
+        return LoweringRule.ASYNC_COPY
+    if traits.atomic:
+        return LoweringRule.REDUCTION
+    return LoweringRule.BRANCH if traits.transfer is Transfer.BRANCH else LoweringRule.SAME
 
 
-def shape_of(instruction: Instruction) -> Shape:
-    def numbers(names: tuple[str, ...], file: str) -> tuple[int, ...]:
-        return tuple(int(name[1:]) for name in names if name[0] == file)
+def shape_of(instruction: Instruction) -> InstructionShape:
+    def numbers(registers: tuple[PhysicalRegister, ...], file: RegisterFile) -> tuple[int, ...]:
+        return tuple(each.index for each in registers if each.file is file)
 
-    rule, writes = rule_of(instruction), instruction.writes
-    usual = _EXCEPTIONS.get(instruction.mnemonic, _CLASSES[instruction.form.unit])
-    latency_class = "Variable" if rule is Rule.CONSTANT_MOVE else usual
-    return Shape(
+    rule, written = rule_of(instruction), instruction.registers_written
+    usual = _CLASSES_BY_MNEMONIC.get(instruction.mnemonic, _CLASSES_BY_UNIT[instruction.form.unit])
+    latency_class = "Variable" if rule is LoweringRule.CONSTANT_MOVE else usual
+    return InstructionShape(
         rule,
         latency_class,
-        numbers(instruction.reads, "R"),
-        numbers(writes, "R"),
-        numbers(writes, "P"),
+        numbers(instruction.registers_read, RegisterFile.GENERAL),
+        numbers(written, RegisterFile.GENERAL),
+        numbers(written, RegisterFile.PREDICATE),
     )

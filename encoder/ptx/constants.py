@@ -18,7 +18,7 @@ def declare_parameter(parameter: Parameter, index: int) -> str:
     return f".param .u{8 * parameter.size} param{index}"
 
 
-class ConstantBank:
+class ConstantVariables:
     def __init__(self, binary: Binary) -> None:
         self._words = dict.fromkeys(_OPAQUE, ("mov.b32", "0"))
         for step, axis in enumerate("xyz"):

@@ -7,7 +7,7 @@ from encoder.binary import Binary
 from encoder.errors import EncodingError
 from encoder.instruction import as_portable
 from encoder.ptx.constants import declare_parameter
-from encoder.ptx.line import Line
+from encoder.ptx.emitter import Emitter
 from encoder.ptx.memory import wait_as_the_control_does
 from encoder.ptx.registry import TRANSLATIONS
 from encoder.ptx.scope import Scope, label
@@ -29,15 +29,18 @@ def to_ptx(binary: Binary) -> str:
         raise EncodingError(f"only {SM86} is translated to PTX, and this is {binary.arch}")
     if not _IDENTIFIER.fullmatch(binary.name):
         raise EncodingError(f"{binary.name!r} cannot name a PTX entry; use a C identifier")
+    last = len(binary.parameters) - 1
     parameters = [
-        _commented(declare_parameter(each, at) + "," * (at + 1 < len(binary.parameters)), each.name)
+        _commented(declare_parameter(each, at) + ("," if at < last else ""), each.name)
         for at, each in enumerate(binary.parameters)
     ]
     scope = Scope(binary)
     targets = {*scope.branches.values()}
     body = []
     for index in range(len(scope.program)):
-        body += [f"{label(index)}:"] * (index in targets) + _translate(scope, index)
+        if index in targets:
+            body.append(f"{label(index)}:")
+        body += _translate(scope, index)
     return "\n".join(
         [
             *_HEADER,
@@ -56,15 +59,15 @@ def to_ptx(binary: Binary) -> str:
 
 
 def _translate(scope: Scope, index: int) -> list[str]:
-    line = Line(scope, index)
-    text = format_at(line.instruction, index)
+    ptx = Emitter(scope, index)
+    text = format_at(ptx.instruction, index)
     try:
-        as_portable(line.instruction)
-        wait_as_the_control_does(line)
-        TRANSLATIONS[line.instruction.mnemonic](line)
+        as_portable(ptx.instruction)
+        wait_as_the_control_does(ptx)
+        TRANSLATIONS[ptx.instruction.mnemonic](ptx)
     except EncodingError as error:
         raise EncodingError(f"{text} has no exact PTX: {error.reason}", index=index) from None
-    first, *rest = line.statements or [""]
+    first, *rest = ptx.statements or [""]
     return [_commented(first, text), *(f"    {statement}" for statement in rest)]
 
 

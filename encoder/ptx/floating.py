@@ -2,8 +2,8 @@
 
 from encoder.errors import EncodingError
 from encoder.operands import PT, FloatBits
+from encoder.ptx.emitter import Emitter, vector
 from encoder.ptx.integer import compare, set_predicates
-from encoder.ptx.line import Line, vector
 from encoder.ptx.registry import translates
 
 _APPROXIMATIONS = {
@@ -16,93 +16,93 @@ _APPROXIMATIONS = {
 }
 
 
-def _signed(line: Line, name: str, value: str, width: int) -> str:
-    if line.absolute(name):
-        value = line.compute(f"b{width}", f"abs.f{width}", value)
-    return line.compute(f"b{width}", f"neg.f{width}", value) if line.sign(name) else value
+def _signed(ptx: Emitter, name: str, value: str, width: int) -> str:
+    if ptx.absolute(name):
+        value = ptx.compute(f"b{width}", f"abs.f{width}", value)
+    return ptx.compute(f"b{width}", f"neg.f{width}", value) if ptx.sign(name) else value
 
 
-def _single(line: Line, name: str) -> str:
-    operand = line.operands[name]
+def _single(ptx: Emitter, name: str) -> str:
+    operand = ptx.operands[name]
     if isinstance(operand, FloatBits):
         return str(operand)
-    return _signed(line, name, line.read(name), 32)
+    return _signed(ptx, name, ptx.read(name), 32)
 
 
-def _double(line: Line, name: str) -> str:
-    operand = line.operands[name]
+def _double(ptx: Emitter, name: str) -> str:
+    operand = ptx.operands[name]
     if isinstance(operand, FloatBits):
         return str(operand)
-    return _signed(line, name, line.read_pair(name), 64)
+    return _signed(ptx, name, ptx.read_pair(name), 64)
 
 
-def _ftz(line: Line) -> str:
-    return "ftz." * line.has("FTZ")
+def _ftz(ptx: Emitter) -> str:
+    return "ftz." if ptx.has("FTZ") else ""
 
 
 @translates("FADD")
-def fadd(line: Line) -> None:
-    line.write("d", f"add.rn.{_ftz(line)}f32", _single(line, "a"), _single(line, "c"))
+def fadd(ptx: Emitter) -> None:
+    ptx.write("d", f"add.rn.{_ftz(ptx)}f32", _single(ptx, "a"), _single(ptx, "c"))
 
 
 @translates("FMUL")
-def fmul(line: Line) -> None:
-    line.write("d", f"mul.rn.{_ftz(line)}f32", _single(line, "a"), _single(line, "b"))
+def fmul(ptx: Emitter) -> None:
+    ptx.write("d", f"mul.rn.{_ftz(ptx)}f32", _single(ptx, "a"), _single(ptx, "b"))
 
 
 @translates("FFMA")
-def ffma(line: Line) -> None:
-    line.write("d", f"fma.rn.{_ftz(line)}f32", *(_single(line, name) for name in "abc"))
+def ffma(ptx: Emitter) -> None:
+    ptx.write("d", f"fma.rn.{_ftz(ptx)}f32", *(_single(ptx, name) for name in "abc"))
 
 
 @translates("FMNMX")
-def fmnmx(line: Line) -> None:
-    a, b, minimum = _single(line, "a"), _single(line, "b"), line.operands["p"]
-    kind = f"{_ftz(line)}{'NaN.' * line.has('NAN')}f32"
+def fmnmx(ptx: Emitter) -> None:
+    a, b, minimum = _single(ptx, "a"), _single(ptx, "b"), ptx.operands["p"]
+    kind = _ftz(ptx) + ("NaN.f32" if ptx.has("NAN") else "f32")
     if minimum in (PT, ~PT):
-        line.write("d", f"{'min' if minimum == PT else 'max'}.{kind}", a, b)
+        ptx.write("d", f"{'min' if minimum == PT else 'max'}.{kind}", a, b)
     else:
-        extremes = [line.compute("b32", f"{which}.{kind}", a, b) for which in ("min", "max")]
-        line.write("d", "selp.b32", *extremes, line.read_predicate("p"))
+        extremes = [ptx.compute("b32", f"{which}.{kind}", a, b) for which in ("min", "max")]
+        ptx.write("d", "selp.b32", *extremes, ptx.read_predicate("p"))
 
 
 @translates("FSETP")
-def fsetp(line: Line) -> None:
-    set_predicates(line, compare(line, f"{_ftz(line)}f32", _single(line, "a"), _single(line, "b")))
+def fsetp(ptx: Emitter) -> None:
+    set_predicates(ptx, compare(ptx, f"{_ftz(ptx)}f32", _single(ptx, "a"), _single(ptx, "b")))
 
 
 @translates("MUFU")
-def mufu(line: Line) -> None:
-    if line.modifiers[0] not in _APPROXIMATIONS:
+def mufu(ptx: Emitter) -> None:
+    if (function := ptx.modifier("function")) not in _APPROXIMATIONS:
         raise EncodingError("it takes turns and PTX takes radians, and converting them would round")
-    line.write("d", _APPROXIMATIONS[line.modifiers[0]], _single(line, "b"))
+    ptx.write("d", _APPROXIMATIONS[function], _single(ptx, "b"))
 
 
 @translates("I2FP")
-def i2fp(line: Line) -> None:
-    line.write("d", f"cvt.rn.f32.{line.modifiers[-1].lower()}", line.read("b"))
+def i2fp(ptx: Emitter) -> None:
+    ptx.write("d", f"cvt.rn.f32.{ptx.modifier('source').lower()}", ptx.read("b"))
 
 
 @translates("F2FP")
-def f2fp(line: Line) -> None:
-    kind = "bf16x2" if line.has("BF16") else "f16x2"
-    line.write("d", f"cvt.rn.{kind}.f32", _single(line, "a"), _single(line, "b"))
+def f2fp(ptx: Emitter) -> None:
+    kind = "bf16x2" if ptx.has("BF16") else "f16x2"
+    ptx.write("d", f"cvt.rn.{kind}.f32", _single(ptx, "a"), _single(ptx, "b"))
 
 
 @translates("HADD2")
-def hadd2(line: Line) -> None:
+def hadd2(ptx: Emitter) -> None:
     """Its first source is -0, so the sum is the selected half, widened."""
-    halves = [line.scope.temporary("b16") for _ in range(2)]
-    line.emit("mov.b32", vector(halves), line.read("c"))
-    widened = line.compute("b32", "cvt.f32.f16", halves[line.operands["c"].selector == "H1_H1"])
-    line.write("d", "mov.b32", _signed(line, "c", widened, 32))
+    halves = [ptx.scope.temporary("b16") for _ in range(2)]
+    ptx.emit("mov.b32", vector(halves), ptx.read("c"))
+    widened = ptx.compute("b32", "cvt.f32.f16", halves[ptx.operands["c"].selector == "H1_H1"])
+    ptx.write("d", "mov.b32", _signed(ptx, "c", widened, 32))
 
 
 @translates("DADD")
-def dadd(line: Line) -> None:
-    line.write_pair("d", line.compute("b64", "add.rn.f64", _double(line, "a"), _double(line, "c")))
+def dadd(ptx: Emitter) -> None:
+    ptx.write_pair("d", ptx.compute("b64", "add.rn.f64", _double(ptx, "a"), _double(ptx, "c")))
 
 
 @translates("DMUL")
-def dmul(line: Line) -> None:
-    line.write_pair("d", line.compute("b64", "mul.rn.f64", _double(line, "a"), _double(line, "b")))
+def dmul(ptx: Emitter) -> None:
+    ptx.write_pair("d", ptx.compute("b64", "mul.rn.f64", _double(ptx, "a"), _double(ptx, "b")))

@@ -4,176 +4,178 @@ from collections.abc import Sequence
 from functools import reduce
 
 from encoder.operands import PT, RZ
-from encoder.ptx.line import Line
+from encoder.ptx.emitter import Emitter
 from encoder.ptx.registry import translates
 
 _WHEN_UNEQUAL = {"LT": "lt", "LE": "lt", "GT": "gt", "GE": "gt", "NE": "ne"}
 
 
 @translates("MOV")
-def mov(line: Line) -> None:
-    line.write("d", "mov.b32", line.read("b"))
+def mov(ptx: Emitter) -> None:
+    ptx.write("d", "mov.b32", ptx.read("b"))
 
 
 @translates("S2R")
-def s2r(line: Line) -> None:
-    line.write("d", "mov.u32", "%" + line.operands["a"].name.removeprefix("SR_").lower())
+def s2r(ptx: Emitter) -> None:
+    ptx.write("d", "mov.u32", "%" + ptx.operands["a"].name.removeprefix("SR_").lower())
 
 
 @translates("CS2R")
-def cs2r(line: Line) -> None:
+def cs2r(ptx: Emitter) -> None:
     for word in range(2):
-        line.act("mov.b32", line.target("d", word), 0)
+        ptx.act("mov.b32", ptx.target("d", word), 0)
 
 
-def _type(line: Line) -> str:
-    return "u32" if line.has("U32") else "s32"
+def _type(ptx: Emitter) -> str:
+    return ptx.modifier("type").lower()
 
 
-def _terms(line: Line, names: str) -> list[str]:
+def _terms(ptx: Emitter, names: str) -> list[str]:
     """Unsigned words that add up to these sources and any carries in.
 
     Where a carry out is kept, `-x` must be `~x + 1`, because that carries even when x is zero.
     """
     terms = []
-    for name in (name for name in names if line.operands[name] != RZ):
-        bits, sign = line.read(name), line.sign(name)
-        if sign == "-" and not (line.keeps("u") or line.keeps("v")):
-            terms.append(line.compute("b32", "neg.s32", bits))
+    for name in (name for name in names if ptx.operands[name] != RZ):
+        bits, sign = ptx.read(name), ptx.sign(name)
+        if sign == "-" and not (ptx.keeps("u") or ptx.keeps("v")):
+            terms.append(ptx.compute("b32", "neg.s32", bits))
         elif sign:
-            terms += [line.compute("b32", "not.b32", bits), *["1"] * (sign == "-")]
+            terms.append(ptx.compute("b32", "not.b32", bits))
+            if sign == "-":
+                terms.append("1")
         else:
             terms.append(bits)
-    carries = [name for name in "pq" if line.operands.get(name, ~PT) != ~PT]
-    return terms + [line.compute("b32", "selp.b32", 1, 0, line.read_predicate(p)) for p in carries]
+    carries = [name for name in "pq" if ptx.operands.get(name, ~PT) != ~PT]
+    return terms + [ptx.compute("b32", "selp.b32", 1, 0, ptx.read_predicate(p)) for p in carries]
 
 
-def _write_sum(line: Line, terms: Sequence[str]) -> None:
+def _write_sum(ptx: Emitter, terms: Sequence[str]) -> None:
     """D takes the low word; U says that the sum carried, and V that it carried twice."""
     *others, last = ["%RZ"] * (2 - len(terms)) + [*terms]
-    if not (line.keeps("u") or line.keeps("v")):
-        total = reduce(lambda x, y: line.compute("b32", "add.u32", x, y), others)
-        line.write("d", "add.u32", total, last)
+    if not (ptx.keeps("u") or ptx.keeps("v")):
+        total = reduce(lambda x, y: ptx.compute("b32", "add.u32", x, y), others)
+        ptx.write("d", "add.u32", total, last)
         return
-    widened = [line.compute("b64", "cvt.u64.u32", term) for term in (*others, last)]
-    low, carries = line.split(reduce(lambda x, y: line.compute("b64", "add.u64", x, y), widened))
-    line.write("d", "mov.b32", low)
-    line.write("u", "setp.ge.u32", carries, 1)
-    line.write("v", "setp.ge.u32", carries, 2)
+    widened = [ptx.compute("b64", "cvt.u64.u32", term) for term in (*others, last)]
+    low, carries = ptx.split(reduce(lambda x, y: ptx.compute("b64", "add.u64", x, y), widened))
+    ptx.write("d", "mov.b32", low)
+    ptx.write("u", "setp.ge.u32", carries, 1)
+    ptx.write("v", "setp.ge.u32", carries, 2)
 
 
 @translates("IADD3")
-def iadd3(line: Line) -> None:
-    _write_sum(line, _terms(line, "abc"))
+def iadd3(ptx: Emitter) -> None:
+    _write_sum(ptx, _terms(ptx, "abc"))
 
 
 @translates("IMAD")
-def imad(line: Line) -> None:
-    a, b = line.read("a"), line.read("b")
-    if not line.has("WIDE"):
-        terms = _terms(line, "c") or ["%RZ"]
-        addend = reduce(lambda x, y: line.compute("b32", "add.u32", x, y), terms)
-        line.write("d", "mad.lo.u32", a, b, addend)
+def imad(ptx: Emitter) -> None:
+    a, b = ptx.read("a"), ptx.read("b")
+    if not ptx.has("WIDE"):
+        terms = _terms(ptx, "c") or ["%RZ"]
+        addend = reduce(lambda x, y: ptx.compute("b32", "add.u32", x, y), terms)
+        ptx.write("d", "mad.lo.u32", a, b, addend)
         return
-    addend = line.read_pair("c")
+    addend = ptx.read_pair("c")
     # Measured: ptxas makes one instruction of this pair, and up to four of mad.wide.
-    product = line.compute("b64", f"mul.wide.{_type(line)}", a, b)
-    total = line.compute("b64", "add.u64", product, addend)
-    line.write_pair("d", total)
-    line.write("u", "setp.lt.u64", total, addend)
+    product = ptx.compute("b64", f"mul.wide.{_type(ptx)}", a, b)
+    total = ptx.compute("b64", "add.u64", product, addend)
+    ptx.write_pair("d", total)
+    ptx.write("u", "setp.lt.u64", total, addend)
 
 
 @translates("LEA")
-def lea(line: Line) -> None:
-    a, shift = line.read("a"), line.operands["shift"]
-    if line.has("HI"):
-        shifted = line.compute("b32", "shf.l.clamp.b32", a, line.read("c"), shift)
+def lea(ptx: Emitter) -> None:
+    a, shift = ptx.read("a"), ptx.operands["shift"]
+    if ptx.has("HI"):
+        shifted = ptx.compute("b32", "shf.l.clamp.b32", a, ptx.read("c"), shift)
     else:
-        shifted = line.compute("b32", "shl.b32", a, shift)
-    _write_sum(line, [shifted, *_terms(line, "b")])
+        shifted = ptx.compute("b32", "shl.b32", a, shift)
+    _write_sum(ptx, [shifted, *_terms(ptx, "b")])
 
 
 @translates("SHF")
-def shf(line: Line) -> None:
+def shf(ptx: Emitter) -> None:
     """Shifts the 64 bits C:A, and keeps one half. Like SHF, PTX clamps the amount to the width."""
-    low, amount, high = map(line.read, "abc")
-    right, keeps_high = line.has("R"), line.has("HI")
-    kind = next(name.lower() for name in line.modifiers if name[1:] in ("32", "64"))
+    low, amount, high = map(ptx.read, "abc")
+    right, keeps_high = ptx.modifier("direction") == "R", ptx.has("HI")
+    kind = _type(ptx)
     width = int(kind[1:])
-    if line.has("W"):
-        amount = line.compute("b32", "and.b32", amount, width - 1)
-    elif isinstance(line.operands["b"], int):
-        amount = str(min(line.operands["b"], width))
+    if ptx.has("W"):
+        amount = ptx.compute("b32", "and.b32", amount, width - 1)
+    elif isinstance(ptx.operands["b"], int):
+        amount = str(min(ptx.operands["b"], width))
     shift = f"shr.{kind}" if right else f"shl.b{width}"
     if width == 64:
-        shifted = line.compute("b64", shift, line.joined(low, high), amount)
-        line.write("d", "mov.b32", line.split(shifted)[keeps_high])
+        shifted = ptx.compute("b64", shift, ptx.joined(low, high), amount)
+        ptx.write("d", "mov.b32", ptx.split(shifted)[keeps_high])
     elif right == keeps_high:  # The other half is shifted away from the result.
-        line.write("d", shift, high if right else low, amount)
+        ptx.write("d", shift, high if right else low, amount)
     else:
-        line.write("d", f"shf.{'r' if right else 'l'}.clamp.b32", low, high, amount)
+        ptx.write("d", f"shf.{'r' if right else 'l'}.clamp.b32", low, high, amount)
 
 
 @translates("LOP3")
-def lop3(line: Line) -> None:
-    opcode, sources = "lop3.b32", (*map(line.read, "abc"), line.read("table"))
+def lop3(ptx: Emitter) -> None:
+    opcode, sources = "lop3.b32", (*map(ptx.read, "abc"), ptx.read("table"))
     # ptxas 13.0 crashes when it compares a lop3 that masks by an immediate with zero.
-    if line.operands["table"] == 0xC0:
+    if ptx.operands["table"] == 0xC0:
         opcode, sources = "and.b32", sources[:2]
-    if not line.keeps("u"):
-        line.write("d", opcode, *sources)
+    if not ptx.keeps("u"):
+        ptx.write("d", opcode, *sources)
         return
-    result = line.compute("b32", opcode, *sources)
-    line.write("u", "setp.ne.or.b32", result, 0, line.read_predicate("p"))
-    line.write("d", "mov.b32", result)
+    result = ptx.compute("b32", opcode, *sources)
+    ptx.write("u", "setp.ne.or.b32", result, 0, ptx.read_predicate("p"))
+    ptx.write("d", "mov.b32", result)
 
 
 @translates("PRMT")
-def prmt(line: Line) -> None:
-    selector = line.operands["b"]
-    selector = f"{selector & 0xFFFF:#x}" if isinstance(selector, int) else line.read("b")
-    line.write("d", "prmt.b32", line.read("a"), line.read("c"), selector)
+def prmt(ptx: Emitter) -> None:
+    selector = ptx.operands["b"]
+    selector = f"{selector & 0xFFFF:#x}" if isinstance(selector, int) else ptx.read("b")
+    ptx.write("d", "prmt.b32", ptx.read("a"), ptx.read("c"), selector)
 
 
-def _signed_bits(line: Line, name: str) -> str:
-    """By logic, because PTX's abs and neg need not keep the payload of a NaN."""
-    bits = line.read(name)
-    if line.absolute(name):
-        bits = line.compute("b32", "and.b32", bits, "0x7fffffff")
-    return line.compute("b32", "xor.b32", bits, "0x80000000") if line.sign(name) else bits
+def _signed_bits(ptx: Emitter, name: str) -> str:
+    """A source with its signs applied by logic, since abs and neg may lose a NaN's payload."""
+    bits = ptx.read(name)
+    if ptx.absolute(name):
+        bits = ptx.compute("b32", "and.b32", bits, "0x7fffffff")
+    return ptx.compute("b32", "xor.b32", bits, "0x80000000") if ptx.sign(name) else bits
 
 
 @translates("SEL", "FSEL")
-def sel(line: Line) -> None:
-    a, b = (_signed_bits(line, name) for name in "ab")
-    line.write("d", "selp.b32", a, b, line.read_predicate("p"))
+def sel(ptx: Emitter) -> None:
+    a, b = (_signed_bits(ptx, name) for name in "ab")
+    ptx.write("d", "selp.b32", a, b, ptx.read_predicate("p"))
 
 
-def compare(line: Line, kind: str, a: str, b: str) -> str:
-    """A predicate for the comparison that the first modifier names."""
-    comparison = line.modifiers[0]
+def compare(ptx: Emitter, kind: str, a: str, b: str) -> str:
+    """A predicate for the comparison that the instruction names."""
+    comparison = ptx.modifier("comparison")
     if comparison in ("F", "T"):
-        return line.compute("pred", "mov.pred", int(comparison == "T"))
-    return line.compute("pred", f"setp.{comparison.lower()}.{kind}", a, b)
+        return ptx.compute("pred", "mov.pred", int(comparison == "T"))
+    return ptx.compute("pred", f"setp.{comparison.lower()}.{kind}", a, b)
 
 
-def set_predicates(line: Line, holds: str) -> None:
-    combine = next(f"{name.lower()}.pred" for name in ("AND", "OR", "XOR") if line.has(name))
-    other = line.read_predicate("p")
-    if line.keeps("v"):
-        other = line.compute("pred", "mov.pred", other)
-        line.write("v", combine, line.compute("pred", "not.pred", holds), other)
-    line.write("u", combine, holds, other)
+def set_predicates(ptx: Emitter, holds: str) -> None:
+    combine = f"{ptx.modifier('combine').lower()}.pred"
+    other = ptx.read_predicate("p")
+    if ptx.keeps("v"):
+        other = ptx.compute("pred", "mov.pred", other)
+        ptx.write("v", combine, ptx.compute("pred", "not.pred", holds), other)
+    ptx.write("u", combine, holds, other)
 
 
 @translates("ISETP")
-def isetp(line: Line) -> None:
-    a, b, comparison = line.read("a"), line.read("b"), line.modifiers[0]
-    if not line.has("EX") or comparison in ("F", "T"):
-        set_predicates(line, compare(line, _type(line), a, b))
+def isetp(ptx: Emitter) -> None:
+    a, b, comparison = ptx.read("a"), ptx.read("b"), ptx.modifier("comparison")
+    if not ptx.has("EX") or comparison in ("F", "T"):
+        set_predicates(ptx, compare(ptx, _type(ptx), a, b))
         return
     # In a 64-bit comparison, the low words decide when the high ones are equal.
-    holds = line.compute("pred", "setp.eq.and.b32", a, b, line.read_predicate("q"))
+    holds = ptx.compute("pred", "setp.eq.and.b32", a, b, ptx.read_predicate("q"))
     if strictly := _WHEN_UNEQUAL.get(comparison):
-        holds = line.compute("pred", f"setp.{strictly}.or.{_type(line)}", a, b, holds)
-    set_predicates(line, holds)
+        holds = ptx.compute("pred", f"setp.{strictly}.or.{_type(ptx)}", a, b, holds)
+    set_predicates(ptx, holds)

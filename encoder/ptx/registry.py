@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from encoder.ptx.line import Line
+from encoder.ptx.emitter import Emitter
 
-Translation = Callable[[Line], None]
+Translation = Callable[[Emitter], None]
 TRANSLATIONS: dict[str, Translation] = {}
 
 

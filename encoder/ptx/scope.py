@@ -6,7 +6,7 @@ from encoder.arch.limits import MAX_STATIC_SHARED_BYTES
 from encoder.binary import Binary
 from encoder.errors import EncodingError
 from encoder.image import branch_target
-from encoder.ptx.constants import ConstantBank
+from encoder.ptx.constants import ConstantVariables
 
 SHARED_BASE = "%shared"
 _TEMPORARIES = {"b16": "%h", "b32": "%t", "b64": "%d", "pred": "%q"}
@@ -21,13 +21,13 @@ class Scope:
             )
         self.program = binary.instructions
         self.shared_bytes = binary.shared_bytes
-        self.constants = ConstantBank(binary)
+        self.constants = ConstantVariables(binary)
         self.branches = {
             index: target
             for index, each in enumerate(self.program)
             if (target := branch_target(each, index)) is not None
         }
-        commits = (each for each in self.program if each.mnemonic == "LDGDEPBAR")
+        commits = (each for each in self.program if each.traits.commits_copies)
         self.copy_board = next((each.control.write for each in commits), None)
         """The scoreboard that counts groups of asynchronous copies."""
         self._temporaries: Counter[str] = Counter()

@@ -1,31 +1,31 @@
 """Instructions in which a warp's lanes work together."""
 
-from encoder.ptx.line import Line
+from encoder.ptx.emitter import Emitter
 from encoder.ptx.registry import translates
 
 
 @translates("SHFL")
-def shfl(line: Line) -> None:
+def shfl(ptx: Emitter) -> None:
     """PTX waits for every lane that the mask names and that has not exited.
 
     So lanes that fail the guard take part too, and discard what they get.
     """
-    diverges = line.scope.may_diverge_at(line.index)
-    lanes = line.compute("b32", "activemask.b32") if diverges else "0xffffffff"
-    value, inside = line.scope.temporary("b32"), line.scope.temporary("pred")
-    opcode = f"shfl.sync.{line.modifiers[0].lower()}.b32"
-    line.emit(opcode, f"{value}|{inside}", *map(line.read, ("a", "lane", "clamp")), lanes)
-    line.write("d", "mov.b32", value)
-    line.write("u", "mov.pred", inside)
+    diverges = ptx.scope.may_diverge_at(ptx.index)
+    lanes = ptx.compute("b32", "activemask.b32") if diverges else "0xffffffff"
+    value, inside = ptx.scope.temporary("b32"), ptx.scope.temporary("pred")
+    opcode = f"shfl.sync.{ptx.modifier('mode').lower()}.b32"
+    ptx.emit(opcode, f"{value}|{inside}", *map(ptx.read, ("a", "lane", "clamp")), lanes)
+    ptx.write("d", "mov.b32", value)
+    ptx.write("u", "mov.pred", inside)
 
 
 @translates("HMMA")
-def hmma(line: Line) -> None:
-    kind = "bf16" if line.has("BF16") else "f16"
-    line.act(
+def hmma(ptx: Emitter) -> None:
+    kind = ptx.modifier("type").lower()
+    ptx.act(
         f"mma.sync.aligned.m16n8k16.row.col.f32.{kind}.{kind}.f32",
-        line.target_vector("d", 4),
-        line.read_vector("a", 4),
-        line.read_vector("b", 2),
-        line.read_vector("c", 4),
+        ptx.target_vector("d", 4),
+        ptx.read_vector("a", 4),
+        ptx.read_vector("b", 2),
+        ptx.read_vector("c", 4),
     )

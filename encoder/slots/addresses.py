@@ -13,6 +13,7 @@ from encoder.operands import (
     R,
     WideAddress,
 )
+from encoder.registers import PhysicalRegister
 from encoder.slots.base import NO_SELECTORS, NO_SIGNS, Modifiers, Selectors, Signs, Slot, Span
 from encoder.slots.registers import RegisterField
 
@@ -83,8 +84,8 @@ class ConstantSlot(Slot[Constant]):
         bare = self.origin and operand.offset == 0 and operand.base == RZ
         return f"c[{operand.bank:#x}][{self.origin}]" if bare else str(operand)
 
-    def registers(self, operand: Constant, modifiers: Modifiers) -> tuple[str, ...]:
-        return operand.base.names(1)
+    def registers(self, operand: Constant, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
+        return operand.base.registers(1)
 
 
 class AddressSlot(Slot[Address]):
@@ -140,9 +141,9 @@ class AddressSlot(Slot[Address]):
         uniform = UR(self.uniform.get_index(word)) if self.uniform else None
         return Address(R(self.base.get_index(word)), self.offset.get(word), scale, uniform)
 
-    def registers(self, operand: Address, modifiers: Modifiers) -> tuple[str, ...]:
-        return operand.base.names(self.span(())) + (
-            operand.uniform.names(1) if operand.uniform else ()
+    def registers(self, operand: Address, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
+        return operand.base.registers(self.span(())) + (
+            operand.uniform.registers(1) if operand.uniform else ()
         )
 
 
@@ -203,6 +204,6 @@ class WideAddressSlot(Slot[WideAddress]):
             return WideAddress(base, offset)
         return WideAddress(base, offset, descriptor, hidden)
 
-    def registers(self, operand: WideAddress, modifiers: Modifiers) -> tuple[str, ...]:
+    def registers(self, operand: WideAddress, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
         descriptor = operand.descriptor or self.implied
-        return operand.base.names(2) + (descriptor.names(2) if descriptor else ())
+        return operand.base.registers(2) + (descriptor.registers(2) if descriptor else ())

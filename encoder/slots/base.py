@@ -14,6 +14,7 @@ from encoder.operands import (
     Constant,
     Register,
 )
+from encoder.registers import PhysicalRegister
 
 T = TypeVar("T")
 Modifiers = tuple[str, ...]
@@ -62,7 +63,8 @@ class Slot(ABC, Generic[T]):
     def show(self, operand: T) -> str:
         return str(operand)
 
-    def registers(self, operand: T, modifiers: Modifiers) -> tuple[str, ...]:
+    def registers(self, operand: T, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
+        """The registers that the operand reads or, if the slot is `written`, writes."""
         return ()
 
     def span(self, modifiers: Modifiers) -> int:

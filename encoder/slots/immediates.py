@@ -15,6 +15,7 @@ from encoder.operands import (
     Relative,
     Scoreboards,
 )
+from encoder.registers import PhysicalRegister
 from encoder.slots.base import Modifiers, Slot
 
 
@@ -61,8 +62,11 @@ class PredicateMaskSlot(IntegerSlot):
         self.file = file
         self.optional, self.default = written, 0xFF  # nvdisasm leaves out R2P's full mask.
 
-    def registers(self, operand: int | Decimal, modifiers: Modifiers) -> tuple[str, ...]:
-        return tuple(self.file(at).name for at in range(PT.index) if int(operand) >> at & 1)
+    def registers(
+        self, operand: int | Decimal, modifiers: Modifiers
+    ) -> tuple[PhysicalRegister, ...]:
+        masked = (self.file(at) for at in range(PT.index) if int(operand) >> at & 1)
+        return tuple(register for each in masked if (register := each.register))
 
 
 class SplitTableSlot(IntegerSlot):

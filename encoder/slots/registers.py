@@ -11,6 +11,7 @@ from encoder.operands import (
     R,
     Register,
 )
+from encoder.registers import PhysicalRegister
 from encoder.slots.base import NO_SELECTORS, NO_SIGNS, Modifiers, Selectors, Signs, Slot, Span
 
 
@@ -80,8 +81,8 @@ class RegisterSlot(Slot[Register]):
         marks = *self.signs.decode(word), self.selectors.decode(word)
         return self.file(self.field.get_index(word), *marks)
 
-    def registers(self, operand: Register, modifiers: Modifiers) -> tuple[str, ...]:
-        return operand.names(self.span(modifiers))
+    def registers(self, operand: Register, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
+        return operand.registers(self.span(modifiers))
 
     def in_uniform_file(self) -> "RegisterSlot":
         return RegisterSlot(
@@ -143,8 +144,8 @@ class PredicateSlot(Slot[P]):
         value = self.field.get(word)
         return self.file(value & 7, value > 7)
 
-    def registers(self, operand: P, modifiers: Modifiers) -> tuple[str, ...]:
-        return () if operand.index == PT.index else (operand.name,)
+    def registers(self, operand: P, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
+        return (register,) if (register := operand.register) else ()
 
     def in_uniform_file(self) -> "PredicateSlot":
         at = self.field.low

@@ -67,7 +67,10 @@ def _predicates(arch: Arch) -> Iterator[Form]:
     results, q = (predicate_out("u"), predicate_out("v")), PredicateSlot("q", 77)
     second_table, lut = IntegerSlot("v_table", 16, 23), (always("LUT"),)
     tables = SplitTableSlot("u_table"), second_table
-    for r, fixed in ((PredicateSlot("r", 68), 0), (PredicateSlot("r", 68, file=UP), bits(67))):
+    for r, fixed in (
+        (PredicateSlot("r", 68), 0),
+        (PredicateSlot("r", 68, file=UP), bits(67)),
+    ):
         yield Form("PLOP3", 0x81C, Unit.ALU, (*results, P_IN, q, r, *tables), lut, fixed)
 
     a, b, c = (Source(name, selectors=Selectors({"SIGN": 0})) for name in "abc")

@@ -40,6 +40,7 @@ SRZ = Named("SRZ")
 
 _SPECIAL = Field("special register", 72, 79)
 _MAYBE_U = predicate_out("u", optional=True)
+MOVES = Traits(moves=True, loads_immediates=True)
 _LOADS_IMMEDIATES = Traits(loads_immediates=True)
 _COMPARE = choice("comparison", 76, 78, ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"])
 
@@ -114,7 +115,7 @@ def entries(arch: Arch) -> Iterator[Form]:
     signed_b = Source("b", immediate="signed")
     u, v = predicate_out("u"), predicate_out("v")
 
-    yield from op("MOV", 0x002, Unit.ALU, [D, b], fixed=0xF << 72, traits=_LOADS_IMMEDIATES)
+    yield from op("MOV", 0x002, Unit.ALU, [D, b], fixed=0xF << 72, traits=MOVES)
     yield Form("S2R", 0x919, Unit.SPECIAL, (D, special_register(arch)))
     zero = NamedSlot("a", _SPECIAL, {SRZ.name: 0xFF})
     yield Form("CS2R", 0x805, Unit.PAIR, (destination(2), zero), fixed=bits(80))

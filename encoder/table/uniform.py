@@ -22,7 +22,7 @@ from encoder.slots import (
 )
 from encoder.table import bitwise, integer
 from encoder.table.layout import RZ_AS_C, only, uniform_destination
-from encoder.traits import ONLY_COMPUTES, Traits
+from encoder.traits import ONLY_COMPUTES
 
 _TWINS = {
     0x210: 0x290, 0x810: 0x890,                                            # IADD3
@@ -75,7 +75,7 @@ def _datapath(arch: Arch) -> Iterator[Form]:
             yield _twin(form)
 
     d, source = uniform_destination(arch), RegisterSlot("b", 32, file=UR, width=6)
-    umov = partial(Form, "UMOV", traits=Traits(loads_immediates=True), guard=UNIFORM_GUARD)
+    umov = partial(Form, "UMOV", traits=integer.MOVES, guard=UNIFORM_GUARD)
     yield umov(0x882, Unit.UNIFORM, (d, IntegerSlot("b", 32, 63)))
     yield umov(0xC82, Unit.UNIFORM, (d, source), fixed=bits(91))
     special = d, integer.special_register(arch)

@@ -1,23 +1,24 @@
 """What a build declares, what its program really holds, and the audit of one against the other."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from encoder import EncodingError
 from encoder.image import encode_program, encoding_telemetry, registers_needed
 from encoder.instruction import Instruction
 from encoder.telemetry import EncodingTelemetry
+from encoder.traits import Space, Traits
 from reference_kernels.model.refusal import Refused
 
-_COUNTED = {
-    "global_loads": "LDG",
-    "global_stores": "STG",
-    "shared_stores": "STS",
-    "shared_matrix_loads": "LDSM",
-    "hmmas": "HMMA",
-    "barriers": "BAR",
-    "atomics": "RED",
+_COUNTED: Mapping[str, Callable[[Traits], bool]] = {
+    "global_loads": lambda traits: traits.loads and traits.space is Space.GLOBAL,
+    "global_stores": lambda traits: traits.stores and traits.space is Space.GLOBAL,
+    "shared_stores": lambda traits: traits.stores and traits.space is Space.SHARED,
+    "shared_matrix_loads": lambda traits: traits.loads_matrices,
+    "hmmas": lambda traits: traits.tensor,
+    "barriers": lambda traits: traits.barrier,
+    "atomics": lambda traits: traits.atomic,
 }
 
 
@@ -76,12 +77,15 @@ def audit(
     `codes` maps `encoding`, and any figure, to the specification's failure code. `counted` adds
     the figures that only the caller can count.
     """
-    mnemonics = Counter(instruction.mnemonic for instruction in program)
+    uses = Counter(instruction.form for instruction in program)
     observed = {
         "instructions": len(program),
         "bytes": 0,
         "registers": registers_needed(program),
-        **{figure: mnemonics[mnemonic] for figure, mnemonic in _COUNTED.items()},
+        **{
+            figure: sum(count for form, count in uses.items() if counts(form.traits))
+            for figure, counts in _COUNTED.items()
+        },
         **(counted or {}),
     }
     telemetry = Telemetry(manifest, observed, tuple(errata))

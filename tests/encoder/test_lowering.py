@@ -15,7 +15,7 @@ from encoder.hazards.latency import OWN_STALLS, issue_intervals
 from encoder.hazards.scheduler import schedule
 from encoder.image import decode_program, encode_program
 from encoder.lowering import Choices, lower
-from encoder.lowering.shape import Rule, shape_of
+from encoder.lowering.shape import LoweringRule, shape_of
 from encoder.operands import Constant, Label, P, R, Relative
 
 D, A, B, C, K = R(40), R(8), R(16), R(24), Constant(0, 0x160)
@@ -83,7 +83,7 @@ def test_the_shape_is_the_specifications(name):
     operands, row = SHAPES[name]
     rule, latency_class, reads, writes = row.split()
     predicates = (3,) if name.startswith("Predicate") else ()
-    wanted = Rule(rule), latency_class, numbers(reads), numbers(writes), predicates
+    wanted = LoweringRule(rule), latency_class, numbers(reads), numbers(writes), predicates
     assert shape_of(op.CONSTRUCTORS[name](*operands).when(P(1))) == wanted
 
 

@@ -11,29 +11,32 @@ def vector(parts: Iterable[str]) -> str:
     return "{" + ", ".join(parts) + "}"
 
 
-class Line:
-    """`compute` fills a fresh temporary in every thread; only `act` and `write` obey the guard.
+class Emitter:
+    """Writes the PTX statements of one instruction.
 
-    A destination may also be a source, so a translation computes everything before it writes.
+    `compute` fills a fresh temporary in every thread; only `act` and `write` obey the guard. A
+    destination may also be a source, so a translation computes everything before it writes.
     """
 
     def __init__(self, scope: Scope, index: int) -> None:
         self.scope = scope
         self.index = index
         self.instruction = scope.program[index]
-        self.modifiers = self.instruction.modifiers
         self.operands: dict[str, Any] = {
             slot.name: operand for slot, operand in self.instruction.filled()
         }
         self.statements: list[str] = []
         guard = self.instruction.guard
         variable = f"%{guard.name}"
-        if guard.name in self.instruction.writes:
+        if guard.register in self.instruction.registers_written:
             variable = self.compute("pred", "mov.pred", variable)
-        self._guard = "" if guard == PT else f"@{'!' * guard.negated}{variable} "
+        self._guard = "" if guard == PT else f"@!{variable} " if guard.negated else f"@{variable} "
 
-    def has(self, modifier: str) -> bool:
-        return modifier in self.modifiers
+    def has(self, suffix: str) -> bool:
+        return self.instruction.has(suffix)
+
+    def modifier(self, name: str) -> str:
+        return self.instruction.modifier(name)
 
     # Statements
 
