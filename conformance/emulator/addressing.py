@@ -7,19 +7,17 @@ from conformance.emulator.memory import Access, GlobalBuffer, Memory
 from conformance.emulator.step import Step
 from conformance.emulator.values import Array, either
 from encoder.operands import URZ, Address, WideAddress
+from encoder.traits import Space
 
 Place = tuple[Memory, Access]
-_SHARED = frozenset({"LDS", "STS", "ATOMS", "LDSM"})
-_LOCAL = frozenset({"LDL", "STL"})
-_GENERIC = frozenset({"LD", "ST", "ATOM"})
 
 
 def places(step: Step, size: int, *, writes: bool) -> list[Place]:
     """One access for each memory that the threads point into, which is nearly always one."""
-    mnemonic = step.instruction.mnemonic
-    if mnemonic in _SHARED:
+    space = step.instruction.traits.space
+    if space is Space.SHARED:
         return [scratch_place(step, step.batch.shared, "address", size)]
-    if mnemonic in _LOCAL:
+    if space is Space.LOCAL:
         return [scratch_place(step, step.batch.local, "address", size)]
     return wide_places(step, step.lanes, wide_addresses(step), size, writes=writes)
 
@@ -27,8 +25,8 @@ def places(step: Step, size: int, *, writes: bool) -> list[Place]:
 def scratch_place(step: Step, memory: Memory, name: str, size: int) -> Place:
     address: Address = step.operands[name]
     base, uniform = step.register(address.base), step.register(address.uniform or URZ)
-    doubt = either(either(base.doubt, uniform.doubt), step.guard_doubt)
-    step.require_defined(doubt, f"a {memory.name.split()[0]} address", memory.name)
+    undefined = either(either(base.undefined_mask, uniform.undefined_mask), step.undefined_guard)
+    step.require_defined(undefined, f"a {memory.name.split()[0]} address", memory.name)
     bits = base.bits * np.uint32(address.scale)
     bits = bits + uniform.bits if address.uniform else bits
     addresses = step.pick(bits).view(np.int32).astype(np.intp) + address.offset
@@ -39,10 +37,10 @@ def wide_addresses(step: Step) -> Array:
     """The 64-bit address of each running thread."""
     operand: Address | WideAddress = step.operands["address"]
     slot = next(slot for slot in step.instruction.form.slots if slot.name == "address")
-    doubt = step.guard_doubt
+    undefined = step.undefined_guard
     for register in slot.registers(operand, step.modifiers):
-        doubt = either(doubt, step.batch.register(register.name).doubt)
-    step.require_defined(doubt, "a global address")
+        undefined = either(undefined, step.batch.register(register.name).undefined_mask)
+    step.require_defined(undefined, "a global address")
     low, high = (step.pick(step.register(operand.base, word).bits) for word in range(2))
     return np.asarray((high.astype(np.int64) << 32 | low) + operand.offset)
 
@@ -69,7 +67,7 @@ def _in_region(
     batch = step.batch
     if buffer := batch.launch.memory.buffers.get(region):
         return _within(step, buffer, lanes, addresses, size, writes=writes)
-    if region in (SHARED_REGION, LOCAL_REGION) and step.instruction.mnemonic in _GENERIC:
+    if region in (SHARED_REGION, LOCAL_REGION) and step.instruction.traits.space is Space.GENERIC:
         memory = batch.shared if region == SHARED_REGION else batch.local
         return _within(
             step, memory, lanes, addresses - (region << REGION_BITS), size, writes=writes
@@ -102,7 +100,8 @@ def _within(
     if isinstance(memory, GlobalBuffer):
         reach = memory.reach
         reach.first, reach.end = min(reach.first, first), max(reach.end, end)
-        reach.words_written += writes * access.span * len(lanes)
+        if writes:
+            reach.words_written += access.span * len(lanes)
     if memory is not step.batch.local:
         step.batch.launch.sample(step.at, name, access)
     return memory, access

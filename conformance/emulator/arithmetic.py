@@ -5,22 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from conformance.emulator.values import Array
+from reference_kernels.model.subnormals import flush
 
 CANONICAL_NAN = np.uint32(0x7FFFFFFF)
 SIGN = np.uint32(0x80000000)
-_EXPONENT = np.uint32(0x7F800000)
 _TINY = 2.0**-126
 
 
 def result_bits(values: Array) -> Array:
     """Reported: every NaN that FP32 arithmetic produces is 0x7fffffff."""
     return np.where(np.isnan(values), CANONICAL_NAN, values.view(np.uint32))
-
-
-def flush(values: Array) -> Array:
-    """Subnormals become zeros of their sign."""
-    bits = values.view(np.uint32)
-    return np.where(bits & _EXPONENT, bits, bits & SIGN).view(np.float32)
 
 
 def saturate(values: Array) -> Array:
@@ -65,10 +59,6 @@ def approximate(function: str, argument: Array, tiny: float = _TINY) -> Array:
 
     So it is modelled as correctly rounded, where the hardware may be 2 ulp away.
     """
-
-    def flushed(values: Array) -> Array:
-        return np.where(np.abs(values) < tiny, np.copysign(0, values), values)
-
     if function == "TANH":  # Published: the one function that keeps subnormals.
         return np.asarray(np.tanh(argument.astype(np.float64)))
-    return flushed(_FUNCTIONS[function](flushed(argument.astype(np.float64))))
+    return flush(_FUNCTIONS[function](flush(argument.astype(np.float64), tiny)), tiny)

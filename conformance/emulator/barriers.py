@@ -39,19 +39,19 @@ class Barriers:
             }
             self._require_one_barrier(opened)
             for at, lanes in opened.items():
-                self._reduce(self._program[at].modifiers, lanes, here)
+                self._reduce(self._program[at].modifier("reduction", ""), lanes, here)
             if batch.monitor:
                 batch.monitor.ordering.barrier(passing, everywhere=not late.any())
         return opened
 
-    def _reduce(self, modifiers: tuple[str, ...], lanes: Mask, here: Mask) -> None:
-        if "RED" in modifiers:
+    def _reduce(self, reduction: str, lanes: Mask, here: Mask) -> None:
+        if reduction:
             batch = self._batch
             ayes, present = (
                 np.bincount(batch.block_of[each], minlength=batch.blocks)[batch.block_of]
                 for each in (here & self._votes, here)
             )
-            verdict = ayes == present if "AND" in modifiers else ayes > 0
+            verdict = ayes == present if reduction == "AND" else ayes > 0
             for name, result in ((COUNT, ayes), (VERDICT, verdict)):
                 value = Value(result.astype(np.uint32))
                 batch.registers[name] = select(lanes, value, batch.register(name))

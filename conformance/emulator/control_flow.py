@@ -1,47 +1,46 @@
 """The instructions that decide where threads go next, or make them wait."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from conformance.emulator.convergence import WARPSYNC
 from conformance.emulator.step import Step
+from conformance.emulator.threads import Threads
 from conformance.emulator.values import Mask, ballot, either, only_where, to_lanes
 from encoder.bits import WORD_BYTES
 from encoder.image import branch_target
 from encoder.operands import PT
 
-if TYPE_CHECKING:
-    from conformance.emulator.threads import Threads
-
-Transfer = Callable[["Threads", Step, Mask], None]
+Action = Callable[[Threads, Step, Mask], None]
 """Takes the threads that have reached the instruction, and must send each of them somewhere."""
-CONTROL_FLOW: dict[str, Transfer] = {}
+CONTROL_FLOW: dict[str, Action] = {}
 
 
 def _taken(step: Step, active: Mask) -> Mask:
     """Those whose guard holds, and the further predicate too where there is one."""
-    taken, doubt = active if step.mask is None else step.mask, step.guard_doubt
-    if step.operands.get("p", PT) != PT and step.instruction.mnemonic != "BAR":
+    taken, undefined = active if step.mask is None else step.mask, step.undefined_guard
+    if step.operands.get("p", PT) != PT and not step.instruction.traits.barrier:
         holds, also = step.peek("p")
         # Either condition, if it is known to be false, settles it.
-        doubt = only_where(holds if also is None else holds | (also != 0), either(doubt, also))
+        undefined = only_where(
+            holds if also is None else holds | (also != 0), either(undefined, also)
+        )
         taken = taken & holds
-    step.require_defined(doubt, f"whether this {step.instruction.mnemonic} is taken")
+    step.require_defined(undefined, f"whether this {step.instruction.mnemonic} is taken")
     return taken
 
 
-def _transfers(*mnemonics: str, parts: bool = False) -> Callable[[Transfer], Transfer]:
+def _transfers(*mnemonics: str, parts: bool = False) -> Callable[[Action], Action]:
     """Registers what happens to the threads that take an instruction. The rest go on to the next.
 
     `parts` says that the two sets then no longer run together.
     """
 
-    def register(act: Transfer) -> Transfer:
-        def transfer(threads: "Threads", step: Step, active: Mask) -> None:
+    def register(act: Action) -> Action:
+        def transfer(threads: Threads, step: Step, active: Mask) -> None:
             taken = _taken(step, active)
-            if {"DIV", "CONV"} & {*step.modifiers}:
+            if step.modifier("divergence", ""):
                 taken = _taken_by_warp(threads, step, active, taken)
             if taken is not active:
                 others = active & ~taken
@@ -57,14 +56,14 @@ def _transfers(*mnemonics: str, parts: bool = False) -> Callable[[Transfer], Tra
     return register
 
 
-def _taken_by_warp(threads: "Threads", step: Step, active: Mask, willing: Mask) -> Mask:
+def _taken_by_warp(threads: Threads, step: Step, active: Mask, willing: Mask) -> Mask:
     """BRA.CONV is taken if the lanes of its mask are here and willing, and BRA.DIV if not."""
     wanted = to_lanes(ballot(threads.alive))
     if "lanes" in step.operands:
         mask = step.read("lanes")
         wanted &= ~mask if step.sign("lanes") else mask
     converged = (wanted | to_lanes(ballot(active))) & ~to_lanes(ballot(willing)) == 0
-    return np.asarray(active & (converged == ("CONV" in step.modifiers)))
+    return np.asarray(active & (converged == (step.modifier("divergence") == "CONV")))
 
 
 def _target(step: Step) -> int:
@@ -74,14 +73,14 @@ def _target(step: Step) -> int:
 
 
 @_transfers("BRA", "CALL", parts=True)
-def _branch(threads: "Threads", step: Step, taken: Mask) -> None:
+def _branch(threads: Threads, step: Step, taken: Mask) -> None:
     threads.go(_target(step), taken, step.at)
 
 
 @_transfers("BRX", "RET", parts=True)
-def _indirect(threads: "Threads", step: Step, taken: Mask) -> None:
+def _indirect(threads: Threads, step: Step, taken: Mask) -> None:
     offsets = step.spread(step.read_pair("a")).view(np.int64)
-    step.require_defined(step.doubt, "the target of this branch")
+    step.require_defined(step.undefined_mask, "the target of this branch")
     if "distance" in step.operands:
         addresses = offsets + WORD_BYTES * (step.at + 1) + step.operands["distance"]
     else:
@@ -100,60 +99,60 @@ def _indirect(threads: "Threads", step: Step, taken: Mask) -> None:
 
 
 @_transfers("EXIT")
-def _exit(threads: "Threads", step: Step, taken: Mask) -> None:
+def _exit(threads: Threads, step: Step, taken: Mask) -> None:
     threads.alive = threads.alive & ~taken
 
 
 @_transfers("BPT")
-def _trap(threads: "Threads", step: Step, taken: Mask) -> None:
+def _trap(threads: Threads, step: Step, taken: Mask) -> None:
     raise step.fault("trap", "the kernel stopped itself", int(taken.argmax()))
 
 
 @_transfers("BAR")
-def _barrier(threads: "Threads", step: Step, taken: Mask) -> None:
-    votes = step.read("p") if "RED" in step.modifiers else None
-    step.require_defined(step.doubt, "this thread's vote")
+def _barrier(threads: Threads, step: Step, taken: Mask) -> None:
+    votes = step.read("p") if step.has("RED") else None
+    step.require_defined(step.undefined_mask, "this thread's vote")
     threads.barriers.arrive(step.at, taken, votes)
 
 
 @_transfers("YIELD", "NANOSLEEP", parts=True)
-def _give_way(threads: "Threads", step: Step, taken: Mask) -> None:
+def _give_way(threads: Threads, step: Step, taken: Mask) -> None:
     threads.give_way(taken, step.at)
 
 
 @_transfers("BSSY")
-def _open_region(threads: "Threads", step: Step, taken: Mask) -> None:
+def _open_region(threads: Threads, step: Step, taken: Mask) -> None:
     threads.convergence.set(step.operands["barrier"].name, taken, to_lanes(ballot(taken)))
     threads.go(step.at + 1, taken, step.at)
 
 
 @_transfers("BSYNC", parts=True)
-def _close_region(threads: "Threads", step: Step, taken: Mask) -> None:
+def _close_region(threads: Threads, step: Step, taken: Mask) -> None:
     threads.convergence.wait(step.operands["barrier"].name, step.at, taken)
 
 
 @_transfers("BREAK")
-def _leave_region(threads: "Threads", step: Step, taken: Mask) -> None:
+def _leave_region(threads: Threads, step: Step, taken: Mask) -> None:
     threads.convergence.leave(step.operands["barrier"].name, taken)
     threads.go(step.at + 1, taken, step.at)
 
 
 @_transfers("BMOV")
-def _move_barrier(threads: "Threads", step: Step, taken: Mask) -> None:
+def _move_barrier(threads: Threads, step: Step, taken: Mask) -> None:
     """A function saves its caller's convergence barrier, and later puts it back."""
     convergence, name = threads.convergence, step.operands["barrier"].name
     if "d" in step.operands:
         step.write("d", convergence.mask(name))
-        if "CLEAR" in step.modifiers:
+        if step.has("CLEAR"):
             convergence.set(name, taken, np.zeros(1, np.uint32))
     else:
         convergence.set(name, taken, step.read("b"))
-        step.require_defined(step.doubt, f"the lanes of {name}")
+        step.require_defined(step.undefined_mask, f"the lanes of {name}")
     threads.go(step.at + 1, taken, step.at)
 
 
 @_transfers("WARPSYNC", parts=True)
-def _warpsync(threads: "Threads", step: Step, taken: Mask) -> None:
+def _warpsync(threads: Threads, step: Step, taken: Mask) -> None:
     threads.convergence.set(WARPSYNC, taken, step.read("b"))
-    step.require_defined(step.doubt, "the mask of this WARPSYNC")
+    step.require_defined(step.undefined_mask, "the mask of this WARPSYNC")
     threads.convergence.wait(WARPSYNC, step.at, taken)

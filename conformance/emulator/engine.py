@@ -7,12 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from conformance.emulator.batch import Batch, Launch
+from conformance.emulator.batch import Batch
+from conformance.emulator.interpreter import Interpreter
+from conformance.emulator.launch import Launch
 from conformance.emulator.launch_memory import LaunchMemory
 from conformance.emulator.memory import Access, Reach, SharedMemory
 from conformance.emulator.semantics import SEMANTICS
 from conformance.emulator.semantics.registry import Meaning
-from conformance.emulator.threads import Threads
 from conformance.emulator.trace import Trace
 from conformance.emulator.traffic import Note, bank_conflicts, sectors
 from conformance.emulator.values import Origins
@@ -106,10 +107,10 @@ def execute(
             batch = Batch(launch, first, min(at_once, len(chosen) - first))
             lane = traced - first * launch.block_lanes
             follower = trace.following(batch, lane) if trace and 0 <= lane < batch.size else None
-            threads = Threads(batch, budget, semantics, follower)
-            threads.run()
+            interpreter = Interpreter(batch, budget, semantics, follower)
+            interpreter.run()
             batch.monitor = None  # The two refer to each other, which would delay freeing them.
-            thread_instructions += int(threads.steps.sum())
+            thread_instructions += int(interpreter.steps.sum())
     reach = {buffer.name: buffer.reach for buffer in memory.buffers.values()}
     return Execution(len(chosen), thread_instructions, reach, launch.first_accesses)
 

@@ -143,37 +143,42 @@ class Scratch(Memory):
         self._bytes = np.full((self._starts[-1] + self.stride) // 4, GARBAGE, np.uint32).view(
             np.uint8
         )
-        self._doubt_grain = 4
+        self._mask_grain = 4
         self.unwritten = origins.number(f"a {self._CELL} that nothing wrote")
-        self._doubt = np.full(len(self._bytes) // 4, self.unwritten, np.int32)
+        self._undefined_mask = np.full(len(self._bytes) // 4, self.unwritten, np.int32)
 
     def access(self, lanes: Array, offsets: Array, size: int) -> Access:
         starts = self._starts if len(lanes) == len(self._starts) else self._starts[lanes]
         return super().access(lanes, offsets + starts, size)
 
-    def _doubt_cells(self, access: Access) -> list[list[Array]]:
+    def _mask_cells(self, access: Access) -> list[list[Array]]:
         """For each of an access's cells, the places that say whether it is defined."""
-        if access.grain < self._doubt_grain:
-            self._doubt, self._doubt_grain = np.repeat(self._doubt, self._doubt_grain), 1
+        if access.grain < self._mask_grain:
+            self._undefined_mask, self._mask_grain = (
+                np.repeat(self._undefined_mask, self._mask_grain),
+                1,
+            )
         parts, first = (
-            access.grain // self._doubt_grain,
-            access.in_cells_of(self._doubt_grain).cells,
+            access.grain // self._mask_grain,
+            access.in_cells_of(self._mask_grain).cells,
         )
         return [[first + (at * parts + part) for part in range(parts)] for at in range(access.span)]
 
     def load(self, access: Access) -> list[Value]:
         """A word that is partly written counts as defined, as compilers widen narrow loads."""
-        places = self._doubt_cells(access)
+        places = self._mask_cells(access)
         return [
-            Value(value.bits, settled(reduce(np.minimum, map(self._doubt.take, parts))))
+            Value(value.bits, settled(reduce(np.minimum, map(self._undefined_mask.take, parts))))
             for value, parts in zip(super().load(access), places, strict=True)
         ]
 
     def store(self, access: Access, values: Sequence[Value]) -> None:
         super().store(access, values)
-        for value, parts in zip(values, self._doubt_cells(access), strict=True):
+        for value, parts in zip(values, self._mask_cells(access), strict=True):
             for part in parts:
-                self._doubt[part] = 0 if value.doubt is None else value.doubt
+                self._undefined_mask[part] = (
+                    0 if value.undefined_mask is None else value.undefined_mask
+                )
 
 
 class SharedMemory(Scratch):

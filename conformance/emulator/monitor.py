@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from conformance.emulator.blocks import Blocks
 from conformance.emulator.copies import Copies
+from conformance.emulator.history import Kind, Shadow
 from conformance.emulator.memory import Access, GlobalBuffer, Memory
 from conformance.emulator.ordering import Ordering
-from conformance.emulator.races import VERBS, Kind, RaceDetector, Shadow, Stored
+from conformance.emulator.races import VERBS, RaceDetector, StoredValues
 from conformance.emulator.values import Array, Mask
-
-if TYPE_CHECKING:
-    from conformance.emulator.batch import Batch
 
 
 def _leaves_unchanged(memory: Memory, access: Access, values: Sequence[Array]) -> Mask:
@@ -22,7 +20,7 @@ def _leaves_unchanged(memory: Memory, access: Access, values: Sequence[Array]) -
 
 
 class Monitor:
-    def __init__(self, batch: "Batch") -> None:
+    def __init__(self, batch: Blocks) -> None:
         self._batch = batch
         name, stride = batch.shared.name, batch.shared.stride
         self._shadow = Shadow(name, batch.blocks * stride, per_block=stride)
@@ -38,7 +36,7 @@ class Monitor:
         if kind == "read" and at in launch.seed_loads:
             kind = "poll"
         stored = (
-            Stored(values, partial(_leaves_unchanged, memory, access, values))
+            StoredValues(values, partial(_leaves_unchanged, memory, access, values))
             if kind == "write"
             else None
         )
@@ -72,4 +70,4 @@ class Monitor:
         for at, landed in self.copies.wait(board, groups_left, running):
             # Collisions were judged at issue, and the copy never counts as leaving things the same.
             same, never = [self._batch.block_of] * landed.span, np.zeros(len(landed.lanes), bool)
-            self.races.access(self._shadow, "write", landed, at, Stored(same, never.copy))
+            self.races.access(self._shadow, "write", landed, at, StoredValues(same, never.copy))

@@ -8,29 +8,18 @@
   load. Whether that poll saw the right flag is not checked.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from conformance.emulator.memory import sparse_zeros
-from conformance.emulator.values import WARP, Array, Mask, ballot, to_lanes
+from conformance.emulator.blocks import Blocks
+from conformance.emulator.history import Fences
+from conformance.emulator.values import Array, Mask, ballot, to_lanes
+from encoder.arch.limits import WARP
 from encoder.errors import BadInput
-
-if TYPE_CHECKING:
-    from conformance.emulator.batch import Batch
 
 THREAD_BITS = 10
 _EPOCH_BITS = 18
-
-
-class Fences:
-    """For each warp and block of a launch, the stamp of its last fence, without the thread."""
-
-    def __init__(self, blocks: int, block_warps: int) -> None:
-        self.block_warps = block_warps
-        self.in_block = sparse_zeros(blocks * block_warps, np.int64)
-        self.in_device = sparse_zeros(blocks * block_warps, np.int64)
-        self.by_block = sparse_zeros(blocks, np.int64)
 
 
 class _Parting(NamedTuple):
@@ -51,7 +40,7 @@ class Ordering:
     The epoch counts the block's barriers, and the tick the partings and fences since the last.
     """
 
-    def __init__(self, batch: "Batch") -> None:
+    def __init__(self, batch: Blocks) -> None:
         self._batch = batch
         block_bits = (len(batch.launch.blocks) + 1).bit_length()
         self.tick_at = len(batch.launch.kernel.instructions).bit_length()
@@ -107,10 +96,10 @@ class Ordering:
         bits, other_bits = ballot(one), ballot(other)
         if not np.logical_and(bits, other_bits).any():
             return
-        strangers = np.where(one, to_lanes(other_bits), to_lanes(bits)) * (one | other)
-        before = self._with if (strangers & ~self._with).any() else None
+        separated = np.where(one, to_lanes(other_bits), to_lanes(bits)) * (one | other)
+        before = self._with if (separated & ~self._with).any() else None
         self._partings.append(_Parting(self._close_tick(), bits, other_bits, before))
-        self._with = self._with & ~strangers
+        self._with = self._with & ~separated
 
     def meet(self, lanes: Mask, awaited: Array) -> None:
         self._with = self._with | (awaited & to_lanes(ballot(lanes))) * lanes

@@ -6,18 +6,16 @@ to other blocks.
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from conformance.emulator.memory import Access, sparse_zeros
+from conformance.emulator.blocks import Blocks
+from conformance.emulator.history import Kind, Shadow
+from conformance.emulator.memory import Access
 from conformance.emulator.ordering import Ordering
 from conformance.emulator.values import Array, Mask
 
-if TYPE_CHECKING:
-    from conformance.emulator.batch import Batch
-
-Kind = Literal["read", "write", "atomic", "block atomic", "poll"]
 _CLASHES: dict[Kind, tuple[Kind, ...]] = {
     "read": ("write", "atomic", "block atomic"),
     "write": ("write", "read", "atomic", "block atomic", "poll"),
@@ -36,43 +34,13 @@ _NO_FENCE = "nothing orders two blocks but a fence after the one and a poll befo
 _ATOMICS = frozenset({"atomic", "block atomic"})
 
 
-class Stored(NamedTuple):
+class StoredValues(NamedTuple):
     """What a write stores: `words` for every lane of the batch, and a way to ask which of the
     access's lanes leave memory as it was.
     """
 
     words: Sequence[Array]
     unchanged: Callable[[], Mask]
-
-
-class Shadow:
-    """Stamps of past accesses to each cell of one memory, where zero means none.
-
-    One writer is enough, since an earlier one was ordered before it. Of each other kind, the
-    lowest and the highest are kept: where only barriers order them, one of those two races with a
-    write if any does. A warp's own order, or fences, may cover both and leave another unseen.
-    """
-
-    def __init__(self, name: str, size: int, *, per_block: int | None = None) -> None:
-        self.name = name
-        self.size = size
-        self.per_block = per_block
-        self.grain = 4
-        self.stamps: dict[Kind, list[Array]] = {}
-        self.last_generation: dict[Kind, int] = {}
-
-    def of(self, kind: Kind) -> list[Array]:
-        if kind not in self.stamps:
-            cells, copies = -(-self.size // self.grain), 1 if kind == "write" else 2
-            self.stamps[kind] = [sparse_zeros(cells, np.int64) for _ in range(copies)]
-        return self.stamps[kind]
-
-    def refine(self, grain: int) -> None:
-        """Cells are words until something narrower is touched."""
-        if grain < self.grain:
-            for arrays in self.stamps.values():
-                arrays[:] = (np.repeat(stamps, self.grain // grain) for stamps in arrays)
-            self.grain = grain
 
 
 def _raise(stamps: Array, cells: Array, new: Array, contiguous: bool) -> None:
@@ -94,12 +62,17 @@ class _Touch(NamedTuple):
 
 
 class RaceDetector:
-    def __init__(self, batch: "Batch", ordering: Ordering) -> None:
+    def __init__(self, batch: Blocks, ordering: Ordering) -> None:
         self._batch = batch
         self._ordering = ordering
 
     def access(
-        self, shadow: Shadow, kind: Kind, access: Access, at: int, stored: Stored | None = None
+        self,
+        shadow: Shadow,
+        kind: Kind,
+        access: Access,
+        at: int,
+        stored: StoredValues | None = None,
     ) -> None:
         ordering, lanes = self._ordering, access.lanes
         shadow.refine(access.grain)

@@ -11,22 +11,21 @@ import numpy as np
 
 from conformance.emulator.values import Array, Mask
 
-MODES = ("RM", "RP", "RZ")
 TO_INTEGER = {"": np.rint, "RM": np.floor, "RP": np.ceil, "RZ": np.trunc}
 
 
-class Format(NamedTuple):
+class FloatFormat(NamedTuple):
     precision: int
     lowest_exponent: int
     largest: float
 
 
-F16 = Format(11, -14, 65504.0)
-BF16 = Format(8, -126, 2.0**128 - 2.0**120)
-F32 = Format(24, -126, 2.0**128 - 2.0**104)
+F16 = FloatFormat(11, -14, 65504.0)
+BF16 = FloatFormat(8, -126, 2.0**128 - 2.0**120)
+F32 = FloatFormat(24, -126, 2.0**128 - 2.0**104)
 
 
-def rounded(values: Array, to: Format, mode: str = "") -> Array:
+def rounded(values: Array, to: FloatFormat, mode: str = "") -> Array:
     """Binary64 values as binary32 ones that the narrower format can hold."""
     if to is F32 and not mode:
         return values.astype(np.float32)
@@ -38,14 +37,14 @@ def rounded(values: Array, to: Format, mode: str = "") -> Array:
     return np.where(np.abs(result) > to.largest, beyond, result).astype(np.float32)
 
 
-def half_bits(values: Array, of: Format) -> Array:
+def half_bits(values: Array, of: FloatFormat) -> Array:
     """The 16 bits of values that FP16 or BF16 holds exactly. Every NaN is 0x7fff."""
     exact = values.astype(np.float32)
     bits = exact.view(np.uint32) >> 16 if of is BF16 else exact.astype(np.float16).view(np.uint16)
     return np.where(np.isnan(values), np.uint32(0x7FFF), bits)
 
 
-def half_values(bits: Array, of: Format) -> Array:
+def half_values(bits: Array, of: FloatFormat) -> Array:
     """The low half of each word, as a binary32."""
     if of is BF16:
         return np.asarray(bits.astype(np.uint32) << 16).view(np.float32)
@@ -88,7 +87,7 @@ def _may_round_twice(values: Array) -> bool:
     return bool((halfway | ((np.abs(values) < 2.0**F32.lowest_exponent) & (values != 0))).any())
 
 
-def multiply_add(a: Array, b: Array, c: Array, to: Format = F32, mode: str = "") -> Array:
+def multiply_add(a: Array, b: Array, c: Array, to: FloatFormat = F32, mode: str = "") -> Array:
     """For sources of up to 32 bits, whose product is exact in binary64."""
     product, addend = a.astype(np.float64) * b, c.astype(np.float64)
     if to is F32 and not mode and not _may_round_twice(total := product + addend):

@@ -1,18 +1,16 @@
 """One instruction, about to run on some of a batch's threads: its operands, by slot name."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from conformance.emulator.arithmetic import SIGN, flush, result_bits, saturate
+from conformance.emulator.arithmetic import SIGN, result_bits, saturate
 from conformance.emulator.batch import Batch
-from conformance.emulator.rounding import Format, half_values
+from conformance.emulator.rounding import FloatFormat, half_values
 from conformance.emulator.values import (
-    WARP,
     Array,
-    Doubt,
     Mask,
+    UndefinedMask,
     Value,
     ballot,
     either,
@@ -22,8 +20,10 @@ from conformance.emulator.values import (
     to_lanes,
 )
 from conformance.fault import KernelFault
+from encoder.arch.limits import WARP
 from encoder.instruction import Instruction
 from encoder.operands import PT, UP, UR, ZERO, Constant, FloatBits, P, R, Register
+from reference_kernels.model.subnormals import flush
 
 _ZERO = Value(np.zeros(1, np.uint32))
 _TRUE = Value(np.ones(1, np.bool_))
@@ -39,12 +39,12 @@ class Step:
     __slots__ = (
         "at",
         "batch",
-        "doubt",
-        "guard_doubt",
         "instruction",
         "mask",
         "modifiers",
         "operands",
+        "undefined_guard",
+        "undefined_mask",
     )
 
     def __init__(
@@ -59,13 +59,13 @@ class Step:
         }
         self.mask = active
         """The threads that run it, or None for all."""
-        self.doubt: Doubt = None
-        self.guard_doubt: Doubt = None
+        self.undefined_mask: UndefinedMask = None
+        self.undefined_guard: UndefinedMask = None
         if instruction.guard != PT:
-            passes, doubt = self._predicate(instruction.guard)
-            self.guard_doubt = doubt if active is None else only_where(active, doubt)
+            passes, undefined = self._predicate(instruction.guard)
+            self.undefined_guard = undefined if active is None else only_where(active, undefined)
             # A thread whose guard is undefined may or may not write, so its result is undefined.
-            passes = self.spread(passes) if doubt is None else passes | (doubt != 0)
+            passes = self.spread(passes) if undefined is None else passes | (undefined != 0)
             self.mask = passes if active is None else passes & active
 
     @property
@@ -76,9 +76,12 @@ class Step:
     def running(self) -> Mask:
         return self.batch.exists if self.mask is None else self.mask
 
-    def modifier(self, choices: Iterable[str], default: str = "") -> str:
-        """Which of some alternatives the instruction has."""
-        return next((name for name in self.modifiers if name in choices), default)
+    def has(self, suffix: str) -> bool:
+        return suffix in self.modifiers
+
+    def modifier(self, name: str, default: str | None = None) -> str:
+        """What the instruction chooses for the modifier of that name."""
+        return self.instruction.modifier(name, default)
 
     def spread(self, array: Array) -> Array:
         return array if len(array) == self.batch.size else np.full(self.batch.size, array[0])
@@ -98,20 +101,22 @@ class Step:
     def fault(self, kind: str, reason: str, lane: int, **details: Any) -> KernelFault:
         return self.batch.fault(kind, reason, self.at, lane, **details)
 
-    def require_defined(self, doubt: Doubt, what: str, buffer: str | None = None) -> None:
-        doubt = doubt if self.mask is None else only_where(self.mask, doubt)
-        if doubt is not None:
-            lane = int(np.argmax(doubt != 0))
+    def require_defined(
+        self, undefined: UndefinedMask, what: str, buffer: str | None = None
+    ) -> None:
+        undefined = undefined if self.mask is None else only_where(self.mask, undefined)
+        if undefined is not None:
+            lane = int(np.argmax(undefined != 0))
             origins = self.batch.launch.origins
-            reason = f"{what} depends on {origins.describe(doubt[lane])}"
-            if origins.describe(doubt[lane]) in origins.unsupported:
+            reason = f"{what} depends on {origins.describe(undefined[lane])}"
+            if origins.describe(undefined[lane]) in origins.unsupported:
                 raise self.fault("unsupported", reason, lane)
             if self.batch.launch.kernel.origin:
                 reason += "; if that is harmless, as padding is, allow 'undefined'"
             raise self.fault("undefined", reason, lane, buffer=buffer)
 
     def require_known_lanes(self) -> None:
-        self.require_defined(self.guard_doubt, "whether this lane takes part")
+        self.require_defined(self.undefined_guard, "whether this lane takes part")
 
     def require_whole_warps(self) -> None:
         self.require_known_lanes()
@@ -142,8 +147,10 @@ class Step:
         return Value(np.array([bits >> 32 * word & 0xFFFFFFFF], np.uint32))
 
     def _predicate(self, predicate: P) -> Value:
-        bits, doubt = _TRUE if predicate.index == PT.index else self.batch.register(predicate.name)
-        return Value(~bits if predicate.negated else bits, doubt)
+        bits, undefined = (
+            _TRUE if predicate.index == PT.index else self.batch.register(predicate.name)
+        )
+        return Value(~bits if predicate.negated else bits, undefined)
 
     def _constant(self, bank: int, offset: int) -> Value:
         words, is_set = self.batch.launch.memory.bank(bank)
@@ -152,8 +159,8 @@ class Step:
         return self.batch.unset_constant(Constant(bank, offset))
 
     def read(self, name: str, word: int = 0) -> Array:
-        bits, doubt = self.peek(name, word)
-        self.doubt = either(self.doubt, doubt)
+        bits, undefined = self.peek(name, word)
+        self.undefined_mask = either(self.undefined_mask, undefined)
         return bits
 
     def read_pair(self, name: str) -> Array:
@@ -176,13 +183,13 @@ class Step:
 
     def read_float(self, name: str) -> Array:
         values = self.signed(name, self.read(name)).view(np.float32)
-        return flush(values) if "FTZ" in self.modifiers else values
+        return flush(values) if self.has("FTZ") else values
 
     def read_double(self, name: str) -> Array:
         top = self.signed(name, self.read(name, 1))
         return joined(self.read(name), top).view(np.float64)
 
-    def read_half(self, name: str, of: Format) -> Array:
+    def read_half(self, name: str, of: FloatFormat) -> Array:
         """The half that the selector picks, as a binary32."""
         values = half_values(self.read_part(name, 16), of)
         return self.signed(name, values.view(np.uint32)).view(np.float32)
@@ -191,10 +198,10 @@ class Step:
 
     def unmodelled(self, name: str) -> Value:
         """For a result that compilers discard, and whose meaning is not known."""
-        bits, doubt = self.batch.undefined(
+        bits, undefined = self.batch.undefined(
             f"a result of {self.instruction.mnemonic} that is not modelled"
         )
-        return Value(bits != 0 if isinstance(self.operands[name], P) else bits, doubt)
+        return Value(bits != 0 if isinstance(self.operands[name], P) else bits, undefined)
 
     def write_value(self, name: str, value: Value, word: int = 0) -> None:
         self.assign(self.operands[name], value, word)
@@ -208,7 +215,7 @@ class Step:
             return
         else:
             key = f"{target.FILE}{target.index + word}"
-        value = Value(self.spread(value.bits), either(value.doubt, self.guard_doubt))
+        value = Value(self.spread(value.bits), either(value.undefined_mask, self.undefined_guard))
         if (mask := self.mask) is not None:
             if isinstance(target, UR | UP):
                 mask = to_lanes(ballot(mask) != 0)
@@ -218,7 +225,7 @@ class Step:
     def write(self, name: str, bits: Array, word: int = 0) -> None:
         """An integer result is cut to its low 32 bits."""
         bits = bits if bits.dtype == np.bool_ else bits.astype(np.uint32, copy=False)
-        self.write_value(name, Value(bits, self.doubt), word)
+        self.write_value(name, Value(bits, self.undefined_mask), word)
 
     def write_pair(self, name: str, bits: Array) -> None:
         self.write(name, bits)
@@ -232,5 +239,5 @@ class Step:
         self.write_pair(name, values.view(np.uint64))
 
     def write_float(self, name: str, values: Array) -> None:
-        values = saturate(values) if "SAT" in self.modifiers else values
-        self.write(name, result_bits(flush(values) if "FTZ" in self.modifiers else values))
+        values = saturate(values) if self.has("SAT") else values
+        self.write(name, result_bits(flush(values) if self.has("FTZ") else values))

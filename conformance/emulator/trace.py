@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from conformance.emulator.batch import Batch
+from conformance.emulator.step import Step
 from encoder.binary import SourceLine
 from encoder.text.program import format_at
 
-if TYPE_CHECKING:
-    from conformance.emulator.batch import Batch
-    from conformance.emulator.step import Step
-
 _RESULT_COLUMN = 52
-_FLOATS = ("FADD", "FMUL", "FFMA", "FMNMX", "FSEL", "MUFU", "I2FP")
+_SHOWN_AS: dict[str, type[np.floating]] = {
+    **dict.fromkeys(("FADD", "FMUL", "FFMA", "FMNMX", "FSEL", "MUFU", "I2FP"), np.float32),
+    **dict.fromkeys(("DADD", "DMUL", "DFMA"), np.float64),
+}
+"""The results that a trace also prints as a number."""
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Trace:
         self.thread = thread
         self.steps: list[TraceStep] = []
 
-    def following(self, batch: "Batch", lane: int) -> "Follower":
+    def following(self, batch: Batch, lane: int) -> "Follower":
         self.steps = []
         return Follower(batch, lane, self.steps)
 
@@ -69,23 +70,22 @@ class Trace:
 
 @dataclass
 class Follower:
-    batch: "Batch"
+    batch: Batch
     lane: int
     steps: list[TraceStep]
 
-    def before(self, step: "Step") -> None:
+    def before(self, step: Step) -> None:
         source = self.batch.launch.kernel.source_of(step.at)
         ran = step.mask is None or bool(step.mask[self.lane])
         self.steps.append(TraceStep(step.at, format_at(step.instruction, step.at), source, ran))
 
-    def after(self, step: "Step") -> None:
+    def after(self, step: Step) -> None:
         record, instruction = self.steps[-1], step.instruction
         for name in instruction.writes if record.ran else ():
-            bits, doubt = self.batch.register(name)
-            defined = doubt is None or not doubt[self.lane]
+            bits, undefined = self.batch.register(name)
+            defined = undefined is None or not undefined[self.lane]
             record.results[name] = bits[self.lane].item() if defined else None
         words = [*record.results.values()]
-        is_double = instruction.mnemonic in ("DADD", "DMUL", "DFMA")
-        if words and None not in words and (is_double or instruction.mnemonic in _FLOATS):
-            (value,) = np.array(words, np.uint32).view(np.float64 if is_double else np.float32)
+        if words and None not in words and (dtype := _SHOWN_AS.get(instruction.mnemonic)):
+            (value,) = np.array(words, np.uint32).view(dtype)
             record.meaning = f"({value!s})"

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.emulator.memory import Access
-from conformance.emulator.values import WARP, Array
+from conformance.emulator.values import Array
+from encoder.arch.limits import WARP
 
 _BANKS = 32
 _SECTOR_WORDS = 8

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from encoder.arch.limits import WARP as WARP
+from encoder.arch.limits import WARP
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
-Doubt = NDArray[np.int32] | None
+UndefinedMask = NDArray[np.int32] | None
 """Per thread: 0 for a defined value, else the number of its origin. None when all are defined."""
 
 GARBAGE = 0xFFFFFFFF
@@ -20,7 +20,11 @@ class Value(NamedTuple):
     """A register or predicate across a batch's threads. Its arrays are never changed in place."""
 
     bits: Array
-    doubt: Doubt = None
+    undefined_mask: UndefinedMask = None
+
+    @property
+    def doubt(self) -> UndefinedMask:
+        return self.undefined_mask
 
 
 def joined(low: Array, high: Array) -> Array:
@@ -47,26 +51,31 @@ def peers(keys: Array, among: Mask) -> Array:
     return ballot((rows[:, :, None] == rows[:, None]).reshape(-1)) & to_lanes(ballot(among))
 
 
-def either(first: Doubt, second: Doubt) -> Doubt:
+def either(first: UndefinedMask, second: UndefinedMask) -> UndefinedMask:
     if first is None or second is None:
         return second if first is None else first
     return np.maximum(first, second)
 
 
-def only_where(mask: Array, doubt: Doubt) -> Doubt:
-    return None if doubt is None else settled(np.where(mask, doubt, np.int32(0)))
+def only_where(mask: Array, undefined: UndefinedMask) -> UndefinedMask:
+    return None if undefined is None else settled(np.where(mask, undefined, np.int32(0)))
 
 
-def settled(doubt: Array) -> Doubt:
-    return doubt if doubt.any() else None
+def settled(undefined: Array) -> UndefinedMask:
+    return undefined if undefined.any() else None
 
 
 def select(mask: Array, chosen: Value, otherwise: Value) -> Value:
     """Only the value that a thread takes decides whether its result is defined."""
     bits = np.where(mask, chosen.bits, otherwise.bits)
-    if chosen.doubt is None and otherwise.doubt is None:
+    if chosen.undefined_mask is None and otherwise.undefined_mask is None:
         return Value(bits)
-    return Value(bits, either(only_where(mask, chosen.doubt), only_where(~mask, otherwise.doubt)))
+    return Value(
+        bits,
+        either(
+            only_where(mask, chosen.undefined_mask), only_where(~mask, otherwise.undefined_mask)
+        ),
+    )
 
 
 class Origins:
@@ -92,6 +101,6 @@ class Origins:
         return list(self._numbers)[number % self._OTHERS - 1]
 
     @classmethod
-    def beyond_registers(cls, doubt: Doubt) -> Doubt:
-        """Without the doubt that comes from a register which was never written."""
-        return None if doubt is None else only_where(doubt > cls._OTHERS, doubt)
+    def beyond_registers(cls, undefined: UndefinedMask) -> UndefinedMask:
+        """The mask, less the lanes that are undefined only since a register was never written."""
+        return None if undefined is None else only_where(undefined > cls._OTHERS, undefined)

@@ -17,9 +17,9 @@ from strategies.expressions.tree import (
     Expression,
     Immediate,
     Index,
+    KernelArgument,
     Load,
     Loop,
-    Parameter,
 )
 
 _RESULTS = (S32, U32, S64, *FLOATS, PRED, S16, S8)
@@ -68,7 +68,7 @@ def _leaves(of: Type, uniform: bool) -> st.SearchStrategy[Expression]:
     """Uniform leaves are the same across a warp, which sends ptxas to the uniform datapath."""
     loads = [st.just(Load(of, slot)) for slot in range(4)]
     leaves: list[st.SearchStrategy[Expression]] = [] if uniform else [*loads]
-    leaves += [_constants(of).map(partial(make, of)) for make in (Parameter, Immediate)]
+    leaves += [_constants(of).map(partial(make, of)) for make in (KernelArgument, Immediate)]
     if of.kind == U32.kind:
         leaves.append(st.sampled_from([Index("ctaid")] + ([] if uniform else [Index("tid")])))
     return st.one_of(leaves)

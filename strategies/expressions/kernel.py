@@ -14,9 +14,9 @@ from strategies.expressions.tree import (
     Expression,
     Immediate,
     Index,
+    KernelArgument,
     Load,
     Loop,
-    Parameter,
     evaluate,
 )
 
@@ -85,7 +85,7 @@ class _Writer:
     def __init__(self, threads: int) -> None:
         self.lines: list[str] = []
         self.loads: dict[Load, int] = {}
-        self.parameters: dict[Parameter, int] = {}
+        self.parameters: dict[KernelArgument, int] = {}
         self._stride = 8 * threads
         self._registers = 0
         self._known: dict[Expression, str] = {}
@@ -122,7 +122,7 @@ class _Writer:
             self.lines[-1] += f"  {self._leaf(node, result)}"
         return result
 
-    def _leaf(self, node: Load | Immediate | Parameter | Index, result: str) -> str:
+    def _leaf(self, node: Load | Immediate | KernelArgument | Index, result: str) -> str:
         of = node.type
         if isinstance(node, Index):
             return f"mov.u32 {result}, %{node.name}.x;"

@@ -26,7 +26,9 @@ class Immediate:
 
 
 @dataclass(frozen=True)
-class Parameter:
+class KernelArgument:
+    """A value that every thread gets as a parameter of the kernel, so ptxas cannot fold it."""
+
     type: Type
     bits: int
 
@@ -74,7 +76,7 @@ class Loop:
         return self.step.type
 
 
-Expression = Load | Immediate | Parameter | Index | Apply | Branch | Loop
+Expression = Load | Immediate | KernelArgument | Index | Apply | Branch | Loop
 
 
 def evaluate(expression: Expression, threads: int, inputs: Callable[[Load], Column]) -> Column:
@@ -82,7 +84,7 @@ def evaluate(expression: Expression, threads: int, inputs: Callable[[Load], Colu
         match node:
             case Load():
                 return inputs(node)
-            case Immediate() | Parameter():
+            case Immediate() | KernelArgument():
                 return [node.bits] * threads
             case Index(name):
                 return [at % BLOCK if name == "tid" else at // BLOCK for at in range(threads)]

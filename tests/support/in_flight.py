@@ -38,7 +38,7 @@ def boards_of(each, is_result):
 
 
 def emptied_by(each):
-    drains = each.mnemonic == "DEPBAR" and each.guard == PT and each.operand("count") == 0
+    drains = each.traits.drains_scoreboards and each.guard == PT and each.operand("count") == 0
     return (*each.control.waited, *([int(each.operand("board").name[2:])] if drains else []))
 
 

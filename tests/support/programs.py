@@ -28,7 +28,8 @@ def carefully(body):
             yield f"[B-12345:R2:W-:Y:S15] {line}"
         else:
             yield f"[B-12345:R-:W{1 if mnemonic.startswith(_SCOREBOARDED) else '-'}:Y:S15] {line}"
-            yield from ["NOP"] * mnemonic.startswith("HMMA")
+            if mnemonic.startswith("HMMA"):
+                yield "NOP"
 
 
 def kernel_of(body, *, threads=32, blocks=1, shared_bytes=0):

@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from conformance.emulator.addressing import Place, places
-from conformance.emulator.arithmetic import flush, result_bits
+from conformance.emulator.arithmetic import result_bits
 from conformance.emulator.memory import Access, GlobalBuffer
 from conformance.emulator.rounding import F16, half_bits, half_values, rounded
 from conformance.emulator.semantics.memory import gathered, require_defined_in_global, watch
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
 from conformance.emulator.values import Array, Value, either, joined, settled
+from reference_kernels.model.subnormals import flush
 
 Update = Callable[..., Array]
 """From what memory holds, and a thread's operands, to what it holds next."""
@@ -24,9 +25,9 @@ _ASSOCIATIVE: dict[str, Update] = {
     "OR": np.bitwise_or,
     "XOR": np.bitwise_xor,
     "EXCH": lambda _, new: new,
-    "POPC": np.add,
+    "POPC.INC": np.add,
 }
-_TYPES = {"S32": np.int32, "64": np.uint64, "S64": np.int64, "F64": np.uint64}
+_TYPES = {"S32": np.int32, "64": np.uint64, "S64": np.int64, "F64.RN": np.uint64}
 
 
 def _add_singles(old: Array, term: Array) -> Array:
@@ -45,13 +46,14 @@ def _swap(old: Array, expected: Array, new: Array) -> Array:
 
 
 _IN_TURN: dict[str, Update] = {
-    "F32": _add_singles,
-    "F16x2": _add_halves,
-    "F64": lambda old, term: (old.view(np.float64) + term.view(np.float64)).view(np.uint64),
+    "F32.FTZ.RN": _add_singles,
+    "F16x2.RN": _add_halves,
+    "F64.RN": lambda old, term: (old.view(np.float64) + term.view(np.float64)).view(np.uint64),
     "INC": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "DEC": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
     "CAS": _swap,
     "CAST": _swap,
+    "CAST.SPIN": _swap,
 }
 
 
@@ -90,22 +92,23 @@ def _apply(step: Step, place: Place, operands: list[Array]) -> list[Value]:
     loaded, operands = memory.load(access), [each[lanes] for each in operands]
     start = loaded[0].bits if access.span == 1 else joined(loaded[0].bits, loaded[1].bits)
     start = start.view(operands[0].dtype)
-    if "POPC" not in step.modifiers and (in_turn := step.modifier(_IN_TURN)):
-        after = _one_by_one(_IN_TURN[in_turn], start, operands, ranks)
+    operation = step.modifier("operation")
+    if in_turn := _IN_TURN.get(step.modifier("type")) or _IN_TURN.get(operation):
+        after = _one_by_one(in_turn, start, operands, ranks)
     else:
-        after = _scanned(_ASSOCIATIVE[step.modifier(_ASSOCIATIVE)], start, operands[0], ranks)
+        after = _scanned(_ASSOCIATIVE[operation], start, operands[0], ranks)
     before = np.where(ranks == 0, start, np.roll(after, 1))
 
     held = left = None
-    if (doubt := either(loaded[0].doubt, loaded[-1].doubt)) is not None or step.doubt is not None:
+    if (
+        undefined := either(loaded[0].undefined_mask, loaded[-1].undefined_mask)
+    ) is not None or step.undefined_mask is not None:
         none = np.zeros(len(lanes), np.int32)
         first, added = (
-            none if doubt is None else doubt,
-            none if step.doubt is None else step.doubt[lanes],
+            none if undefined is None else undefined,
+            none if step.undefined_mask is None else step.undefined_mask[lanes],
         )
-        left = _scanned(
-            _ASSOCIATIVE["EXCH" if "EXCH" in step.modifiers else "MAX"], first, added, ranks
-        )
+        left = _scanned(_ASSOCIATIVE["EXCH" if operation == "EXCH" else "MAX"], first, added, ranks)
         held = np.where(ranks == 0, first, np.roll(left, 1))
     last = np.append(ranks[1:] == 0, True)
     final = Access(lanes[last], access.cells[last], access.span)
@@ -114,7 +117,7 @@ def _apply(step: Step, place: Place, operands: list[Array]) -> list[Value]:
     )
     if "d" not in step.operands:
         return []
-    if "CAST" in step.modifiers:
+    if step.has("CAST"):
         before = (before == operands[0]).astype(before.dtype)
     back = np.argsort(order)
     return [
@@ -124,7 +127,7 @@ def _apply(step: Step, place: Place, operands: list[Array]) -> list[Value]:
 
 @executes("RED", "REDG", "ATOMG", "ATOMS", "ATOM")
 def atomic(step: Step) -> None:
-    dtype = np.dtype(_TYPES.get(step.modifier(_TYPES), np.uint32))
+    dtype = np.dtype(_TYPES.get(step.modifier("type"), np.uint32))
     read = step.read_pair if dtype.itemsize == 8 else step.read
     operands = [step.spread(read(name)).view(dtype) for name in "bc" if name in step.operands]
     operands = operands or [np.ones(step.batch.size, dtype)]  # POPC.INC counts the threads.
@@ -133,11 +136,11 @@ def atomic(step: Step) -> None:
         memory, access = place
         is_global = isinstance(memory, GlobalBuffer)
         # Measured: where ATOM reports that it could not add floats, ptxas falls back on a loop.
-        if not is_global and "RN" in step.modifiers:
+        if not is_global and step.has("RN"):
             done[access.lanes] = False
             continue
-        require_defined_in_global(step, place, Value(operands[0], step.doubt), "added to")
-        watch(step, place, "block atomic" if is_global and "SM" in step.modifiers else "atomic")
+        require_defined_in_global(step, place, Value(operands[0], step.undefined_mask), "added to")
+        watch(step, place, "block atomic" if is_global and step.has("SM") else "atomic")
         found.append([(access.lanes, word) for word in _apply(step, place, operands)])
     if "d" in step.operands and step.batch.monitor:
         step.batch.monitor.ordering.poll(step.lanes)
@@ -150,4 +153,4 @@ def atomic(step: Step) -> None:
 @executes("MEMBAR")
 def membar(step: Step) -> None:
     if monitor := step.batch.monitor:
-        monitor.ordering.fence(step.lanes, device=step.modifiers[-1] in ("GPU", "SYS"))
+        monitor.ordering.fence(step.lanes, device=step.modifier("scope") in ("GPU", "SYS"))

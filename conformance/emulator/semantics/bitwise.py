@@ -5,7 +5,15 @@ import numpy as np
 from conformance.emulator.semantics.predicates import looked_up
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array, Doubt, Origins, Value, either, joined, only_where
+from conformance.emulator.values import (
+    Array,
+    Origins,
+    UndefinedMask,
+    Value,
+    either,
+    joined,
+    only_where,
+)
 
 # PRMT's modes: for each value of the selector's two low bits, the selector that it stands for.
 _MODES = {
@@ -20,7 +28,7 @@ _MODES = {
 
 def _amount(step: Step, name: str, width: int = 32) -> Array:
     amount = step.read(name)
-    return amount & width - 1 if "W" in step.modifiers else np.minimum(amount, width)
+    return amount & width - 1 if step.has("W") else np.minimum(amount, width)
 
 
 def _inverted(step: Step, name: str) -> Array:
@@ -30,13 +38,13 @@ def _inverted(step: Step, name: str) -> Array:
 @executes("SHF", "USHF")
 def shf(step: Step) -> None:
     """Shifts the 64 bits C:A, and keeps one half."""
-    right, high = "R" in step.modifiers, "HI" in step.modifiers
-    amount = _amount(step, "b", 64 if {"S64", "U64"} & {*step.modifiers} else 32)
+    right, high = step.modifier("direction") == "R", step.has("HI")
+    amount = _amount(step, "b", 64 if step.modifier("type").endswith("64") else 32)
     # A half that is shifted away from the result cannot make it undefined.
     low_half = step.peek("a").bits if right and high else step.read("a")
     high_half = step.peek("c").bits if not (right or high) else step.read("c")
     funnel = joined(low_half, high_half)
-    if right and {"S64", "S32"} & {*step.modifiers}:
+    if right and step.modifier("type").startswith("S"):
         funnel = funnel.view(np.int64)
     funnel = funnel >> amount if right else funnel << amount
     step.write("d", funnel >> 32 if high else funnel)
@@ -52,27 +60,33 @@ def lop3(step: Step) -> None:
     result, either_way = looked_up(table, *sources), step.peek("p")
     step.write("d", result)
     step.write_value(
-        "u", Value((result != 0) | either_way.bits, either(step.doubt, either_way.doubt))
+        "u",
+        Value(
+            (result != 0) | either_way.bits, either(step.undefined_mask, either_way.undefined_mask)
+        ),
     )
 
 
 @executes("PRMT", "UPRMT")
 def prmt(step: Step) -> None:
     selector, low, high = step.read("b"), step.peek("a"), step.peek("c")
-    if step.modifiers:
-        selector = np.array(_MODES[step.modifiers[0]], np.uint32)[selector & 3]
+    if mode := step.modifier("mode", ""):
+        selector = np.array(_MODES[mode], np.uint32)[selector & 3]
     eight_bytes = joined(low.bits, high.bits)
     result: Array = np.zeros(1, np.uint64)
     for position in range(4):
         nibble = selector >> 4 * position
         byte = eight_bytes >> 8 * (nibble & 7) & 0xFF
         result = result | np.where(nibble & 8, (byte >> 7) * 0xFF, byte) << 8 * position
-    if low.doubt is not None or high.doubt is not None:
-        step.doubt = either(step.doubt, _doubt_of_permutation(selector, low.doubt, high.doubt))
+    if low.undefined_mask is not None or high.undefined_mask is not None:
+        step.undefined_mask = either(
+            step.undefined_mask,
+            _undefined_in_permutation(selector, low.undefined_mask, high.undefined_mask),
+        )
     step.write("d", result)
 
 
-def _doubt_of_permutation(selector: Array, *sources: Doubt) -> Doubt:
+def _undefined_in_permutation(selector: Array, *sources: UndefinedMask) -> UndefinedMask:
     """ptxas puts a half or a byte into a register that it never wrote, and uses only that part.
 
     So such a register does no harm if its bytes stay in place, beside others that are defined.
@@ -80,14 +94,16 @@ def _doubt_of_permutation(selector: Array, *sources: Doubt) -> Doubt:
     nibbles = selector[:, None] >> np.arange(0, 16, 4, dtype=np.uint32) & 7
     picks = [nibbles >> 2 == source for source in range(2)]
     uses = [each.any(axis=1) for each in picks]
-    doubt = None
+    undefined = None
     for mine, other in ((0, 1), (1, 0)):
         stays = (~picks[mine] | (nibbles & 3 == np.arange(4))).all(axis=1)
         theirs = sources[other]
         merged = stays & uses[other] & (True if theirs is None else theirs == 0)
         own = only_where(uses[mine], sources[mine])
-        doubt = either(doubt, either(Origins.beyond_registers(own), only_where(~merged, own)))
-    return doubt
+        undefined = either(
+            undefined, either(Origins.beyond_registers(own), only_where(~merged, own))
+        )
+    return undefined
 
 
 @executes("BMSK", "UBMSK")
@@ -101,7 +117,7 @@ def sgxt(step: Step) -> None:
     """Extends the low B bits of A."""
     width = _amount(step, "b").astype(np.int64)
     field = step.read("a") & (1 << width) - 1
-    step.write("d", field if "U32" in step.modifiers else field - (field << 1 & 1 << width))
+    step.write("d", field if step.has("U32") else field - (field << 1 & 1 << width))
 
 
 @executes("POPC", "UPOPC")
@@ -113,9 +129,9 @@ def popc(step: Step) -> None:
 def flo(step: Step) -> None:
     """The highest bit that differs from the sign, or -1. SH counts it from the top."""
     bits = _inverted(step, "b")
-    bits = bits if "U32" in step.modifiers else np.where(bits >> 31, ~bits, bits)
+    bits = bits if step.has("U32") else np.where(bits >> 31, ~bits, bits)
     highest = np.frexp(bits.astype(np.float64))[1] - 1
-    step.write("d", np.where(bits, 31 - highest, -1) if "SH" in step.modifiers else highest)
+    step.write("d", np.where(bits, 31 - highest, -1) if step.has("SH") else highest)
     step.write("u", bits != 0)
 
 

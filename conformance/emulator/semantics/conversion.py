@@ -3,15 +3,13 @@
 import numpy as np
 
 from conformance.emulator import arithmetic, rounding
-from conformance.emulator.rounding import BF16, F16, F32, MODES, TO_INTEGER, half_bits, rounded
+from conformance.emulator.rounding import BF16, F16, F32, TO_INTEGER, half_bits, rounded
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
 from conformance.emulator.values import Array
 
 _FORMATS = {"F16": F16, "BF16": BF16, "F32": F32}
-_FLOATS = (*_FORMATS, "F64")
-_INTEGERS = tuple(f"{sign}{width}" for sign in "US" for width in (2, 4, 8, 16, 32, 64))
-_WHOLE = {"FLOOR": "RM", "CEIL": "RP", "TRUNC": "RZ"}
+_WHOLE = {"": "", "FLOOR": "RM", "CEIL": "RP", "TRUNC": "RZ"}
 
 
 def _read_float(step: Step, kind: str, name: str = "b") -> Array:
@@ -32,7 +30,7 @@ def _write_float(step: Step, kind: str, values: Array, mode: str = "") -> None:
 
 
 def _to_whole(step: Step, values: Array) -> Array:
-    return np.asarray(TO_INTEGER[_WHOLE.get(step.modifier(_WHOLE), "")](values))
+    return np.asarray(TO_INTEGER[_WHOLE[step.modifier("to_integer")]](values))
 
 
 def _limits(kind: str) -> tuple[int, int]:
@@ -46,8 +44,8 @@ def _dtype(kind: str) -> np.dtype[np.integer]:
 
 @executes("I2F", "I2FP")
 def i2f(step: Step) -> None:
-    source, result = _dtype(step.modifier(_INTEGERS, "S32")), step.modifier(_FLOATS, "F32")
-    mode = step.modifier(MODES)
+    source, result = _dtype(step.modifier("source")), step.modifier("result")
+    mode = step.modifier("rounding")
     if source.itemsize < 8:
         exact = step.read_part("b", 8 * source.itemsize).astype(source).astype(np.float64)
         _write_float(step, result, exact, mode)
@@ -67,38 +65,38 @@ def _saturated(step: Step, values: Array, kind: str) -> Array:
     whole, dtype, (lowest, highest) = _to_whole(step, values), _dtype(kind), _limits(kind)
     too_high = whole >= float(highest + 1)
     inside = np.where(np.isnan(whole) | too_high, 0, np.maximum(whole, lowest)).astype(dtype)
-    of_nan = dtype.type(0 if "NTZ" in step.modifiers else lowest or highest // 2 + 1)
+    of_nan = dtype.type(0 if step.has("NTZ") else lowest or highest // 2 + 1)
     return np.where(np.isnan(whole), of_nan, np.where(too_high, dtype.type(highest), inside))
 
 
 @executes("F2I")
 def f2i(step: Step) -> None:
-    values = _read_float(step, step.modifier(_FLOATS, "F32"))
-    step.write_words("d", _saturated(step, values, step.modifier(_INTEGERS, "S32")))
+    values = _read_float(step, step.modifier("source"))
+    step.write_words("d", _saturated(step, values, step.modifier("result")))
 
 
 @executes("F2F")
 def f2f(step: Step) -> None:
-    result, source = (name for name in step.modifiers if name in _FLOATS)
-    _write_float(step, result, _read_float(step, source), step.modifier(MODES))
+    result, source = step.modifier("result"), step.modifier("source")
+    _write_float(step, result, _read_float(step, source), step.modifier("rounding"))
 
 
 @executes("FRND")
 def frnd(step: Step) -> None:
-    kind = step.modifier(_FLOATS, "F32")
+    kind = step.modifier("source")
     _write_float(step, kind, _to_whole(step, _read_float(step, kind)))
 
 
 @executes("F2FP")
 def f2fp(step: Step) -> None:
     """The high half is A's result, or with MERGE_C the low half of C."""
-    to = BF16 if "BF16" in step.modifiers else F16
+    to = _FORMATS[step.modifier("result")]
 
     def narrowed(name: str) -> Array:
-        values = rounded(step.read_float(name), to, step.modifier(MODES))
-        if "SATFINITE" in step.modifiers:
+        values = rounded(step.read_float(name), to, step.modifier("rounding"))
+        if step.has("SATFINITE"):
             values = np.clip(values, -to.largest, to.largest)
-        return half_bits(arithmetic.rectify(values) if "RELU" in step.modifiers else values, to)
+        return half_bits(arithmetic.rectify(values) if step.has("RELU") else values, to)
 
     step.write(
         "d", (narrowed("a") if "a" in step.operands else step.read("c")) << 16 | narrowed("b")
@@ -106,7 +104,7 @@ def f2fp(step: Step) -> None:
 
 
 def _clamped(step: Step, name: str) -> Array:
-    return np.asarray(np.clip(step.read(name).view(np.int32), *_limits(step.modifiers[0])))
+    return np.asarray(np.clip(step.read(name).view(np.int32), *_limits(step.modifier("result"))))
 
 
 @executes("I2I")
@@ -116,11 +114,12 @@ def i2i(step: Step) -> None:
 
 @executes("I2IP", "F2IP")
 def pack_saturated(step: Step) -> None:
-    kind, width = step.modifiers[0], int(step.modifiers[0][1:])
+    kind = step.modifier("result")
+    width = int(kind[1:])
     a, b = (
         (
             _saturated(step, _read_float(step, "F32", name), kind)
-            if "F32" in step.modifiers
+            if step.modifier("source") == "F32"
             else _clamped(step, name)
         ).astype(np.int64)
         & 2**width - 1

@@ -6,7 +6,6 @@ from conformance.emulator import arithmetic
 from conformance.emulator.rounding import (
     F16,
     F32,
-    MODES,
     half_bits,
     multiply_add,
     multiply_add_doubles,
@@ -24,14 +23,14 @@ _ONE = np.ones(1)
 
 @executes("FADD")
 def fadd(step: Step) -> None:
-    a, c, mode = step.read_float("a"), step.read_float("c"), step.modifier(MODES)
+    a, c, mode = step.read_float("a"), step.read_float("c"), step.modifier("rounding")
     step.write_float("d", multiply_add(a, _ONE, c, F32, mode) if mode else a + c)
 
 
 @executes("FMUL")
 def fmul(step: Step) -> None:
     a, b = step.read_float("a"), step.read_float("b")
-    mode, scale = step.modifier(MODES), _SCALES.get(step.modifier(_SCALES), 1.0)
+    mode, scale = step.modifier("rounding"), _SCALES.get(step.modifier("scale"), 1.0)
     plain = not mode and scale == 1
     step.write_float("d", a * b if plain else rounded(a.astype(np.float64) * scale * b, F32, mode))
 
@@ -39,14 +38,14 @@ def fmul(step: Step) -> None:
 @executes("FFMA")
 def ffma(step: Step) -> None:
     a, b, c = map(step.read_float, "abc")
-    step.write_float("d", multiply_add(a, b, c, F32, step.modifier(MODES)))
+    step.write_float("d", multiply_add(a, b, c, F32, step.modifier("rounding")))
 
 
 @executes("FMNMX")
 def fmnmx(step: Step) -> None:
     a, b, minimum = step.read_float("a"), step.read_float("b"), step.read("p")
-    result = arithmetic.extremum(a, b, minimum, nan_wins="NAN" in step.modifiers)
-    if "XORSIGN" in step.modifiers:  # Of the signs from before any absolute value.
+    result = arithmetic.extremum(a, b, minimum, nan_wins=step.has("NAN"))
+    if step.has("XORSIGN"):  # Of the signs from before any absolute value.
         result = np.copysign(result, (step.read("a") ^ step.read("b")).view(np.float32))
     step.write_float("d", result)
 
@@ -58,8 +57,10 @@ def fsetp(step: Step) -> None:
 
 @executes("FSET")
 def fset(step: Step) -> None:
-    holds, doubt = combined(step, compare_floats(step, step.read_float("a"), step.read_float("b")))
-    step.write_value("d", Value(holds.astype(np.float32).view(np.uint32), doubt))
+    holds, undefined = combined(
+        step, compare_floats(step, step.read_float("a"), step.read_float("b"))
+    )
+    step.write_value("d", Value(holds.astype(np.float32).view(np.uint32), undefined))
 
 
 @executes("FCHK")
@@ -72,14 +73,14 @@ def fchk(step: Step) -> None:
 
 @executes("MUFU")
 def mufu(step: Step) -> None:
-    function = step.modifiers[0]
+    function = step.modifier("function")
     if function.endswith("64H"):
         high = step.signed("b", step.read("b", isinstance(step.operands["b"], FloatBits)))
         argument = joined(np.zeros(1, np.uint32), high).view(np.float64)
         step.write(
             "d", arithmetic.approximate(function[:3], argument, 2.0**-1022).view(np.uint64) >> 32
         )
-    elif "F16" in step.modifiers:
+    elif step.has("F16"):
         argument = step.read_half("b", F16)
         step.write("d", half_bits(rounded(arithmetic.approximate(function, argument), F16), F16))
     else:
@@ -87,19 +88,23 @@ def mufu(step: Step) -> None:
 
 
 def _write_fused(step: Step, a: Array, b: Array, c: Array) -> None:
-    step.write_double("d", multiply_add_doubles(a, b, c, step.modifier(MODES), step.running))
+    step.write_double("d", multiply_add_doubles(a, b, c, step.modifier("rounding"), step.running))
 
 
 @executes("DADD")
 def dadd(step: Step) -> None:
     a, c = step.read_double("a"), step.read_double("c")
-    _write_fused(step, a, _ONE, c) if step.modifiers else step.write_double("d", a + c)
+    if step.modifier("rounding"):
+        _write_fused(step, a, _ONE, c)
+    else:
+        step.write_double("d", a + c)
 
 
 @executes("DMUL")
 def dmul(step: Step) -> None:
     a, b = step.read_double("a"), step.read_double("b")
-    if step.modifiers:  # A zero of the product's own sign changes nothing in any mode.
+    if step.modifier("rounding"):
+        # A zero of the product's own sign changes nothing in any mode.
         _write_fused(step, a, b, np.where(np.signbit(a) == np.signbit(b), 0.0, -0.0))
     else:
         step.write_double("d", a * b)
@@ -114,7 +119,7 @@ def dfma(step: Step) -> None:
 def dsetp(step: Step) -> None:
     """For MIN and MAX, U says whether to take A, and V whether both are NaN."""
     a, c = step.read_double("a"), step.read_double("c")
-    if extreme := step.modifier(("MIN", "MAX")):
+    if (extreme := step.modifier("comparison")) in ("MIN", "MAX"):
         set_predicates(
             step, arithmetic.takes_first(a, c, extreme == "MIN"), np.isnan(a) & np.isnan(c)
         )

@@ -6,7 +6,7 @@ from conformance.emulator import arithmetic
 from conformance.emulator.rounding import (
     BF16,
     F16,
-    Format,
+    FloatFormat,
     half_bits,
     half_values,
     multiply_add,
@@ -17,21 +17,19 @@ from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
 from conformance.emulator.values import Array, Value, either
 from encoder.operands import FloatBits
+from reference_kernels.model.subnormals import flush
 
+_TINY = 2.0**F16.lowest_exponent
 _SWIZZLES = {"": (0, 16), "H0_H0": (0, 0), "H1_H1": (16, 16), "H0_NH1": (16, 0)}
 """Where the low and the high value lie. A selector names the high one first, and N negates."""
 
 
-def _format(step: Step) -> Format:
-    return BF16 if "BF16_V2" in step.modifiers else F16
+def _format(step: Step) -> FloatFormat:
+    return BF16 if step.has("BF16_V2") else F16
 
 
-def _flushed(step: Step, values: Array) -> Array:
-    if "FTZ" not in step.modifiers:
-        return values
-    return np.where(
-        np.abs(values) < 2.0**F16.lowest_exponent, np.copysign(np.float32(0), values), values
-    )
+def _under_ftz(step: Step, values: Array) -> Array:
+    return flush(values, _TINY) if step.has("FTZ") else values
 
 
 def _bare_pair(step: Step, name: str) -> Array:
@@ -48,16 +46,16 @@ def _bare_pair(step: Step, name: str) -> Array:
 
 
 def _pair(step: Step, name: str) -> Array:
-    return _flushed(
+    return _under_ftz(
         step, step.signed(name, _bare_pair(step, name).view(np.uint32)).view(np.float32)
     )
 
 
 def _write(step: Step, values: Array) -> None:
-    values = _flushed(step, values)
-    if "SAT" in step.modifiers:
+    values = _under_ftz(step, values)
+    if step.has("SAT"):
         values = arithmetic.saturate(values)
-    if "RELU" in step.modifiers:
+    if step.has("RELU"):
         values = arithmetic.rectify(values)
     low, high = half_bits(values, _format(step))
     step.write("d", high << 16 | low)
@@ -66,7 +64,7 @@ def _write(step: Step, values: Array) -> None:
 @executes("HADD2")
 def hadd2(step: Step) -> None:
     a, c = _pair(step, "a"), _pair(step, "c")
-    if "F32" in step.modifiers:
+    if step.has("F32"):
         step.write_float("d", a[0] + c[0])
     else:
         _write(step, rounded(a.astype(np.float64) + c, F16))
@@ -86,8 +84,8 @@ def hfma2(step: Step) -> None:
 @executes("HMNMX2")
 def hmnmx2(step: Step) -> None:
     a, b, minimum = _pair(step, "a"), _pair(step, "b"), step.read("p")
-    result = arithmetic.extremum(a, b, minimum, nan_wins="NAN" in step.modifiers)
-    if "XORSIGN" in step.modifiers:
+    result = arithmetic.extremum(a, b, minimum, nan_wins=step.has("NAN"))
+    if step.has("XORSIGN"):
         signs = _bare_pair(step, "a").view(np.uint32) ^ _bare_pair(step, "b").view(np.uint32)
         result = np.copysign(result, signs.view(np.float32))
     _write(step, result)
@@ -98,15 +96,20 @@ def hset2(step: Step) -> None:
     low, high = (
         combined(step, each) for each in compare_floats(step, _pair(step, "a"), _pair(step, "c"))
     )
-    true = np.uint32(0x3C00 if "BF" in step.modifiers else 0xFFFF)
+    true = np.uint32(0x3C00 if step.has("BF") else 0xFFFF)
     step.write_value(
-        "d", Value(high.bits * true << 16 | low.bits * true, either(low.doubt, high.doubt))
+        "d",
+        Value(
+            high.bits * true << 16 | low.bits * true,
+            either(low.undefined_mask, high.undefined_mask),
+        ),
     )
 
 
 @executes("HSETP2")
 def hsetp2(step: Step) -> None:
     low, high = compare_floats(step, _pair(step, "a"), _pair(step, "c"))
-    set_predicates(step, low & high) if "H_AND" in step.modifiers else set_predicates(
-        step, low, high
-    )
+    if step.has("H_AND"):
+        set_predicates(step, low & high)
+    else:
+        set_predicates(step, low, high)

@@ -38,19 +38,19 @@ def cs2r(step: Step) -> None:
 def b2r(step: Step) -> None:
     verdict = step.batch.register(VERDICT)
     step.write_value("d", step.batch.register(COUNT))
-    step.write_value("u", Value(verdict.bits != 0, verdict.doubt))
+    step.write_value("u", Value(verdict.bits != 0, verdict.undefined_mask))
 
 
 @executes("SEL", "USEL", "FSEL")
 def sel(step: Step) -> None:
     a, b = (step.peek(name) for name in "ab")
     a, b = a._replace(bits=step.signed("a", a.bits)), b._replace(bits=step.signed("b", b.bits))
-    bits, doubt = select(step.read("p"), a, b)
-    step.write_value("d", Value(bits, either(doubt, step.doubt)))
+    bits, undefined = select(step.read("p"), a, b)
+    step.write_value("d", Value(bits, either(undefined, step.undefined_mask)))
 
 
 def as_typed(step: Step, name: str) -> Array:
-    return step.read(name).view(np.uint32 if "U32" in step.modifiers else np.int32)
+    return step.read(name).view(np.uint32 if step.has("U32") else np.int32)
 
 
 def _negated(bits: Array, sign: str) -> Array:
@@ -80,26 +80,27 @@ def imad(step: Step) -> None:
     if "u" not in step.operands:
         addend = _term(step, "c") if step.sign("c") else step.read("c")
         total = step.read("a") * step.read("b") + addend
-        step.write("d", total + _carry_in(step) if "X" in step.modifiers else total)
+        step.write("d", total + _carry_in(step) if step.has("X") else total)
         return
     product = (as_typed(step, "a").astype(np.int64) * as_typed(step, "b")).view(np.uint64)
     addend, sign = step.read_pair("c"), step.sign("c")
     total = product + (~addend if sign else addend)
     carry = total < product
-    if sign == "-" or "X" in step.modifiers:
+    if sign == "-" or step.has("X"):
         carried = total + (_carry_in(step) + (sign == "-"))
         total, carry = carried, carry | (carried < total)
-    step.write("d", total >> 32) if "HI" in step.modifiers else step.write_pair("d", total)
+    if step.has("HI"):
+        step.write("d", total >> 32)
+    else:
+        step.write_pair("d", total)
     step.write("u", carry)
 
 
 @executes("LEA", "ULEA")
 def lea(step: Step) -> None:
     shift, a = step.operands["shift"], step.read("a")
-    if "HI" in step.modifiers:
-        high = (
-            (a.view(np.int32) >> 31).view(np.uint32) if "SX32" in step.modifiers else step.read("c")
-        )
+    if step.has("HI"):
+        high = (a.view(np.int32) >> 31).view(np.uint32) if step.has("SX32") else step.read("c")
         shifted = (joined(a, high) << shift >> 32).astype(np.uint32)
     else:
         shifted = a << shift
@@ -125,22 +126,29 @@ def _parts(step: Step, name: str, kind: str) -> Array:
     return step.spread(step.read(name)).view(dtype).reshape(step.batch.size, -1).astype(np.int64)
 
 
-@executes("VABSDIFF", "VABSDIFF4")
+def _differences(step: Step) -> Array:
+    kind = step.modifier("type")
+    return np.asarray(np.abs(_parts(step, "a", kind) - _parts(step, "b", kind)))
+
+
+@executes("VABSDIFF")
 def vabsdiff(step: Step) -> None:
-    """Adds the differences to C, unless there are four and it is not asked to (ACC)."""
-    packed = step.instruction.mnemonic == "VABSDIFF4"
-    kind = step.modifier(("U8", "U32"), "S8" if packed else "S32")
-    differences = np.abs(_parts(step, "a", kind) - _parts(step, "b", kind))
-    if packed and "ACC" not in step.modifiers:
-        total = differences.astype(np.uint8).view(np.uint32).reshape(-1)
-    else:
-        total = differences.sum(axis=1) + step.read("c")
-    step.write("d", total)
+    step.write("d", _differences(step).sum(axis=1) + step.read("c"))
+    step.write_value("u", step.unmodelled("u"))
+
+
+@executes("VABSDIFF4")
+def vabsdiff4(step: Step) -> None:
+    """Packs the four differences, or with ACC adds them to C."""
+    if step.has("ACC"):
+        vabsdiff(step)
+        return
+    step.write("d", _differences(step).astype(np.uint8).view(np.uint32).reshape(-1))
     step.write_value("u", step.unmodelled("u"))
 
 
 @executes("IDP")
 def idp(step: Step) -> None:
-    a, b = _parts(step, "a", step.modifiers[-2]), _parts(step, "b", step.modifiers[-1])
-    b = b[:, 2:] if "HI" in step.modifiers else b[:, : a.shape[1]]
+    a, b = _parts(step, "a", step.modifier("a_type")), _parts(step, "b", step.modifier("b_type"))
+    b = b[:, 2:] if step.has("HI") else b[:, : a.shape[1]]
     step.write("d", (a * b).sum(axis=1) + step.read("c"))

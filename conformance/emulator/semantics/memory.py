@@ -13,27 +13,28 @@ from conformance.emulator.addressing import (
     wide_addresses,
     wide_places,
 )
+from conformance.emulator.history import Kind
 from conformance.emulator.launch_memory import BANK_WORDS, LOCAL_REGION, SHARED_REGION
 from conformance.emulator.memory import Access, GlobalBuffer, Memory, Scratch
-from conformance.emulator.races import Kind
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.semantics.warp import transposed
 from conformance.emulator.step import Step
-from conformance.emulator.values import WARP, Array, Value, either, only_where, settled
+from conformance.emulator.values import Array, Value, either, only_where, settled
+from encoder.arch.limits import WARP
 from encoder.hazards.effects import drained_by
 from encoder.operands import PT
 from encoder.table.memory import NARROW_BYTES
 
-_BYTES = NARROW_BYTES | {"64": 8, "128": 16}
+_BYTES = NARROW_BYTES | {"32": 4, "64": 8, "128": 16}
 
 
 def _size(step: Step) -> int:
-    return _BYTES.get(step.modifier(_BYTES), 4)
+    return _BYTES[step.modifier("width")]
 
 
 def _widened(step: Step, bits: Array) -> Array:
     """A narrow value as a word."""
-    signed = step.modifier(("S8", "S16"))
+    signed = step.modifier("width").startswith("S")
     return (bits.view(f"i{bits.itemsize}") if signed else bits).astype(np.uint32, copy=False)
 
 
@@ -45,22 +46,28 @@ def watch(step: Step, place: Place, kind: Kind, values: Sequence[Array] = ()) ->
 def gathered(step: Step, parts: Sequence[tuple[Array, Value]]) -> Value:
     """One value for the batch, from those of the lanes that reached each memory."""
     bits = [step.placed(lanes, value.bits) for lanes, value in parts]
-    doubts = [step.placed(lanes, value.doubt) for lanes, value in parts if value.doubt is not None]
-    return Value(reduce(np.bitwise_or, bits), reduce(either, doubts, None))
+    masks = [
+        step.placed(lanes, value.undefined_mask)
+        for lanes, value in parts
+        if value.undefined_mask is not None
+    ]
+    return Value(reduce(np.bitwise_or, bits), reduce(either, masks, None))
 
 
 def _traced(step: Step, memory: Memory, value: Value) -> Value:
     """An undefined value remembers the load that first met it."""
-    if value.doubt is None or not isinstance(memory, Scratch):
+    if value.undefined_mask is None or not isinstance(memory, Scratch):
         return value
     launch = step.batch.launch
     origin = f"{launch.origins.describe(memory.unwritten)}, read at {launch.describe(step.at)}"
     fresh = np.int32(launch.origins.number(origin))
-    return Value(value.bits, np.where(value.doubt == memory.unwritten, fresh, value.doubt))
+    return Value(
+        value.bits, np.where(value.undefined_mask == memory.unwritten, fresh, value.undefined_mask)
+    )
 
 
 def _load(step: Step, sources: Sequence[Place]) -> list[Value]:
-    volatile = "STRONG" in step.modifiers
+    volatile = step.has("STRONG")
     words = []
     for memory, access in sources:
         watch(step, (memory, access), "poll" if volatile else "read")
@@ -73,30 +80,32 @@ def _load(step: Step, sources: Sequence[Place]) -> list[Value]:
 def require_defined_in_global(step: Step, place: Place, value: Value, verb: str) -> None:
     """Shared and local memory can hold an undefined value, and the caller's buffers cannot."""
     memory, access = place
-    if value.doubt is not None and isinstance(memory, GlobalBuffer):
-        doubt = step.placed(access.lanes, value.doubt[access.lanes])
-        step.require_defined(settled(doubt), f"the value {verb} {memory.name}", memory.name)
+    if value.undefined_mask is not None and isinstance(memory, GlobalBuffer):
+        undefined = step.placed(access.lanes, value.undefined_mask[access.lanes])
+        step.require_defined(settled(undefined), f"the value {verb} {memory.name}", memory.name)
 
 
 def _of_lanes(value: Value, lanes: Array) -> Value:
     if len(lanes) == len(value.bits):
         return value
-    return Value(value.bits[lanes], None if value.doubt is None else value.doubt[lanes])
+    return Value(
+        value.bits[lanes], None if value.undefined_mask is None else value.undefined_mask[lanes]
+    )
 
 
 def _store(step: Step, place: Place, values: Sequence[Value]) -> None:
     memory, access = place
     for value in values:
         require_defined_in_global(step, place, value, "stored to")
-    kind: Kind = "atomic" if "STRONG" in step.modifiers else "write"
+    kind: Kind = "atomic" if step.has("STRONG") else "write"
     watch(step, place, kind, [value.bits for value in values])
     memory.store(access, [_of_lanes(value, access.lanes) for value in values])
 
 
 @executes("LDG", "LDS", "LDL", "LD")
 def load(step: Step) -> None:
-    for word, (bits, doubt) in enumerate(_load(step, places(step, _size(step), writes=False))):
-        step.write_value("d", Value(_widened(step, bits), doubt), word)
+    for word, (bits, undefined) in enumerate(_load(step, places(step, _size(step), writes=False))):
+        step.write_value("d", Value(_widened(step, bits), undefined), word)
 
 
 @executes("STG", "STS", "STL", "ST")
@@ -104,8 +113,8 @@ def store(step: Step) -> None:
     size = _size(step)
     words = (step.peek("b", word) for word in range(-(-size // 4)))
     values = [
-        Value(step.spread(bits).astype(f"u{min(size, 4)}", copy=False), doubt)
-        for bits, doubt in words
+        Value(step.spread(bits).astype(f"u{min(size, 4)}", copy=False), undefined)
+        for bits, undefined in words
     ]
     for place in places(step, size, writes=True):
         _store(step, place, values)
@@ -115,14 +124,14 @@ def store(step: Step) -> None:
 def qspc(step: Step) -> None:
     regions = step.placed(step.lanes, regions_of(wide_addresses(step)))
     shared, local = regions == SHARED_REGION, regions == LOCAL_REGION
-    step.write("u", {"S": shared, "L": local, "G": ~(shared | local)}[step.modifiers[-1]])
+    step.write("u", {"S": shared, "L": local, "G": ~(shared | local)}[step.modifier("space")])
     step.write_value("d", step.unmodelled("d"))
 
 
 @executes("LDSM")
 def ldsm(step: Step) -> None:
     """Lanes 8i to 8i + 7 give the 16-byte rows of matrix i; other lanes' addresses go unused."""
-    count = 4 if "4" in step.modifiers else 2 if "2" in step.modifiers else 1
+    count = int(step.modifier("count"))
     step.require_whole_warps()
     running, lanes = step.mask, step.lanes
     giving = step.batch.lanes & WARP - 1 < 8 * count
@@ -136,15 +145,15 @@ def ldsm(step: Step) -> None:
         cells = np.repeat(rows[:, matrix], 4) + (step.batch.lanes[: len(lanes)] & 3)
         (loaded,) = shared.load(Access(lanes, cells, 1))
         value = gathered(step, [(lanes, _traced(step, shared, loaded))])
-        step.write_value("d", transposed(value) if "MT88" in step.modifiers else value, matrix)
+        step.write_value("d", transposed(value) if step.has("MT88") else value, matrix)
 
 
 def _copied_bytes(step: Step, size: int) -> Array:
     """What each thread of an LDGSTS copies, where some read less than all and fill in zeros."""
     lanes, addresses = step.lanes, wide_addresses(step)
-    unread = addresses % size if "ZFILL" in step.modifiers else np.zeros_like(addresses)
+    unread = addresses % size if step.has("ZFILL") else np.zeros_like(addresses)
     counts = np.where(step.pick(step.read("p")), size - unread, 0)
-    step.require_defined(step.doubt, "whether this thread copies")
+    step.require_defined(step.undefined_mask, "whether this thread copies")
     copied = np.zeros((step.batch.size, size), np.uint8)
     # Whole copies go at once, and the rest byte by byte, so that nothing further is touched.
     reads = [
@@ -164,7 +173,7 @@ def _copied_bytes(step: Step, size: int) -> Array:
 @executes("LDGSTS")
 def ldgsts(step: Step) -> None:
     size = _size(step)
-    if "ZFILL" in step.modifiers or step.operands.get("p", PT) != PT:
+    if step.has("ZFILL") or step.operands.get("p", PT) != PT:
         values = [Value(bits) for bits in _copied_bytes(step, size)]
     else:
         values = _load(step, places(step, size, writes=False))
@@ -192,7 +201,7 @@ def depbar(step: Step) -> None:
 def ldc(step: Step) -> None:
     constant, size = step.operands["a"], _size(step)
     base, bank = step.register(constant.base), step.batch.launch.memory.bank(constant.bank)
-    step.require_defined(base.doubt, "a constant address")
+    step.require_defined(base.undefined_mask, "a constant address")
     offsets = base.bits.view(np.int32).astype(np.intp) + constant.offset
     if (misaligned := step.pick(offsets % size != 0)).any():
         reason = f"a constant address is not a multiple of {size}"
@@ -202,9 +211,9 @@ def ldc(step: Step) -> None:
         words = offsets // 4 + word
         unset = (words < 0) | (words >= BANK_WORDS) | ~bank.is_set.take(words, mode="clip")
         bits = bank.words.view(f"u{grain}").take(offsets // grain + word, mode="clip")
-        doubt = base.doubt
+        undefined = base.undefined_mask
         if unset.any():
             garbage = step.batch.unset_constant(constant)
             bits = np.where(unset, garbage.bits.astype(bits.dtype), bits)
-            doubt = either(doubt, only_where(unset, garbage.doubt))
-        step.write_value("d", Value(_widened(step, bits), doubt), word)
+            undefined = either(undefined, only_where(unset, garbage.undefined_mask))
+        step.write_value("d", Value(_widened(step, bits), undefined), word)

@@ -34,24 +34,25 @@ def looked_up(table: int, *sources: Array) -> Array:
 def _logic(function: Callable[..., Array], sources: Sequence[Value]) -> Value:
     """Undefined only where an undefined source could change the result."""
     result = function(*(each.bits for each in sources))
-    doubt = None
+    undefined = None
     for each in sources:
-        doubt = either(doubt, each.doubt)
-    if doubt is None:
+        undefined = either(undefined, each.undefined_mask)
+    if undefined is None:
         return Value(result)
     options = [
-        [bits] if unsure is None else [bits, bits ^ (unsure != 0)] for bits, unsure in sources
+        [bits] if undefined is None else [bits, bits ^ (undefined != 0)]
+        for bits, undefined in sources
     ]
     changes = np.zeros(1, np.bool_)
     for inputs in product(*options):
         changes = changes | (function(*inputs) != result)
-    return Value(result, only_where(changes, doubt))
+    return Value(result, only_where(changes, undefined))
 
 
 def combined(step: Step, holds: Array) -> Value:
     """The outcome of a comparison, joined with the predicate P as the modifiers say."""
-    combine = _COMBINATIONS[step.modifier(_COMBINATIONS)]
-    return _logic(combine, [Value(holds, step.doubt), step.peek("p")])
+    combine = _COMBINATIONS[step.modifier("combine")]
+    return _logic(combine, [Value(holds, step.undefined_mask), step.peek("p")])
 
 
 def set_predicates(step: Step, holds: Array, second: Array | None = None) -> None:
@@ -63,7 +64,7 @@ def set_predicates(step: Step, holds: Array, second: Array | None = None) -> Non
 
 
 def compare_floats(step: Step, a: Array, b: Array) -> Array:
-    comparison = step.modifiers[step.modifiers[0] == "BF"]
+    comparison = step.modifier("comparison")
     unordered = np.isnan(a) | np.isnan(b)
     if ordered := _COMPARISONS.get(comparison.removesuffix("U")):
         return np.where(unordered, comparison.endswith("U"), ordered(a, b))
@@ -72,16 +73,14 @@ def compare_floats(step: Step, a: Array, b: Array) -> Array:
 
 @executes("ISETP", "UISETP")
 def isetp(step: Step) -> None:
-    comparison = step.modifiers[0]
+    comparison = step.modifier("comparison")
     if comparison in ("F", "T"):
         set_predicates(step, np.array([comparison == "T"]))
         return
     a, b = as_typed(step, "a"), as_typed(step, "b")
     holds = _COMPARISONS[comparison](a, b)
     # In a 64-bit comparison, the low words decide when the high ones are equal.
-    set_predicates(
-        step, np.where(a == b, step.read("q"), holds) if "EX" in step.modifiers else holds
-    )
+    set_predicates(step, np.where(a == b, step.read("q"), holds) if step.has("EX") else holds)
 
 
 @executes("PLOP3", "UPLOP3")
@@ -89,7 +88,7 @@ def plop3(step: Step) -> None:
     names = [*step.operands][2:5]
     values = [step.peek(name) for name in names]
     sources = [
-        each if each.bits.dtype == np.bool_ else Value(each.bits >> 31 == 1, each.doubt)
+        each if each.bits.dtype == np.bool_ else Value(each.bits >> 31 == 1, each.undefined_mask)
         for each in values
     ]
     results = [_logic(partial(looked_up, step.operands[f"{name}_table"]), sources) for name in "vu"]
@@ -105,20 +104,20 @@ def _masked(step: Step) -> list[P]:
 @executes("P2R", "UP2UR")
 def p2r(step: Step) -> None:
     """It saves and merges whatever is there, so a register never written does not spoil it."""
-    shift = 8 * int(step.modifiers[0][1]) if step.modifiers else 0
-    bits, doubt = step.peek("a")
+    shift = 8 * int(step.modifier("byte").removeprefix("B"))
+    bits, undefined = step.peek("a")
     bits = bits & ~np.uint32(step.operands["mask"] << shift)
     for predicate in _masked(step):
         value = step.batch.register(predicate.name)
-        bits, doubt = (
+        bits, undefined = (
             bits | value.bits.astype(np.uint32) << shift + predicate.index,
-            either(doubt, value.doubt),
+            either(undefined, value.undefined_mask),
         )
-    step.write_value("d", Value(bits, Origins.beyond_registers(doubt)))
+    step.write_value("d", Value(bits, Origins.beyond_registers(undefined)))
 
 
 @executes("R2P", "UR2UP")
 def r2p(step: Step) -> None:
     byte = step.read_part("a", 8)
     for predicate in _masked(step):
-        step.assign(predicate, Value(byte >> predicate.index & 1 == 1, step.doubt))
+        step.assign(predicate, Value(byte >> predicate.index & 1 == 1, step.undefined_mask))

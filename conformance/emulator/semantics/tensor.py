@@ -15,7 +15,7 @@ from conformance.emulator.rounding import F16, half_bits, multiply_add_doubles, 
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
 from conformance.emulator.tensor_core import multiply_accumulate
-from conformance.emulator.values import Array, Doubt, Value, either, settled
+from conformance.emulator.values import Array, UndefinedMask, Value, either, settled
 
 _WARPS_AT_ONCE = 128
 """Keeps an HMMA's products in the CPU's cache."""
@@ -31,7 +31,7 @@ class _Fragments:
         self._words = {
             name: [step.peek(name, word) for word in range(spans[name])] for name in "abc"
         }
-        self._downs = 2 if step.modifiers[0].startswith("16") else 1
+        self._downs = 2 if step.modifier("shape").startswith("16") else 1
         rows, warps = 8 * self._downs, step.batch.size // 32
 
         def elements(name: str, dtype: DTypeLike, matrices: int) -> Array:
@@ -70,26 +70,28 @@ class _Fragments:
                 ]
             for word, (bits, neighbours) in enumerate(words, down * len(words)):
                 value = Value(
-                    bits.astype(np.uint32, copy=False), self._doubt(word, down, neighbours)
+                    bits.astype(np.uint32, copy=False), self._undefined_mask(word, down, neighbours)
                 )
                 self._step.write_value("d", value, word)
 
-    def _doubt(self, word: int, down: int, neighbours: Sequence[int]) -> Doubt:
+    def _undefined_mask(self, word: int, down: int, neighbours: Sequence[int]) -> UndefinedMask:
         """An element depends on its own row of A and its own column of B, and on nothing else."""
         a, b, c = (self._words[name] for name in "abc")
-        doubt = c[word].doubt
-        if (of_a := reduce(either, (each.doubt for each in a[down :: self._downs]))) is not None:
-            doubt = either(doubt, np.repeat(of_a.reshape(-1, 4).max(axis=1), 4))
-        if (of_b := reduce(either, (each.doubt for each in b))) is not None:
+        undefined = c[word].undefined_mask
+        if (
+            of_a := reduce(either, (each.undefined_mask for each in a[down :: self._downs]))
+        ) is not None:
+            undefined = either(undefined, np.repeat(of_a.reshape(-1, 4).max(axis=1), 4))
+        if (of_b := reduce(either, (each.undefined_mask for each in b))) is not None:
             columns = of_b.reshape(-1, 4, 2, 4)[:, :, neighbours].max(axis=(2, 3))
-            doubt = either(doubt, settled(np.tile(columns, 8).reshape(-1)))
-        return doubt
+            undefined = either(undefined, settled(np.tile(columns, 8).reshape(-1)))
+        return undefined
 
 
 @executes("HMMA")
 def hmma(step: Step) -> None:
     """An FP16 result is assumed to be the FP32 one, rounded to nearest."""
-    kind, narrow = step.modifier(("BF16", "TF32"), "F16"), step.modifiers[1] == "F16"
+    kind, narrow = step.modifier("type"), step.modifier("accumulator") == "F16"
     source = np.uint32 if kind == "TF32" else np.uint16
     fragments = _Fragments(step, source, source, np.float16 if narrow else np.float32)
     a, b = (each >> 13 if kind == "TF32" else each for each in (fragments.a, fragments.b))
@@ -106,11 +108,13 @@ def hmma(step: Step) -> None:
 
 @executes("IMMA")
 def imma(step: Step) -> None:
-    a_type, b_type = (np.int8 if name == "S8" else np.uint8 for name in step.modifiers[1:3])
+    a_type, b_type = (
+        np.int8 if step.modifier(name) == "S8" else np.uint8 for name in ("a_type", "b_type")
+    )
     fragments = _Fragments(step, a_type, b_type, np.int32)
     total = np.einsum("kiw,kjw->ijw", fragments.a, fragments.b, dtype=np.int64) + fragments.c
     fragments.write(
-        (np.clip(total, -(2**31), 2**31 - 1) if "SAT" in step.modifiers else total).astype(np.int32)
+        (np.clip(total, -(2**31), 2**31 - 1) if step.has("SAT") else total).astype(np.int32)
     )
 
 

@@ -1,0 +1,11 @@
+"""Flushing to zero, which the contracts and the emulator both need."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def flush(values: NDArray[Any], tiny: float = 2.0**-126) -> NDArray[Any]:
+    """Values below `tiny` become zeros of their sign. By default those are FP32's subnormals."""
+    return np.where(np.abs(values) < tiny, np.copysign(np.float32(0), values), values)
