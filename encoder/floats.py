@@ -50,7 +50,7 @@ def to_bits(literal: Decimal | float, width: int) -> FloatBits:
 
 
 def show_float(pattern: FloatBits) -> str:
-    """As nvdisasm prints it, except for a NaN whose payload that would lose."""
+    """A float as nvdisasm prints it, except that a NaN with a payload is given by its bits."""
     value = to_float(pattern)
     sign = "-" if pattern.value >> pattern.width - 1 else "+"
     if math.isnan(value):

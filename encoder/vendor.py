@@ -26,7 +26,7 @@ class ToolFailed(RuntimeError):
 
 @cache
 def find_tool(name: str) -> str:
-    """From NVIDIA's wheel if that is installed, or else from the system's CUDA toolkit."""
+    """A tool's path: in NVIDIA's wheel if that is installed, or else in the CUDA toolkit."""
     from shutil import which
 
     from cuda import pathfinder

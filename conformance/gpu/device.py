@@ -105,7 +105,10 @@ class Gpu:
         route: Route,
         choices: Choices | None = None,
     ) -> Request:
-        """Natively, a kernel that was read from a cubin runs as that file if this GPU loads it."""
+        """What the worker needs to launch a kernel.
+
+        Natively, one that was read from a cubin runs as that file if this GPU loads it.
+        """
         _require_separate(kernel, arguments)
         sm, dynamic = int(self.identity.arch.removeprefix("sm_")), kernel.dynamic_shared_bytes
         if route == "native":
@@ -137,7 +140,7 @@ class Gpu:
 
 
 def _require_separate(kernel: Kernel, arguments: Sequence[Argument]) -> None:
-    """Each array gets an allocation of its own, so a write to one would not show in another."""
+    """Refuses arrays that overlap, since on a GPU each gets an allocation of its own."""
     pairs = zip(kernel.parameters, arguments, strict=True)
     arrays = [(parameter.name, value) for parameter, value in pairs if parameter.pointer]
     for (first, one), (second, other) in combinations(arrays, 2):
@@ -148,7 +151,7 @@ def _require_separate(kernel: Kernel, arguments: Sequence[Argument]) -> None:
 def copy_back(
     kernel: Kernel, arguments: Sequence[Argument], contents: Mapping[int, Contents]
 ) -> None:
-    """Nothing is copied unless every guard band and every input is intact."""
+    """Copies results into the caller's arrays, if every guard band and every input is intact."""
     written = []
     for at, after in contents.items():
         name, array = kernel.parameters[at].name, np.asarray(arguments[at])

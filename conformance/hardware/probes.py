@@ -30,11 +30,11 @@ _EXCHANGE = (
 
 
 class _Refuted(Exception):
-    pass
+    """The GPU did not do what a probe assumes."""
 
 
 def _elementwise(body: str, elements: int) -> Kernel:
-    """`body` turns R4 into R4. Lowering supplies the controls."""
+    """A kernel that runs `body` on each element, held in R4. Lowering supplies the controls."""
     text = f"""
         S2R R0, SR_TID.X
         S2R R1, SR_CTAID.X
@@ -83,7 +83,7 @@ def _tiny_bfloat16(words: Array) -> Array:
 
 def _mufu_table(function: str, gpu: Gpu) -> tuple[Array, Array]:
     """The results for every argument of one binade, and their exact values."""
-    arguments = np.arange(2**23) / 2**23 + (function == "RCP")
+    arguments = np.arange(2**23) / 2**23 + (1 if function == "RCP" else 0)
     results = arguments.astype(np.float32)
     gpu.run(_elementwise(f"MUFU.{function} R4, R4", len(results)), [results], "native")
     return results, np.exp2(arguments) if function == "EX2" else 1 / arguments

@@ -152,7 +152,7 @@ def _of_cubin(contents: bytes, name: str | None, source: str) -> Binary:
 
 @lru_cache(maxsize=8)
 def _bare(contents: bytes, source: str, name: str) -> Binary:
-    """Text and raw words are SM86 code that declares nothing, so its registers are counted."""
+    """A Binary for SM86 text or raw words. They declare nothing, so registers are counted."""
     image, statements = contents, []
     if is_text(contents):
         text = as_text(contents, source)
@@ -171,7 +171,7 @@ def _bare(contents: bytes, source: str, name: str) -> Binary:
 
 
 def _laid_out(arguments: Sequence[tuple[str, object]]) -> tuple[Parameter, ...]:
-    """As a compiler would. A Python int or float takes 4 bytes, as in C."""
+    """Parameters placed as a compiler would. A Python int or float takes 4 bytes, as in C."""
     parameters, end = [], 0
     for name, value in arguments:
         if isinstance(value, np.ndarray):
@@ -191,7 +191,7 @@ def _laid_out(arguments: Sequence[tuple[str, object]]) -> tuple[Parameter, ...]:
 
 
 def _typed(parameter: Parameter, name: str, value: object) -> tuple[Parameter, object]:
-    """A cubin does not say which parameters are pointers, so the arguments do."""
+    """A parameter and its exact value. The argument decides whether it is a pointer."""
     if not isinstance(value, np.ndarray):
         return replace(parameter, name=name, pointer=False), by_value(name, parameter.size, value)
     if not parameter.pointer:
@@ -212,7 +212,7 @@ def _constant(name: str, value: object) -> bytes:
 
 
 def _require_room(kernel: Kernel) -> None:
-    """What the driver would refuse to launch."""
+    """Refuses a block that is too large for the driver to launch."""
     threads = math.prod(kernel.block)
     if kernel.max_threads and threads > kernel.max_threads:
         raise BadInput(

@@ -11,6 +11,7 @@ from encoder.arch import ARCHS
 from encoder.cubin import validate_cubin, write_cubin
 from encoder.image import words
 from encoder.instruction import decode
+from encoder.traits import Transfer
 
 pytestmark = [pytest.mark.subject("cubins"), pytest.mark.gate("encoding")]
 each_arch = pytest.mark.parametrize("arch", ARCHS.values(), ids=str)
@@ -124,8 +125,8 @@ def ours_like(theirs, sample, arch):
     """Our cubin for their code up to its last EXIT, so that the padding is ours."""
     file = opened(theirs)
     text = file.get_section_by_name(".text.k").data()
-    mnemonics = [decode(word, arch).mnemonic for word in words(text)]
-    end = len(mnemonics) - mnemonics[::-1].index("EXIT")
+    transfers = [decode(word, arch).traits.transfer for word in words(text)]
+    end = len(transfers) - transfers[::-1].index(Transfer.EXIT)
     binary = Binary(
         image=text[: 16 * end],
         arch=arch.name,

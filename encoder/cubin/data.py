@@ -28,7 +28,7 @@ _HALF_ADDRESS_TYPES = {56: 0, 57: 1}
 def read_data(
     file: elf.Elf, kernel: str, code: bytes, arch: Arch
 ) -> tuple[tuple[ConstantBank, ...], tuple[Variable, ...]]:
-    """Only what this kernel's code reads, since a file's kernels share their banks."""
+    """The banks and variables that this kernel's code reads, of those that its file shares."""
     sections = {
         number: section
         for number in _BANKS
@@ -68,7 +68,7 @@ def read_data(
 
 
 def _constants_read(code: bytes, arch: Arch) -> set[tuple[int, int | None]]:
-    """Each bank and offset, which is None under a register.
+    """The bank and offset of each constant operand. The offset is None if a register is added.
 
     An unknown word is passed over: the emulator refuses it, and a GPU gets the whole file.
     """

@@ -38,7 +38,7 @@ _HOSTS = {3: "x86", 40: "Arm", 62: "x86-64", 183: "AArch64"}
 _FATBIN_MAGIC = (0xBA55ED50).to_bytes(4, "little")
 
 
-class Header(NamedTuple):
+class ElfHeader(NamedTuple):
     magic: bytes = _MAGIC
     word_class: int = _CLASS_64
     byte_order: int = _LITTLE_ENDIAN
@@ -68,7 +68,7 @@ class Header(NamedTuple):
 
 
 class Section(NamedTuple):
-    """`unstored` is the size of a section that takes memory but no room in the file."""
+    """A section and its bytes. `unstored` is the size of one that takes no room in the file."""
 
     name: str
     type: int
@@ -100,7 +100,7 @@ class Symbol(NamedTuple):
 
 
 class Relocation(NamedTuple):
-    """`addend` comes on top of what the section holds at `offset`."""
+    """A place for a symbol's address. `addend` comes on top of what is there at `offset`."""
 
     offset: int
     type: int
@@ -121,7 +121,7 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True)
 class Elf:
-    header: Header
+    header: ElfHeader
     sections: tuple[Section, ...]
     symbols: tuple[Symbol, ...]
     segments: tuple[Segment, ...]
@@ -196,7 +196,7 @@ def pack(
     flags: int, placed: Sequence[Section], name_starts: dict[str, int], segments: Sequence[Segment]
 ) -> bytes:
     sections_at, segments_at = table_offsets(placed)
-    header = Header(
+    header = ElfHeader(
         flags=flags,
         sections_at=sections_at,
         sections=len(placed),
@@ -214,7 +214,7 @@ def pack(
 
 
 def parse(data: bytes) -> Elf:
-    """Refuses whatever is not a whole cubin, and says what it is instead."""
+    """Reads a cubin. Anything else is refused, with a message that says what it is."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise EncodingError(f"a cubin is bytes, not {type(data).__name__}")
     if len(data) > MAX_FILE_BYTES:
@@ -246,7 +246,7 @@ def _part(data: bytes, start: int, size: int, what: str) -> bytes:
 
 
 def printable(name: bytes) -> str:
-    """Escaped, so that a damaged name cannot break the line of a message."""
+    """A name with escapes, so that a damaged one cannot break the line of a message."""
     text = name.decode(errors="backslashreplace")
     return text if text.isprintable() else text.encode("unicode_escape").decode()
 
@@ -276,11 +276,11 @@ def foreign(data: bytes) -> str | None:
     return None
 
 
-def _header(data: bytes) -> Header:
+def _header(data: bytes) -> ElfHeader:
     if not data.startswith(_MAGIC):
         other = f"not a cubin: it starts with {data[:4].hex(' ')}, and an ELF file with 7f 45 4c 46"
         raise EncodingError(f"this is {foreign(data) or other}")
-    header = Header(*HEADER.unpack(_part(data, 0, HEADER.size, "the ELF header")))
+    header = ElfHeader(*HEADER.unpack(_part(data, 0, HEADER.size, "the ELF header")))
     if header.machine in _HOSTS:
         raise EncodingError(
             f"this is a host object for {_HOSTS[header.machine]}, not a cubin; "
@@ -303,7 +303,7 @@ def _header(data: bytes) -> Header:
     return header
 
 
-def require_linked(header: Header) -> None:
+def require_linked(header: ElfHeader) -> None:
     if header.type != EXECUTABLE:
         raise EncodingError(
             f"this cubin has ELF type {header.type}, not {EXECUTABLE} (executable); "
@@ -311,7 +311,7 @@ def require_linked(header: Header) -> None:
         )
 
 
-def _sections(data: bytes, header: Header) -> tuple[Section, ...]:
+def _sections(data: bytes, header: ElfHeader) -> tuple[Section, ...]:
     table = _part(data, header.sections_at, header.sections * SECTION.size, "the section headers")
     rows = list(SECTION.iter_unpack(table))
     if header.names_index >= len(rows):

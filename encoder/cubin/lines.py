@@ -38,7 +38,7 @@ class _LineTableRow(NamedTuple):
 
 
 def read_lines(file: elf.Elf, text: str) -> tuple[SourceLine, ...]:
-    """For the code in the section `text`. There are none without a line table or pyelftools."""
+    """The source lines of the code in section `text`, given a line table and pyelftools."""
     return _read(file, text, _SECTION, _sequence)
 
 
@@ -73,6 +73,7 @@ def _read(
                 base = start.symbol.value + start.addend
                 for address, place in sequence(table.data, offset - len(_SEQUENCE_START)):
                     places[(base + address) // WORD_BYTES] = place
+    # A damaged table shows as any of these, in pyelftools or in a read past its end.
     except (ELFError, ConstructError, LookupError, ArithmeticError, ValueError):
         raise EncodingError("the cubin's line table is damaged; compile it again") from None
     count = file.section(text).size // WORD_BYTES
@@ -102,7 +103,7 @@ def _sequence(table: bytes, start: int) -> Iterator[_Place]:
 
 
 def _header(table: bytes, inside: int) -> Any:
-    """That of the unit which holds this offset. A linked cubin has several."""
+    """The header of the unit that holds this offset. A linked cubin has several units."""
     from elftools.dwarf.structs import DWARFStructs
 
     start = 0

@@ -73,7 +73,7 @@ def read_cubin(data: bytes, name: str | None = None) -> Binary:
 
 
 def read_code(data: bytes, name: str | None = None) -> Binary:
-    """Enough to lint or to print, also of a kernel that cannot run here. Its data is left out."""
+    """A kernel without its data: enough to lint or to print, even if it cannot run here."""
     return _code(*_chosen(data, name))
 
 
@@ -253,7 +253,10 @@ def _local_bytes(file: elf.Elf, kernel: DeclaredKernel) -> int:
 
 
 def _jump_tables(kernel: DeclaredKernel) -> tuple[JumpTable, ...]:
-    """Each record is a branch's offset, a zero, a count, and that many offsets."""
+    """The targets of the indirect branches.
+
+    Each record is a branch's offset, a zero, a count, and that many offsets.
+    """
     numbers = kernel.attributes.numbers(Attribute.INDIRECT_BRANCH_TARGETS)
     tables, at = [], 0
     while at < len(numbers):

@@ -26,8 +26,9 @@ class Site:
 
 @dataclass(frozen=True)
 class Finding:
-    """`at` is where it goes wrong, and `cause` the earlier instruction involved, if there is one.
+    """One hazard, and how to fix it.
 
+    `at` is where it goes wrong, and `cause` the earlier instruction involved, if there is one.
     `kind` is a short stable name. `unchecked` means that a word was not understood, so that
     nothing can be said about it.
     """

@@ -21,9 +21,10 @@ AnyBinary = TypeVar("AnyBinary", bound=Binary)
 
 
 def lower(binary: AnyBinary, arch: str, choices: Choices | None = None) -> AnyBinary:
-    """Parameters moved, descriptor loaded, registers counted and controls derived anew.
+    """The same kernel, ready to launch on `arch`.
 
-    Code that is already for SM90 or SM121 is taken to be launchable there as it is.
+    Its parameters are moved, a descriptor is loaded, its registers are counted and its controls
+    are derived anew. Code that is already for a later `arch` is returned as it is.
     """
     target = get_arch(arch)
     if binary.arch != SM86.name:

@@ -9,7 +9,7 @@ from encoder.operands import RZ, Constant
 
 
 def packed(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
-    """As a compiler lays them out: in order, each at its natural alignment."""
+    """The parameters as a compiler lays them out: in order, each at its natural alignment."""
     end, moved = 0, []
     for parameter in parameters:
         offset = end + -end % min(parameter.size & -parameter.size, 8)

@@ -19,8 +19,9 @@ from encoder.slots.registers import RegisterField
 
 
 class ConstantSlot(Slot[Constant]):
-    """`origin` is the zero register that nvdisasm prints in place of an offset of zero.
+    """A place in a constant bank.
 
+    `origin` is the zero register that nvdisasm prints in place of an offset of zero.
     `indexed` is the file of a register that it adds. `narrow` gives the bytes of a load that is
     less than a word, by modifier.
     """

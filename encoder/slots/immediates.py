@@ -142,7 +142,10 @@ class FloatSlot(Slot[FloatBits | Decimal | float]):
 
 
 class NamedSlot(Slot[Named | Label]):
-    """With no field, its one choice takes no bits. A name such as `B0` parses as a label."""
+    """One of some names, such as `SR_TID.X`. With no field, its one choice takes no bits.
+
+    It accepts a Label too, because that is what a name such as `B0` parses as.
+    """
 
     accepts = (Named, Label)
 
@@ -170,6 +173,8 @@ class NamedSlot(Slot[Named | Label]):
 
 
 class ScoreboardsSlot(Slot[Scoreboards]):
+    """A set of scoreboards, with a bit for each."""
+
     accepts = (Scoreboards,)
     pattern = "{scoreboards}"
     optional, default = True, Scoreboards()

@@ -38,6 +38,8 @@ class RegisterField(Field):
 
 
 class RegisterSlot(Slot[Register]):
+    """A register, or the first of `span` aligned ones, whose number starts at bit `at`."""
+
     def __init__(
         self,
         name: str,
@@ -67,7 +69,7 @@ class RegisterSlot(Slot[Register]):
         self.fields = (self.field, *signs.fields, *selectors.fields)
 
     def encode(self, operand: Register, modifiers: Modifiers) -> int:
-        if self._span == 1 and 0 <= operand.index < self.field.highest:  # Most, and so in line.
+        if self._span == 1 and 0 <= operand.index < self.field.highest:  # The usual case, inlined.
             word = operand.index << self.field.low
         else:
             word = self.field.put_register(operand, self.span(modifiers))
@@ -112,7 +114,7 @@ class LiteralSlot(Slot[Register]):
 
 
 class PredicateSlot(Slot[P]):
-    """A source has a negation bit after its number. An `optional` one is left out when PT."""
+    """A predicate. A source has a negation bit too, and an `optional` one is left out when PT."""
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ _LABEL = re.compile(rf"({LABEL})\s*:\s*")
 _TARGET = re.compile(r"(?:code for|arch =|\.target)\s+sm_(\d{1,4})", re.IGNORECASE)
 _FUNCTION = re.compile(r"Function\s*:\s*(\S+)|\.section\s+\.text\.([^\s,]+)", re.IGNORECASE)
 # What cuobjdump and nvdisasm print around the code, none of which takes up bytes.
-_FURNITURE = re.compile(
+_BOILERPLATE = re.compile(
     r"\.{3,}$|={3,}$|Fatbin \w+ code:|compressed$|(?:code version|host|compile_size|identifier) ="
     r"|\.(?:headerflags|elftype|section\w*|align|global|weak|type|size|other)\b",
     re.IGNORECASE,
@@ -80,7 +80,7 @@ class Listing:
             raise EncodingError("this comment is never closed", source=self._source, line=opened)
 
     def _read(self, number: int, code: str, comments: list[str]) -> None:
-        if code and code[-1] != ";" and self._is_furniture(code):
+        if code and code[-1] != ";" and self._is_boilerplate(code):
             return
         if not self._in_code:
             return
@@ -98,7 +98,7 @@ class Listing:
         if comments and self.statements:
             self._annotate(self.statements[-1], comments, own_line=bool(code))
 
-    def _is_furniture(self, code: str) -> bool:
+    def _is_boilerplate(self, code: str) -> bool:
         if target := _TARGET.match(code):
             named = CODE_ARCHS.get(f"sm_{int(target[1])}")
             if named is None or launched_as(named).sm != launched_as(self._given).sm:
@@ -116,7 +116,7 @@ class Listing:
         elif code.lower().split()[0] == ".section":
             self._in_code = False
         else:
-            return bool(_FURNITURE.match(code))
+            return bool(_BOILERPLATE.match(code))
         return True
 
     @staticmethod

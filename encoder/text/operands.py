@@ -63,7 +63,10 @@ def _index(text: str, file: str = "R") -> int:
 
 @lru_cache(maxsize=1 << 13)
 def parse_operand(written: str) -> Operand:
-    """Hexadecimal becomes an int and decimal a Decimal, since only a slot knows what it means."""
+    """The operand that some text spells.
+
+    Hexadecimal becomes an int and decimal a Decimal, since only a slot knows what it means.
+    """
     text = "".join(written.upper().split())
     if _HEX.fullmatch(text):
         return int(text, 16)

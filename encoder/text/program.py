@@ -54,7 +54,7 @@ def disassemble(image: bytes, arch: str = "sm_86") -> str:
 def format_program(
     program: Sequence[Instruction], instead: Mapping[int, str] | None = None
 ) -> Iterator[str]:
-    """`instead` holds lines that take the place of the instructions at those indices."""
+    """The lines of a listing. Those in `instead` replace the instructions at their indices."""
     index, instead = 0, instead or {}
     for item in with_labels(program):
         if isinstance(item, Label):

@@ -50,8 +50,10 @@ def _disassembled(listed: Sequence[int], arch: Arch) -> list[str]:
 
 
 def _legal(distinct: Sequence[int], arch: Arch) -> list[int]:
-    """nvdisasm refuses a whole file for one word, and does not always say which. So each word is
-    followed by a NOP that it refuses by address, and any other complaint is about that word.
+    """The words that nvdisasm can read.
+
+    It refuses a whole file for one word, and does not always say which. So each word is followed
+    by a NOP that it refuses by address, and any other complaint is about that word.
     """
     marker = instruction("NOP", arch=arch).encode() | 1 << 109
     complaints, legal, objected = "", [], False
@@ -69,7 +71,7 @@ def _legal(distinct: Sequence[int], arch: Arch) -> list[int]:
 
 
 class Disassembly(NamedTuple):
-    """`unknown` says, by index, why each word that is listed as raw bits is."""
+    """A listing and, by index, the reason for each word that it gives as raw bits."""
 
     text: str
     unknown: dict[int, str]

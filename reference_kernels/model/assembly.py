@@ -21,6 +21,8 @@ _WIDTHS = {1: "", 2: ".64", 4: ".128"}
 
 
 class Registers:
+    """Hands out registers in order, each run aligned to its span."""
+
     def __init__(self, after: R | None = None) -> None:
         self._next = 0 if after is None else after.index + 1
 
@@ -55,7 +57,7 @@ def xor(d: R, a: R, b: R | int) -> Instruction:
 
 
 def compare(p: P, a: R, relation: str, b: R | int) -> Instruction:
-    """`relation` is ISETP's, such as `LT` or `GE.U32`."""
+    """Sets `p` to a comparison. `relation` is ISETP's, such as `LT` or `GE.U32`."""
     return instruction(f"ISETP.{relation}.AND", p, PT, a, b, PT)
 
 
@@ -83,7 +85,7 @@ def finish(
     block: Sequence[int],
     shared_bytes: int = 0,
 ) -> Kernel:
-    """No specification covers these kernels, so the manifest holds what was counted."""
+    """Schedules and encodes a tuned kernel. It has no specification, so its manifest is counted."""
     program, parameters = schedule(code, SM86), _parameters(contract)
     manifest = Manifest(
         instructions=len(program),

@@ -1,15 +1,17 @@
-"""What a build declares, what its program really holds, and the audit of one against the other."""
+"""The audit of a program against its manifest, which is what its build declares."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from encoder import EncodingError
 from encoder.image import encode_program, encoding_telemetry, registers_needed
 from encoder.instruction import Instruction
-from encoder.telemetry import EncodingTelemetry
 from encoder.traits import Space, Traits
 from reference_kernels.model.refusal import Refused
+from reference_kernels.model.telemetry import Erratum, Manifest, Telemetry
+
+__all__ = ["Erratum", "Manifest", "Telemetry", "audit"]
 
 _COUNTED: Mapping[str, Callable[[Traits], bool]] = {
     "global_loads": lambda traits: traits.loads and traits.space is Space.GLOBAL,
@@ -20,48 +22,6 @@ _COUNTED: Mapping[str, Callable[[Traits], bool]] = {
     "barriers": lambda traits: traits.barrier,
     "atomics": lambda traits: traits.atomic,
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class Manifest:
-    """The specification's declared figures, right or wrong. `abi` gives offsets in bank 0."""
-
-    instructions: int
-    bytes: int
-    registers: int
-    shared_bytes: int
-    grid: tuple[int, int, int]
-    block: int
-    abi: Mapping[str, int]
-    host_fallbacks: int = 0
-
-    def declared(self) -> dict[str, int]:
-        """The figures that can be counted in a program."""
-        return {"instructions": self.instructions, "bytes": self.bytes, "registers": self.registers}
-
-
-@dataclass(frozen=True)
-class Erratum:
-    """A figure that the specification is known to declare wrongly."""
-
-    figure: str
-    declared: int
-    observed: int
-
-    def __str__(self) -> str:
-        return f"declares {self.figure} = {self.declared}, and the program has {self.observed}"
-
-
-@dataclass(frozen=True)
-class Telemetry:
-    """Comes with every build, good or bad. `observed` is counted from the program."""
-
-    manifest: Manifest
-    observed: Mapping[str, int] = field(default_factory=lambda: {"instructions": 0, "bytes": 0})
-    errata: tuple[Erratum, ...] = ()
-    encoding: EncodingTelemetry = field(default_factory=lambda: encoding_telemetry([]))
-    identity_input_bytes: int = 0
-    identity_output_bytes: int = 0
 
 
 def audit(

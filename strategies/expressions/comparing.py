@@ -22,7 +22,7 @@ from strategies.expressions.datatypes import (
     Type,
 )
 from strategies.expressions.exact import flushed
-from strategies.expressions.floating import FTZ, reading
+from strategies.expressions.floating import FTZ, on_flushed_lanes
 from strategies.expressions.operation import Operation, Rows, Value, family, op
 
 _OF_INTEGERS: dict[str, Value] = {
@@ -44,7 +44,11 @@ _JOINS: dict[str, Value] = {".and": operator.and_, ".or": operator.or_, ".xor": 
 
 def _comparison(name: str, t: Type, ftz: str, to: Type, join: str = "", c: str = "$c") -> Operation:
     """`setp` if `to` is a predicate, and otherwise `set`. `join` combines the answer with `c`."""
-    test = reading(t, ftz, _OF_FLOATS[name]) if isinstance(t, Float | Pair) else _OF_INTEGERS[name]
+    test = (
+        on_flushed_lanes(t, ftz, _OF_FLOATS[name])
+        if isinstance(t, Float | Pair)
+        else _OF_INTEGERS[name]
+    )
 
     def joined(holds: bool, other: int) -> int:
         return int(_JOINS[join](holds, other ^ (c == "!$c")) if join else holds)
@@ -74,7 +78,7 @@ def _comparison(name: str, t: Type, ftz: str, to: Type, join: str = "", c: str =
 @family("float comparison", [F32], FTZ, [(F32, U32, S32, F16)])
 @family("integer comparison", INTEGERS, [""], [(U32, F32, S32, F16)])
 def _comparisons(t: Type, ftz: str, results: tuple[Type, ...]) -> Rows:
-    """The whole product would be thousands of rows, so the tests take the other choices in turn."""
+    """Each comparison, with the other choices taken in turn: all would be thousands of rows."""
     joins = cycle([(join, c) for c in ("$c", "!$c") for join in _JOINS])
     sets = cycle([(to, join) for join in ("", *_JOINS) for to in results])
     for name in _OF_INTEGERS if isinstance(t, Integer) else _OF_FLOATS:

@@ -26,7 +26,7 @@ from strategies.expressions.datatypes import (
     Pair,
     Type,
 )
-from strategies.expressions.exact import MODES, finished, flushed, to_integer
+from strategies.expressions.exact import MODES, final_result, flushed, to_integer
 from strategies.expressions.floating import FTZ
 from strategies.expressions.operation import Rows, family, op
 
@@ -44,7 +44,7 @@ def _between_integers(to: Integer, of: Integer) -> Rows:
 
 @family("integer conversion", [U8, S8, U16, S16])
 def _in_wider_registers(t: Integer) -> Rows:
-    """Such a source is chopped, and such a result is extended."""
+    """Narrow types in 32-bit registers: a source is chopped, and a result is extended."""
     yield op(f"cvt.s32.{t} $d, $a", [B32], S32, t.decode)
     yield op(f"cvt.{t}.s32 $d, $a", [S32], B32, t.decode)
     yield op(f"cvt.sat.{t}.s32 $d, $a", [S32], B32, t.clamp)
@@ -53,11 +53,11 @@ def _in_wider_registers(t: Integer) -> Rows:
 @family("integer to float", _FLOATS, [S32, U8], ["rn"], [".sat"])
 @family("integer to float", _FLOATS, _INTEGERS, MODES, [""])
 def _from_integer(to: Float, of: Integer, mode: str, sat: str) -> Rows:
-    yield op(f"cvt.{mode}{sat}.{to}.{of}", [of], to, lambda a: finished(a, to, mode, sat))
+    yield op(f"cvt.{mode}{sat}.{to}.{of}", [of], to, lambda a: final_result(a, to, mode, sat))
 
 
 def _source(a: float, of: Float, modifiers: str) -> float:
-    """In a conversion, `.ftz` touches only an f32."""
+    """A conversion's source, which `.ftz` flushes only if it is an f32."""
     return flushed(a, of) if of == F32 and ".ftz" in modifiers else a
 
 
@@ -86,7 +86,7 @@ def _between_floats(to: Float, of: Float, ftz: str, sat: str) -> Rows:
                 return None  # ptxas drops this .ftz, which the ISA's wording would have it keep.
             a, mode = _source(a, of, ftz), rounding[1:3]
             exact = _whole(a, mode) if rounding.endswith("i") else a
-            return finished(exact, to, mode or "rn", ftz + sat if to == F32 else sat)
+            return final_result(exact, to, mode or "rn", ftz + sat if to == F32 else sat)
 
         yield op(f"cvt{rounding}{ftz}{sat}.{to}.{of}", [of], to, value)
 
@@ -102,7 +102,7 @@ def _between_floats(to: Float, of: Float, ftz: str, sat: str) -> Rows:
 @family("packing", [F16X2, BF16X2], ["rn", "rz"], ["", ".relu", ".satfinite", ".relu.satfinite"])
 def _to_halves(to: Pair, mode: str, modifiers: str) -> Rows:
     def half(a: float) -> float | None:
-        return finished(a, to.lane, mode, modifiers)
+        return final_result(a, to.lane, mode, modifiers)
 
     yield op(f"cvt.{mode}{modifiers}.{to}.f32", [F32, F32], to, lambda a, b: (half(b), half(a)))
     if modifiers or to.lane != F16:
@@ -141,7 +141,7 @@ def _halves(types: tuple[Type, Type]) -> Rows:
 @family("packing", FLOATS)
 def _casts(t: Type) -> Rows:
     def bits_of(a: float | tuple[float, float]) -> int | None:
-        """Those of a NaN are open."""
+        """None for a NaN, whose bits PTX leaves open."""
         lanes = a if isinstance(a, tuple) else (a,)
         return None if any(map(math.isnan, lanes)) else t.encode(a)
 

@@ -20,7 +20,7 @@ class Type:
 
     @property
     def kind(self) -> str:
-        """A result may feed any source of its kind."""
+        """The name shared by the types whose values may stand in for each other."""
         return self.name
 
     def decode(self, bits: int) -> Any:
@@ -43,7 +43,7 @@ class Integer(Type):
         return f"b{self.bits}"
 
     def decode(self, bits: int) -> int:
-        """Also chops any integer to this type."""
+        """The number that the low bits stand for. Any higher bits are dropped."""
         return extended(bits, self.bits, self.signed)
 
     def clamp(self, value: float) -> int:
@@ -53,7 +53,7 @@ class Integer(Type):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Float(Type):
-    """Every value of every format is a Python float."""
+    """A floating-point format. A Python float holds each of its values exactly."""
 
     precision: int
     packing: str
@@ -76,7 +76,7 @@ class Float(Type):
         return float(struct.unpack(self.packing, padded)[0])
 
     def encode(self, value: float) -> int:
-        """The value must be one of this format's."""
+        """The bits of a value, which this format must hold exactly."""
         if math.isnan(value):
             return (1 << self.bits - 1) - 1
         padded = struct.pack(self.packing, value)
@@ -117,6 +117,6 @@ F32, F64 = Float("f32", 32, 24, "<f"), Float("f64", 64, 53, "<d")
 F16X2, BF16X2 = Pair("f16x2", 32, F16), Pair("bf16x2", 32, BF16)
 
 INTEGERS = (U32, S32, U64, S64, U16, S16)
-"""Those with arithmetic. Bytes are only loaded, stored and converted."""
+"""The integer types that have arithmetic. Bytes are only loaded, stored and converted."""
 FLOATS: tuple[Float | Pair, ...] = (F32, F64, F16, F16X2, BF16, BF16X2)
 TYPES = {each.name: each for each in (*INTEGERS, U8, S8, B16, B32, B64, AMOUNT, PRED, *FLOATS)}

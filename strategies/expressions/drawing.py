@@ -30,7 +30,10 @@ _THREADS = 2 * BLOCK
 
 @cache
 def _operations(kind: str, repeatable: bool) -> st.SearchStrategy[Operation]:
-    """The family comes first, or the many conversions would crowd out the arithmetic."""
+    """Operations with a result of that kind.
+
+    The family is drawn first, or the many conversions would crowd out the arithmetic.
+    """
 
     def fits(each: Operation) -> bool:
         return each.result.kind == kind and (not repeatable or each.sources[0].kind == kind)
@@ -46,7 +49,7 @@ def _constants(of: Type) -> st.SearchStrategy[int]:
 
 @st.composite
 def _expressions(draw: st.DrawFn, of: Type, depth: int, uniform: bool) -> Expression:
-    """Each node is a strategy of its own, so that hypothesis can put a child in its place."""
+    """Expression trees. Each node is a strategy, so hypothesis can shrink it to a child."""
 
     def child(of: Type) -> Expression:
         return draw(_expressions(of, depth - 1, uniform))
@@ -65,7 +68,7 @@ def _expressions(draw: st.DrawFn, of: Type, depth: int, uniform: bool) -> Expres
 
 @cache
 def _leaves(of: Type, uniform: bool) -> st.SearchStrategy[Expression]:
-    """Uniform leaves are the same across a warp, which sends ptxas to the uniform datapath."""
+    """Leaves of a tree. `uniform` ones are the same in a warp, so ptxas uses that datapath."""
     loads = [st.just(Load(of, slot)) for slot in range(4)]
     leaves: list[st.SearchStrategy[Expression]] = [] if uniform else [*loads]
     leaves += [_constants(of).map(partial(make, of)) for make in (KernelArgument, Immediate)]

@@ -41,8 +41,8 @@ def _is_ordinary(value: float) -> bool:
     return value != 0 and math.isfinite(value)
 
 
-def _outline(value: float) -> float:
-    """Beside a zero, an infinity or a NaN, only the sign of an ordinary number matters."""
+def _unit_or_special(value: float) -> float:
+    """An ordinary number as 1 or -1. Beside a zero, an infinity or a NaN only its sign matters."""
     return sign_of(value) if _is_ordinary(value) else value
 
 
@@ -65,11 +65,11 @@ def total(a: Exact, b: float, mode: str) -> Exact:
 def quotient(a: float, b: float) -> Exact:
     if _is_ordinary(a) and _is_ordinary(b):
         return Fraction(a) / Fraction(b)
-    return _outline(a) * (1 / _outline(b) if b else math.copysign(math.inf, b))
+    return _unit_or_special(a) * (1 / _unit_or_special(b) if b else math.copysign(math.inf, b))
 
 
 def root(a: float) -> Exact:
-    """If it is irrational, a number so near that it rounds the same way."""
+    """The square root or, if that is irrational, a number so near that it rounds the same way."""
     if a < 0:
         return math.nan
     if not _is_ordinary(a):
@@ -84,7 +84,7 @@ def flushed(value: float, of: Float) -> float:
     return math.copysign(0, value) if abs(value) < of.least_normal else value
 
 
-def finished(value: Exact, to: Float, mode: str, modifiers: str) -> float | None:
+def final_result(value: Exact, to: Float, mode: str, modifiers: str) -> float | None:
     """Rounded, and then flushed or clamped as the modifiers ask."""
     result, asked = rounded(value, to, mode), modifiers.split(".")
     if "ftz" in asked:

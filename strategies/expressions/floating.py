@@ -20,7 +20,7 @@ from strategies.expressions.datatypes import (
 from strategies.expressions.exact import (
     MODES,
     Exact,
-    finished,
+    final_result,
     flushed,
     product,
     quotient,
@@ -33,7 +33,7 @@ from strategies.expressions.operation import Operation, Rows, Value, by_lane, fa
 FTZ = ("", ".ftz")
 
 
-def reading(t: Float | Pair, modifiers: str, value: Value) -> Value:
+def on_flushed_lanes(t: Float | Pair, modifiers: str, value: Value) -> Value:
     """`value` on each lane of the sources, which `.ftz` flushes first."""
 
     def on_flushed(*sources: float) -> object:
@@ -46,9 +46,11 @@ def _rounding(
     name: str, count: int, exact: Callable[..., Exact], t: Float | Pair, mode: str, modifiers: str
 ) -> Operation:
     def value(*sources: float) -> float | None:
-        return finished(exact(*sources), lane_of(t), mode, modifiers)
+        return final_result(exact(*sources), lane_of(t), mode, modifiers)
 
-    return op(f"{name}.{mode}{modifiers}.{t}", [t] * count, t, reading(t, modifiers, value))
+    return op(
+        f"{name}.{mode}{modifiers}.{t}", [t] * count, t, on_flushed_lanes(t, modifiers, value)
+    )
 
 
 @family("half", [BF16, BF16X2], ["rn"], ["", ".relu"])
@@ -75,8 +77,8 @@ def _division(t: Float, mode: str, ftz: str) -> Rows:
 @family("float order", [F32, F16, F16X2], [".ftz"])
 @family("float order", FLOATS, [""])
 def _signs(t: Float | Pair, ftz: str) -> Rows:
-    yield op(f"abs{ftz}.{t}", [t], t, reading(t, ftz, abs))
-    yield op(f"neg{ftz}.{t}", [t], t, reading(t, ftz, operator.neg))
+    yield op(f"abs{ftz}.{t}", [t], t, on_flushed_lanes(t, ftz, abs))
+    yield op(f"neg{ftz}.{t}", [t], t, on_flushed_lanes(t, ftz, operator.neg))
 
 
 _EXTREMES = ("", ".NaN", ".xorsign.abs", ".NaN.xorsign.abs")
@@ -96,7 +98,7 @@ def _extremes(pick: Value, t: Float | Pair, ftz: str, how: str) -> Rows:
             return None  # The sign of the NaN would show.
         return math.copysign(pick(abs(a), abs(b)), sign_of(a) * sign_of(b))
 
-    yield op(f"{pick.__name__}{ftz}{how}.{t}", [t, t], t, reading(t, ftz, value))
+    yield op(f"{pick.__name__}{ftz}{how}.{t}", [t, t], t, on_flushed_lanes(t, ftz, value))
 
 
 @family("float order", [F32, F64])

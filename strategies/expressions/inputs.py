@@ -8,7 +8,7 @@ from strategies.expressions.datatypes import AMOUNT, F16, F32, PRED, Float, Pair
 from strategies.expressions.exact import rounded
 
 _CORNERS = 8
-"""So many edges come first in each list, and two columns meet in every pair of those."""
+"""How many of a type's first edges are tried in every pair, across two columns."""
 
 
 @cache
@@ -76,6 +76,6 @@ def edge_column(of: Type, slot: int, threads: int) -> tuple[int, ...]:
 
 
 def random_column(of: Type, slot: int, threads: int, seed: int) -> tuple[int, ...]:
-    """A column does not depend on the others, so a failure survives as its expression shrinks."""
+    """Samples that do not depend on the other columns, so that a failure survives shrinking."""
     random = Random(f"{of} {slot} {seed}")
     return tuple(sample(of, random) for _ in range(threads))

@@ -99,7 +99,7 @@ def _carry_chains(t: Integer) -> Rows:
 @family("integer division", INTEGERS)
 def _division(t: Integer) -> Rows:
     def divide(a: int, b: int) -> int | None:
-        """A zero divisor is open, and so is the one quotient that does not fit."""
+        """None for a zero divisor, and for the one quotient that does not fit."""
         if b == 0 or (b == -1 and t.clamp(-a) != -a):
             return None
         return abs(a) // abs(b) * (-1 if a * b < 0 else 1)

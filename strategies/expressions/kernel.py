@@ -38,8 +38,9 @@ $body
 
 
 class Trial(TypedDict):
-    """Plain values only, so that a failure can be kept and does not depend on the table.
+    """A kernel with its inputs and its expected outputs.
 
+    It holds plain values only, so that a failure can be kept and does not depend on the table.
     The kernel takes two uint64 arrays, of outputs and of inputs by thread, and then the parameters.
     """
 
@@ -55,7 +56,7 @@ def trial_of(
     threads: int,
     column: Callable[[Type, int, int], Sequence[int]],
 ) -> Trial:
-    """`column` gives the inputs for a type, a slot and a number of threads."""
+    """The trial of some expressions. `column` gives inputs by type, slot and number of threads."""
     writer = _Writer(threads)
     for at, expression in enumerate(expressions):
         writer.store(expression, at)
@@ -98,7 +99,7 @@ class _Writer:
         self.lines.append(f"st.global.b{of.bits} [%out+{at * self._stride}], {value};  // out {at}")
 
     def _value(self, node: Expression) -> str:
-        """Equal subexpressions share a register."""
+        """The register that holds a node's value. Equal subexpressions share one."""
         if node not in self._known:
             self._known[node] = self._compute(node)
         return self._known[node]

@@ -15,10 +15,11 @@ Column = Sequence[int | None]
 
 @dataclass(frozen=True, repr=False)
 class Operation:
-    """`text` is an opcode, or PTX from the sources `$a`, `$b`, `$c` and `$e` to `$d`.
+    """One PTX operation, with a Python function that gives its exact value.
 
-    That may use `%p`, `%q` and `%t16`, `%t32` or `%t64` for scratch. `value` takes and gives
-    numbers, and an integer wraps. It gives None where PTX leaves the result open.
+    `text` is an opcode, or PTX from the sources `$a`, `$b`, `$c` and `$e` to `$d`. That may use
+    `%p`, `%q` and `%t16`, `%t32` or `%t64` for scratch. `value` takes and gives numbers, and an
+    integer wraps. It gives None where PTX leaves the result open.
     """
 
     text: str
@@ -36,7 +37,7 @@ class Operation:
         return f"{self.text} $d, " + ", ".join(f"${name}" for name in "abce"[: len(self.sources)])
 
     def over(self, *sources: Column) -> Column:
-        """What depends on an open value is open."""
+        """The result in each thread. It is None wherever a source is."""
         rows = zip(*map(_decoded, self.sources, map(tuple, sources)), strict=True)
         values = (None if None in row else self.value(*row) for row in rows)
         return [None if value is None else self.result.encode(value) for value in values]

@@ -53,7 +53,7 @@ class Apply:
 
 @dataclass(frozen=True)
 class Branch:
-    """A thread runs only the side that it takes."""
+    """An if and an else. A thread runs only the side that it takes."""
 
     condition: "Expression"
     taken: "Expression"
