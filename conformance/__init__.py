@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from conformance.judge.searching import verify_all
     from conformance.judge.verification import WrongAnswer, verify
     from conformance.subjects.loading import load_kernel
+    from encoder.errors import BadInput
 
 __all__ = [
+    "BadInput",
     "KernelFault",
     "Trace",
     "WrongAnswer",
@@ -26,7 +28,8 @@ __all__ = [
 ]
 
 # NumPy is imported on first use, so that `sassgate asm` starts quickly.
-_HOMES = {
+_MODULE_OF = {
+    "BadInput": "encoder.errors",
     "Trace": "conformance.emulator",
     "launch": "conformance.judge.launching",
     "load_kernel": "conformance.subjects.loading",
@@ -38,8 +41,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     with naming_shadows():
-        value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+        value = globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
     return value

@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from encoder.binary import SourceLine
+    from encoder.binary import Binary, SourceLine
 
 Coordinates = tuple[int, int, int]
 
 
 class KernelFault(Exception):
-    """The kernel is at fault, as opposed to its caller, who gets a ValueError.
+    """A kernel did something wrong when it ran. A mistake of its caller's is a BadInput instead.
 
     `kind` is a short stable name such as `out-of-bounds`. The other attributes are None where the
     device cannot tell. `related` is the index of a second instruction, if two are involved.
@@ -18,6 +18,8 @@ class KernelFault(Exception):
 
     case: Any = None
     """What `verify` was called with, which it attaches so that the failure can be saved."""
+    code: "Binary | None" = None
+    """The code in which `instruction` and `related` count, lowered if it was. `run` attaches it."""
 
     def __init__(
         self,
@@ -48,3 +50,8 @@ class KernelFault(Exception):
         self.thread = thread
         self.buffer = buffer
         self.related = related
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """Whether the emulator lacked something, which says nothing against the kernel."""
+        return self.kind in ("unknown-instruction", "unsupported")

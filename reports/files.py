@@ -1,5 +1,6 @@
 """Writing a file whole or not at all, and one writer at a time."""
 
+import errno
 import fcntl
 import os
 import secrets
@@ -13,7 +14,7 @@ from typing import BinaryIO
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Opens a temporary file, which takes the place of `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    target = path.resolve()  # A link stays a link.
+    target = _resolved(path)  # A link stays a link.
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
@@ -33,7 +34,7 @@ def write_whole(path: Path, contents: bytes) -> None:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keeps other writers out. It locks the file's folder, since the file itself is replaced."""
-    folder = path.resolve().parent
+    folder = _resolved(path).parent
     folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -41,6 +42,13 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def _resolved(path: Path) -> Path:
+    try:
+        return path.resolve()
+    except RuntimeError:  # Before Python 3.13, that is how a loop of links is reported.
+        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(path)) from None
 
 
 def cause_of(error: Exception) -> str:

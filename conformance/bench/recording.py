@@ -15,7 +15,7 @@ from reports.runs import now
 
 
 def _commit() -> str | None:
-    """Of the repository that the command runs in, marked if it has changes."""
+    """The commit of the repository that the command runs in, marked if it has changes."""
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
         return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
@@ -37,7 +37,7 @@ def label_of(case: str, device: str) -> str:
 
 
 def timing_or_verdict(measure: Callable[[], Timing]) -> Timing | Verdict:
-    """A case that is wrong, or that cannot run, has a verdict in place of a timing."""
+    """The timing, or a verdict in its place if the case is wrong or cannot run."""
     try:
         return measure()
     except (KernelFault, WrongAnswer) as error:

@@ -1,10 +1,14 @@
 """The subcommands, and the exit status of what they raise."""
 
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from conformance.cli import (
+    BAD_INPUT,
+    COULD_NOT_RUN,
     bench,
     build,
     check,
@@ -19,12 +23,21 @@ from conformance.cli import (
     text,
     verify,
 )
-from conformance.cli.common import BAD_INPUT, COULD_NOT_RUN, complain
-from conformance.gpu.errors import GpuUnavailable
-from encoder.vendor import ToolMissing
+from conformance.cli.common import complain
+from conformance.judge.errors import COULD_NOT_RUN_ERRORS, INPUT_ERRORS
 from reports.files import cause_of
 
+
+class _Subcommands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EOFError as error:  # click would take it for a prompt's end, and exit with 1.
+            raise RuntimeError("something ended before it was read") from error
+
+
 app = typer.Typer(
+    cls=_Subcommands,
     help="Test NVIDIA machine code, with or without a GPU.",
     epilog="Exit status: 0 passed, 1 a gate failed, 2 bad input or usage, 3 a gate could not run.",
     add_completion=False,
@@ -55,9 +68,9 @@ app.add_typer(build.app, name="build")
 def run_app() -> None:
     try:
         app()
-    except (ValueError, OSError) as error:
+    except INPUT_ERRORS as error:
         complain(cause_of(error))
         sys.exit(BAD_INPUT)
-    except (GpuUnavailable, ToolMissing) as error:
+    except COULD_NOT_RUN_ERRORS as error:
         complain(error)
         sys.exit(COULD_NOT_RUN)

@@ -2,18 +2,19 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from conformance.subjects.files import read_file, read_stream
+from conformance.subjects import assembling
 from encoder.errors import BadInput
-from reports.results import EXIT_STATUS
+from reports.results import EXIT_STATUS, Outcome
 from reports.text import printable
 
-FAILED, BAD_INPUT, COULD_NOT_RUN = 1, 2, 3
-OUTCOMES = {status: outcome for outcome, status in EXIT_STATUS.items()}
+FAILED = EXIT_STATUS["failed"]
+as_listing = assembling.as_listing
 OUT = Path("sassgate-out")
 BASELINES = Path("sassgate-baselines.json")
 
@@ -38,44 +39,19 @@ Out = Annotated[Path, typer.Option(help="The folder for results and saved failur
 BaselinesFile = Annotated[Path, typer.Option(help="The pinned ratios and counts.")]
 HistoryFile = Annotated[Path | None, typer.Option(help="history.jsonl in --out if not given.")]
 Pin = Annotated[bool, typer.Option("--pin", help="Make these timings the baseline.")]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", "-j", min=1, help="One for each core if not given.")
+]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
 
 
-def read_bytes(path: Path) -> bytes:
-    return read_stream(sys.stdin.buffer, name_of(path)) if str(path) == "-" else read_file(path)
-
-
-def read_machine_code(
-    path: Path, arch: str | None, include: list[Path] | None, define: list[str] | None
-) -> bytes:
-    """A .cu or .ptx file is compiled."""
-    from conformance.subjects.compiling import Flags, compiled, is_source
-
-    return compiled(path, Flags.of(arch, include, define)) if is_source(path) else read_bytes(path)
-
-
-def name_of(path: Path) -> str:
-    return "<stdin>" if str(path) == "-" else str(path)
-
-
 def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
-    """What a repeated option gives as NAME=VALUE."""
+    """The values by name, of an option that is repeated as NAME=VALUE."""
     pairs = [text.partition("=") for text in texts or []]
     for name, equals, _ in pairs:
         if not equals:
             raise BadInput(f"{option} takes NAME=VALUE, and got {name!r}")
     return {name.strip(): value.strip() for name, _, value in pairs}
-
-
-def exit_status(failure: Exception) -> int:
-    """What the emulator lacks says nothing against the kernel."""
-    lacking = getattr(failure, "kind", None) in ("unknown-instruction", "unsupported")
-    return COULD_NOT_RUN if lacking else FAILED
-
-
-def as_listing(text: str, arch: str) -> str:
-    """Text for a later architecture says so, or it could be read as SM86's without complaint."""
-    return text if arch == "sm_86" else f".target {arch}\n{text}"
 
 
 def write_bytes(path: Path, contents: bytes, *, source: Path | None = None) -> None:
@@ -90,9 +66,19 @@ def print_json(value: Any) -> None:
 
 
 def show(*lines: object) -> None:
-    """Text from a file may hold escape codes, which are spelled out."""
+    """Prints lines with any escape codes spelled out, since they may come from a file."""
     print(*map(printable, lines), sep="\n")
 
 
 def complain(message: object) -> None:
     print(f"sassgate: {printable(message)}", file=sys.stderr)
+
+
+def stderr_log() -> Callable[[str], None]:
+    """A function that prints a line to standard error, even while pytest has swapped it."""
+    stream = sys.stderr
+    return lambda line: print(printable(line), file=stream, flush=True)
+
+
+def exit_with(outcome: Outcome) -> NoReturn:
+    raise typer.Exit(EXIT_STATUS[outcome])

@@ -1,15 +1,10 @@
 """`sassgate hardware`."""
 
-import math
-import sys
-from contextlib import suppress
-from functools import partial
 from typing import Annotated
 
 import typer
 
-from conformance.cli.common import BASELINES, OUT, BaselinesFile, Json, Out, show
-from encoder.errors import BadInput
+from conformance.cli.common import BASELINES, OUT, BaselinesFile, Json, Out, exit_with, stderr_log
 
 
 def hardware(
@@ -22,22 +17,11 @@ def hardware(
     as_json: Json = False,
 ) -> None:
     """Collect all the evidence that a GPU can give in one record: probes, gates and timings."""
-    from conformance.hardware.visit import Visit
+    from conformance.hardware.session import HardwareSession
     from reports.perf import Baselines
-    from reports.results import EXIT_STATUS, Results, describe_machine
-    from reports.views.terminal import summary, timings_summary
+    from reports.views.terminal import hardware_summary
 
-    if not math.isfinite(seconds):
-        raise BadInput(f"--seconds must be a number, and is {seconds}")
-    visit = Visit(out, seconds, select, Baselines.at(baselines), partial(print, file=sys.stderr))
-    with suppress(KeyboardInterrupt):  # The record says what is left undone.
-        visit.run()
-    record = visit.record
-    if as_json:
-        print(record.to_json())
-    else:
-        show(*(f"{each.outcome:8}{each.assumption}: {each.detail}" for each in record.probes), "")
-        show(summary(Results("quick", record.gates), whole=False), timings_summary(record.speed))
-        show(f"The record of {describe_machine(record.gpu)} is {visit.path}")
-        show(f"{record.verdict.upper()}: {record.tally}")
-    raise typer.Exit(EXIT_STATUS[record.verdict])
+    session = HardwareSession(out, seconds, select, Baselines.at(baselines), stderr_log())
+    record = session.run()
+    print(record.to_json() if as_json else hardware_summary(record, session.path))
+    exit_with(record.verdict)

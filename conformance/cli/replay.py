@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from conformance.cli.common import OUTCOMES, Allow, Device, Json, exit_status, print_json, show
-from encoder.errors import BadInput
+from conformance.cli.common import Allow, Device, Json, exit_with, print_json, show
 
 
 def replay(
@@ -19,25 +18,20 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Run a saved failure again."""
-    from conformance import KernelFault, WrongAnswer, verify
-    from conformance.judge.cases import Case, reference_for
+    from conformance.judge.replaying import replay_file
 
-    case = Case.load(saved)
-    if rebuild:
-        case.require_reference(saved)
-    kernel = reference_for(case.kernel) if rebuild else case.kernel
-    try:
-        verify(kernel, *case.arguments, device=device, allow=allow or ())
-        failure, status = None, 0
-    except (KernelFault, WrongAnswer) as error:
-        failure, status = str(error), exit_status(error)
-    except ValueError as error:
-        raise BadInput(f"{saved} cannot be replayed: {error}") from error
+    found = replay_file(saved, device=device, rebuild=rebuild, allow=allow or ())
+    failure = str(found.failure) if found.failure else None
     if as_json:
         print_json(
-            {"kernel": kernel.name, "device": device, "failure": failure, "saved": case.failure}
+            {
+                "kernel": found.kernel.name,
+                "device": device,
+                "failure": failure,
+                "saved": found.saved_message,
+            }
         )
     else:
-        show(f"{OUTCOMES[status].upper()} on the {device}: {kernel!r}")
-        show(failure or f"When it was saved: {case.failure}")
-    raise typer.Exit(status)
+        show(f"{found.outcome.upper()} on the {device}: {found.kernel!r}")
+        show(failure or f"When it was saved: {found.saved_message}")
+    exit_with(found.outcome)

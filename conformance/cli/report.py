@@ -14,6 +14,7 @@ from conformance.cli.common import (
     Out,
     Pin,
     complain,
+    exit_with,
     print_json,
 )
 
@@ -33,7 +34,6 @@ def report(
     It writes them as HTML, Markdown, JUnit XML and github-action-benchmark's JSON.
     """
     from reports.publishing import publish
-    from reports.results import EXIT_STATUS
     from reports.views.terminal import report_summary
 
     bundle, files = publish(
@@ -51,4 +51,4 @@ def report(
         )
     else:
         print(report_summary(bundle, files))
-    raise typer.Exit(EXIT_STATUS[bundle.outcome])
+    exit_with(bundle.outcome)

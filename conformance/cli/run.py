@@ -17,7 +17,7 @@ from conformance.cli.common import (
     Out,
     StepBudget,
     assignments,
-    exit_status,
+    exit_with,
     print_json,
     show,
 )
@@ -58,24 +58,12 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Launch a kernel, with all checks on. Arrays that it changes are saved in --out."""
-    import numpy as np
-
     from conformance import KernelFault, launch
     from conformance.cli.progress import progress_line
-    from conformance.cli.values import is_file, launch_sizes, trace_of, value_of, values_of
-    from reports.files import replacing
+    from conformance.judge.failures import outcome_of
+    from conformance.subjects.arguments import TextArguments, launch_sizes, trace_of, value_of
 
-    texts = arguments or []
-    values = values_of(texts)
-    arrays = {
-        at: value.tobytes()
-        for at, value in enumerate(values)
-        if isinstance(value, np.ndarray) and not any(value is other for other in values[:at])
-    }
-    names = [
-        text if at in arrays and texts.count(text) == 1 else f"{text} (argument {at})"
-        for at, text in enumerate(texts)
-    ]
+    given = TextArguments(arguments or [])
     constants = assignments("--constant", constant)
     traced = None if trace is None else trace_of(trace)
 
@@ -92,7 +80,7 @@ def run(
                 kernel,
                 grid=launch_sizes(grid),
                 block=launch_sizes(block),
-                args=dict(zip(names, values, strict=True)),
+                args=given.by_name(),
                 shared_bytes=shared_bytes,
                 constants={name: value_of(text) for name, text in constants.items()},
                 device=device,
@@ -106,18 +94,10 @@ def run(
             )
     except KernelFault as fault:
         report({"fault": fault.kind, "message": str(fault)}, str(fault))
-        raise typer.Exit(exit_status(fault)) from None
-    # Numbered, so that neither an input nor another output is ever overwritten.
-    changed = {
-        at: out / f"{Path(texts[at]).stem if is_file(texts[at]) else 'buffer'}.{at}.npy"
-        for at in arrays
-        if values[at].tobytes() != arrays[at]
-    }
-    for at, path in changed.items():
-        with replacing(path) as file:
-            np.save(file, values[at])
+        exit_with(outcome_of(fault))
+    changed = given.save_changed(out)
     report(
         {"fault": None, "changed": {at: str(path) for at, path in changed.items()}},
-        "\n".join(f"{texts[at]} became {path}" for at, path in changed.items())
+        "\n".join(f"{given.texts[at]} became {path}" for at, path in changed.items())
         or "nothing changed; mind that a float parameter takes 2.0, and reads 2 as almost zero",
     )

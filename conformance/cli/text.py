@@ -1,35 +1,24 @@
 """`sassgate asm` and `sassgate disasm`."""
 
-import hashlib
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from conformance.cli.common import (
-    COULD_NOT_RUN,
     Arch,
     Define,
     Include,
     Json,
     KernelName,
     Output,
-    as_listing,
     complain,
-    name_of,
+    exit_with,
     print_json,
-    read_bytes,
-    read_machine_code,
     write_bytes,
 )
-from conformance.subjects.files import as_text, is_elf, reading
-from encoder import assemble
-from encoder.arch import code_arch, launched_as
+from conformance.subjects.assembling import assemble_file, disassemble_file
 from encoder.errors import BadInput
-from encoder.hazards.code import read_any
-from encoder.image import encoding_telemetry, words
-from encoder.text.listing import PRINT_CONTROLS, Listing
 
 
 def asm(
@@ -41,25 +30,13 @@ def asm(
     """Assemble SASS text. Without --output, print each word in hex."""
     if output and output.suffix in (".cubin", ".ptx"):
         raise BadInput(f"asm writes raw words, which {output} would pass off as something else")
-    arch = arch or "sm_86"
-    text = as_text(read_bytes(source), name_of(source))
-    image = assemble(text, arch, source=name_of(source))
-    if "/*" in text and any(
-        each.lacks_control for each in Listing(text, code_arch(arch), None).statements
-    ):
-        complain(f"{name_of(source)} has no controls, so none of its words waits; {PRINT_CONTROLS}")
-    if not image:
-        raise BadInput(f"{name_of(source)} holds no instruction")
+    assembled = assemble_file(source, arch, complain)
     if output:
-        write_bytes(output, image, source=source)
-    in_hex = [f"{word >> 64:016x}_{word % 2**64:016x}" for word in words(image)]
+        write_bytes(output, assembled.image, source=source)
     if as_json:
-        known = [each for each in read_any(image, arch, None).program if each is not None]
-        telemetry = asdict(encoding_telemetry(known))
-        telemetry |= {"instructions": len(in_hex), "bytes": len(image)}
-        print_json({"sha256": hashlib.sha256(image).hexdigest(), **telemetry, "words": in_hex})
+        print_json(assembled.facts())
     elif not output:
-        print(*in_hex, sep="\n")
+        print(*assembled.hex_words, sep="\n")
 
 
 def disasm(
@@ -77,32 +54,15 @@ def disasm(
 
     A word that is not understood is printed as raw bits, and the exit status is then 3.
     """
-    from encoder.text.unknown import disassemble_all
-
-    target, name = code_arch(arch or "sm_86"), name_of(image)
-    code = read_machine_code(image, arch, include, define)
-    with reading(code, name):
-        if is_elf(code):
-            from encoder.cubin import read_code
-
-            binary = read_code(code, kernel)
-            if arch and launched_as(target).name != binary.arch:
-                raise BadInput(f"{binary.name} is code for {binary.arch}, not {arch}")
-            target, code = binary.code_arch, binary.image
-        text, unknown = disassemble_all(code, target)
-    text = as_listing(text, target.name)
+    found = disassemble_file(image, arch, kernel, include, define)
     if output:
-        write_bytes(output, text.encode(), source=image)
+        write_bytes(output, found.text.encode(), source=image)
     if as_json:
         print_json(
-            {"arch": launched_as(target).name, "lines": text.splitlines(), "unknown": [*unknown]}
+            {"arch": found.arch, "lines": found.text.splitlines(), "unknown": [*found.unknown]}
         )
     elif not output:
-        print(text, end="")
-    if unknown:
-        first = min(unknown)
-        complain(
-            f"{name}: {len(unknown)} of {len(code) // 16} words are unknown, and were printed as "
-            f"raw bits; the first, instruction {first}: {unknown[first]}"
-        )
-        raise typer.Exit(COULD_NOT_RUN)
+        print(found.text, end="")
+    if found.warning:
+        complain(found.warning)
+        exit_with("not run")

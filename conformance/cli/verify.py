@@ -1,18 +1,12 @@
 """`sassgate verify`."""
 
-import re
-import sys
-from contextlib import redirect_stdout
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from conformance.cli.common import (
-    COULD_NOT_RUN,
     OUT,
-    OUTCOMES,
     Allow,
     Arch,
     Define,
@@ -23,15 +17,11 @@ from conformance.cli.common import (
     Out,
     StepBudget,
     assignments,
-    exit_status,
+    complain,
+    exit_with,
     print_json,
     show,
 )
-
-if TYPE_CHECKING:
-    from conformance.judge.searching import Search
-
-_RANGE = re.compile(r"(\d+)\.\.(\d+)(?::(\d+))?")
 
 
 def verify(
@@ -68,80 +58,34 @@ def verify(
 ) -> None:
     """Hold your kernel to a contract at many sizes and on hard data, and shrink a failure."""
     from conformance.cli.progress import progress_line
-    from conformance.cli.recording import best_effort, recording
-    from conformance.cli.verdict import lines_of, saved_failure
-    from conformance.judge.drawing import keep_hypothesis_files_in
-    from conformance.judge.searching import NothingTested, search
+    from conformance.judge.plan_verification import verify_target
+    from conformance.judge.recording import ResultsFolder
+    from conformance.judge.searching import NothingTested
     from conformance.subjects.compiling import Flags
-    from conformance.subjects.plans.targets import Target, identity_of
-    from reports.runs import RunFile, withdraw_passes
-    from strategies import problems
+    from conformance.subjects.plans.sizes import parse_choices
+    from conformance.subjects.plans.targets import VerifyTarget
 
-    keep_hypothesis_files_in(out)
-    aim = Target.of(target, contract, code, kernel, Flags.of(arch, include, define))
+    chosen = assignments("--set", sizes)
     try:
-        # The user's code may print.
-        with progress_line(f"loading {target}"), redirect_stdout(sys.stderr):
-            plan = aim.plan()
-            names, key = identity_of(plan.code)
-    except BaseException:
-        with best_effort("the result"):
-            withdraw_passes(out, "verify", aim.origin, "its kernel did not load the next time")
-        raise
-    chosen = {name: _choices(name, text) for name, text in assignments("--set", sizes).items()}
-    plan = replace(plan, sizes={**plan.sizes, **chosen}, allow=(*plan.allow, *(allow or ())))
-    tried = problems(plan.contract, **plan.sizes)
-    subject = f"{' '.join([aim.text, *names])} ({plan.contract}, {device})"
-    slot = RunFile(out, "verify", subject, origin=aim.origin, key=[*key, plan.contract, device])
-
-    with recording(slot) as finish:
-        try:
-            with redirect_stdout(sys.stderr), progress_line("drawing a problem") as update:
-                found = search(
-                    plan.build,
-                    tried,
-                    plan.kinds,
-                    examples,
-                    seed,
-                    lambda so_far: update(_progress(so_far, examples)),
-                    device=device,
-                    step_budget=step_budget,
-                    allow=plan.allow,
-                )
-        except NothingTested as error:
-            finish("not run", reason := str(error))
-            print_json({"verdict": "not run", "reason": reason}) if as_json else show(reason)
-            raise typer.Exit(COULD_NOT_RUN) from None
-        status = exit_status(found.failure) if found.failure else 0
-        record = {
-            "verdict": OUTCOMES[status],
-            "contract": plan.contract,
-            "device": device,
-            "seed": found.seed,
-            "passed": found.passed,
-            "problems": len(found.tried),
-            "declined": found.declined,
-            "error_over_bound": found.worst,
-            "failure": saved_failure(found, out),
-        }
-        lines = lines_of(record, plan, found)
-        # A report has one verdict in capitals, its own.
-        finish(OUTCOMES[status], "\n".join(lines).removeprefix("PASSED "))
-    print_json(record) if as_json else show(*lines)
-    raise typer.Exit(status)
-
-
-def _progress(found: "Search", examples: int) -> str:
-    if found.failure:
-        return f"it failed; shrinking {found.problem}"
-    return f"{found.passed} of {examples} examples"
-
-
-def _choices(name: str, text: str) -> Any:
-    from conformance.subjects.plans.plan import span
-
-    if limits := _RANGE.fullmatch(text):
-        return span(name, *map(int, limits.groups("1")))
-    words = [word.strip() for word in text.split(",")]
-    truths = {"true": True, "false": False}
-    return [int(word) if word.isdecimal() else truths.get(word.lower(), word) for word in words]
+        verdict = verify_target(
+            VerifyTarget.of(target, contract, code, kernel, Flags.of(arch, include, define)),
+            ResultsFolder(out, complain),
+            sizes={name: parse_choices(name, text) for name, text in chosen.items()},
+            allow=allow or (),
+            examples=examples,
+            seed=seed,
+            step_budget=step_budget,
+            device=device,
+            progress=progress_line,
+        )
+    except NothingTested as error:
+        if as_json:
+            print_json({"verdict": "not run", "reason": str(error)})
+        else:
+            show(error)
+        exit_with("not run")
+    if as_json:
+        print_json(verdict.facts())
+    else:
+        show(verdict)
+    exit_with(verdict.outcome)

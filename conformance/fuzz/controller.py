@@ -34,6 +34,7 @@ class Controller:
     def __init__(
         self, out: Path, deadline: float, first: Sequence[str], on_progress: Callable[[], None]
     ) -> None:
+        """`first` names the properties to run before the others."""
         self._out = out
         self._deadline = deadline
         self._first = [*first]
@@ -101,11 +102,13 @@ class Controller:
         self.examples[test] += found.get("examples", 0)
         self.decisions.update(found.get("decisions", {}))
         if report.failed:
-            self.failures[test] = self._kept(FuzzFailure(test, reason), found.get("case"))
+            self.failures[test] = self._with_saved_case(
+                FuzzFailure(test, reason), found.get("case")
+            )
         if found:
             self._on_progress()
 
-    def _kept(self, failure: FuzzFailure, case: tuple[str, bytes] | None) -> FuzzFailure:
+    def _with_saved_case(self, failure: FuzzFailure, case: tuple[str, bytes] | None) -> FuzzFailure:
         if case is None:
             return failure
         name, contents = case

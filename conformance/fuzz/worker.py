@@ -14,6 +14,7 @@ import pytest
 from conformance.fuzz import database
 from conformance.judge.cases import Case
 from conformance.suite.harness.decisions import decisions
+from conformance.suite.harness.markers import marker_value
 from conformance.suite.harness.pinnable import FAILURES, PlainCase
 from conformance.suite.harness.profiles import set_examples
 
@@ -21,7 +22,7 @@ _MODULES = ("test_admission.py", "test_encoder.py", "test_expressions.py", "test
 
 
 class _OutOfTime(BaseException):
-    """Not an Exception, so that hypothesis lets it through and does not shrink it."""
+    """Ends a property's turn. It is no Exception, so that hypothesis does not shrink it."""
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -31,14 +32,16 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(scratch.cleanup)
     config.option.sassgate_out = Path(scratch.name)
     if hasattr(config, "workerinput"):
-        config.pluginmanager.register(Worker(config.workerinput["fuzz"], Path(scratch.name)))
+        config.pluginmanager.register(FuzzWorker(config.workerinput["fuzz"], Path(scratch.name)))
 
 
 def describe(error: BaseException) -> str:
     return "\n".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])])
 
 
-class Worker:
+class FuzzWorker:
+    """Gives each property its turn, and attaches what it found to pytest's report."""
+
     def __init__(self, orders: dict[str, Any], scratch: Path) -> None:
         self._orders = orders
         self._scratch = scratch
@@ -59,7 +62,7 @@ class Worker:
         self, config: Any, items: list[Any]
     ) -> Generator[None, None, None]:
         items[:] = [item for item in items if hasattr(item.obj, "hypothesis")]
-        admission = {item for item in items if item.path.name == "test_admission.py"}
+        admission = {item for item in items if marker_value(item, "gate") == "admission"}
         yield
         config.workeroutput["all_of_admission"] = admission <= {*items}
         items[:] = sorted(
@@ -106,7 +109,7 @@ class Worker:
             handle.inner_test = original
 
     def _end_of_turn(self, item: Any) -> float:
-        """An even share of the time that is left. Properties are handed out in order."""
+        """When this property must stop, so that those after it get an even share of the time."""
         workers, items = item.config.workerinput["workercount"], item.session.items
         after_this = len(items) - items.index(item) - 1
         now = time.time()

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _MODULES_KEPT = 64
 
 @dataclass(frozen=True)
 class Identity:
-    """`stand_in` is set when the driver is the test suite's imitation of one."""
+    """Which GPU this is. `stand_in` is set when the driver is the tests' imitation of one."""
 
     name: str
     uuid: str
@@ -29,8 +29,15 @@ class Identity:
     stand_in: bool
 
 
+class Closeable(Protocol):
+    def close(self) -> None: ...
+
+
 class Driver:
+    """One GPU's context. `kept` is what one job leaves on the device for later jobs."""
+
     def __init__(self, ordinal: int) -> None:
+        self.kept: Closeable | None = None
         try:
             from cuda.bindings import driver
 
@@ -64,6 +71,11 @@ class Driver:
             raise DriverError(name, status.name)
         return results[0] if results else None
 
+    def release_kept(self) -> None:
+        kept, self.kept = self.kept, None
+        if kept:
+            kept.close()
+
     def _attribute(self, name: str) -> int:
         attribute = getattr(self._api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(self.call("cuDeviceGetAttribute", attribute, self._device))
@@ -86,7 +98,7 @@ class Driver:
         return array
 
     def function(self, module: bytes, name: str) -> Any:
-        """`module` is a cubin that has been validated, since the driver takes no length, or PTX."""
+        """Loads PTX or a cubin. Validate a cubin first, since the driver takes no length."""
         if (module, name) not in self._modules:
             if len(self._modules) == _MODULES_KEPT:
                 self.call("cuModuleUnload", self._modules.pop(next(iter(self._modules)))[0])
@@ -99,7 +111,7 @@ class Driver:
         return self._modules[module, name][1]
 
     def allow_shared(self, function: Any, dynamic_bytes: int) -> None:
-        """Without this, a launch is refused once static and dynamic together pass 48 KiB."""
+        """Lets a kernel have more than 48 KiB of static and dynamic shared memory together."""
         limit = self._api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         self.call("cuFuncSetAttribute", function, limit, dynamic_bytes)
 

@@ -16,6 +16,8 @@ _GUARD = 0xFF
 
 @dataclass(frozen=True)
 class Request:
+    """One launch: a cubin or PTX, the kernel in it, and its arguments."""
+
     module: bytes
     name: str
     grid: Sequence[int]
@@ -34,7 +36,7 @@ class Contents:
 
 
 class Loaded:
-    """Each buffer lies between two guard bands, and lives as long as `resources`."""
+    """A kernel ready to launch. Its buffers lie between guard bands, and go with `resources`."""
 
     def __init__(self, driver: Driver, request: Request, resources: ExitStack) -> None:
         self.request = request

@@ -16,6 +16,8 @@ _PEER_AGREEMENT = 1e-3
 
 
 class _Stopwatch:
+    """A loaded kernel and its peers, with the buffers and events that timing them takes."""
+
     def __init__(self, driver: Driver, request: Request, contract: Contract) -> None:
         self.driver = driver
         self.resources = resources = ExitStack()
@@ -26,18 +28,18 @@ class _Stopwatch:
         for event in self.events:
             resources.callback(driver.call, "cuEventDestroy", event)
         # Every sample starts from the same contents, so an unwritten output cannot look right.
-        self.pristine = {}
+        self.initial_contents = {}
         for at, each in enumerate(contract.arguments):
             if isinstance(each, Buffer) and each.written:
-                self.pristine[at] = resources.enter_context(
+                self.initial_contents[at] = resources.enter_context(
                     driver.allocation(self.loaded.buffers[at][1])
                 )
-                driver.upload(self.pristine[at], np.asarray(request.arguments[at]))
-        self.contestants: dict[str, Launch] = {OURS: self.loaded.launch}
+                driver.upload(self.initial_contents[at], np.asarray(request.arguments[at]))
+        self.launches: dict[str, Launch] = {OURS: self.loaded.launch}
 
     def time(self, launch: Launch) -> float:
         driver, (start, stop) = self.driver, self.events
-        for at, copy in self.pristine.items():
+        for at, copy in self.initial_contents.items():
             address, size = self.loaded.buffers[at]
             driver.call("cuMemcpyDtoDAsync", address, copy, size, STREAM)
         # After the copies, which pass through L2.
@@ -48,20 +50,24 @@ class _Stopwatch:
         driver.synchronize()
         return float(driver.call("cuEventElapsedTime", start, stop)) / 1000
 
+    def close(self) -> None:
+        self.resources.close()
+
     def output(self) -> np.ndarray:
         raw = self.driver.download(*self.loaded.buffers[0])
         return raw.view(self.loaded.request.arguments[0].dtype).astype(np.float64)
 
 
-_open: list[_Stopwatch] = []
+def _prepared(driver: Driver) -> _Stopwatch:
+    assert isinstance(driver.kept, _Stopwatch), "`prepare` comes first"
+    return driver.kept
 
 
 def prepare(driver: Driver, request: Request, contract: Contract) -> dict[str, str]:
     """Load and warm up everything. Returns why each missing peer is missing."""
-    while _open:
-        _open.pop().resources.close()
-    watch, missing = _Stopwatch(driver, request, contract), {}
-    _open.append(watch)
+    driver.release_kept()
+    driver.kept = watch = _Stopwatch(driver, request, contract)
+    missing = {}
     watch.time(watch.loaded.launch)
     ours = watch.output()
     for name, make in peers_of(contract).items():
@@ -73,24 +79,25 @@ def prepare(driver: Driver, request: Request, contract: Contract) -> dict[str, s
                 raise PeerUnavailable(
                     "its answer differs from the kernel's, so it does another job"
                 )
-            watch.contestants[name] = launch
+            watch.launches[name] = launch
         except PeerUnavailable as error:
             missing[name] = str(error)
     return missing
 
 
 def time_round(driver: Driver, number: int) -> dict[str, float]:
-    """The order rotates, so that nobody always follows the same neighbour."""
-    (watch,) = _open
-    names = list(watch.contestants)
+    """Times the kernel and each peer once. The order rotates, so none always follows another."""
+    watch = _prepared(driver)
+    names = list(watch.launches)
     turn = number % len(names)
-    seconds = {name: watch.time(watch.contestants[name]) for name in names[turn:] + names[:turn]}
+    seconds = {name: watch.time(watch.launches[name]) for name in names[turn:] + names[:turn]}
     return {name: seconds[name] for name in names}
 
 
 def finish(driver: Driver) -> dict[int, Contents]:
     """One more sample of the kernel, for its answer after all the timing."""
-    watch = _open.pop()
-    with watch.resources:
-        watch.time(watch.loaded.launch)
-        return watch.loaded.contents()
+    watch = _prepared(driver)
+    watch.time(watch.loaded.launch)
+    contents = watch.loaded.contents()
+    driver.release_kept()
+    return contents

@@ -1,4 +1,4 @@
-"""What NVML says about the GPU that ran a kernel. It is only ever asked, never told."""
+"""What NVML says about the GPU that ran a kernel. Nothing here changes a setting."""
 
 from collections.abc import Callable
 from typing import Any
@@ -45,7 +45,7 @@ QUERIES: dict[str, Callable[[Any, Any], Any]] = {
 
 
 class Sensors:
-    """Found by UUID, since NVML's indices ignore CUDA_VISIBLE_DEVICES and need not match CUDA's."""
+    """One GPU's sensors. It is found by UUID, since NVML's indices need not match CUDA's."""
 
     def __init__(self, uuid: str) -> None:
         self._uuid = uuid
@@ -82,5 +82,5 @@ class Sensors:
 
 
 def _reason(error: Exception) -> str:
-    """NVML's own text for an error can need the very library that failed to load."""
+    """The error's name. Its text could need the very library that failed to load."""
     return type(error).__name__.removeprefix("NVMLError_")

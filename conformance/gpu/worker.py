@@ -29,6 +29,8 @@ class WorkerLost(RuntimeError):
 
 
 class Worker:
+    """Starts that process when a job needs it, and ends it when one goes wrong."""
+
     def __init__(self, ordinal: int) -> None:
         self._ordinal = ordinal
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None

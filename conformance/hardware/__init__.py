@@ -1,1 +1,1 @@
-"""`sassgate hardware`: all the evidence that one GPU can give, in one record."""
+"""The machine itself: what is installed on it, and all the evidence that its GPU can give."""

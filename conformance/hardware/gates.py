@@ -1,4 +1,4 @@
-"""The pytest plugin of `sassgate hardware`: the gates in order of worth, each recorded at once."""
+"""The pytest plugin of `sassgate hardware`: the gates by priority, each recorded at once."""
 
 import os
 from base64 import b64encode
@@ -9,7 +9,8 @@ from typing import Any
 
 import pytest
 
-from conformance.hardware.visit import NOT_REACHED
+from conformance.hardware.session import NOT_REACHED
+from conformance.suite.harness.markers import marker_value, route_of
 from conformance.suite.harness.recorder import id_of
 from reports.hardware import FAILURES_BYTES, HardwareRecord, truncated
 from reports.results import Result
@@ -31,23 +32,15 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_Gates(config.getoption("sassgate_record")))
 
 
-def _mark(item: pytest.Item, name: str) -> str:
-    marker = item.get_closest_marker(name)
-    return str(marker.args[0]) if marker else ""
-
-
-def _route(item: pytest.Item) -> str:
-    marker = item.get_closest_marker("gpu")
-    return str(marker.kwargs.get("route", "native")) if marker else "native"
-
-
-def _worth(item: pytest.Item) -> tuple[bool, ...]:
-    """Our bytes before PTX; and forms, then kernels against the emulator, and full sizes last."""
-    gate, is_form = _mark(item, "gate"), _mark(item, "subject") == "encoder"
-    return _route(item) != "native", not is_form, gate != "agreement", gate == "full size"
+def _priority(item: pytest.Item) -> tuple[bool, ...]:
+    """A sort key: native before PTX, and in each forms, agreement, the rest, then full sizes."""
+    gate, is_form = marker_value(item, "gate"), marker_value(item, "subject") == "encoder"
+    return route_of(item) != "native", not is_form, gate != "agreement", gate == "full size"
 
 
 class _Gates:
+    """Orders the gates, and rewrites the record after each."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._record = HardwareRecord.load(path)
@@ -64,12 +57,12 @@ class _Gates:
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
         yield
-        items.sort(key=_worth)
+        items.sort(key=_priority)
         for item in items:
-            if config.getoption("sassgate_only_ptx") and _route(item) == "native":
+            if config.getoption("sassgate_only_ptx") and route_of(item) == "native":
                 item.add_marker(pytest.mark.skip("our cubin did not load"))
-            place: dict[str, Any] = {"route": _route(item), "gpu": self._record.gpu}
-            what = id_of(item), _mark(item, "subject"), _mark(item, "gate")
+            place: dict[str, Any] = {"route": route_of(item), "gpu": self._record.gpu}
+            what = id_of(item), marker_value(item, "subject"), marker_value(item, "gate")
             self._gates[id_of(item)] = Result(*what, "not run", reason=NOT_REACHED, **place)
         if self._gates or self._record.speed.verdicts:
             self._save()
@@ -81,8 +74,8 @@ class _Gates:
         if fields := getattr(report, "sassgate", None):
             result = Result(**fields)
             if saved := getattr(report, "sassgate_saved", None):
-                reason = result.reason.replace(replay_line(Path(saved)), self._take(Path(saved)))
-                result = replace(result, reason=reason)
+                how_to_replay = self._embed(Path(saved["path"]))
+                result = replace(result, reason=f"{saved['reason']}\n{how_to_replay}")
             self._gates[result.test] = truncated(result, len(self._gates))
             self._save()
 
@@ -90,7 +83,7 @@ class _Gates:
         if os.getppid() != self._parent:
             pytest.exit("sassgate hardware was killed")
 
-    def _take(self, saved: Path) -> str:
+    def _embed(self, saved: Path) -> str:
         """Puts a saved failure into the record if there is room, and says how to replay it."""
         failures = self._record.failures
         if 4 * saved.stat().st_size // 3 + sum(map(len, failures.values())) > FAILURES_BYTES:

@@ -1,7 +1,6 @@
 """What a report shows of a failure, as plain values of a bounded size."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -12,10 +11,9 @@ from encoder import Binary, EncodingError, Finding, find_hazards
 from encoder.arch import SM86, get_arch
 from encoder.image import words
 from encoder.instruction import decode
-from encoder.lowering import lower
 from encoder.text.program import format_at
 from reference_kernels.model.contract import Array
-from reports.results import FailureDetails, Input, Line, WrongMap
+from reports.results import FailureDetails, Input, Line, Outcome, WrongMap
 
 _CONTEXT_LINES = 4
 _MAP_CELLS = 64
@@ -37,8 +35,15 @@ def assert_clean(code: Binary | bytes) -> None:
         raise HazardsFound(code, findings[:5])
 
 
-def details_of(error: BaseException | None, arch: str) -> FailureDetails | None:
-    """`arch` is what the test may have lowered its kernel for."""
+def outcome_of(failure: KernelFault | WrongAnswer | None) -> Outcome:
+    """The outcome of a run that ended in this failure, or in none."""
+    if failure is None:
+        return "passed"
+    return "not run" if isinstance(failure, KernelFault) and failure.is_inconclusive else "failed"
+
+
+def details_of(error: BaseException | None) -> FailureDetails | None:
+    """The inputs, the listing and the wrong elements of a failure, as far as it has them."""
     while isinstance(error, BaseExceptionGroup):  # Hypothesis found several distinct failures.
         error = error.exceptions[0]
     failure = FailureDetails(kernel="", launch="", inputs=[], listing=[], wrong=None)
@@ -55,12 +60,12 @@ def details_of(error: BaseException | None, arch: str) -> FailureDetails | None:
         failure["launch"] = f"grid {case.kernel.grid}, block {case.kernel.block}"
         failure["inputs"] = inputs_of(case)
         if isinstance(error, KernelFault):
-            failure["listing"] = _faulting_listing(error, case.kernel, arch)
+            failure["listing"] = _faulting_listing(error)
     return failure
 
 
 def wrong_map(buffer: str, wrong: Array) -> WrongMap:
-    """A lone wrong element still shows, however far the map is scaled down."""
+    """A small picture of the wrong elements. A lone one shows, however far it is scaled down."""
     wrong = np.atleast_2d(wrong)
     cell = [-(-size // _MAP_CELLS) for size in wrong.shape]
     some = every = wrong
@@ -95,25 +100,12 @@ def _marks_of(findings: Sequence[Finding]) -> Marks:
     return causes | {each.at.index: ("fault", each.kind) for each in findings}
 
 
-def _faulting_listing(fault: KernelFault, kernel: Binary, arch: str) -> list[Line]:
-    """The case holds the kernel as built, but the fault may count lines in its lowered form.
-
-    So a listing is shown only if its blamed line is the one that the fault quotes.
-    """
-    if fault.instruction is None:
+def _faulting_listing(fault: KernelFault) -> list[Line]:
+    if fault.instruction is None or fault.code is None:
         return []
     marks: Marks = {} if fault.related is None else {fault.related: ("related", "involved")}
     marks[fault.instruction] = ("fault", fault.kind)
-    candidates = [kernel]
-    with suppress(ValueError):  # A broken kernel may not lower.
-        candidates.append(lower(kernel, arch))
-    quoted = [line for line in str(fault).splitlines() if f"{16 * fault.instruction:#06x}" in line]
-    for candidate in candidates:
-        listing = _listing(candidate, marks)
-        blamed = [line["text"] for line in listing if line["mark"] == "fault"]
-        if any(text in quote for text in blamed for quote in quoted):
-            return listing
-    return []
+    return _listing(fault.code, marks)
 
 
 def _listing(code: Binary | bytes, marks: Marks) -> list[Line]:

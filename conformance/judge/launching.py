@@ -8,6 +8,7 @@ from conformance.gpu.device import GpuExecution
 from conformance.judge.running import run
 from conformance.subjects.compiling import Flags, Folders, Macros, is_source
 from conformance.subjects.loading import Code, Sizes, load
+from conformance.subjects.options import integer, integers
 
 
 def launch(
@@ -40,6 +41,8 @@ def launch(
 
     A GPU runs a cubin as it is if it can, and otherwise its SM86 code, lowered.
     """
+    grid, block = integers("grid", grid), integers("block", block)
+    shared_bytes = integer("shared_bytes", shared_bytes)
     if isinstance(args, Mapping):
         arguments = list(args.items())
     else:

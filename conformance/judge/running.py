@@ -1,12 +1,15 @@
 """Launching a kernel on NumPy arrays, on the emulator or on a GPU."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 
 from conformance.emulator import Execution, Trace, execute
-from conformance.emulator.engine import allowances, require_known_instructions
+from conformance.emulator.engine import require_known_instructions
+from conformance.emulator.tensor_core import TENSOR_CORES
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
+from conformance.subjects.options import allowances, choice, integer, integers
 from encoder import Binary, Finding, find_hazards
 from encoder.arch import get_arch
 from encoder.binary import JumpTable, SourceLine
@@ -14,7 +17,6 @@ from encoder.errors import BadInput
 from encoder.lowering import lower
 from encoder.text.listing import NO_CONTROLS, PRINT_CONTROLS
 from reference_kernels import Kernel
-from reference_kernels.model.refusal import one_of
 
 DEVICES = ("emulator", *ROUTES)
 
@@ -35,8 +37,8 @@ def run(
 ) -> Execution | GpuExecution:
     """Run a kernel on arrays in the ABI's order, output first. Outputs are updated in place.
 
-    Raises ValueError, before anything is written, for arguments that break the kernel's contract,
-    and KernelFault for what the kernel does wrong.
+    Raises BadInput, before anything is written, for a bad option or for arguments that break the
+    kernel's contract, and KernelFault for what the kernel does wrong.
 
     `device` is `emulator`, `gpu` (our lowered bytes) or `gpu-ptx` (the same program as PTX). On the
     emulator, `arch` runs the code lowered for that architecture, and None the image as it is.
@@ -50,7 +52,7 @@ def run(
     many blocks are done, and of how many.
     """
     require_kernel(kernel)
-    on_gpu = one_of("device", device, DEVICES) in ROUTES
+    on_gpu = choice("device", device, DEVICES) in ROUTES
     emulator_only = {
         "blocks": blocks,
         "tensor_core": tensor_core,
@@ -60,13 +62,17 @@ def run(
     for name, value in (emulator_only if on_gpu else {"deadline": deadline}).items():
         if value is not None:
             raise BadInput(f"{name} has no meaning on the device {device}")
+    _check_emulator_options(tensor_core, step_budget, trace)
+    if blocks is not None:
+        blocks = [integers("block", each) for each in blocks]
     bound = kernel.bind(*arguments)
-
     allow = allowances(allow)
-    if not on_gpu:  # First, since an unknown word may hide the wait that a hazard seems to lack.
-        require_known_instructions(kernel)
-    # Before lowering too, which would mend the controls that the caller wants judged.
-    require_no_hazard(kernel, checks)
+
+    with _faults_in(kernel):
+        if not on_gpu:  # First, since an unknown word may hide the wait that a hazard lacks.
+            require_known_instructions(kernel)
+        # Before lowering too, which would mend the controls that the caller wants judged.
+        require_no_hazard(kernel, checks)
     if on_gpu:
         gpu = open_gpu()
         if arch is not None and (device != "gpu" or get_arch(arch).name != gpu.native_arch):
@@ -74,18 +80,44 @@ def run(
         return gpu.run(kernel, bound, ROUTES[device], deadline=deadline)
     if arch is not None:
         kernel = lower(kernel, arch)
-        require_no_hazard(kernel, checks)
-    return execute(
-        kernel,
-        bound,
-        blocks=blocks,
-        tensor_core=tensor_core,
-        step_budget=step_budget,
-        checks=checks,
-        allow=allow,
-        trace=trace,
-        progress=progress,
-    )
+    with _faults_in(kernel):
+        if arch is not None:
+            require_no_hazard(kernel, checks)
+        return execute(
+            kernel,
+            bound,
+            blocks=blocks,
+            tensor_core=tensor_core,
+            step_budget=step_budget,
+            checks=checks,
+            allow=allow,
+            trace=trace,
+            progress=progress,
+        )
+
+
+def _check_emulator_options(
+    tensor_core: str | None, step_budget: int | None, trace: Trace | None
+) -> None:
+    if tensor_core:
+        choice("tensor_core", tensor_core, TENSOR_CORES)
+    if step_budget is not None:
+        integer("step_budget", step_budget)
+    if trace is not None:
+        if not isinstance(trace, Trace):
+            raise BadInput(f"trace must be a Trace, and is {type(trace).__name__}")
+        integers("block", trace.block)
+        integers("thread", trace.thread)
+
+
+@contextmanager
+def _faults_in(code: Binary) -> Iterator[None]:
+    """Tells a fault which code its instructions are in, so that a report can list them."""
+    try:
+        yield
+    except KernelFault as fault:
+        fault.code = code
+        raise
 
 
 def require_kernel(kernel: object) -> None:
@@ -113,8 +145,8 @@ def _first_hazard(
     jump_tables: tuple[JumpTable, ...],
     lines: tuple[SourceLine, ...],
 ) -> Finding | None:
-    """The emulator keeps no time, so these would pass it unseen. The rest concern a launch."""
-    seen_anyway = ("unchecked", "off-the-end", "register-count")
+    """The first timing hazard, which the emulator would miss since it keeps no time."""
+    not_timing = ("unchecked", "off-the-end", "register-count")
     code = Binary(
         image=image,
         arch=arch,
@@ -123,4 +155,4 @@ def _first_hazard(
         jump_tables=jump_tables,
         source_lines=lines,
     )
-    return next((each for each in find_hazards(code) if each.kind not in seen_anyway), None)
+    return next((each for each in find_hazards(code) if each.kind not in not_timing), None)

@@ -1,5 +1,6 @@
 """CUDA and PTX files as cubins with line information, cached by their contents."""
 
+import binascii
 import hashlib
 import json
 import os
@@ -13,24 +14,38 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypedDict
 
-from conformance.subjects.files import is_elf, read_file
+from conformance.subjects.files import is_elf, read_file, read_input
 from encoder import Binary, vendor
 from encoder.arch import code_arch
+from encoder.binary import MAX_FILE_BYTES
 from encoder.cubin import elf
 from encoder.cubin.lines import read_ptx_lines
 from encoder.errors import BadInput
+from reports.errors import BadRecord
 from reports.files import write_whole
+from reports.schema import read_as
+from reports.stored import parse_json
 
 COMPILE_SECONDS = 300
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=[^\r\n\0]*)?")
 _DEPENDENCY = re.compile(r"(?:\\[ #]|\S)+")
-_ASKED_AFTER = re.compile(rb'__has_include\s*\(\s*[<"]([^>"\n]+)')
+_HAS_INCLUDE = re.compile(rb'__has_include\s*\(\s*[<"]([^>"\n]+)')
 _SETTINGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH")
 _UNIT, _CUBIN = "sassgate_unit", "output.cubin"
+_MAX_ENTRY_BYTES = 2 * MAX_FILE_BYTES
 
 Folders = Iterable[str | os.PathLike[str]]
 Macros = Iterable[str] | Mapping[str, object]
+
+
+class _CacheEntry(TypedDict):
+    """A cubin in Base64, with the fingerprint of each file that it depends on."""
+
+    files: dict[str, str | None]
+    cubin: str
+    sha256: str
 
 
 @dataclass(frozen=True)
@@ -75,8 +90,18 @@ def is_source(code: object) -> bool:
     return Path(code).suffix.lower() in (".cu", ".ptx")
 
 
+def read_machine_code(
+    path: Path,
+    arch: str | None = None,
+    include: Folders | None = None,
+    define: Macros | None = None,
+) -> bytes:
+    """The cubin of a .cu or .ptx file, or else the contents of a file or of standard input."""
+    return compiled(path, Flags.of(arch, include, define)) if is_source(path) else read_input(path)
+
+
 def compiled(path: Path, flags: Flags) -> bytes:
-    """Raises ValueError, with the compiler's own errors, if it does not compile."""
+    """The cubin of a source file. Raises BadInput, with the compiler's errors, if there is none."""
     contents = read_file(path)
     if is_elf(contents):  # Compiled already, whatever it is called.
         return contents
@@ -99,7 +124,7 @@ def compiled(path: Path, flags: Flags) -> bytes:
             headers = _compile(tool, path, flags, folder)
         cubin = (folder / _CUBIN).read_bytes()
     watched = {str(each): _fingerprint(str(each), tool) for each in headers}
-    record = {"files": watched, "cubin": b64encode(cubin).decode(), "sha256": _sha256(cubin)}
+    record = _CacheEntry(files=watched, cubin=b64encode(cubin).decode(), sha256=_sha256(cubin))
     with suppress(OSError):  # Without a cache it is only slower.
         edited = (each.stat().st_ctime > started for each in headers if each.exists())
         if read_file(path) == contents and not any(edited):
@@ -108,7 +133,7 @@ def compiled(path: Path, flags: Flags) -> bytes:
 
 
 def with_ptx_lines(binary: Binary, cubin: bytes, source: str) -> Binary:
-    """PTX that names no lines of a source of its own gets its own lines named."""
+    """Gives a kernel the lines of its .ptx file, unless that names lines of a source of its own."""
     if binary.source_lines or not source.lower().endswith(".ptx"):
         return binary
     lines = read_ptx_lines(elf.parse(cubin), f".text.{binary.name}", Path(source).name)
@@ -123,7 +148,7 @@ def _assemble(ptxas: Path, path: Path, contents: bytes, flags: Flags, folder: Pa
 
 
 def _compile(nvcc: Path, path: Path, flags: Flags, folder: Path) -> list[Path]:
-    """Returns the files that decide the result.
+    """Runs nvcc in `folder`, and returns the files that decide its result.
 
     nvcc hands its arguments to a shell, so no path or macro of the user's is among them.
     """
@@ -146,11 +171,11 @@ def _compile(nvcc: Path, path: Path, flags: Flags, folder: Path) -> list[Path]:
 
 
 def _alternatives(headers: Sequence[Path], folders: Sequence[Path]) -> set[Path]:
-    """Where a new header would be found in place of one that was used, or that was asked after."""
+    """The paths at which a new file would hide a header, or change what __has_include says."""
     asked = {
         folder / os.fsdecode(name)
         for header in filter(Path.is_file, headers)
-        for name in _ASKED_AFTER.findall(header.read_bytes())
+        for name in _HAS_INCLUDE.findall(header.read_bytes())
         for folder in (header.parent, *folders)
     }
     names = {
@@ -188,14 +213,14 @@ def _cache_folder() -> Path:
 
 
 def _cached(entry: Path, tool: Path) -> bytes | None:
-    """A damaged entry is no entry."""
-    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-        record = json.loads(entry.read_bytes())
-        cubin = b64decode(record["cubin"])
-        unchanged = all(_fingerprint(name, tool) == was for name, was in record["files"].items())
-        if unchanged and _sha256(cubin) == record["sha256"]:
-            return cubin
-    return None
+    """The cached cubin, or None if the entry is missing, damaged or out of date."""
+    try:
+        record: _CacheEntry = read_as(_CacheEntry, parse_json(entry.read_bytes(), _MAX_ENTRY_BYTES))
+        cubin = b64decode(record["cubin"].encode(errors="replace"))
+    except (OSError, BadRecord, binascii.Error):
+        return None
+    unchanged = all(_fingerprint(name, tool) == was for name, was in record["files"].items())
+    return cubin if unchanged and _sha256(cubin) == record["sha256"] else None
 
 
 def _is_installed(name: str, tool: Path) -> bool:
@@ -203,10 +228,10 @@ def _is_installed(name: str, tool: Path) -> bool:
 
 
 def _fingerprint(name: str, tool: Path) -> str | None:
-    """The hundreds of installed headers go by size and time, and the user's by their contents."""
+    """The digest of a user's header. Size and time stand in for the hundreds of installed ones."""
     try:
         return _stamp(Path(name)) if _is_installed(name, tool) else _sha256(Path(name).read_bytes())
-    except OSError:
+    except (OSError, ValueError):  # A damaged entry may have a NUL in a name.
         return None
 
 

@@ -1,5 +1,6 @@
 """Reading a user's file of code, and telling a cubin, SASS text and raw words apart."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,14 +11,27 @@ from encoder.binary import MAX_FILE_BYTES
 from encoder.errors import BadInput
 
 
+def read_input(path: Path) -> bytes:
+    """The contents of a file, or of standard input if the path is `-`."""
+    return read_stream(sys.stdin.buffer, name_of(path)) if str(path) == "-" else read_file(path)
+
+
+def name_of(path: Path) -> str:
+    return "<stdin>" if str(path) == "-" else str(path)
+
+
 def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    _require_within(path.stat().st_size, str(path), limit)
+    try:
+        size = path.stat().st_size
+    except ValueError:  # It has a NUL, or a character that the file system cannot encode.
+        raise BadInput(f"no file can have the name {str(path)!r}") from None
+    _require_within(size, str(path), limit)
     with path.open("rb") as file:
         return read_stream(file, str(path), limit)
 
 
 def read_stream(stream: BinaryIO, name: str, limit: int = MAX_FILE_BYTES) -> bytes:
-    """A pipe has no size to ask for, so it is read no further than the limit."""
+    """Reads no further than the limit, since a pipe has no size to ask for."""
     contents = stream.read(limit + 1)
     _require_within(len(contents), name, limit)
     return contents
@@ -33,7 +47,7 @@ def is_elf(contents: bytes) -> bool:
 
 
 def is_text(contents: bytes) -> bool:
-    """Raw words all but always hold a zero byte. So does UTF-16, which `as_text` refuses."""
+    """Whether it is text: it has no zero byte, as raw words nearly always do, or it is UTF-16."""
     return not is_elf(contents) and (
         b"\0" not in contents or contents[:2] in (b"\xff\xfe", b"\xfe\xff")
     )

@@ -120,7 +120,7 @@ def test_a_failure_with_any_bytes_lost(tmp_path_factory, data):
     path.write_bytes(whole[:start] + patch + whole[start + data.draw(st.integers(1, 9)) :])
     try:
         outcome = Case.load(path).kernel
-    except ValueError as error:
+    except BadInput as error:
         outcome = str(error)
     assert outcome == Case.load(FAILURE).kernel or "damaged.npz is not a saved" in outcome
 
@@ -139,7 +139,7 @@ def test_a_member_that_inflates_is_refused_by_its_declared_size(sassgate, member
             new.writestr(name, old.read(name))
         with new.open(f"{member}.npy", "w") as stream:
             stream.writelines([prefix.getvalue(), *[bytes(2**20)] * 200])
-    with pytest.raises(ValueError, match=rf"bomb\.npz .*{member} inflates to \d+ bytes"):
+    with pytest.raises(BadInput, match=rf"bomb\.npz .*{member} inflates to \d+ bytes"):
         Case.load(Path("bomb.npz"))
 
 

@@ -165,7 +165,8 @@ def test_the_page_in_a_browser(tmp_path):
         "--disable-component-update --disable-sync --allow-file-access-from-files --dump-dom"
     )
     command = [chromium, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
-    command += ["--no-sandbox"] * (os.geteuid() == 0) + [(tmp_path / "probe.html").as_uri()]
+    command += ["--no-sandbox"] if os.geteuid() == 0 else []
+    command.append((tmp_path / "probe.html").as_uri())
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
     seen = json.loads(unescape(re.search("<pre>(.*?)</pre>", dom)[1]))
 
@@ -212,7 +213,7 @@ def test_a_finding_is_shown_in_windows_around_its_lines():
     code = assemble(
         "[B------:R-:W0:Y:S02] LDG.E R0, [R2]\n" + "NOP\n" * 40 + "FADD R1, R0, R0\nEXIT"
     )
-    failure = details_of(HazardsFound(code, find_hazards(code)), "sm_86")
+    failure = details_of(HazardsFound(code, find_hazards(code)))
     assert marked(failure) == [("related", "LDG.E R0, [R2]"), ("fault", "FADD R1, R0, R0")]
     assert [each["index"] for each in failure["listing"]] == [*range(5), *range(37, 43)]
 
@@ -223,12 +224,23 @@ def test_a_race_is_marked_in_the_code_that_ran(arch):
     kernel = replace(kernel, image=assemble(re.sub("BAR[^;]*", "NOP ", disassemble(kernel.image))))
     with pytest.raises(KernelFault, match="race") as caught:
         verify(kernel, *make_arguments(kernel.contract, "normal"), arch=arch)
-    failure = details_of(caught.value, arch or "sm_86")
+    failure = details_of(caught.value)
     ran = (lower(kernel, arch) if arch else kernel).instructions
     assert dict(marked(failure)) == {
         "fault": str(ran[caught.value.instruction]),
         "related": str(ran[caught.value.related]),
     }
+
+
+def test_a_hazard_is_marked_with_its_cause():
+    code = "[B------:R-:W0:Y:S02] LDG.E R0, [R2]\nFADD R1, R0, R0\nEXIT"
+    kernel = replace(rk.build_scatter(1, 1), image=assemble(code))
+    with pytest.raises(KernelFault, match="hazard") as caught:
+        verify(kernel, *make_arguments(kernel.contract, "normal"), arch="sm_90")
+    assert marked(details_of(caught.value)) == [
+        ("related", "LDG.E R0, [R2]"),
+        ("fault", "FADD R1, R0, R0"),
+    ]
 
 
 def test_a_run_records_what_the_views_need(sassgate, plant):

@@ -45,7 +45,7 @@ def elf_at(address):
     return host(address, size).tobytes()
 
 
-class Driver:
+class StandInDriver:
     def __init__(self):
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(len(ARCHS)))))
         names = filter(None, visible.split(","))

@@ -41,9 +41,9 @@ def replace_functions(module, prefix, stand_in):
 
 @cache
 def driver():
-    from tests.standin.driver import Driver
+    from tests.standin.driver import StandInDriver
 
-    return Driver()
+    return StandInDriver()
 
 
 @cache

@@ -27,7 +27,7 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
 
 
 def parse(text: str, sizes: Collection[str], others: Collection[str] = ()) -> Formula:
-    """`others` are names that are no sizes, but that a mistyped one may have meant."""
+    """The text as a function of `sizes`. `others` are further names to suggest for a typo."""
     if len(text) > _LONGEST:
         raise BadInput(f"an expression has at most {_LONGEST} characters, and this {len(text)}")
     try:

@@ -17,7 +17,10 @@ from reference_kernels.model.refusal import suggestion
 
 
 def load_function(reference: str, folder: Path) -> Builder:
-    """Whatever the user's code raises becomes a one-line ValueError, with its place."""
+    """Imports a builder. What the user's code raises becomes a one-line BadInput, with its line.
+
+    That includes SystemExit, or the command could end with status 0 and nothing tested.
+    """
     home, _, name = reference.rpartition(":")
     if not home or not name.isidentifier():
         raise BadInput(f"{reference!r} is neither file.py:function nor module:function")
@@ -29,7 +32,7 @@ def load_function(reference: str, folder: Path) -> Builder:
     sys.path.append(str(beside))
     try:
         module = _from_file(path) if path else import_module(home)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         _require_unshadowed(beside, [each.filename for each in frames])
         raise BadInput(f"importing {home} raised {_described(error, path)}") from error
@@ -41,10 +44,10 @@ def load_function(reference: str, folder: Path) -> Builder:
     def build(problem: Problem) -> Kernel | None:
         try:
             kernel: Kernel | None = getattr(module, name)(problem)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if declines(error):
                 raise
-            described = _described(error, Path(module.__file__ or ""))
+            described = _described(error, Path(vars(module).get("__file__") or ""))
             raise BadInput(f"{reference} raised {described}") from error
         return kernel
 
@@ -52,7 +55,7 @@ def load_function(reference: str, folder: Path) -> Builder:
 
 
 def _require_unshadowed(folder: Path, files: Sequence[str]) -> None:
-    """A user's file that imports its neighbour `encoder` gets ours, and may not even notice."""
+    """Refuses a user's file that imports a neighbour such as `encoder`, since it would get ours."""
     for name in PACKAGES:
         if problems := shadowed([str(folder)], [name]):
             imports = re.compile(rf"(?m)^\s*(from\s+|import\s+([\w.]+\s*,\s*)*){name}\b".encode())
@@ -76,8 +79,12 @@ def _from_file(path: Path) -> ModuleType:
     return module
 
 
-def _described(error: Exception, source: Path | None) -> str:
+def _described(error: BaseException, source: Path | None) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own = [each for each in frames if source and Path(each.filename).resolve() == source.resolve()]
     place = f" at line {own[-1].lineno}" if own else ""
-    return f"{type(error).__name__}{place}: {' '.join(str(error).split())}"
+    try:
+        message = " ".join(str(error).split())
+    except Exception:  # Its __str__ is the user's code too.
+        message = "its message cannot be printed"
+    return f"{type(error).__name__}{place}: {message}"

@@ -6,20 +6,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from conformance.subjects.compiling import Flags
-from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem, Refused
 from strategies.data import KINDS
 
 Builder = Callable[[Problem], Kernel | None]
-"""It declines a problem by returning None, or by raising Refused as the reference builders do."""
+"""Makes the kernel for a problem. It declines one by returning None, or by raising Refused."""
 
 
-def declines(error: Exception) -> bool:
-    """An argument of the wrong type is a mistake, and not a geometry that is turned down."""
+def declines(error: BaseException) -> bool:
+    """Whether a builder's error declines the problem. An argument of the wrong type does not."""
     return isinstance(error, Refused) and error.code != "InvalidArgument"
 
 
-class Code(NamedTuple):
+class KernelSource(NamedTuple):
     """The file and the kernel in it that a plan launches."""
 
     path: Path
@@ -29,20 +28,11 @@ class Code(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """`contract` and `sizes` are what `strategies.problems` takes."""
+    """A builder, and what to try it on. `contract` and `sizes` go to `strategies.problems`."""
 
     build: Builder
     contract: str
     sizes: Mapping[str, Any] = field(default_factory=dict)
     kinds: Sequence[str] = KINDS
     allow: Sequence[str] = ()
-    code: Code | None = None
-
-
-def span(name: str, least: int, most: int, multiple: int) -> range:
-    if multiple < 1:
-        raise BadInput(f"the multiple of {name} must be at least 1, and is {multiple}")
-    values = range(least + -least % multiple, most + 1, multiple)
-    if not values:
-        raise BadInput(f"{name} has no multiple of {multiple} from {least} to {most}")
-    return values
+    code: KernelSource | None = None

@@ -1,5 +1,6 @@
 """What `sassgate verify` is pointed at, and which kernel that is."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from conformance.subjects.compiling import Flags, compiled, is_source
 from conformance.subjects.files import read_file
 from conformance.subjects.plans.functions import load_function
-from conformance.subjects.plans.plan import Code, Plan
+from conformance.subjects.plans.plan import KernelSource, Plan
 from conformance.subjects.plans.toml import read_plan
 from encoder import EncodingError
 from encoder.cubin import kernel_names
@@ -15,8 +16,8 @@ from encoder.cubin.names import choose, readable
 from encoder.errors import BadInput
 
 
-class Target(NamedTuple):
-    """`text` is a TOML file, `file.py:function` or `module:function`."""
+class VerifyTarget(NamedTuple):
+    """A TOML file, `file.py:function` or `module:function`, with the options that go with it."""
 
     text: str
     contract: str | None
@@ -27,7 +28,7 @@ class Target(NamedTuple):
     @classmethod
     def of(
         cls, text: str, contract: str | None, code: Path | None, kernel: str | None, flags: Flags
-    ) -> "Target":
+    ) -> "VerifyTarget":
         path = Path(text)
         if _is_toml(text):
             if contract:
@@ -49,11 +50,11 @@ class Target(NamedTuple):
 
     @property
     def origin(self) -> str:
-        """The same however its path is spelled."""
+        """The file or function as text that is the same however its path was spelled."""
         home, _, name = self.text.rpartition(":")
         if _is_toml(self.text):
-            return str(Path(self.text).resolve())
-        return f"{Path(home).resolve()}:{name}" if home.endswith(".py") else self.text
+            return os.path.realpath(self.text)
+        return f"{os.path.realpath(home)}:{name}" if home.endswith(".py") else self.text
 
     def plan(self) -> Plan:
         if self.contract:
@@ -65,10 +66,16 @@ def _is_toml(text: str) -> bool:
     return Path(text).suffix.lower() == ".toml"
 
 
-def identity_of(code: Code | None) -> tuple[list[str], list[str]]:
-    """Words that name the kernel and its build: to show, and the same however they were spelled."""
+class KernelIdentity(NamedTuple):
+    """Words that name a kernel and its build. `key` is the same however they were spelled."""
+
+    shown: list[str]
+    key: list[str]
+
+
+def identity_of(code: KernelSource | None) -> KernelIdentity:
     if not code:
-        return [], []
+        return KernelIdentity([], [])
     path, name, flags = code
     contents = compiled(path, flags) if is_source(path) else read_file(path)
     with suppress(EncodingError):  # Text has no names, and a wrong one is for the launch to refuse.
@@ -79,4 +86,5 @@ def identity_of(code: Code | None) -> tuple[list[str], list[str]]:
         *(f"-D{m}" for m in flags.define),
     ]
     shown = [str(path), name, flags.arch or "", *options]
-    return [*filter(None, shown)], [str(path.resolve()), name, flags.target, *options]
+    key = [str(path.resolve()), name, flags.target, *options]
+    return KernelIdentity([*filter(None, shown)], key)

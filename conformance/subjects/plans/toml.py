@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from conformance.emulator.engine import allowances
 from conformance.subjects.compiling import Flags
 from conformance.subjects.files import read_file
+from conformance.subjects.integers import MAX_DIGITS
 from conformance.subjects.loading import load_kernel
+from conformance.subjects.options import allowances
 from conformance.subjects.plans import expressions
 from conformance.subjects.plans.functions import load_function
-from conformance.subjects.plans.plan import Builder, Code, Plan, span
+from conformance.subjects.plans.plan import Builder, KernelSource, Plan
+from conformance.subjects.plans.sizes import span
 from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem
 from reference_kernels.model.arguments import typed_number
@@ -26,6 +28,7 @@ FORMAT = 1
 MAX_BYTES = 2**20
 MAX_KEY_PARTS = 8
 MAX_TABLES = 1000
+_LEAST_TOO_LONG = 10**MAX_DIGITS
 _LAUNCH = ("code", "kernel", "arch", "include", "define", "grid", "block", "shared_bytes", "args")
 _KEYS = ("format", "contract", "problem", "data", "allow", "function", *_LAUNCH)
 _TYPES = {int: "an integer", str: "a string", list: "a list", dict: "a table"}
@@ -41,7 +44,7 @@ Table = Mapping[str, Any]
 def read_plan(
     path: Path, *, code: Path | None = None, kernel: str | None = None, flags: Flags | None = None
 ) -> Plan:
-    """`code` and `kernel` take the place of the file's own, and `flags` come on top of its own."""
+    """Reads a plan. `code` and `kernel` replace the file's own, and `flags` add to its own."""
     flags = flags or Flags()
     contents = read_file(path, MAX_BYTES)
     with _at(str(path)):
@@ -60,7 +63,7 @@ def read_plan(
             code = code or path.parent / _get(table, "code", str)
             kernel, flags = kernel or _get(table, "kernel", str, ""), _flags(table, path, flags)
             build = _launcher(table, contract, code, kernel, flags)
-            launched = Code(code, kernel, flags)
+            launched = KernelSource(code, kernel, flags)
         elif code or kernel or flags != Flags() or any(key in table for key in _LAUNCH):
             raise BadInput(f"a function makes its own launch, so leave out {', '.join(_LAUNCH)}")
         else:
@@ -76,26 +79,40 @@ def _flags(table: Table, path: Path, given: Flags) -> Flags:
 
 @contextmanager
 def _at(place: str) -> Iterator[None]:
+    """Says where in the file a BadInput arose."""
     try:
         yield
-    except ValueError as error:
+    except BadInput as error:
         raise BadInput(f"{place}: {error}") from error
 
 
 def _parsed(contents: bytes) -> Table:
     try:
         text = contents.decode("utf-8-sig")
-        # tomllib takes memory by the square of a key's parts, and a kilobyte for each table.
-        code = re.sub(r"(?m)^[ \t]*+#.*", "", text)
-        if _LONG_KEY.search(code):
-            raise BadInput(f"it has a key of more than {MAX_KEY_PARTS} dotted parts")
-        if len(_OPENS_A_TABLE.findall(code)) > MAX_TABLES:
-            raise BadInput(f"it has more than {MAX_TABLES} tables and dotted keys")
-        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise BadInput("it is not text in UTF-8, as TOML must be") from None
+    # tomllib takes memory by the square of a key's parts, and a kilobyte for each table.
+    code = re.sub(r"(?m)^[ \t]*+#.*", "", text)
+    if _LONG_KEY.search(code):
+        raise BadInput(f"it has a key of more than {MAX_KEY_PARTS} dotted parts")
+    if len(_OPENS_A_TABLE.findall(code)) > MAX_TABLES:
+        raise BadInput(f"it has more than {MAX_TABLES} tables and dotted keys")
+    try:
+        table = tomllib.loads(text)
+        too_long = _has_long_integer(table)
     except RecursionError:
         raise BadInput("it is nested too deeply") from None
+    except ValueError as error:  # Bad syntax, or an integer of thousands of digits.
+        raise BadInput(str(error)) from None
+    if too_long:
+        raise BadInput(f"it has an integer of more than {MAX_DIGITS} digits")
+    return table
+
+
+def _has_long_integer(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_long_integer, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int) and abs(value) >= _LEAST_TOO_LONG
 
 
 def _require_known(table: Table, known: Collection[str]) -> None:

@@ -11,7 +11,7 @@ _SECONDS_TO_END = 10
 
 
 def run_suite(options: list[str], jobs: int | None, timeout: float | None = None) -> int:
-    """Returns pytest's status. What it prints goes to standard error."""
+    """Runs pytest on the gates, and returns its status. What it prints goes to standard error."""
     workers = jobs or os.cpu_count() or 1
     path = os.pathsep.join(filter(None, [str(_SUITE.parent.parent), os.environ.get("PYTHONPATH")]))
     environment = os.environ | {"PYTHONPATH": path, "PYTEST_ADDOPTS": ""}
@@ -21,13 +21,13 @@ def run_suite(options: list[str], jobs: int | None, timeout: float | None = None
         try:
             return process.wait(timeout)
         except subprocess.TimeoutExpired:
-            return _ended(process)
+            return _interrupt(process)
         except KeyboardInterrupt:
-            _ended(process)
+            _interrupt(process)
             raise
 
 
-def _ended(process: subprocess.Popen[bytes]) -> int:
+def _interrupt(process: subprocess.Popen[bytes]) -> int:
     process.send_signal(signal.SIGINT)  # Unlike a kill, this lets it save what it has.
     try:
         return process.wait(_SECONDS_TO_END)

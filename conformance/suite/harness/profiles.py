@@ -1,4 +1,4 @@
-"""How hard the suite looks."""
+"""Hypothesis profiles: how many examples each property gets, and which."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ EXAMPLES = {"quick": 25, "seeded": 50, "thorough": 500}
 
 
 def load_profile(name: str, out: Path) -> None:
-    """`seeded` draws the same examples every time. The others replay past failures first."""
+    """Loads a profile. `seeded` always draws the same examples; the rest replay failures first."""
     keep_hypothesis_files_in(out)
     seeded = name == "seeded"
     # With CI set, a profile would inherit `derandomize` and no database, so both are spelled out.
@@ -34,5 +34,5 @@ def set_examples(count: int) -> None:
 
 
 def examples(share: float = 1) -> int:
-    """A share of the profile's example count, for a property that is unusually cheap or dear."""
+    """A share of the profile's example count, for a property that is unusually cheap or costly."""
     return max(2, round(share * settings().max_examples))

@@ -14,6 +14,7 @@ from conformance.gpu.device import open_gpu
 from conformance.gpu.errors import GpuUnavailable
 from conformance.judge.cases import Case
 from conformance.judge.failures import details_of
+from conformance.suite.harness.markers import route_of
 from conformance.suite.harness.selection import wants_gpu
 from encoder.arch import SM86
 from encoder.vendor import ToolMissing
@@ -37,7 +38,10 @@ class Evidence:
 
 
 class Recorder:
-    """With xdist, a worker attaches each record to its report, and the controller gathers them."""
+    """A pytest plugin that makes a result of each gate, and saves them all at the end.
+
+    With xdist, a worker attaches each result to its report, and the controller gathers them.
+    """
 
     def __init__(self, config: pytest.Config, profile: str, out: Path) -> None:
         self._is_worker = hasattr(config, "workerinput")
@@ -77,7 +81,6 @@ class Recorder:
             report.sections.append(("sassgate", replay))
         gate, subject = item.get_closest_marker("gate"), item.get_closest_marker("subject")
         if gate and subject and (report.when == "call" or not report.passed):
-            place = _where_it_ran(item)
             result = Result(
                 test=id_of(item),
                 subject=subject.args[0],
@@ -86,24 +89,26 @@ class Recorder:
                 seconds=report.duration,
                 reason="" if report.passed else _describe(error, replay),
                 started=call.start,
-                failure=details_of(error, place["arch"]) if report.failed else None,
+                failure=details_of(error) if report.failed else None,
                 **asdict(self.evidence),
-                **place,
+                **_where_it_ran(item),
             )
             vars(report)["sassgate"] = asdict(result)
         return report
 
     def _save_case(self, error: BaseException | None, report: pytest.TestReport) -> str:
-        """Hypothesis raises the error of its smallest example last, so that is what is saved."""
+        """Saves the inputs that failed, and returns the line that says how to replay them.
+
+        Hypothesis raises the error of its smallest example last, so that is what is saved.
+        """
         case = getattr(error, "case", None)
         if not isinstance(case, Case) or not case.can_be_saved:
             return ""
         try:
-            path = vars(report)["sassgate_saved"] = os.path.relpath(
-                case.save(self._out / "failures")
-            )
+            path = os.path.relpath(case.save(self._out / "failures"))
         except OSError as refusal:
             return f"It was not saved: {cause_of(refusal)}"
+        vars(report)["sassgate_saved"] = {"path": path, "reason": _describe(error)}
         return replay_line(Path(path))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -152,21 +157,21 @@ _CUT_OFF = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
 
 
 def id_of(item: pytest.Item) -> str:
-    """Without the folders of its file. A parameter may have slashes of its own."""
+    """A test's id without the folders of its file. Slashes in a parameter are kept."""
     path, colons, rest = item.nodeid.partition("::")
     return f"{path.rpartition('/')[2]}{colons}{rest}"
 
 
 def _where_it_ran(item: pytest.Item) -> dict[str, Any]:
-    if not (marker := item.get_closest_marker("gpu")):
+    if not item.get_closest_marker("gpu"):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         return {"arch": str(parameters.get("arch") or SM86)}
     gpu = open_gpu()
     facts = asdict(gpu.identity) | {"telemetry": gpu.sensors.read()}
-    return {"route": marker.kwargs.get("route", "native"), "gpu": facts, "arch": facts["arch"]}
+    return {"route": route_of(item), "gpu": facts, "arch": facts["arch"]}
 
 
-def _describe(error: BaseException | None, replay: str) -> str:
+def _describe(error: BaseException | None, replay: str = "") -> str:
     if error is None:
         return "no reason was given"
     return "\n".join(

@@ -12,12 +12,13 @@ from reports.results import EXIT_STATUS
 
 
 def wants_gpu(config: pytest.Config) -> bool:
+    """Whether `-m` names the marker gpu or perf, other than after `not`."""
     unnegated = re.sub(r"\bnot\s+(gpu|perf)\b", "", config.getoption("markexpr"))
     return bool(re.search(r"\b(gpu|perf)\b", unnegated))
 
 
 class GpuSelection:
-    """They run only when `-m` asks for them, and then the lack of a GPU is an error."""
+    """Leaves the GPU gates out unless `-m` asks for them, and then requires a GPU."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._wanted = wants_gpu(config)

@@ -14,12 +14,12 @@ from conformance.fault import KernelFault
 from conformance.judge.drawing import SHRINK_SECONDS
 
 
-class _Stop(BaseException):
-    """It is no Exception, so hypothesis lets it by."""
+class _StopShrinking(BaseException):
+    """Ends the property. It is no Exception, so that hypothesis does not catch it."""
 
 
 class ShrinkLimit:
-    """When the time is up, the least failure so far is the one reported.
+    """Stops shrinking after `seconds`, and reports the smallest failure so far.
 
     On a GPU a fault is not shrunk at all, since each one costs a restart of the worker.
     """
@@ -33,35 +33,35 @@ class ShrinkLimit:
         if handle is None or not (on_gpu or pyfuncitem.get_closest_marker("gate")):
             return (yield)
         original, deadline = handle.inner_test, math.inf
-        least: tuple[BaseException, dict[str, Any]] | None = None
+        smallest: tuple[BaseException, dict[str, Any]] | None = None
         why = ""
 
         @wraps(original)
         def limited(*arguments: Any, **drawn: Any) -> None:
             __tracebackhide__ = True
-            nonlocal deadline, least, why
+            nonlocal deadline, smallest, why
             if time.monotonic() > deadline:
                 why = f"Shrinking was stopped after {self.seconds:g} s."
-                raise _Stop
+                raise _StopShrinking
             try:
                 original(*arguments, **drawn)
             except HypothesisException:
                 raise
             except (Exception, pytest.fail.Exception) as error:
-                deadline, least = min(deadline, time.monotonic() + self.seconds), (error, drawn)
+                deadline, smallest = min(deadline, time.monotonic() + self.seconds), (error, drawn)
                 if on_gpu and isinstance(error, KernelFault):
                     why = "A fault on a GPU is not shrunk."
-                    raise _Stop from None
+                    raise _StopShrinking from None
                 raise
 
         handle.inner_test = limited
         try:
             return (yield)
-        except _Stop:
-            assert least
+        except _StopShrinking:
+            assert smallest
         finally:
             handle.inner_test = original
-        error, drawn = least
+        error, drawn = smallest
         shown = (name for name in drawn if name not in pyfuncitem.funcargs)
         error.add_note("\n".join([why, *(f"{name}={pretty(drawn[name])}" for name in shown)]))
         raise error

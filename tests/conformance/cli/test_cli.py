@@ -66,10 +66,10 @@ def test_bad_input_gets_one_line_and_status_2(sassgate, arguments, complaint):
 
 
 def test_asm_starts_without_the_heavy_modules():
-    probe = (
-        "import sys, conformance.cli; print({'numpy', 'hypothesis', 'pytest'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
+    command = [sys.executable, "-X", "importtime", "-m", "conformance.cli", "asm", "-"]
+    done = subprocess.run(command, input="EXIT", capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"encoder", "numpy", "hypothesis", "pytest", "rich"} == {"encoder"}
 
 
 def test_check_prints_a_verdict_for_each_kernel(sassgate):

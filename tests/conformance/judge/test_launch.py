@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conformance import KernelFault, launch
+from conformance import BadInput, KernelFault, Trace, launch
 from encoder import assemble, vendor
 from encoder.cubin import kernel_names
+from reference_kernels import Refused
 from tests.support.nvcc import compiled_kernels, corpus_ptx, cubin_of, cuda_12_cubin_of
 
 
@@ -236,3 +237,32 @@ def test_from_the_command_line(sassgate):
     assert sassgate("lint", *chosen).stdout == "clean\n"
     assert sassgate("lint", *chosen, "--arch", "sm_90").returncode == 2
     assert "FFMA" in sassgate("disasm", *chosen).stdout
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ({"device": "cpu"}, "device must be one of"),
+        ({"allow": ["undefind"]}, "did you mean undefined"),
+        ({"allow": 7}, "allow must be one of"),
+        ({"tensor_core": "sm_1"}, "tensor_core must be one of"),
+        ({"grid": "4"}, "grid must be an integer"),
+        ({"grid": [[1], [1, 2]]}, "grid must be an integer"),
+        ({"block": (32, 1.0)}, "block must be an integer"),
+        ({"block": True}, "block must be an integer"),
+        ({"shared_bytes": 1.5}, "shared_bytes must be an integer"),
+        ({"step_budget": "9"}, "step_budget must be an integer"),
+        ({"blocks": [(0.5,)]}, "block must be an integer"),
+        ({"trace": (0, 0)}, "trace must be a Trace"),
+        ({"trace": Trace(0, "0")}, "thread must be an integer"),
+    ],
+)
+def test_a_bad_option_is_bad_input_and_no_refusal(option, cause):
+    with pytest.raises(BadInput, match=cause) as raised:
+        launch("EXIT\n", **{"grid": 1, "block": 1} | option)
+    assert not isinstance(raised.value, Refused)
+
+
+@pytest.mark.parametrize("grid", [2, np.int64(2), np.array(2), np.array([2, 1]), [1, np.uint8(2)]])
+def test_a_grid_may_be_any_kind_of_integer(grid):
+    assert launch("EXIT\n", grid=grid, block=1).blocks == 2

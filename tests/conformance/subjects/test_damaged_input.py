@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import reference_kernels as rk
+from conformance import BadInput
 from conformance.subjects.files import read_stream
 from conformance.subjects.loading import load
 from conformance.subjects.plans import expressions
@@ -31,7 +32,7 @@ def one_line():
     complaints = []
     try:
         yield
-    except ValueError as error:
+    except BadInput as error:
         complaints = str(error).splitlines() or ["", ""]
     assert len(complaints) <= 1
 
@@ -115,9 +116,9 @@ def test_sass_text(data):
 
 
 def test_a_huge_line_is_refused_at_once():
-    with pytest.raises(ValueError, match="cannot read '@ !'"):
+    with pytest.raises(BadInput, match="cannot read '@ !'"):
         assemble("@" + " " * 10**6 + "!")
-    with pytest.raises(ValueError, match="line 1: this line has over 8192 characters"):
+    with pytest.raises(BadInput, match="line 1: this line has over 8192 characters"):
         assemble("".join(f"label{at}:" for at in range(10**5)))
 
 
@@ -180,10 +181,10 @@ def test_a_file_over_the_limit_is_not_read(sassgate, command):
 
 def test_a_stream_is_read_no_further_than_the_limit():
     stream = io.BytesIO(bytes(2**21))
-    with pytest.raises(ValueError, match="limit of 1 MiB"):
+    with pytest.raises(BadInput, match="limit of 1 MiB"):
         read_stream(stream, "pipe", 2**20)
     assert stream.tell() == 2**20 + 1
-    with pytest.raises(ValueError, match="the limit is"):
+    with pytest.raises(BadInput, match="the limit is"):
         read_cubin(bytes(MAX_FILE_BYTES + 1))
 
 
@@ -199,7 +200,7 @@ def test_a_stream_is_read_no_further_than_the_limit():
 )
 def test_a_foreign_file_is_named_for_what_it_is(tmp_path, contents, what):
     (tmp_path / "k").write_bytes(contents)
-    with pytest.raises(ValueError, match=what):
+    with pytest.raises(BadInput, match=what):
         load(tmp_path / "k", None, 1, 1, [], 0, None)
 
 

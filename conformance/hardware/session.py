@@ -1,11 +1,13 @@
-"""One visit to a GPU: probes, then gates, then timings, with the record rewritten after each."""
+"""One run on a GPU: probes, then gates, then timings, with the record rewritten after each."""
 
 import datetime
 import json
+import math
 import tempfile
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +17,7 @@ from conformance.bench.recording import label_of, stamped, timing_or_verdict
 from conformance.gpu.device import open_gpu
 from conformance.hardware.probes import PROBES, run_probe
 from conformance.suite.harness.process import run_suite
+from encoder.errors import BadInput
 from reports.hardware import HardwareRecord, ProbeResult
 from reports.perf import Baselines, Timing, Timings, Verdict
 from reports.results import Result
@@ -27,18 +30,23 @@ _LAST_CASE_SECONDS = 40
 """Kept back for the timing that is under way when the time is up."""
 
 
-def _our_fault(error: Exception) -> str:
-    """What nobody foresaw must not end the visit, and is worth taking home."""
+def _describe_bug(error: Exception) -> str:
+    """An unexpected error as text for the record. It ends only its own step."""
     trace = "".join(traceback.format_exception(error, limit=-3))
     return f"sassgate itself failed: {shortened(trace, 2000)}"
 
 
-class Visit:
-    """`select` picks gates as pytest's -k does, and timings by a part of their names."""
+class HardwareSession:
+    """Collects a GPU's evidence in `record`, which is saved at `path`, within `seconds`.
+
+    `select` picks gates as pytest's -k does, and timings by a part of their names.
+    """
 
     def __init__(
         self, out: Path, seconds: float, select: str, pinned: Baselines, say: Callable[[str], None]
     ) -> None:
+        if not math.isfinite(seconds):
+            raise BadInput(f"--seconds must be a number, and is {seconds}")
         self._started = time.monotonic()
         self._ends = self._started + seconds
         self._select, self._pinned, self._say = select, pinned, say
@@ -54,43 +62,49 @@ class Visit:
         self._save_timings(self._untimed("gpu"))
 
     @property
-    def _left(self) -> float:
+    def _seconds_left(self) -> float:
         return max(self._ends - time.monotonic(), 0)
 
-    def run(self) -> None:
-        self._probe()
-        # Without that, each native gate would only restart the worker to say the same.
-        cubin_loads = self.record.probes[0].outcome == "passed"
-        if self._left:
-            self._gate(cubin_loads)
-        self._time("gpu" if cubin_loads else "gpu-ptx")
+    def run(self) -> HardwareRecord:
+        """Runs every step. After an interrupt, the record says what is left undone."""
+        with suppress(KeyboardInterrupt):
+            self._run_probes()
+            # Without that, each native gate would only restart the worker to say the same.
+            cubin_loads = self.record.probes[0].outcome == "passed"
+            if self._seconds_left:
+                self._run_gates(cubin_loads)
+            self._run_timings("gpu" if cubin_loads else "gpu-ptx")
+        return self.record
 
     def _save(self) -> None:
         self.record = replace(self.record, seconds=round(time.monotonic() - self._started, 1))
         self.record.save(self.path)
 
-    def _probe(self) -> None:
+    def _run_probes(self) -> None:
         for at, assumption in enumerate(PROBES):
-            if self._left:
+            if self._seconds_left:
                 try:
                     self.record.probes[at] = run_probe(assumption, self._gpu)
                 except Exception as error:
-                    self.record.probes[at] = ProbeResult(assumption, "not run", _our_fault(error))
+                    self.record.probes[at] = ProbeResult(
+                        assumption, "not run", _describe_bug(error)
+                    )
                 self._save()
                 self._say(f"probed whether {assumption}")
 
-    def _gate(self, cubin_loads: bool) -> None:
-        """pytest's process takes the record over meanwhile."""
+    def _run_gates(self, cubin_loads: bool) -> None:
+        """Runs the gates in pytest, whose process writes the record meanwhile."""
         self._gpu.close()
         with tempfile.TemporaryDirectory(prefix="sassgate-") as scratch:
             options = ["-m", "gpu and not perf", f"-k={self._select}", "--sassgate-profile=quick"]
             options += ["-p", "conformance.hardware.gates", f"--sassgate-record={self.path}"]
             options += ["-p", "no:benchmark", "--continue-on-collection-errors"]
             options += [f"--sassgate-out={scratch}"]
-            options += [f"--sassgate-seconds={_GATES_SHARE * self._left}"]
-            options += [] if cubin_loads else ["--sassgate-only-ptx"]
+            options += [f"--sassgate-seconds={_GATES_SHARE * self._seconds_left}"]
+            if not cubin_loads:
+                options += ["--sassgate-only-ptx"]
             try:
-                run_suite(options, jobs=1, timeout=self._left)
+                run_suite(options, jobs=1, timeout=self._seconds_left)
             finally:
                 self.record = HardwareRecord.load(self.path)
 
@@ -98,10 +112,10 @@ class Visit:
         verdict = Verdict("inconclusive", f"not timed: {NOT_REACHED}")
         return Timings([], {label_of(case, device): verdict for case in self._cases})
 
-    def _time(self, device: str) -> None:
+    def _run_timings(self, device: str) -> None:
         self._save_timings(run := self._untimed(device))
         for case in self._cases:
-            if self._left <= _LAST_CASE_SECONDS:
+            if self._seconds_left <= _LAST_CASE_SECONDS:
                 return
             self._say(f"timing {case}")
             try:
@@ -111,7 +125,7 @@ class Visit:
                     run.timings.append(stamped(found))
                     found = self._pinned.judge_if_pinned(found)
             except Exception as error:
-                found = Verdict("inconclusive", f"not timed: {_our_fault(error)}")
+                found = Verdict("inconclusive", f"not timed: {_describe_bug(error)}")
             run.verdicts[label_of(case, device)] = found
             self._save_timings(run)
 

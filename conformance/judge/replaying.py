@@ -1,0 +1,44 @@
+"""Running a saved failure again."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.fault import KernelFault
+from conformance.judge.cases import Case, reference_for
+from conformance.judge.failures import outcome_of
+from conformance.judge.verification import WrongAnswer, verify
+from encoder.errors import BadInput
+from reference_kernels import Kernel
+from reports.results import Outcome
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """The kernel that ran, how it failed now if it did, and what was said when it was saved."""
+
+    kernel: Kernel
+    failure: KernelFault | WrongAnswer | None
+    saved_message: str
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.failure)
+
+
+def replay_file(
+    saved: Path, *, device: str = "emulator", rebuild: bool = False, allow: Collection[str] = ()
+) -> Replayed:
+    """With `rebuild`, the reference kernel as it builds today runs in place of the saved bytes."""
+    case = Case.load(saved)
+    kernel = case.kernel
+    if rebuild:
+        case.require_reference(saved)
+        kernel = reference_for(kernel)
+    try:
+        verify(kernel, *case.arguments, device=device, allow=allow)
+    except (KernelFault, WrongAnswer) as failure:
+        return Replayed(kernel, failure, case.failure)
+    except BadInput as error:
+        raise BadInput(f"{saved} cannot be replayed: {error}") from error
+    return Replayed(kernel, None, case.failure)

@@ -1,0 +1,40 @@
+"""Checking the options of a launch. A bad one is a BadInput: no kernel has been refused."""
+
+import operator
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from typing import SupportsIndex
+
+import numpy as np
+
+from conformance.emulator.engine import ALLOWANCES
+from encoder.errors import BadInput
+
+
+def choice(name: str, value: object, known: Collection[str]) -> str:
+    """`value`, if it is one of `known`."""
+    if isinstance(value, str) and value in known:
+        return value
+    close = get_close_matches(str(value).lower(), known, n=1)
+    hint = f"; did you mean {close[0]}?" if close else ""
+    raise BadInput(f"{name} must be one of {', '.join(known)}, and is {value!r}{hint}")
+
+
+def integer(name: str, value: object) -> int:
+    """`value` as an int, if it is a Python or NumPy integer."""
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    if isinstance(value, bool | np.bool_ | np.ndarray) or not isinstance(value, SupportsIndex):
+        raise BadInput(f"{name} must be an integer, and is {value!r}")
+    return operator.index(value)
+
+
+def integers(name: str, value: object) -> tuple[int, ...]:
+    """One integer or a sequence of them, such as a grid or a place in it, as a tuple."""
+    return tuple(integer(name, each) for each in np.atleast_1d(np.asarray(value, object)))
+
+
+def allowances(allow: object) -> frozenset[str]:
+    """One name or several, of the findings that the emulator is to let pass."""
+    names = allow if isinstance(allow, Iterable) and not isinstance(allow, str) else [allow]
+    return frozenset(choice("allow", name, ALLOWANCES) for name in names)
