@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from conformance.emulator import Execution, Trace, execute
 from conformance.emulator.engine import require_known_instructions
-from conformance.emulator.tensor_core import TENSOR_CORES
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
 from conformance.subjects.options import allowances, choice, integer, integers
 from encoder import Binary, Finding, find_hazards
-from encoder.arch import get_arch
+from encoder.arch import TENSOR_CORES, get_arch
+from encoder.arch.limits import MAX_BANK_BYTES
 from encoder.binary import JumpTable, SourceLine
 from encoder.errors import BadInput
 from encoder.lowering import lower
@@ -65,6 +65,7 @@ def run(
     _check_emulator_options(tensor_core, step_budget, trace)
     if blocks is not None:
         blocks = [integers("block", each) for each in blocks]
+    _require_constants_fit(kernel)
     bound = kernel.bind(*arguments)
     allow = allowances(allow)
 
@@ -108,6 +109,22 @@ def _check_emulator_options(
             raise BadInput(f"trace must be a Trace, and is {type(trace).__name__}")
         integers("block", trace.block)
         integers("thread", trace.thread)
+
+
+def _require_constants_fit(code: Binary) -> None:
+    """What the loader writes must lie inside a constant bank. A damaged file can say otherwise."""
+    base = code.parameter_base
+    extents = [
+        (f"parameter {each.name}", base + each.offset, each.size) for each in code.parameters
+    ]
+    extents += [(f"bank {number}", 0, len(contents)) for number, contents in code.constant_banks]
+    for variable in code.variables:
+        extents += [(f"the address of {variable.name}", at, 8) for _, at in variable.pointers]
+    for what, offset, size in extents:
+        if not 0 <= offset <= MAX_BANK_BYTES - size:
+            raise BadInput(
+                f"{what} takes {size} bytes at {offset}, and a constant bank has {MAX_BANK_BYTES}"
+            )
 
 
 @contextmanager
