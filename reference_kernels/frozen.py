@@ -12,6 +12,8 @@ from pathlib import Path
 from encoder import EncodingError, disassemble
 from encoder.errors import BadInput
 from encoder.image import words
+from reference_kernels.model.kernel import Kernel
+from reference_kernels.model.refusal import Refused
 
 FORMAT = 1
 PATH = Path(__file__).with_name("frozen.json")
@@ -21,9 +23,17 @@ class FrozenFileError(BadInput):
     """The file of frozen digests cannot be read."""
 
 
-def load(path: Path | None = None) -> dict[str, bytes]:
+class NotFrozen(Refused):
+    """A builder that checks its own digest made `kernel`, and found that it has changed."""
+
+    def __init__(self, code: str, kernel: Kernel, difference: str) -> None:
+        reason = f"{difference}\nIf the change is meant, `sassgate freeze` accepts it"
+        super().__init__(code, "frozen", reason, value=kernel.sha256, telemetry=kernel.telemetry)
+        self.kernel = kernel
+
+
+def load(path: Path = PATH) -> dict[str, bytes]:
     """The frozen images by name, each checked against the digest stored beside it."""
-    path = path or PATH
     try:
         return _parse(path.read_bytes())
     except (OSError, ValueError, KeyError, TypeError, AttributeError, zlib.error) as error:
@@ -43,8 +53,7 @@ def _parse(contents: bytes) -> dict[str, bytes]:
     return images
 
 
-def save(images: Mapping[str, bytes], path: Path | None = None) -> None:
-    path = path or PATH
+def save(images: Mapping[str, bytes], path: Path) -> None:
     kernels = {
         name: {
             "sha256": hashlib.sha256(image).hexdigest(),

@@ -1,16 +1,17 @@
 """Hypothesis strategies for instructions, geometries and data. All construct; none filter."""
 
-import reference_kernels  # noqa: F401  First, since it says so if a user's file shadows `encoder`.
-from strategies.data import arguments
-from strategies.forms import instructions
-from strategies.generated import programs
-from strategies.geometries import scatter_geometries, softmax_rows, update_sizes
-from strategies.matmul import (
+from reference_kernels.matmul.strategies import (
     admitted_matmul_shapes,
     matmul_shapes,
     matmul_shapes_at,
     matmul_shapes_breaking,
 )
+from reference_kernels.scatter.strategies import scatter_geometries
+from reference_kernels.softmax.strategies import softmax_rows
+from reference_kernels.update.strategies import update_sizes
+from strategies.data import arguments
+from strategies.forms import instructions
+from strategies.generated import programs
 from strategies.sizes import problems
 
 __all__ = [

@@ -6,18 +6,15 @@ arrays from it. Large arrays are then cheap, and a failure shrinks to small inte
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from encoder.errors import BadInput
-from reference_kernels.matmul.contract import MatmulContract
+from reference_kernels.families import data_for
 from reference_kernels.model.contract import Argument, Array, Buffer, Contract, Scalar
-from reference_kernels.scatter.contract import ScatterContract
-from reference_kernels.softmax.contract import SoftmaxContract
-from strategies.edges import FAR, chosen_columns, level_scores
+from reference_kernels.model.data import Data, fill
 
 KINDS = (
     "small integers",
@@ -33,9 +30,6 @@ KINDS = (
     "masked",
     "special",
 )
-MULTIPLYING = ("matmul", "softmax-backward")
-"""The families that multiply one buffer by another."""
-_TINY_EXPONENT = 80
 ID_PATTERNS = ("spread", "random", "one row", "first and last")
 
 
@@ -48,134 +42,19 @@ class Arguments(tuple[Argument, ...]):
         return f"<{self.recipe}>"
 
 
-@dataclass(frozen=True)
-class _Ranges:
-    """The largest integer whose sums stay exact, and the largest exponent that cannot overflow."""
-
-    integer: int
-    exponent: int
-
-
-def _ranges(contract: Contract, dtype: str) -> _Ranges:
-    largest = int(np.finfo(dtype).maxexp) - 1
-    if isinstance(contract, MatmulContract):
-        if contract.dtype == "bfloat16":
-            return _Ranges(min(256, math.isqrt((2**24 - 1) // contract.shape.k)), 50)
-        return _Ranges(min(2048, math.isqrt((2**24 - 1) // contract.shape.k)), min(largest, 50))
-    if isinstance(contract, ScatterContract):
-        return _Ranges(2**24 // (contract.geometry.rows + 1), largest - 32)
-    # The gradient multiplies three of its inputs.
-    return _Ranges(2**12, 36 if contract.family == "softmax-backward" else largest)
-
-
-def _fill(
-    kind: str,
-    shape: Sequence[int],
-    dtype: str,
-    ranges: _Ranges,
-    turn: int,
-    rng: np.random.Generator,
-) -> Array:
-    info = np.finfo(dtype)
-    signs = rng.choice([-1.0, 1.0], shape)
-    values: Array
-    match kind:
-        case "small integers" | "large integers":
-            limit = min(3, ranges.integer) if kind == "small integers" else ranges.integer
-            values = rng.integers(-limit, limit + 1, shape)
-        case "exact":  # With no zero, every term that is lost or repeated shows.
-            values = signs * rng.integers(1, max(min(3, ranges.integer), 1) + 1, shape)
-        case "offset":  # Far from zero, as softmax scores can be; and all of one sign.
-            values = rng.standard_normal(shape) * 8 + (1000 if turn % 2 else -1000)
-        case "peaked":  # Row r towers at column r, so a square tries each column as the maximum.
-            values = rng.standard_normal(shape)
-            rows = np.arange(len(values))
-            values.reshape(len(rows), -1)[rows, rows % shape[-1]] += FAR
-        case "wide" if turn % 2:  # All are tiny, so no larger term hides one that is cut off.
-            values = np.ldexp(rng.standard_normal(shape), -min(ranges.exponent, _TINY_EXPONENT))
-        case "wide":
-            exponents = rng.integers(info.minexp - info.nmant, ranges.exponent, shape)
-            values = signs * np.ldexp(rng.uniform(1, 2, shape), exponents)
-        case "subnormal":
-            values = signs * rng.uniform(0, 2, shape) * float(info.smallest_normal)
-            values /= 2 ** rng.integers(turn < 3, info.nmant // 2)  # Later, some may be normal.
-        case "sparse":
-            values = rng.integers(-3, 4, shape) * (rng.random(shape) < 0.02)
-        case "masked":  # The first row has nothing left, unless it is the only one.
-            values = np.where(rng.random(shape) < 0.7, -np.inf, rng.standard_normal(shape))
-            if len(values) > 1 or turn % 2:
-                values[0] = -np.inf
-        case _:
-            values = rng.standard_normal(shape)
-    return values.astype(dtype)
-
-
-def _scores(kind: str, contract: Contract, turn: int, rng: np.random.Generator) -> Array | None:
-    """For the kinds that aim at a row's maximum and its sum."""
-    if not isinstance(contract, SoftmaxContract):
-        return None
-    rows, width = contract.rows, contract.width
-    if kind == "exact":
-        return level_scores(rows, width, turn, rng).astype(np.float32)
-    if kind != "one-hot" and (kind != "peaked" or rows >= width):
-        return None
-    scores = rng.standard_normal((rows, width))
-    hot = np.arange(rows), chosen_columns(contract.visible().sum(axis=1), width, turn, rng)
-    if kind == "peaked":
-        scores[hot] += FAR
-    else:
-        scores -= FAR
-        scores[hot] = 0
-    return scores.astype(np.float32)
-
-
-def _summed_axis(contract: Contract, name: str, turn: int) -> int | None:
-    """Of the input that is one-hot, the axis along which the kernel adds."""
-    if isinstance(contract, MatmulContract):
-        left_axis, right_axis = {"ABt": (1, 1), "AB": (1, 0), "AtB": (0, 0)}[
-            contract.shape.orientation
-        ]
-        return {"right": right_axis}.get(name) if turn % 2 else {"left": left_axis}.get(name)
-    return {"adjoints": 1, "source": 0, "gradient": 1}.get(name)
-
-
-def _keep_one(values: Array, axis: int, groups: int, turn: int, rng: np.random.Generator) -> None:
-    """Leaves one term of each sum, at full precision."""
-    for plane in np.split(values, groups):
-        lines = plane if axis else plane.T
-        count, length = lines.shape
-        kept = chosen_columns(np.full(count, length), length, turn, rng)
-        lines[np.arange(length) != kept[:, None]] = 0
-
-
-def _kind_of_input(contract: Contract, kind: str, turn: int, number: int) -> str:
+def _kind_of_input(data: Data[Any], kind: str, turn: int, number: int) -> str:
     # Subnormal times subnormal is next to nothing, so some turns keep inputs ordinary.
     if kind == "subnormal" and turn % 3 == number % 2:
         return "normal"
-    return "sparse" if kind == "special" and zero_factor(contract, turn) == number else kind
+    return "sparse" if kind == "special" and zero_factor(data, turn) == number else kind
 
 
-def zero_factor(contract: Contract, turn: int) -> int | None:
+def zero_factor(data: Data[Any], turn: int) -> int | None:
     """Which of two factors is mostly zeros in this turn of the special values, if either is.
 
     Zero times an infinity or a NaN is a NaN, which a kernel that skips zeros loses.
     """
-    return turn % 3 if contract.family in MULTIPLYING and turn % 3 < 2 else None
-
-
-def _floats(
-    contract: Contract, each: Buffer | Scalar, kind: str, turn: int, rng: np.random.Generator
-) -> Array:
-    if isinstance(each, Scalar):
-        return _fill(kind, (1,), each.dtype, _ranges(contract, each.dtype), turn, rng)
-    if (scores := _scores(kind, contract, turn, rng)) is not None:
-        return scores
-    dtype = "float32" if each.dtypes[0] == "uint16" else each.dtypes[0]  # Cut to bfloat16 later.
-    values = _fill(kind, (each.rows, each.width), dtype, _ranges(contract, dtype), turn, rng)
-    if kind == "one-hot" and (axis := _summed_axis(contract, each.name, turn)) is not None:
-        groups = contract.shape.group_count if isinstance(contract, MatmulContract) else 1
-        _keep_one(values, axis, groups, turn // (1 + (contract.family == "matmul")), rng)
-    return values
+    return turn % 3 if data.multiplies_inputs and turn % 3 < 2 else None
 
 
 def _special_values(dtype: str) -> list[float]:
@@ -186,7 +65,7 @@ def _special_values(dtype: str) -> list[float]:
 
 SPECIAL_VALUES = len(_special_values("float32"))
 NOT_FINITE = 3
-"""The first so many of them."""
+"""How many of the special values, from the first, are a NaN or an infinity."""
 
 
 def _ids(pattern: str, count: int, rows: int, rng: np.random.Generator) -> Array:
@@ -214,34 +93,40 @@ def make_arguments(
     A kind goes through its variants, such as the column that stands out, as `turn` counts up.
     """
     rng, turn = np.random.default_rng(seed), seed if turn is None else turn
-    made: list[Any] = []
-    floats: list[Array] = []
+    data, made, floats = data_for(contract), dict[str, Any](), dict[str, Array]()
     for each in contract.arguments:
+        own = _kind_of_input(data, kind, turn, len(floats))
         if isinstance(each, Scalar) and each.default is not None:
-            made.append(np.dtype(each.dtype).type(each.default))
-        elif isinstance(each, Buffer) and each.use == "overwritten":
-            made.append(np.zeros((each.rows, each.width), each.dtypes[0]))
-        elif isinstance(contract, ScatterContract) and each.name == "ids":
-            geometry = contract.geometry
-            made.append(
-                _ids(ids, geometry.rows, geometry.destination_rows, rng).astype("int32")[None]
-            )
+            made[each.name] = np.dtype(each.dtype).type(each.default)
+        elif isinstance(each, Scalar):
+            floats[each.name] = fill(own, (1,), each.dtype, data.ranges(each.dtype), turn, rng)
+        elif each.use == "overwritten":
+            made[each.name] = np.zeros((each.rows, each.width), each.dtypes[0])
+        elif rows := data.rows_indexed_by(each):
+            chosen = _ids(ids, each.rows * each.width, rows, rng)
+            made[each.name] = chosen.astype(each.dtypes[0]).reshape(each.rows, each.width)
         else:
-            own = _kind_of_input(contract, kind, turn, len(floats))
-            floats.append(_floats(contract, each, own, turn, rng))
-            made.append(floats[-1] if isinstance(each, Buffer) else floats[-1].reshape(()))
+            floats[each.name] = data.floats(each, own, turn, rng)
     for position, choice in planted:
         element, which = divmod(position, len(floats))
-        target = floats[which]
+        target = [*floats.values()][which]
         target.flat[element % target.size] = _special_values(target.dtype.name)[choice]
-    if isinstance(contract, MatmulContract) and contract.dtype == "bfloat16":
-        made[1:] = [(values.view(np.uint32) >> 16).astype(np.uint16) for values in made[1:]]
+    for name, values in floats.items():
+        made[name] = values[0] if values.ndim == 1 else data.stored(values)
 
-    result = Arguments(value[()] if value.ndim == 0 else value for value in made)
-    details = [f"{ids} ids"] * isinstance(contract, ScatterContract)
-    details += [f"{len(planted)} special values"] * bool(planted)
-    result.recipe = ", ".join([f"{kind} data", f"seed {seed}", *details])
+    result = Arguments(made[each.name] for each in contract.arguments)
+    details = [f"{kind} data", f"seed {seed}"]
+    if _takes_ids(data):
+        details.append(f"{ids} ids")
+    if planted:
+        details.append(f"{len(planted)} special values")
+    result.recipe = ", ".join(details)
     return result
+
+
+def _takes_ids(data: Data[Any]) -> bool:
+    buffers = (each for each in data.contract.arguments if isinstance(each, Buffer))
+    return any(map(data.rows_indexed_by, buffers))
 
 
 def require_known(kinds: Sequence[str]) -> None:
@@ -256,7 +141,7 @@ def arguments(draw: st.DrawFn, contract: Contract, kinds: Sequence[str] = KINDS)
         raise BadInput(f"arguments takes a contract, such as kernel.contract, not {contract!r}")
     require_known(kinds)
     kind, seed = draw(st.sampled_from(kinds)), draw(st.integers(0, 2**32 - 1))
-    ids = draw(st.sampled_from(ID_PATTERNS)) if isinstance(contract, ScatterContract) else "random"
+    ids = draw(st.sampled_from(ID_PATTERNS)) if _takes_ids(data_for(contract)) else "random"
     special = st.tuples(st.integers(0, 2**20), st.integers(0, SPECIAL_VALUES - 1))
     planted = draw(st.lists(special, min_size=1, max_size=8)) if kind == "special" else []
     turn = draw(st.integers(0, 11) | st.integers(0, 2**10))

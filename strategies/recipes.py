@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reference_kernels.families import data_for
 from reference_kernels.model.contract import Contract
 from strategies.data import (
     ID_PATTERNS,
-    MULTIPLYING,
     NOT_FINITE,
     SPECIAL_VALUES,
     Arguments,
@@ -23,12 +23,12 @@ _ORDER = (
     "wide", "large integers", "subnormal", "small integers", "one-hot", "sparse", "special",
     "offset",
 )  # fmt: skip
-"""Their number is prime, so each kind meets each pattern of ids."""
+"""The order of the kinds. Its length is prime, so each kind meets each pattern of ids."""
 _EARLY_ROUNDS = 12
 
 
 class Recipe(NamedTuple):
-    """`turn` counts the earlier data sets of its kind."""
+    """How to make one data set. `turn` counts the earlier ones of its kind."""
 
     kind: str
     seed: int = 0
@@ -43,44 +43,46 @@ class Recipe(NamedTuple):
 
     def _planted(self, contract: Contract) -> list[tuple[int, int]]:
         """A NaN or an infinity would hide what the others do, so each has turns alone."""
-        rng = np.random.default_rng(self.seed)
+        data, rng = data_for(contract), np.random.default_rng(self.seed)
         groups: list[Sequence[int]] = [[each] * 3 for each in range(NOT_FINITE)]
         groups += [range(NOT_FINITE, SPECIAL_VALUES), rng.integers(SPECIAL_VALUES, size=8).tolist()]
         values = dict(enumerate(groups[self.turn % len(groups)]))
-        if (zeros := zero_factor(contract, self.turn)) is not None:
+        if (zeros := zero_factor(data, self.turn)) is not None:
             values = {1 - zeros: self.turn // 3 % NOT_FINITE}
-        elif contract.family == "scatter" and self.turn < NOT_FINITE:
-            values = {1: self.turn}  # In the source alone, or the destination's could hide it.
+        elif data.added_input is not None and self.turn < NOT_FINITE:
+            values = {data.added_input: self.turn}
         # A position modulo the number of inputs, at most 5, picks one.
         return [(60 * int(rng.integers(2**26)) + at, each) for at, each in values.items()]
 
 
 def recipes(
-    family: str, kinds: Sequence[str], seed: int, *, many_sizes: bool = False
+    contract: Contract, kinds: Sequence[str], seed: int, *, many_sizes: bool = False
 ) -> Iterator[Recipe]:
-    """Endless. The seed changes the values, and not the order.
+    """An endless series of data sets. The seed changes their values, and not their order.
 
-    If each goes to another size, every second one that aims at a column aims at the likeliest.
+    `many_sizes` says that each goes to another size. Then every second one that aims at a column
+    aims at the likeliest.
     """
-    rng, turns = np.random.default_rng(abs(seed)), Counter[str]()
-    for at, kind in enumerate(_kinds(family, kinds)):
+    data, rng, turns = data_for(contract), np.random.default_rng(abs(seed)), Counter[str]()
+    for at, kind in enumerate(_kinds(kinds, mostly_one_hot=data.takes_row_maximum)):
         ids = ID_PATTERNS[at % len(ID_PATTERNS)]
         turn = turns[kind]
         if many_sizes and kind in ("exact", "one-hot"):
             turn = (turn + 1) // 2 if turn % 2 else 0
-        if kind == "subnormal" and family not in MULTIPLYING:
+        if kind == "subnormal" and not data.multiplies_inputs:
             turn += 2  # First the one in which every input is subnormal.
         yield Recipe(kind, int(rng.integers(2**32)), turn, ids)
         turns[kind] += 1
 
 
-def _kinds(family: str, kinds: Sequence[str]) -> Iterator[str]:
-    """A softmax shows a column that its maximum skips only if that one stands out, which takes a
-    row for each column. So it gets two one-hot data sets in three at first, and later one.
+def _kinds(kinds: Sequence[str], *, mostly_one_hot: bool) -> Iterator[str]:
+    """The kinds in turn. If `mostly_one_hot`, two in three are one-hot at first, and later one.
+
+    A column that a row's maximum skips shows only if it stands out, which takes a row for each.
     """
     order = [kind for kind in _ORDER if kind in kinds]
     others = cycle(kind for kind in order if kind != "one-hot")
-    if family != "softmax" or "one-hot" not in kinds or {*kinds} == {"one-hot"}:
+    if not mostly_one_hot or "one-hot" not in kinds or {*kinds} == {"one-hot"}:
         yield from cycle(order)
     for number in count():
         yield next(others)

@@ -7,7 +7,8 @@ from typing import Any
 from hypothesis import strategies as st
 
 from encoder.errors import BadInput
-from reference_kernels.problems import Family, Problem, family_of
+from reference_kernels.model.problem import ProblemSpace
+from reference_kernels.problems import Problem, space_of
 
 _TILES = [2**power for power in range(3, 14)]
 
@@ -18,19 +19,19 @@ def problems(contract: str, /, **chosen: Any) -> st.SearchStrategy[Problem]:
     Each size or option is one value, a range, a list of choices or a strategy. Sizes that are
     left out range over small values.
     """
-    family = family_of(contract)
-    drawn = {name: _values(family, name, each) for name, each in (family.defaults | chosen).items()}
+    space = space_of(contract)
+    drawn = {name: _values(space, name, each) for name, each in (space.defaults | chosen).items()}
     return st.builds(partial(Problem, contract), **drawn)
 
 
-def _values(family: Family, name: str, given: Any) -> st.SearchStrategy[Any]:
+def _values(space: ProblemSpace, name: str, given: Any) -> st.SearchStrategy[Any]:
     if isinstance(given, st.SearchStrategy):
         return given
     values = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     if not values:
         raise BadInput(f"{name} has no value to take in {given!r}")
     for value in (values[0], values[-1]) if isinstance(values, range) else values:
-        family.check(name, value)
+        space.check(name, value)
     if len(values) == 1:
         return st.just(values[0])
     if not isinstance(values, range):

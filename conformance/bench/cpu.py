@@ -17,7 +17,7 @@ from conformance.bench.counts import counts_of
 from conformance.emulator import execute
 from conformance.judge.verification import verify
 from encoder import assemble, disassemble, find_hazards
-from reference_kernels.matmul.tiling import Tiling
+from reference_kernels.catalogue import COUNTED
 from reports.perf import Timing
 from strategies.data import make_arguments
 
@@ -49,25 +49,10 @@ def _emulating(build: Callable[[], rk.Kernel]) -> Work:
     return Work(kernel, job, counts_of(kernel, job()))
 
 
-_KERNELS = {
-    "matmul AB": partial(rk.build_matmul, 128, 128, 128, orientation="AB"),
-    "matmul ABt": partial(rk.build_matmul, 128, 128, 128),
-    "matmul AtB": partial(rk.build_matmul, 128, 128, 128, orientation="AtB"),
-    "softmax forward": partial(rk.build_softmax, "forward", rows=128),
-    "softmax causal-backward-1024": partial(rk.build_softmax, "causal-backward-1024", rows=128),
-    "scatter": partial(rk.build_scatter, 256, 256, 256),
-    "update": partial(rk.build_gradient_update, 100_000),
-    "tuned matmul": partial(
-        rk.build_matmul, 128, 128, 128, tuned=True, tiling=Tiling(128, 128, 2, 2, 3)
-    ),
-    "tuned softmax": partial(rk.build_softmax, "causal-forward-1024", rows=128, tuned=True),
-    "tuned scatter": partial(rk.build_scatter, 256, 256, 256, tuned=True),
-    "tuned update": partial(rk.build_gradient_update, 100_000, tuned=True),
-}
 CASES: dict[str, Callable[[], Work]] = {
     "assemble": _assembling,
     "lint": _linting,
-    **{f"emulate {name}": partial(_emulating, build) for name, build in _KERNELS.items()},
+    **{f"emulate {name}": partial(_emulating, build) for name, build in COUNTED.items()},
 }
 
 

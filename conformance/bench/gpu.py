@@ -1,8 +1,7 @@
 """Measuring one kernel on a GPU: the right answer first, then rounds against its peers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,7 @@ from conformance.gpu import stopwatch
 from conformance.gpu.device import DEADLINE_SECONDS, ROUTES, copy_back, open_gpu
 from conformance.gpu.launching import Contents, launch_once
 from conformance.judge.verification import judge, lay_out
-from reference_kernels.matmul.build import build
-from reference_kernels.matmul.shape import Shape
+from reference_kernels.catalogue import TIMED
 from reference_kernels.model.contract import Argument
 from reports.perf import Timing
 from strategies.data import make_arguments
@@ -22,26 +20,8 @@ ROUNDS = 30
 _WARM_UP_ROUNDS = 3
 _PATIENCE_SECONDS = 120  # Importing PyTorch can take most of a minute.
 
-PRODUCTS = {
-    "matmul ABt 4096x4096x4096": Shape(4096, 4096, 4096),
-    "matmul AB 6144x1024x1024": Shape(6144, 1024, 1024, "AB"),
-    "matmul AtB 16x384x1024x256": Shape(384, 1024, 256, "AtB", groups=16),
-    "matmul ABt 64x1024x1024x64": Shape(1024, 1024, 64, groups=64),
-}
-_FAITHFUL: dict[str, Callable[..., rk.Kernel]] = {
-    **{name: partial(build, shape) for name, shape in PRODUCTS.items()},
-    # These move 256 MiB or more, several times any L2.
-    "softmax forward 131072": partial(rk.build_softmax, "forward", rows=2**17),
-    "softmax causal-backward-1024 32768": partial(
-        rk.build_softmax, "causal-backward-1024", rows=2**15
-    ),
-    "update 8388608": partial(rk.build_gradient_update, 2**23),
-    "scatter 32768x1024": partial(rk.build_scatter, 2**15, 1024, 2**15),
-    "scatter 131072x256": partial(rk.build_scatter, 2**17, 256, 2**17),
-}
-CASES = {f"tuned {name}": partial(make, tuned=True) for name, make in _FAITHFUL.items()} | _FAITHFUL
-"""Each name starts with the subject that it counts toward. The tuned ones come first, in case time
-runs out."""
+CASES = dict(sorted(TIMED.items(), key=lambda case: not case[1].member.tuned))
+"""The tuned ones come first, in case time runs out."""
 
 
 class Inputs:

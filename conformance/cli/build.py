@@ -1,105 +1,83 @@
-"""`sassgate build`."""
+"""`sassgate build`, which has a subcommand for each family."""
 
 from dataclasses import asdict
+from functools import cache
+from inspect import Parameter, Signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from conformance.cli.common import OUT, Json, Output, as_listing, print_json, write_bytes
 from encoder.errors import BadInput
 
 if TYPE_CHECKING:
     from reference_kernels import Kernel
+    from reference_kernels.model.family import Family, Flag
 
 Lowered = Annotated[
     str | None, typer.Option(help="Lower it for sm_86, sm_90 or sm_121, as a driver needs.")
 ]
 Tuned = Annotated[bool, typer.Option("--tuned", help="The fast kernel, not the faithful one.")]
+
+
+class _FamilyCommands(TyperGroup):
+    """Loads the families only when it is used, so that other subcommands start quickly."""
+
+    @property
+    def commands(self) -> Any:
+        return _commands()
+
+    @commands.setter
+    def commands(self, declared: Any) -> None:
+        pass  # None is declared ahead.
+
+
 app = typer.Typer(
+    cls=_FamilyCommands,
     help="Build a reference kernel. --output may end in .sass, .cubin or .ptx; else it is raw.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 
 
-@app.command()
-def matmul(
-    m: int,
-    n: int,
-    k: int,
-    orientation: Annotated[str, typer.Option(help="AB, ABt or AtB.")] = "ABt",
-    groups: Annotated[int | None, typer.Option(help="Dense if not given.")] = None,
-    strides: Annotated[
-        tuple[int, int, int] | None, typer.Option(help="Left, right and output, in elements.")
-    ] = None,
-    dtype: Annotated[str, typer.Option(help="float16, or if tuned bfloat16.")] = "float16",
-    tuned: Tuned = False,
-    arch: Lowered = None,
-    output: Output = None,
-    as_json: Json = False,
-) -> None:
-    """The FP16 matrix product, accumulated in FP32."""
-    from reference_kernels import build_matmul
+@cache
+def _commands() -> dict[str, Any]:
+    from reference_kernels.families import families
 
-    kernel = build_matmul(
-        m, n, k, orientation=orientation, groups=groups, strides=strides, tuned=tuned, dtype=dtype
-    )
-    _deliver(kernel, arch, output, as_json)
+    return {family.name: _command(family) for family in families()}
 
 
-@app.command()
-def softmax(
-    variant: Annotated[str, typer.Argument(help="Such as causal-forward-1024.")] = "forward",
-    width: Annotated[int | None, typer.Option(help="If tuned, any up to 8192.")] = None,
-    rows: Annotated[int | None, typer.Option(help="As many as a row is wide if not given.")] = None,
-    tuned: Tuned = False,
-    arch: Lowered = None,
-    output: Output = None,
-    as_json: Json = False,
-) -> None:
-    """Softmax over rows, forward or backward."""
-    from reference_kernels import build_softmax
+def _command(family: "Family") -> Any:
+    def build(**options: Any) -> None:
+        delivery = [options.pop(name) for name in ("arch", "output", "as_json")]
+        _deliver(family.build(**options), *delivery)
 
-    _deliver(build_softmax(variant, rows=rows, width=width, tuned=tuned), arch, output, as_json)
-
-
-@app.command()
-def scatter(
-    rows: int,
-    width: int,
-    destination_rows: int = 12288,
-    ordered: Annotated[
-        bool, typer.Option("--ordered", help="If tuned, add in source order.")
-    ] = False,
-    tuned: Tuned = False,
-    arch: Lowered = None,
-    output: Output = None,
-    as_json: Json = False,
-) -> None:
-    """Atomic addition of rows into the rows that their ids name."""
-    from reference_kernels import build_scatter
-
-    _deliver(
-        build_scatter(rows, width, destination_rows, tuned=tuned, ordered=ordered),
-        arch,
-        output,
-        as_json,
-    )
+    parameters = [_parameter(flag.name, _annotation(flag), flag.default) for flag in family.flags]
+    if any("tuned" in member.options for member in family.members):
+        parameters.append(_parameter("tuned", Tuned, False))
+    parameters += [
+        _parameter("arch", Lowered, None),
+        _parameter("output", Output, None),
+        _parameter("as_json", Json, False),
+    ]
+    vars(build)["__signature__"] = Signature(parameters)
+    alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+    alone.command(family.name, help=family.summary)(build)
+    return typer.main.get_command(alone)
 
 
-@app.command()
-def update(
-    elements: int,
-    tuned: Tuned = False,
-    arch: Lowered = None,
-    output: Output = None,
-    as_json: Json = False,
-) -> None:
-    """A momentum step in FP64."""
-    from reference_kernels import build_gradient_update
+def _parameter(name: str, annotation: Any, default: Any) -> Parameter:
+    given = Parameter.empty if default is ... else default
+    return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=given)
 
-    _deliver(build_gradient_update(elements, tuned=tuned), arch, output, as_json)
+
+def _annotation(flag: "Flag") -> Any:
+    if flag.positional:
+        return Annotated[flag.type, typer.Argument(help=flag.help or None)]
+    option = f"--{flag.name.replace('_', '-')}"
+    return Annotated[flag.type, typer.Option(option, help=flag.help or None)]
 
 
 def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: bool) -> None:
@@ -122,7 +100,6 @@ def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: b
         case _:
             contents = kernel.image
     write_bytes(path, contents)
-    assert kernel.telemetry
     if as_json:
         facts = {
             "name": kernel.name,
@@ -130,7 +107,7 @@ def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: b
             "sha256": kernel.sha256,
             "file": str(path),
         }
-        print_json(facts | asdict(kernel.telemetry))
+        print_json(facts | (asdict(kernel.telemetry) if kernel.telemetry else {}))
         return
     arguments = (f"{p.name} at {kernel.parameter_base + p.offset:#x}" for p in kernel.parameters)
     print(f"{kernel.name}: {len(kernel.instructions)} instructions, {len(kernel.image)} bytes")
@@ -138,6 +115,6 @@ def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: b
     print(f"  launch     grid {kernel.grid}, block {kernel.block}")
     print(f"  resources  {kernel.registers} registers, {kernel.shared_bytes} shared bytes")
     print(f"  arguments  {', '.join(arguments)}")
-    for erratum in kernel.telemetry.errata:
+    for erratum in kernel.telemetry.errata if kernel.telemetry else ():
         print(f"  erratum    {erratum}")
     print(f"  written to {path}")

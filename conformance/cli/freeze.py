@@ -12,24 +12,17 @@ def freeze(
     as_json: Json = False,
 ) -> None:
     """Accept the named kernels as they build now, and show how they changed."""
-    from reference_kernels import frozen
-    from reference_kernels.catalogue import CATALOGUE
+    from reference_kernels import freezing
 
-    built = {name: entry.build().image for name, entry in CATALOGUE.items()}
-    stored = frozen.load() if frozen.PATH.exists() else {}
-    compared = {name: frozen.difference(name, image, stored) for name, image in built.items()}
-    changes = {name: difference for name, difference in compared.items() if difference}
-    changes |= {name: f"{name} is no longer a named kernel" for name in stored if name not in built}
-    if changes and not check:
-        frozen.save(built)
+    changes = freezing.freeze(write=not check)
+    differences, kernels = changes.differences, changes.kernels
     if as_json:
-        print_json(
-            {"kernels": len(built), "changes": changes, "written": bool(changes) and not check}
-        )
-    elif changes:
-        print(*changes.values(), sep="\n\n")
-        state = "differ from" if check else "rewritten in"
-        print(f"\n{len(changes)} of {len(built)} {state} {frozen.PATH}")
+        written = bool(differences) and not check
+        print_json({"kernels": kernels, "changes": differences, "written": written})
+    elif differences:
+        print(*differences.values(), sep="\n\n")
+        state, files = "differ from" if check else "rewritten in", map(str, changes.files)
+        print(f"\n{len(differences)} of {kernels} {state} {' and '.join(files)}")
     else:
-        print(f"all {len(built)} kernels match their frozen digests")
-    raise typer.Exit(FAILED if changes and check else 0)
+        print(f"all {kernels} kernels match their frozen digests")
+    raise typer.Exit(FAILED if differences and check else 0)

@@ -15,7 +15,7 @@ from conformance.suite.harness.pinnable import FAILURES
 from conformance.suite.harness.profiles import load_profile
 from encoder.errors import BadInput
 from encoder.vendor import ToolMissing
-from reference_kernels.matmul.rules import RULES
+from reference_kernels.families import families
 from reports.fuzz import FUZZ_FILE, Failure, Fuzzing
 
 _EXAMPLES_IN_A_ROUND = 1000
@@ -38,6 +38,7 @@ class Campaign:
         self._say = say
         self._started = self._last_said = time.monotonic()
         self._rounds = 0
+        self._rules = [rule for family in families() for rule in family.admission_rules]
         self._failed_pins: list[Failure] = []
         self._not_run: dict[str, str] = {}
         deadline = self._started + budget.seconds
@@ -64,7 +65,7 @@ class Campaign:
             rounds=self._rounds,
             pinned_replayed=replayed,
             examples=found.examples,
-            decisions={rule.name: found.decisions[rule.name] for rule in RULES},
+            decisions={rule: found.decisions[rule] for rule in self._rules},
             every_rule_must_decide=found.all_of_admission
             and not ("campaign" in self._not_run or reasons),
             failures=[*self._failed_pins, *found.failures.values()],
@@ -108,7 +109,7 @@ class Campaign:
             self._last_said, found = time.monotonic(), self._found
             self._say(
                 f"{self._elapsed:5.0f} s  {sum(found.examples.values())} examples, "
-                f"{len(found.decisions)} of {len(RULES)} rules decided, "
+                f"{len(found.decisions)} of {len(self._rules)} rules decided, "
                 f"{len(found.failures)} failed"
             )
 

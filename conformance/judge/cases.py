@@ -22,14 +22,8 @@ from encoder.arch import code_arch
 from encoder.binary import MAX_FILE_BYTES, ConstantBank, JumpTable, SourceLine, Variable
 from encoder.cubin.names import source_name
 from encoder.errors import BadInput
-from reference_kernels.matmul.build import build
-from reference_kernels.matmul.contract import MatmulContract
-from reference_kernels.matmul.tiling import tilings
+from reference_kernels.families import contracts, family_of
 from reference_kernels.model.contract import Buffer
-from reference_kernels.scatter.contract import ScatterContract
-from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract
-from reference_kernels.softmax.variants import VARIANTS
-from reference_kernels.update.contract import UpdateContract
 from reports.files import replacing
 from reports.schema import read_as
 from reports.stored import parse_json
@@ -60,16 +54,6 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     ),
 }
 """How to read back each of the kernel's fields that is saved only where it is set."""
-_CONTRACTS = {
-    each.family: each
-    for each in (
-        MatmulContract,
-        SoftmaxContract,
-        SoftmaxBackwardContract,
-        ScatterContract,
-        UpdateContract,
-    )
-}
 
 
 class _Launch(TypedDict):
@@ -105,7 +89,7 @@ class Case:
 
     @property
     def can_be_saved(self) -> bool:
-        return getattr(self.kernel.contract, "family", None) in _CONTRACTS
+        return getattr(self.kernel.contract, "family", None) in contracts()
 
     def save(self, folder: Path) -> Path:
         """The name comes from the contents, so one failure never overwrites another."""
@@ -176,7 +160,7 @@ class Case:
         if fields["format"] != FORMAT:
             raise BadInput(f"it has format {fields['format']}, and this release reads {FORMAT}")
         header = read_as(_Header, fields)
-        contract = read_as(_CONTRACTS[header["family"]], header["contract"], "contract")
+        contract = read_as(contracts()[header["family"]], header["contract"], "contract")
         limits = {"header": _MAX_HEADER_BYTES, "image": MAX_FILE_BYTES}
         for at, each in enumerate(contract.arguments[: header["arguments"]]):
             name = f"argument_{at}"
@@ -211,10 +195,9 @@ def _is_reference(kernel: rk.Kernel, *, same_bytes: bool) -> bool:
         return False
     try:
         own = reference_for(kernel)
-    except ValueError:
+    except BadInput:
         return False
-    alike = (own.name, own.contract) == (kernel.name, kernel.contract)
-    return alike and (own.image == kernel.image or not same_bytes)
+    return own.contract == kernel.contract and (own.image == kernel.image or not same_bytes)
 
 
 def _as_json(value: bytes | np.generic) -> Any:
@@ -224,22 +207,17 @@ def _as_json(value: bytes | np.generic) -> Any:
 
 
 def reference_for(kernel: rk.Kernel) -> rk.Kernel:
-    """The reference kernel that meets this one's contract, as it builds today."""
-    tuned = kernel.name.startswith("tuned_")
-    match contract := kernel.contract:
-        case MatmulContract(shape, dtype):
-            named = (each for each in tilings(shape) if tuned and kernel.name.endswith(str(each)))
-            return build(shape, tuned=tuned, dtype=dtype, tiling=next(named, None))
-        case ScatterContract(geometry):
-            sizes = geometry.rows, geometry.width, geometry.destination_rows
-            return rk.build_scatter(*sizes, tuned=tuned, ordered=tuned and "ordered" in kernel.name)
-        case UpdateContract(elements):
-            return rk.build_gradient_update(elements, tuned=tuned)
-        case SoftmaxContract(rows, width) | SoftmaxBackwardContract(rows, width):
-            for variant in (name for name in VARIANTS if tuned or VARIANTS[name].width == width):
-                built = rk.build_softmax(
-                    variant, rows=rows, width=width, tuned=tuned, allow_unmasked_rows=True
-                )
-                if built.contract == contract:
-                    return built
-    raise BadInput(f"no reference kernel has the contract {contract}")
+    """The reference kernel of this one's name and sizes, as it builds today."""
+    refusals = []
+    if family := family_of(kernel.contract):
+        for options in family.calls_for(kernel):
+            try:
+                built = family.build(**options)
+            except rk.Refused as refusal:
+                refusals.append(refusal)
+                continue
+            if built.name == kernel.name:
+                return built
+    if refusals:
+        raise refusals[0]
+    raise BadInput(f"no reference kernel called {kernel.name} has the contract {kernel.contract}")

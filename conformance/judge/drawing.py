@@ -11,7 +11,8 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import Unsatisfiable, UnsatisfiedAssumption
 
 T = TypeVar("T")
-Verdict = Literal["passed", "failed", "declined", "stop"]
+Step = Literal["passed", "failed", "declined", "stop"]
+"""What one example came to."""
 
 SHRINK_SECONDS = 20
 """How long a failure is shrunk. An example that is under way then still finishes."""
@@ -29,7 +30,7 @@ class _Stop(BaseException):
     """It is no Exception, so hypothesis lets it by."""
 
 
-def draw(values: st.SearchStrategy[T], step: Callable[[T], Verdict], most: int, seed: int) -> None:
+def draw(values: st.SearchStrategy[T], step: Callable[[T], Step], most: int, seed: int) -> None:
     """Calls `step` until `most` have passed, or on ever smaller values once one has failed.
 
     What `step` raises ends it at once.

@@ -17,7 +17,7 @@ import strategies
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, open_gpu
 from conformance.gpu.errors import GpuUnavailable
-from conformance.judge.drawing import SHRINK_SECONDS, Verdict, draw
+from conformance.judge.drawing import SHRINK_SECONDS, Step, draw
 from conformance.judge.running import DEVICES
 from conformance.judge.verification import WrongAnswer, verify
 from conformance.subjects.plans.plan import Builder, declines
@@ -140,7 +140,7 @@ class _Trials:
     failure: _Failure | None = None
 
     def recipes(self, problem: Problem, *, many_sizes: bool = False) -> Iterator[Recipe]:
-        return recipes(problem.contract.family, self.kinds, self.found.seed, many_sizes=many_sizes)
+        return recipes(problem.contract, self.kinds, self.found.seed, many_sizes=many_sizes)
 
     def verify(self, kernel: Kernel, problem: Problem, recipe: Recipe) -> float | _Failure:
         """The error as a share of its bound, or else a failure, which is then the one found."""
@@ -171,7 +171,7 @@ def _explore(trials: _Trials, problems: st.SearchStrategy[Problem], examples: in
     shared: dict[str, Iterator[Recipe]] = {}
     own: dict[str, Iterator[Recipe]] = {}
 
-    def step(problem: Problem) -> Verdict:
+    def step(problem: Problem) -> Step:
         kernel, key = _built(trials.build, problem), repr(problem)
         if not isinstance(kernel, Kernel):
             if key in own:
@@ -209,13 +209,13 @@ def _shrink(
     """Hypothesis draws the same problems again, up to the one that failed, and shrinks that."""
     deadline = time.monotonic() + SHRINK_SECONDS
     # Each answer is kept, so a race that shows only now and then cannot confuse hypothesis.
-    known: dict[str, _Failure | Verdict] = {repr(each): "passed" for each in trials.found.tried}
+    known: dict[str, _Failure | Step] = {repr(each): "passed" for each in trials.found.tried}
     known[repr(first.problem)] = first
 
     def least() -> _Failure:
         return trials.failure or first
 
-    def attempt(problem: Problem, candidates: Iterable[Recipe]) -> _Failure | Verdict:
+    def attempt(problem: Problem, candidates: Iterable[Recipe]) -> _Failure | Step:
         # A smaller problem that cannot even be launched must not cost the failure in hand.
         with suppress(ValueError, GpuUnavailable):
             if isinstance(kernel := _built(trials.build, problem), Kernel):
@@ -233,7 +233,7 @@ def _shrink(
         alike = [failing._replace(turn=turn, seed=turn) for turn in range(2)]
         return [failing, *alike, *islice(trials.recipes(problem), _OTHER_RECIPES)]
 
-    def step(problem: Problem) -> Verdict:
+    def step(problem: Problem) -> Step:
         if (key := repr(problem)) not in known:
             known[key] = attempt(problem, likely(problem))
         if isinstance(outcome := known[key], _Failure):

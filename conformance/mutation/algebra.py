@@ -100,8 +100,8 @@ def fingerprint(kernel: Kernel) -> bytes:
     for each in kernel.contract.arguments:
         if not isinstance(each, Buffer):
             arguments.append(np.dtype(each.dtype).type(rng.standard_normal()))
-        elif each.name == "ids":
-            arguments.append(rng.permutation(each.extent).astype(np.int32))
+        elif np.dtype(each.dtypes[0]).kind == "i":  # Row numbers, of which none may repeat.
+            arguments.append(rng.permutation(each.extent).astype(each.dtypes[0]))
         else:
             arguments.append(rng.standard_normal(each.extent).astype(each.dtypes[0]))
     execute(kernel, arguments, checks=False, semantics=_ALGEBRA)

@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import cache
 
 from conformance.fault import KernelFault
-from conformance.mutation.equivalence import RULES, Mutant
 from conformance.mutation.operators import Mutation, mutations
-from conformance.mutation.targets import SUBJECTS, Probe, target
+from conformance.mutation.targets import PLANS, Probe, target
 from encoder import EncodingError
 from encoder.errors import BadInput
 from encoder.image import encode_program
 from reference_kernels import Kernel
+from reference_kernels.model.mutation import Mutant
 from reports.mutation import Campaign, MutantResult
 
 
@@ -51,8 +51,8 @@ def judge(job: tuple[str, int]) -> MutantResult:
     facts = subject, mutation.kind, mutation.index, mutation.describe(of.kernel.instructions)
     if gate := killer(of.probes, mutation):
         return MutantResult(*facts, "killed", gate)
-    mutant = Mutant(mutation, of.kernel, mutated(of.kernel, mutation))
-    if rule := next((rule for rule in RULES if rule.applies(mutant)), None):
+    mutant = Mutant(mutation.kind, mutation.index, of.kernel, mutated(of.kernel, mutation))
+    if rule := next((rule for rule in of.equivalences if rule.applies(mutant)), None):
         return MutantResult(*facts, "equivalent", rule.name)
     gate = killer(of.slow_probes, mutation)
     return MutantResult(*facts, "killed", gate) if gate else MutantResult(*facts, "survived")
@@ -66,9 +66,9 @@ def run_campaign(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Campaign:
     """`select` keeps the subjects whose names contain it."""
-    subjects = [subject for subject in SUBJECTS if (select or "") in subject]
+    subjects = [subject for subject in PLANS if (select or "") in subject]
     if not subjects:
-        raise BadInput(f"no kernel matches {select!r}; the subjects are {', '.join(SUBJECTS)}")
+        raise BadInput(f"no kernel matches {select!r}; the subjects are {', '.join(PLANS)}")
     for subject in subjects:
         # A gate that objects to the kernel itself would seem to kill every mutant.
         of = target(subject)
@@ -87,4 +87,5 @@ def run_campaign(
             results.append(result)
             if len(results) % 500 == 0:
                 progress(len(results), len(work))
-    return Campaign(possible, {rule.name: rule.statement for rule in RULES}, results)
+    rules = {rule.name: rule.statement for each in subjects for rule in target(each).equivalences}
+    return Campaign(possible, rules, results)

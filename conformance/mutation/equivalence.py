@@ -1,42 +1,17 @@
-"""The stated reasons for which a mutant that no gate kills is no bug.
+"""The reasons, for any kernel, why a mutant that no gate kills is no bug."""
 
-Each is decided from the two programs, and never from the fact that the gates let the mutant pass.
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import cache
 
 from conformance.fault import KernelFault
 from conformance.mutation.algebra import fingerprint
-from conformance.mutation.operators import Mutation
 from encoder.form import Unit
 from encoder.instruction import Instruction
-from encoder.operands import PT, RZ
+from encoder.operands import PT
 from reference_kernels import Kernel
-from reference_kernels.softmax.contract import SoftmaxContract
-from reference_kernels.softmax.reduction import NEGATIVE_INFINITY, thread, value
+from reference_kernels.model.mutation import Equivalence, Mutant, MutationPlan
 
-
-@dataclass(frozen=True)
-class Mutant:
-    mutation: Mutation
-    original: Kernel
-    kernel: Kernel
-
-    @property
-    def old(self) -> Instruction:
-        return self.original.instructions[self.mutation.index]
-
-    @property
-    def new(self) -> Instruction:
-        return self.kernel.instructions[self.mutation.index]
-
-
-@dataclass(frozen=True)
-class Rule:
-    name: str
-    statement: str
-    applies: Callable[[Mutant], bool]
+_IN_ORDER = (Unit.SHARED, Unit.MUFU, Unit.FP64)
 
 
 def _results_are_awaited(program: Sequence[Instruction]) -> bool:
@@ -59,86 +34,35 @@ def _results_are_awaited(program: Sequence[Instruction]) -> bool:
     return True
 
 
-_IN_ORDER = (Unit.SHARED, Unit.MUFU, Unit.FP64)
-_fingerprints: dict[str, bytes] = {}
-
-
 def _redundant_wait(mutant: Mutant) -> bool:
-    return mutant.mutation.kind == "wait" and _results_are_awaited(mutant.kernel.instructions)
+    return mutant.kind == "wait" and _results_are_awaited(mutant.kernel.instructions)
 
 
-def _same_expression(mutant: Mutant) -> bool:
-    if mutant.mutation.kind in ("wait", "stall") or not _results_are_awaited(
-        mutant.kernel.instructions
-    ):
+def _same_expression(mutant: Mutant, original: bytes) -> bool:
+    if mutant.kind in ("wait", "stall") or not _results_are_awaited(mutant.kernel.instructions):
         return False
-    original = mutant.original
-    if original.name not in _fingerprints:
-        _fingerprints[original.name] = fingerprint(original)
     try:
-        return fingerprint(mutant.kernel) == _fingerprints[original.name]
+        return fingerprint(mutant.kernel) == original
     except KernelFault:
         return False
 
 
-def _in_forward_softmax(mutant: Mutant) -> bool:
-    return isinstance(mutant.original.contract, SoftmaxContract)
-
-
-def _gains(mutant: Mutant, modifier: str) -> bool:
-    return mutant.mutation.kind == "modifier" and modifier in {*mutant.new.modifiers} - {
-        *mutant.old.modifiers
-    }
-
-
-def _identity_as_good(mutant: Mutant) -> bool:
-    old = mutant.old
-    if mutant.mutation.kind != "immediate" or old.mnemonic != "MOV" or old.operand("d") != value:
-        return False
-    moved = old.operand("b"), mutant.new.operand("b")
-    return moved[0] == NEGATIVE_INFINITY or moved == (0, 1)
-
-
-def _adds_the_thread_index(mutant: Mutant) -> bool:
-    if mutant.mutation.kind != "register" or mutant.old.mnemonic != "FADD":
-        return False
-    return (mutant.old.operand("c"), mutant.new.operand("c")) == (-RZ, -thread)
-
-
-RULES = (
-    Rule(
-        "redundant wait",
-        "Every result is still waited for before its first use, through another wait or through a "
-        "later result of the same in-order unit.",
-        _redundant_wait,
-    ),
-    Rule(
-        "flushing below the floor",
-        "Forward softmax with .FTZ on one instruction. A subnormal score or difference leaves EX2 "
-        "at 1, and the contract allows an output to be 2^-125 off.",
-        lambda mutant: _in_forward_softmax(mutant) and _gains(mutant, "FTZ"),
-    ),
-    Rule(
-        "NaN either way",
-        "A maximum with .NAN. A row with a visible NaN is NaN throughout, whatever its maximum.",
-        lambda mutant: _in_forward_softmax(mutant) and _gains(mutant, "NAN"),
-    ),
-    Rule(
-        "identity as good",
-        "A reduction's identity moves by one step: to NaN or the lowest finite number for a "
-        "maximum, which cannot win, or to 2^-149 for a sum, which the contract's floor covers.",
-        _identity_as_good,
-    ),
-    Rule(
-        "index below the floor",
-        "Softmax's negation subtracts the thread index in place of zero. Read as a float that is "
-        "under 2^-141, which the contract's floor covers.",
-        _adds_the_thread_index,
-    ),
-    Rule(
-        "same expression",
-        "Every output is the same expression of the inputs, up to the order of sums and maxima: "
-        "the change is to dead or repeated work, swaps independent instructions or keeps an index.",
-        _same_expression,
-    ),
-)
+def equivalences(kernel: Kernel, plan: MutationPlan) -> tuple[Equivalence, ...]:
+    """All that may excuse a mutant of this kernel, with the slowest to decide last."""
+    original = cache(lambda: fingerprint(kernel))
+    return (
+        Equivalence(
+            "redundant wait",
+            "Every result is still waited for before its first use, through another wait or "
+            "through a later result of the same in-order unit.",
+            _redundant_wait,
+        ),
+        *plan.equivalences,
+        Equivalence(
+            "same expression",
+            "Every output is the same expression of the inputs, up to the order of sums and "
+            "maxima: the change is to dead or repeated work, swaps independent instructions or "
+            "keeps an index.",
+            lambda mutant: _same_expression(mutant, original()),
+        ),
+    )

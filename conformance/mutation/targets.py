@@ -7,11 +7,14 @@ from functools import cache, partial
 import reference_kernels as rk
 from conformance.judge.last_block import assert_last_block_is_right
 from conformance.judge.verification import verify
+from conformance.mutation.equivalence import equivalences
 from encoder import find_hazards
-from reference_kernels.matmul.shape import ORIENTATIONS
-from reference_kernels.softmax.variants import VARIANTS
+from reference_kernels import catalogue
+from reference_kernels.model.family import Options
+from reference_kernels.model.mutation import Equivalence
 from strategies.data import KINDS, make_arguments
 
+PLANS = {name: plan for name, each in catalogue.SUBJECTS.items() if (plan := each.member.mutation)}
 _SEEDS = {"special": 9, "subnormal": 9, "offset": 2}
 
 
@@ -26,12 +29,13 @@ class Probe:
 
 @dataclass(frozen=True)
 class Target:
-    """The builds differ only in their immediates. `kernel` has every index take several values."""
+    """A subject made ready for mutation. `kernel` is the build on which equivalence is decided."""
 
     kernel: rk.Kernel
     probes: Sequence[Probe]
     slow_probes: Sequence[Probe] = ()
-    """Run only on mutants that no rule shows to be equivalent."""
+    """Run only on mutants that are not shown to be equivalent."""
+    equivalences: Sequence[Equivalence] = ()
 
 
 def _numerics(kernel: rk.Kernel, kinds: Sequence[str] = KINDS) -> Iterator[Probe]:
@@ -58,59 +62,21 @@ def _hazards(kernel: rk.Kernel) -> Probe:
     return Probe("hazards", kernel, check)
 
 
-def _bounds(kernel: rk.Kernel) -> Probe:
-    return Probe("bounds", kernel, assert_last_block_is_right)
-
-
-def _target(kernel: rk.Kernel, *huge: rk.Kernel) -> Target:
-    quick = [_hazards(kernel), *_numerics(kernel, ["normal"]), *map(_bounds, huge)]
-    return Target(kernel, quick, [*_numerics(kernel)])
-
-
-def _matmul(orientation: str) -> Target:
-    build = partial(rk.build_matmul, k=96, orientation=orientation)
-    # One huge build for each buffer, in which that buffer's word index passes 2^31.
-    huge = (
-        build(1024, 1024, groups=4095),
-        build(1024, 32, groups=65535),
-        build(32, 1024, groups=65535),
-    )
-    return _target(build(64, 96, groups=2, strides=(104, 112, 98)), *huge)
-
-
-def _softmax(variant: str) -> Target:
-    width = VARIANTS[variant].width
-
-    def build(rows: int) -> rk.Kernel:
-        # The one erratum that the hazard check reports would otherwise kill every mutant.
-        return replace(rk.build_softmax(variant, rows=rows, allow_unmasked_rows=True), registers=32)
-
-    few = _target(build(40), build(2**32 // width))
-    if VARIANTS[variant].backward:
-        return few
-    square = build(width + 2)
-    slow = [*few.slow_probes, *_numerics(square, ["normal", "peaked", "wide"])]
-    # A causal mask shows every column only in a full square.
-    return Target(square if "causal" in variant else few.kernel, few.probes, slow)
-
-
-def _scatter() -> Target:
-    return _target(rk.build_scatter(12, 100, 12), rk.build_scatter(2**22, 1024, 2**22))
-
-
-def _update() -> Target:
-    return _target(*map(rk.build_gradient_update, (600, 2**31 - 1, 2**32 - 9)))
-
-
-_BUILDERS: dict[str, Callable[[], Target]] = {
-    **{f"matmul {each}": partial(_matmul, each) for each in ORIENTATIONS},
-    **{f"softmax {each}": partial(_softmax, each) for each in VARIANTS},
-    "scatter": _scatter,
-    "update": _update,
-}
-SUBJECTS = tuple(_BUILDERS)
-
-
 @cache
 def target(subject: str) -> Target:
-    return _BUILDERS[subject]()
+    plan = PLANS[subject]
+
+    def build(options: Options) -> rk.Kernel:
+        kernel = catalogue.SUBJECTS[subject](**options)
+        return replace(kernel, registers=plan.registers) if plan.registers else kernel
+
+    quick = build(plan.quick)
+    bounds = [Probe("bounds", build(each), assert_last_block_is_right) for each in plan.huge]
+    slow = [] if plan.slow is None else [*_numerics(build(plan.slow), plan.slow_kinds)]
+    compared = quick if plan.compared is None else build(plan.compared)
+    return Target(
+        compared,
+        probes=[_hazards(quick), *_numerics(quick, ["normal"]), *bounds],
+        slow_probes=[*_numerics(quick), *slow],
+        equivalences=equivalences(compared, plan),
+    )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from conformance.suite import DATA
+from encoder import assemble, disassemble
 
 REDUCTION = 34
 # The listings' mnemonics show only the operands that a constructor has.
@@ -40,7 +41,7 @@ def _column(control: str) -> str:
     return f"[B{waited}:R{read}:W{write}:Y:S{stall}]"
 
 
-def read_listing(name: str) -> Iterator[str | None]:
+def _read_listing(name: str) -> Iterator[str | None]:
     """One line for each instruction, and None for each that the specification leaves out."""
     for line in (DATA / "listings" / f"{name}.txt").read_text().splitlines():
         if line.startswith("#"):
@@ -52,3 +53,17 @@ def read_listing(name: str) -> Iterator[str | None]:
         for pattern, replacement in _REWRITES:
             text = re.sub(pattern, replacement, text)
         yield f"{_column(control)} {text}"
+
+
+def listings_of(*prefixes: str) -> list[str]:
+    names = (path.stem for path in (DATA / "listings").glob("*.txt"))
+    return sorted(name for name in names if name.startswith(prefixes))
+
+
+def assert_as_listed(image: bytes, listing: str) -> None:
+    __tracebackhide__ = True
+    ours = disassemble(image).splitlines()
+    listed = [text and disassemble(assemble(text)).strip() for text in _read_listing(listing)]
+    assert len(ours) == len(listed), f"it has {len(ours)} instructions, and {listing} {len(listed)}"
+    for index, (own, text) in enumerate(zip(ours, listed, strict=True)):
+        assert text in (None, own), f"instruction {index} is {own}, and {listing} has {text}"

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import reference_kernels as rk
 from conformance import run
-from conformance.suite import for_each
 from conformance.suite.harness.profiles import examples
+from conformance.suite.subjects import for_each
 from reference_kernels.softmax.contract import LOG2_E
 
 pytestmark = pytest.mark.gate("numerics")

@@ -8,13 +8,11 @@ from hypothesis import strategies as st
 import strategies
 from conformance import KernelFault, run, verify
 from conformance.gpu.device import open_gpu
-from conformance.suite import for_each
 from conformance.suite.harness.profiles import examples
-from conformance.suite.small import SMALL
+from conformance.suite.subjects import each_named_kernel, each_subject
 from encoder.form import Unit
-from reference_kernels.catalogue import CATALOGUE
-from reference_kernels.scatter.contract import ScatterContract
-from reference_kernels.softmax.contract import SoftmaxContract
+from reference_kernels.catalogue import SMALL, named_kernel
+from reference_kernels.families import data_for
 from strategies.data import make_arguments
 from strategies.generated import (
     COMPUTING_FORMS,
@@ -103,7 +101,7 @@ def test_loops_and_divergent_branches_run_as_emulated():
 
 
 @agreement
-@for_each("subject", SMALL, str)
+@each_subject
 @settings(max_examples=examples(0.4))
 @given(data=st.data())
 def test_a_kernel_computes_as_emulated(subject, data):
@@ -114,9 +112,13 @@ def test_a_kernel_computes_as_emulated(subject, data):
     real = verify(kernel, *arguments, device="gpu").outputs
     for name, expected in kernel.contract.expect(*arguments).items():
         unsigned = f"u{real[name].itemsize}"
-        excused = np.isnan(real[name]) & np.isnan(emulated[name]) & ("update" in subject)
-        if isinstance(kernel.contract, SoftmaxContract | ScatterContract):
+        excused = False
+        if any(
+            each.form.unit is Unit.MUFU or each.mnemonic == "RED" for each in kernel.instructions
+        ):
             excused = np.isfinite(expected.value) & (expected.bound > 0)
+        elif real[name].dtype == np.float64:  # Which NaN's payload survives is not documented.
+            excused = np.isnan(real[name]) & np.isnan(emulated[name])
         assert_same(subject, emulated[name].view(unsigned), real[name].view(unsigned), excused)
 
 
@@ -124,9 +126,9 @@ def test_a_kernel_computes_as_emulated(subject, data):
 @pytest.mark.parametrize(
     "device", ["gpu", pytest.param("gpu-ptx", marks=pytest.mark.gpu(route="ptx"))]
 )
-@for_each("name", CATALOGUE, lambda name: CATALOGUE[name].subject)
+@each_named_kernel
 def test_a_named_kernel_at_its_full_size(name, device, evidence):
-    kernel = CATALOGUE[name].build()
-    # Integers pin every index of a product exactly; its bound on other data is wide at large k.
-    for kind in ["normal", *["large integers"] * ("matmul" in name and device == "gpu")]:
+    kernel = named_kernel(name)
+    kinds = data_for(kernel.contract).full_size_kinds
+    for kind in kinds if device == "gpu" else kinds[:1]:
         evidence.saw(verify(kernel, *make_arguments(kernel.contract, kind), device=device).worst)

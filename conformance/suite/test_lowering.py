@@ -5,23 +5,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import reference_kernels as rk
 import strategies
 from conformance import run, verify
 from conformance.judge.failures import assert_clean
-from conformance.suite import for_each
 from conformance.suite.harness.profiles import examples
-from conformance.suite.small import SMALL
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
+from conformance.suite.subjects import each_subject
 from encoder import vendor
 from encoder.arch import ARCHS
 from encoder.cubin import read_cubin
 from encoder.image import decode_program, words
 from encoder.lowering import lower
 from encoder.text.program import format_at
-from reference_kernels.catalogue import CATALOGUE
-from reference_kernels.matmul.build import build
-from reference_kernels.matmul.shape import ORIENTATIONS
+from reference_kernels.catalogue import NAMED, SMALL, named_kernel
 from strategies.generated import MEMORY_BODIES, program_arguments, program_around
 
 pytestmark = pytest.mark.gate("lowering")
@@ -37,21 +33,18 @@ def assert_agrees(kernel, arguments, arch):
 
 
 @each_arch
-@for_each("subject", SMALL, str)
+@each_subject
 @settings(max_examples=examples(0.12))
 @given(data=st.data())
 def test_a_lowered_kernel_agrees_with_the_original(subject, arch, data):
-    if subject.startswith("matmul"):
-        kernel = build(data.draw(strategies.matmul_shapes([subject.split()[1]])))
-    else:
-        kernel = SMALL[subject]()
+    kernel = SMALL[subject]()
     assert_agrees(kernel, data.draw(strategies.arguments(kernel.contract)), arch)
 
 
 @each_arch
-@for_each("subject", SMALL, str)
+@each_subject
 def test_every_named_kernel_lowers_to_a_clean_valid_cubin(subject, arch):
-    for kernel in (entry.build() for entry in CATALOGUE.values() if entry.subject == subject):
+    for kernel in (named_kernel(name) for name in NAMED if NAMED[name].subject == subject):
         stored = read_cubin(kernel.cubin(arch))
         assert stored.image.startswith(lower(kernel, arch).image)
         assert_clean(stored)
@@ -73,21 +66,10 @@ def test_a_lowered_program_agrees_with_the_original(arch, kernel, seed):
 @each_arch
 def test_nvdisasm_reads_every_lowered_word_as_intended(arch):
     target = ARCHS[arch]
-    kernels = [entry.build() for entry in CATALOGUE.values()]
+    kernels = [*map(named_kernel, NAMED)]
     kernels.append(program_around("top:;" + ";".join(MEMORY_BODIES) + "; @P0 BRA top"))
     distinct = {word for kernel in kernels for word in words(lower(kernel, arch).image)}
     image = b"".join(word.to_bytes(16, "little") for word in sorted(distinct))
     ours = [format_at(each, at) for at, each in enumerate(decode_program(image, target))]
     theirs = [tidied(text) for text in vendor.nvdisasm_words(image, target)]
     assert [as_nvdisasm_prints(text, target.sm) for text in ours] == theirs
-
-
-@for_each("orientation", ORIENTATIONS, "matmul {}".format)
-def test_the_architectures_differ_in_their_tensor_cores(orientation):
-    """Otherwise the agreement above would not show that each arithmetic is really used."""
-    kernel = rk.build_matmul(32, 32, 64, orientation=orientation)
-    arguments = strategies.data.make_arguments(kernel.contract, "normal")
-    ampere, hopper = (
-        verify(kernel, *arguments, arch=arch).outputs["output"] for arch in ("sm_86", "sm_90")
-    )
-    assert (ampere != hopper).any()

@@ -4,7 +4,7 @@ import pytest
 
 from conformance.bench.gpu import CASES, ROUNDS, Measurement
 from conformance.bench.recording import record
-from conformance.suite import for_each
+from conformance.suite.subjects import for_each
 from reports.history import HISTORY_FILE
 from reports.perf import Baselines
 
@@ -21,13 +21,8 @@ class DeviceClock:
         return cls.seconds
 
 
-def subject_of(case):
-    family, variant, *_ = case.split()
-    return f"{family} {variant}" if family in ("matmul", "softmax", "tuned") else family
-
-
 @pytest.mark.benchmark(timer=DeviceClock.now)
-@for_each("case", CASES, subject_of)
+@for_each("case", CASES, lambda case: CASES[case].subject)
 def test_speed_against_the_baseline(case, benchmark, evidence, pytestconfig):
     if benchmark.disabled:
         pytest.skip("pytest-benchmark is off, as it is under xdist; run `pytest -m perf` serially")

@@ -1,22 +1,19 @@
 """The PTX means what the machine code does: ptxas compiles it, and the emulator runs both."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
 
-import reference_kernels as rk
 from conformance import verify
-from conformance.suite import for_each
-from conformance.suite.small import SMALL
+from conformance.suite.subjects import each_subject
 from encoder import EncodingError, vendor
 from encoder.arch import SM86
 from encoder.cubin import read_cubin
 from encoder.image import decode_program
 from encoder.lowering.constants import packed
 from encoder.ptx import to_ptx
-from reference_kernels.matmul.shape import ORIENTATIONS
+from reference_kernels.catalogue import SMALL
 from strategies.data import make_arguments
 
 pytestmark = pytest.mark.gate("ptx")
@@ -54,18 +51,13 @@ def assert_same_outputs(kernel, recompiled, arguments):
         )
 
 
-KERNELS = SMALL | {
-    f"matmul {each}, grouped and strided": partial(
-        rk.build_matmul, 64, 32, 96, orientation=each, groups=2, strides=(104, 112, 34)
-    )
-    for each in ORIENTATIONS
-}
-
-
-@for_each("name", KERNELS, lambda name: name.partition(",")[0])
-def test_the_compiled_ptx_gives_the_same_bits(name):
+def assert_ptx_gives_the_same_bits(kernel):
     """No order of colliding additions is promised, but the emulator takes the same each time."""
-    kernel = KERNELS[name]()
     recompiled = runnable(compiled(kernel, to_ptx(kernel)))
     for kind in ("normal", "wide", "subnormal"):
         assert_same_outputs(kernel, recompiled, make_arguments(kernel.contract, kind))
+
+
+@each_subject
+def test_the_compiled_ptx_gives_the_same_bits(subject):
+    assert_ptx_gives_the_same_bits(SMALL[subject]())

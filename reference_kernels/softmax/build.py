@@ -132,8 +132,9 @@ def build_softmax(
             most,
             "the element index has 32 bits",
         )
-        causal = specified.mask != "Unmasked"
-        return tuned_softmax.build(rows, width, backward=specified.backward, causal=causal)
+        return tuned_softmax.build(
+            rows, width, backward=specified.backward, causal=specified.causal
+        )
     rows = specified.width if rows is None else rows
     if specified.mask == "CausalFullRowMask" and not allow_unmasked_rows:
         limit, why = specified.width, "later rows go unmasked (allow_unmasked_rows admits them)"
@@ -143,10 +144,7 @@ def build_softmax(
         manifest_for(variant, within("InvalidRows", "rows", rows, 1, limit, why))
     )
     if difference := frozen.difference(kernel.name, kernel.image, frozen.load()):
-        reason = f"{difference}\nIf the change is meant, `sassgate freeze` accepts it"
-        raise Refused(
-            CODES["identity"], "frozen", reason, value=kernel.sha256, telemetry=kernel.telemetry
-        )
+        raise frozen.NotFrozen(CODES["identity"], kernel, difference)
     return kernel
 
 
@@ -179,4 +177,4 @@ def _contract(manifest: SoftmaxManifest) -> Contract:
     if specified.backward:
         return SoftmaxBackwardContract(*layout)
     period = 256 if specified.mask == "CausalLowEightBitRowMask" else None
-    return SoftmaxContract(*layout, causal=specified.mask != "Unmasked", period=period)
+    return SoftmaxContract(*layout, causal=specified.causal, period=period)

@@ -10,7 +10,10 @@ from reference_kernels.softmax import program
 
 @dataclass(frozen=True, kw_only=True)
 class Variant:
-    """`specified_sha256` covers a reduction and an encoder that the specification leaves out."""
+    """One softmax of the specification, with its declared figures.
+
+    `specified_sha256` covers a reduction and an encoder that the specification leaves out.
+    """
 
     generate: Callable[[], program.Sections]
     width: int
@@ -21,6 +24,10 @@ class Variant:
     global_loads: int
     specified_sha256: str
     errata: tuple[Erratum, ...] = ()
+
+    @property
+    def causal(self) -> bool:
+        return self.mask != "Unmasked"
 
 
 _FOUR_STORES = Erratum("global_stores", declared=1, observed=4)

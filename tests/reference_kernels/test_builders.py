@@ -8,7 +8,7 @@ import pytest
 import reference_kernels as rk
 from encoder import constructors as op
 from reference_kernels import frozen
-from reference_kernels.catalogue import CATALOGUE
+from reference_kernels.catalogue import NAMED
 from reference_kernels.matmul import build as matmul
 from reference_kernels.matmul import program
 from reference_kernels.matmul.bootstrap import build_bootstrap
@@ -126,7 +126,7 @@ def test_the_reduction_changes_only_its_own_registers():
 
 
 def test_every_named_kernel_is_frozen_and_nothing_else():
-    assert {*frozen.load()} == {*CATALOGUE}
+    assert {*frozen.load()} == {*NAMED}
 
 
 @pytest.mark.parametrize(

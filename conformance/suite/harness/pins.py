@@ -5,11 +5,15 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from pkgutil import walk_packages
 
+from conformance import suite
 from conformance.judge.cases import Case, reference_for
 from conformance.judge.verification import verify
 from conformance.suite.harness.pinnable import CHECKS, PlainCase
 from reports.files import write_whole
+
+_DECLARE_CHECKS = ("test_admission", "test_encoder", "test_expressions")
 
 
 def default_folder() -> Path:
@@ -34,7 +38,12 @@ def load(path: Path) -> Callable[[], object]:
         case.require_reference(path)
         # The saved bytes are the faulty kernel's, and would fail for ever.
         return lambda: verify(reference_for(case.kernel), *case.arguments)
-    for declares_checks in ("test_admission", "test_encoder", "test_expressions"):
-        import_module(f"conformance.suite.{declares_checks}")
+    _import_checks()
     plain = PlainCase.load(path)
     return partial(CHECKS[plain.check], **plain.arguments())
+
+
+def _import_checks() -> None:
+    for module in walk_packages(suite.__path__, f"{suite.__name__}."):
+        if module.name.rpartition(".")[2] in _DECLARE_CHECKS:
+            import_module(module.name)

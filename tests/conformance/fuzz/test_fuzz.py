@@ -8,13 +8,13 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from conformance.suite import test_admission as admission
 from conformance.suite import test_encoder as encoding
 from conformance.suite.harness import pins
+from conformance.suite.matmul import test_admission as admission
 from reference_kernels.matmul import rules
 from reference_kernels.matmul.shape import ORIENTATIONS
+from reference_kernels.matmul.strategies import LIMITS
 from reports.fuzz import Fuzzing, fuzz_summary
-from strategies.matmul import LIMITS
 
 # The least change of each limit that alters its verdict on a well-formed shape: (lax, strict).
 SHIFTS = {
@@ -151,7 +151,7 @@ def test_a_numeric_failure_is_replayed_first_and_pins_its_inputs(sassgate, plant
         "op.imad(index, tile, TILE, row)",
         "op.imad(index, tile, 16, row)",
     )
-    select = ("-k", "test_matmul and ABt", "-j", 1)
+    select = ("-k", "keeps_its_contract and ABt", "-j", 1)
     status, found = fuzz(sassgate, *select, "--examples", 50, "--pin")
     (pinned,) = Path("sassgate-regressions").iterdir()
     assert (status, pinned.name) == (1, Path(found["failures"][0]["case"]).name)
@@ -165,7 +165,7 @@ def test_a_numeric_failure_is_replayed_first_and_pins_its_inputs(sassgate, plant
 
 def test_a_rule_that_never_decides_fails_the_run(sassgate, plant):
     plant(
-        "conformance/suite/test_admission.py",
+        "conformance/suite/matmul/test_admission.py",
         "[rule.name for rule in RULES])",
         '[rule.name for rule in RULES if rule.name != "stages"])',
     )

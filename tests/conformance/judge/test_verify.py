@@ -262,7 +262,7 @@ def test_a_callers_error_is_never_counted_up_to_a_pass():
 @pytest.mark.parametrize("width", [1024, 4096, 50257, 128256])
 def test_the_default_examples_make_every_lane_and_warp_of_one_row_stand_out(width):
     contract = rk.Problem("softmax", width=width).contract
-    hot = [each for each in islice(recipes("softmax", KINDS, 0), 100) if each.kind == "one-hot"]
+    hot = [each for each in islice(recipes(contract, KINDS, 0), 100) if each.kind == "one-hot"]
     columns = [int(each.arguments(contract)[1].argmax()) for each in hot]
     assert columns[:2] == [width - 1, 0]
     assert {each % 32 for each in columns} == {each // 32 % 32 for each in columns} == {*range(32)}

@@ -2,16 +2,17 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from conformance.mutation import campaign
-from conformance.mutation.equivalence import RULES, Mutant
-from conformance.mutation.targets import SUBJECTS, Probe, Target, target
+from conformance.mutation.targets import PLANS, Probe, target
+from reference_kernels.model.mutation import Mutant
 
 
 def test_every_kind_of_change_is_made():
-    kinds = Counter(each.kind for subject in SUBJECTS for each in campaign.mutations_of(subject))
+    kinds = Counter(each.kind for subject in PLANS for each in campaign.mutations_of(subject))
     assert {*kinds} == {
         "register",
         "immediate",
@@ -32,10 +33,9 @@ def test_no_rule_excuses_what_a_gate_would_kill(subject):
     for mutation in random.Random(1).sample(campaign.mutations_of(subject), 60):
         if campaign.killer(of.probes, mutation):
             continue
-        if any(
-            rule.applies(Mutant(mutation, of.kernel, campaign.mutated(of.kernel, mutation)))
-            for rule in RULES
-        ):
+        changed = campaign.mutated(of.kernel, mutation)
+        mutant = Mutant(mutation.kind, mutation.index, of.kernel, changed)
+        if any(rule.applies(mutant) for rule in of.equivalences):
             assert not campaign.killer(of.slow_probes, mutation), mutation.describe(
                 of.kernel.instructions
             )
@@ -44,8 +44,8 @@ def test_no_rule_excuses_what_a_gate_would_kill(subject):
 
 
 def test_a_suite_that_checks_nothing_leaves_survivors(monkeypatch):
-    kernel = target("scatter").kernel
-    blind = Target(kernel, [Probe("numerics", kernel, lambda mutant: None)])
+    of = target("scatter")
+    blind = replace(of, probes=[Probe("numerics", of.kernel, lambda mutant: None)], slow_probes=[])
     monkeypatch.setattr(campaign, "target", lambda subject: blind)
     fates = Counter(
         campaign.judge(("scatter", at)).fate for at in range(len(campaign.mutations_of("scatter")))

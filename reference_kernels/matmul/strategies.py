@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from encoder.errors import BadInput
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
-from strategies.geometries import edgy
+from reference_kernels.model.drawing import near_limits
 
 Holds = Callable[[Shape], bool]
 
@@ -145,7 +145,7 @@ def admitted_matmul_shapes(draw: st.DrawFn, orientations: Sequence[str] = ORIENT
     for knob in draw(st.lists(st.sampled_from(knobs), unique=True, max_size=4)):
         highest = _highest(shape, knob, limits)
         shape = _turned(
-            shape, knob, draw(st.just(highest) | edgy(_LEAST[knob], highest, _STEPS[knob]))
+            shape, knob, draw(st.just(highest) | near_limits(_LEAST[knob], highest, _STEPS[knob]))
         )
     return shape
 
@@ -165,7 +165,7 @@ def _around(draw: st.DrawFn, rule: str, past: bool) -> Shape:
     if not past:
         return _turned(shape, knob, limit)
     first, step = limit + _STEPS[knob], _STEPS[knob]
-    beyond = st.just(first) | edgy(first, _highest(shape, knob, others.values()), step)
+    beyond = st.just(first) | near_limits(first, _highest(shape, knob, others.values()), step)
     return _turned(shape, knob, draw(beyond))
 
 
@@ -180,7 +180,7 @@ def _malformed(draw: st.DrawFn, rule: str) -> Shape:
         shape = replace(shape, groups=1) if knob == "groups" else shape
         return _turned(shape, knob, _LEAST[knob] - step * draw(st.just(1) | st.integers(1, 4)))
     # Half a step is what a rule that asks for too small a multiple lets through.
-    remainder = draw(st.just(step // 2) | edgy(1, step - 1))
+    remainder = draw(st.just(step // 2) | near_limits(1, step - 1))
     return _turned(shape, knob, step * draw(st.integers(0, 3)) + remainder)
 
 

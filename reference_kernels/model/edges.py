@@ -1,4 +1,4 @@
-"""Data that makes an error at one place large, and leaves the order of a sum no room."""
+"""The columns at which kernels most often go wrong, so that test data can aim at them."""
 
 from functools import lru_cache
 from itertools import zip_longest
@@ -10,9 +10,6 @@ from reference_kernels.model.contract import Array
 FAR = 200.0
 """A score this far below another adds nothing, and a maximum that misses the other overflows."""
 _WARP = 32
-_POWERS = (0, 0.25, 0.5, 1, 2, 4, 16, 64)
-_MOST_EQUAL = 2**15
-"""One term in this many is still several times the bound of an exact sum."""
 
 
 @lru_cache(maxsize=512)
@@ -60,16 +57,8 @@ def chosen_columns(lengths: Array, width: int, turn: int, rng: np.random.Generat
     return np.array(columns)
 
 
-def level_scores(rows: int, width: int, turn: int, rng: np.random.Generator) -> Array:
-    """Rows of zeros; then a few powers of two at the edges; then zeros in every so many columns."""
-    scores = np.zeros((rows, width))
-    shares = -(-width // _MOST_EQUAL)
-    for at, row in enumerate(scores, start=turn * rows):
-        step = at % (max(shares, 2) + 2)
-        if step == 1:
-            few = [*edges(width)[:16]]
-            row[:] = -FAR
-            row[few] = -np.resize(rng.permutation(_POWERS), len(few))
-        elif step:
-            row[np.arange(width) % max(shares, 2) != step - 2] = -FAR
-    return scores
+def keep_one_term(lines: Array, turn: int, rng: np.random.Generator) -> None:
+    """Zeroes all but one element of each line, so that its sum is that one at full precision."""
+    count, length = lines.shape
+    kept = chosen_columns(np.full(count, length), length, turn, rng)
+    lines[np.arange(length) != kept[:, None]] = 0

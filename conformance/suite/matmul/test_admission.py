@@ -9,20 +9,16 @@ from hypothesis import strategies as st
 
 import reference_kernels as rk
 import strategies
-from conformance.suite import DATA, for_each
+from conformance.suite import DATA
 from conformance.suite.harness.decisions import count_decision
 from conformance.suite.harness.pinnable import pinnable
 from conformance.suite.harness.profiles import examples
-from encoder.operands import R
+from conformance.suite.subjects import for_each
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.program import generate
 from reference_kernels.matmul.rules import RULES, Verdict
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
-from reference_kernels.scatter.geometry import NAMED
-from reference_kernels.softmax.variants import VARIANTS
-from reference_kernels.update import fragments
-from strategies.geometries import edgy
-from strategies.matmul import LIMITS
+from reference_kernels.matmul.strategies import LIMITS
 
 pytestmark = pytest.mark.gate("admission")
 each_orientation = for_each("orientation", ORIENTATIONS, "matmul {}".format)
@@ -96,7 +92,7 @@ def test_admitted_shapes_are_admitted(orientation, data):
 
 
 @pinnable("admitted-shape")
-def assert_admitted(shape):
+def assert_admitted(shape: Shape):
     assert admit(shape).safe, shape
     assert_verdicts_as_stated(shape)
 
@@ -110,7 +106,7 @@ def test_a_shape_at_a_limit_keeps_it(limit, data):
 
 
 @pinnable("shape-at-limit")
-def assert_keeps(limit, shape):
+def assert_keeps(limit, shape: Shape):
     assert limit not in [rule.name for rule in admit(shape).broken], shape
     assert_verdicts_as_stated(shape)
 
@@ -124,7 +120,7 @@ def test_one_broken_rule_is_refused_by_name(rule, data):
 
 
 @pinnable("refused-shape")
-def assert_refused_by(rule, shape):
+def assert_refused_by(rule, shape: Shape):
     assert_verdicts_as_stated(shape)
     order, verdict = list(Verdict).index, {each.name: each.verdict for each in RULES}[rule]
     broken = [each.name for each in admit(shape).broken if order(each.verdict) <= order(verdict)]
@@ -137,78 +133,3 @@ def assert_refused_by(rule, shape):
     assert (refusal.value.rule, refusal.value.code) == (rule, verdict.value)
     assert refusal.value.telemetry.observed["bytes"] == 0
     assert stated_verdicts(replace(shape, **refusal.value.nearest))[-1], refusal.value
-
-
-def builds(build, *arguments, **options):
-    try:
-        build(*arguments, **options)
-    except rk.Refused:
-        return False
-    return True
-
-
-@for_each("variant", VARIANTS, "softmax {}".format)
-@given(rows=edgy(-1, 2**25, near=(1, 1024, 2**22, 2**24)))
-@pinnable("softmax-rows")
-def test_softmax_rows(variant, rows):
-    most = {"causal-forward-1024": 1024, "causal-backward-1024": 2**22}.get(variant, 2**24)
-    assert builds(rk.build_softmax, variant, rows=rows) == (1 <= rows <= most)
-
-
-@pytest.mark.subject("scatter")
-@settings(max_examples=examples(4))
-@given(data=st.data(), width=edgy(0, 1025, near=(2, 256)))
-def test_scatter_sizes(data, width):
-    sizes = edgy(0, 2**33, near=(2**31 - 1, 2**32 // max(width, 1)))
-    rows, destination_rows = data.draw(st.tuples(sizes, st.just(1)) | st.tuples(st.just(1), sizes))
-    assert_scatter_verdict(rows, width, destination_rows)
-
-
-@pinnable("scatter-size")
-def assert_scatter_verdict(rows, width, destination_rows):
-    indexable = all(1 <= count * width <= 2**32 for count in (rows, destination_rows))
-    admitted = width <= 1024 and indexable and rows < 2**31
-    assert builds(rk.build_scatter, rows, width, destination_rows) == admitted
-
-
-@pytest.mark.subject("scatter")
-@settings(max_examples=examples(4))
-@given(
-    name=st.sampled_from([*NAMED]),
-    major=edgy(-1, 13000, near=(1024, 4096, 6144, 12288)),
-    component=edgy(-1, 1100, near=(256, 512, 1024)),
-)
-@pinnable("scatter-index")
-def test_scatter_index_functions(name, major, component):
-    geometry, _ = NAMED[name]
-    functions = (geometry.source_index, geometry.rows, 1), (geometry.destination_index, 12288, 3)
-    for index, rows, first_code in functions:
-        if 0 <= major < rows and 0 <= component < geometry.width:
-            assert index(major, component) == major * geometry.width + component
-            continue
-        with pytest.raises(rk.Refused) as refusal:
-            index(major, component)
-        assert refusal.value.code == f"ALPHA-SM86-IDXSCAT-00{first_code + (0 <= major < rows)}"
-        assert refusal.value.value == (major, component)
-
-
-@pytest.mark.subject("update")
-@settings(max_examples=examples(4))
-@given(indices=st.lists(st.sampled_from([0, 2, 4, 6, 252]) | edgy(0, 255), min_size=5, max_size=5))
-@pinnable("fragment-registers")
-def test_fragment_registers(indices):
-    def paired(numbers):
-        return all(number % 2 == 0 and number <= 252 for number in numbers)
-
-    pairs = [R(index) for index in indices]
-    assert builds(fragments.accumulate, *pairs[:4]) == (
-        paired(indices[:4]) and pairs[0] != pairs[3]
-    )
-    assert builds(fragments.subtract, *pairs) == (paired(indices) and pairs[4] != pairs[2])
-
-
-@pytest.mark.subject("update")
-@given(elements=edgy(-1, 2**32 + 2, near=(1, 2**32)))
-@pinnable("update-size")
-def test_update_sizes(elements):
-    assert builds(rk.build_gradient_update, elements) == (1 <= elements <= 2**32)

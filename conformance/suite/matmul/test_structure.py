@@ -1,0 +1,83 @@
+"""The product's listings, instruction counts and entry points."""
+
+import hashlib
+from functools import partial
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reference_kernels as rk
+import strategies
+from conformance.suite.listings import assert_as_listed, listings_of
+from conformance.suite.subjects import for_each
+from reference_kernels import frozen
+from reference_kernels.matmul import build as matmul
+from reference_kernels.matmul.bootstrap import build_bootstrap
+from reference_kernels.matmul.shape import ORIENTATIONS
+
+structure, digest = pytest.mark.gate("structure"), pytest.mark.gate("digest")
+
+
+def listed_builds():
+    """Each listing's name, with its orientation and what builds it."""
+    for orientation in ORIENTATIONS:
+        name = f"gemm_{orientation}_64x96x64"
+        build = partial(rk.build_matmul, 64, 96, 64, orientation=orientation)
+        variant = next(each for each, its in matmul.VARIANTS.items() if its == orientation)
+        yield name, (orientation, build)
+        yield f"{name}_groups16", (orientation, partial(build, groups=16))
+        yield f"{name}_strided", (orientation, partial(build, strides=(72, 112, 130)))
+        yield f"bootstrap_{orientation}", (orientation, partial(build_bootstrap, variant))
+
+
+LISTED = dict(listed_builds())
+
+
+@structure
+@for_each("listing", listings_of("gemm", "bootstrap"), lambda name: f"matmul {LISTED[name][0]}")
+def test_the_program_is_the_specifications(listing):
+    _, build = LISTED[listing]
+    assert_as_listed(build().image, listing)
+
+
+@structure
+@for_each("orientation", ORIENTATIONS, "matmul {}".format)
+@given(data=st.data())
+def test_matmul_counts_follow_the_formulas(orientation, data):
+    shape = data.draw(strategies.matmul_shapes([orientation], max_tiles=4096 // 32, max_stages=24))
+    kernel, stages = matmul.build(shape), shape.k // 32
+    length = {"AB": 70 + 23 * stages, "ABt": 69 + 21 * stages, "AtB": 70 + 40 * stages}[orientation]
+    length += 5 * (shape.groups is not None)
+    assert len(kernel.image) == 16 * length == kernel.manifest.bytes
+    assert kernel.sha256 == hashlib.sha256(kernel.image).hexdigest()
+    assert (kernel.grid, kernel.block) == (
+        (shape.m // 32, shape.n // 32, shape.groups or 1),
+        (128, 1, 1),
+    )
+
+    mnemonics = [each.mnemonic for each in kernel.instructions]
+    per_stage = {"LDG": 5 if orientation == "AtB" else 2, "STS": 8, "LDSM": 6, "HMMA": 4, "BAR": 1}
+    assert {name: mnemonics.count(name) / stages for name in per_stage} == per_stage
+    assert mnemonics.count("STG") == kernel.telemetry.observed["global_stores"] == 4
+
+
+@structure
+@for_each("variant", matmul.VARIANTS, lambda variant: f"matmul {matmul.VARIANTS[variant]}")
+def test_a_variant_is_only_a_label(variant):
+    labelled = rk.build_matmul(64, 32, 64, orientation=matmul.VARIANTS[variant], variant=variant)
+    assert labelled.manifest.variant == variant
+    assert labelled.image == rk.build_matmul(64, 32, 64, orientation=matmul.VARIANTS[variant]).image
+
+
+ENTRY_ORIENTATIONS = {"Forward": "ABt", "InputGradient": "AB", "WeightGradient": "AtB"}
+
+
+@digest
+@pytest.mark.parametrize("kind", ["Dense", "Routed"])
+@for_each("entry", ENTRY_ORIENTATIONS, lambda entry: f"matmul {ENTRY_ORIENTATIONS[entry]}")
+def test_entry_points_build_frozen_images(kind, entry):
+    kernel = matmul.build_entry_point(kind + entry, 64, 96, 64)
+    name = f"matmul_{ENTRY_ORIENTATIONS[entry]}_64x96x64" + "_groups16" * (kind == "Routed")
+    assert kernel.image == frozen.load()[name]
+    assert kernel.manifest.variant.startswith(kind)

@@ -1,0 +1,1 @@
+"""The gates that only the scatter has."""
