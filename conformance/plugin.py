@@ -59,14 +59,20 @@ def pytest_configure(config: pytest.Config) -> None:
     from conformance.suite.harness.recorder import Recorder
     from conformance.suite.harness.selection import GpuSelection
     from conformance.suite.harness.shrinking import ShrinkLimit
+    from encoder.errors import BadInput
+    from reference_kernels.families import families
 
+    try:
+        families()
+    except BadInput as error:  # Or each file of gates would fail on it, as it is collected.
+        raise pytest.UsageError(str(error)) from error
     config.pluginmanager.register(Recorder(config, profile, out), "sassgate-recorder")
     config.pluginmanager.register(GpuSelection(config), "sassgate-gpu")
     config.pluginmanager.register(ShrinkLimit(), "sassgate-shrinking")
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
-    """Collecting puts each test's folder on the path, and with it the modules beside the test."""
+    """Looks for shadowed packages again, since collecting puts each test's folder on the path."""
     for problem in shadowed():
         terminalreporter.write_line(f"sassgate: {problem}")
 
@@ -86,6 +92,9 @@ def device(request: pytest.FixtureRequest) -> str:
 
 @pytest.fixture(scope="session")
 def evidence(pytestconfig: pytest.Config) -> "Evidence":
-    """One object, emptied before each test, since hypothesis objects to narrower fixtures."""
+    """Takes a test's notes, largest error and digests, for the report.
+
+    One object, emptied before each test, since hypothesis objects to narrower fixtures.
+    """
     recorder: Any = pytestconfig.pluginmanager.get_plugin("sassgate-recorder")
     return cast("Evidence", recorder.evidence)

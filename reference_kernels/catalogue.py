@@ -52,7 +52,7 @@ COUNTED = _gathered(lambda member: {} if member.counted is None else {member.nam
 
 @cache
 def named_kernel(name: str) -> Kernel:
-    """As it builds today, even if its builder objects that it differs from its frozen image."""
+    """The kernel as it builds today, even if its builder objects that it has changed."""
     try:
         return NAMED[name]()
     except NotFrozen as refusal:

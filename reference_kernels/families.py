@@ -23,12 +23,12 @@ _VARIABLE = "SASSGATE_FAMILIES"
 
 
 def families() -> tuple[Family, ...]:
-    """Ours, then those of the environment, which every worker process inherits."""
+    """Our families, then those that the environment names, which every worker inherits."""
     return _loaded(*os.environ.get(_VARIABLE, "").replace(",", " ").split())
 
 
 def family_of(contract: Contract | None) -> Family | None:
-    """None for a contract of the user's own."""
+    """The family that has this contract, or None if it is the user's own."""
     return next((each for each in families() if isinstance(contract, (*each.contracts,))), None)
 
 
@@ -61,7 +61,7 @@ def _outside(module: str) -> Family:
 
 
 def _require_distinct_names(loaded: Sequence[Family]) -> None:
-    """One of two things with the same name would go untested, or be judged as the other."""
+    """Refuses two things of one name, of which one would go untested or be taken for the other."""
     members = [member for family in loaded for member in family.members]
     names = {
         "families": [family.name for family in loaded],

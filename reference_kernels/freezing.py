@@ -23,7 +23,10 @@ def difference_of(name: str) -> str | None:
 
 
 def freeze(*, write: bool) -> Changes:
-    """Nothing is written unless every kernel builds and every file can be read."""
+    """Finds what differs from the frozen files, and if `write`, brings them up to date.
+
+    Nothing is written unless every kernel builds and every file can be read.
+    """
     images: dict[Path, dict[str, bytes]] = {}
     for name, build in NAMED.items():
         images.setdefault(build.family.frozen_file, {})[name] = named_kernel(name).image

@@ -136,7 +136,10 @@ def require_known(kinds: Sequence[str]) -> None:
 
 @st.composite
 def arguments(draw: st.DrawFn, contract: Contract, kinds: Sequence[str] = KINDS) -> Arguments:
-    """Exact sums, one-hot rows, wide ranges, subnormals, and NaNs, infinities and signed zeros."""
+    """Arguments for a contract, each set of one of the `kinds` of data.
+
+    Exact sums, one-hot rows, wide ranges, subnormals, and NaNs, infinities and signed zeros.
+    """
     if not isinstance(contract, Contract):
         raise BadInput(f"arguments takes a contract, such as kernel.contract, not {contract!r}")
     require_known(kinds)

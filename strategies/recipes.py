@@ -42,7 +42,10 @@ class Recipe(NamedTuple):
         )
 
     def _planted(self, contract: Contract) -> list[tuple[int, int]]:
-        """A NaN or an infinity would hide what the others do, so each has turns alone."""
+        """The special values of this turn, and where they go.
+
+        A NaN or an infinity would hide what the others do, so each has turns alone.
+        """
         data, rng = data_for(contract), np.random.default_rng(self.seed)
         groups: list[Sequence[int]] = [[each] * 3 for each in range(NOT_FINITE)]
         groups += [range(NOT_FINITE, SPECIAL_VALUES), rng.integers(SPECIAL_VALUES, size=8).tolist()]

@@ -40,7 +40,9 @@ def _values(space: ProblemSpace, name: str, given: Any) -> st.SearchStrategy[Any
 
 
 def _dense_at_edges(values: range) -> st.SearchStrategy[int]:
-    """Half of the draws move to the nearest end or power of two, or to a neighbour of one.
+    """Any of the values.
+
+    Half of the draws move to the nearest end or power of two, or to a neighbour of one.
 
     A separate strategy for those would shrink only among them, and miss the least failure.
     """

@@ -7,7 +7,10 @@ from reference_kernels import Kernel
 
 
 def counts_of(kernel: Kernel, execution: Execution) -> dict[str, int]:
-    """Passes and sectors add up one run of each memory instruction, for one warp."""
+    """The figures that are tracked from commit to commit, by name.
+
+    Passes and sectors add up one run of each memory instruction, for one warp.
+    """
     counts = {"thread instructions": execution.thread_instructions}
     for kind, name in (("bank-conflict", "shared-memory passes"), ("sectors", "sectors")):
         counts[name] = round(sum(note.cost for note in execution.traffic if note.kind == kind))

@@ -57,7 +57,10 @@ CASES: dict[str, Callable[[], Work]] = {
 
 
 def _fixed_workload() -> None:
-    """Half interpreter and half NumPy, as our own work is. Changing it voids every baseline."""
+    """The peer of every case on the CPU.
+
+    Half interpreter and half NumPy, as our own work is. Changing it voids every baseline.
+    """
     table: dict[int, str] = {}
     for number in range(40_000):
         table[number & 255] = hex(number)

@@ -44,7 +44,10 @@ class Inputs:
 
 
 class Measurement:
-    """Call `round` as often as wanted, then `finish`. A wrong answer raises, before or after."""
+    """The timing of one case beside its peers.
+
+    Call `round` as often as wanted, then `finish`. A wrong answer raises, before or after.
+    """
 
     def __init__(
         self, case: str, kernel: rk.Kernel, device: str = "gpu", inputs: Inputs | None = None
@@ -63,7 +66,7 @@ class Measurement:
             self._gpu.call(_PATIENCE_SECONDS, stopwatch.time_round, number)
 
     def round(self) -> float:
-        """The kernel's device seconds."""
+        """Times the kernel and each peer once, and returns the kernel's device seconds."""
         self._rounds.append(
             self._gpu.call(_PATIENCE_SECONDS, stopwatch.time_round, len(self._rounds))
         )

@@ -25,7 +25,7 @@ _COMPLETE = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 @dataclass(frozen=True)
 class Budget:
-    """Both are upper limits. `examples` is for each property."""
+    """The most time for the campaign, and the most examples for each property."""
 
     seconds: float = math.inf
     examples: float = math.inf

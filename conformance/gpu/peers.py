@@ -44,7 +44,10 @@ def _set_up(
 
 
 def peers_of(contract: Contract) -> dict[str, SetUp]:
-    """The gate uses the first that is available, so a missing cuBLAS changes the baseline's key."""
+    """What a kernel of this contract is timed against, by name.
+
+    The gate uses the first that is available, so a missing cuBLAS changes the baseline's key.
+    """
     copy: dict[str, SetUp] = {COPY: device_copy}
     if not (family := family_of(contract)):
         return copy

@@ -92,7 +92,7 @@ class Case:
         return getattr(self.kernel.contract, "family", None) in contracts()
 
     def save(self, folder: Path) -> Path:
-        """The name comes from the contents, so one failure never overwrites another."""
+        """Writes a file that is named by its contents, so one failure never overwrites another."""
         kernel: Any = self.kernel
         header = {
             "format": FORMAT,
@@ -118,7 +118,7 @@ class Case:
         return path
 
     def require_reference(self, path: Path) -> None:
-        """A reference kernel that passes on these arguments says nothing of anyone else's."""
+        """Refuses the failure of any other kernel, of which a pass by ours would say nothing."""
         known = self.reference
         if not (_is_reference(self.kernel, same_bytes=False) if known is None else known):
             raise BadInput(
@@ -160,6 +160,8 @@ class Case:
         if fields["format"] != FORMAT:
             raise BadInput(f"it has format {fields['format']}, and this release reads {FORMAT}")
         header = read_as(_Header, fields)
+        if header["family"] not in contracts():
+            raise BadInput(f"no family has the contract {header['family']!r}")
         contract = read_as(contracts()[header["family"]], header["contract"], "contract")
         limits = {"header": _MAX_HEADER_BYTES, "image": MAX_FILE_BYTES}
         for at, each in enumerate(contract.arguments[: header["arguments"]]):

@@ -11,7 +11,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import Unsatisfiable, UnsatisfiedAssumption
 
 T = TypeVar("T")
-Step = Literal["passed", "failed", "declined", "stop"]
+ExampleResult = Literal["passed", "failed", "declined", "stop"]
 """What one example came to."""
 
 SHRINK_SECONDS = 20
@@ -27,10 +27,12 @@ class _Failed(Exception):
 
 
 class _Stop(BaseException):
-    """It is no Exception, so hypothesis lets it by."""
+    """Ends the drawing at once. Hypothesis catches only an Exception, so this is none."""
 
 
-def draw(values: st.SearchStrategy[T], step: Callable[[T], Step], most: int, seed: int) -> None:
+def draw(
+    values: st.SearchStrategy[T], step: Callable[[T], ExampleResult], most: int, seed: int
+) -> None:
     """Calls `step` until `most` have passed, or on ever smaller values once one has failed.
 
     What `step` raises ends it at once.

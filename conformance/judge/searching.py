@@ -17,7 +17,7 @@ import strategies
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, open_gpu
 from conformance.gpu.errors import GpuUnavailable
-from conformance.judge.drawing import SHRINK_SECONDS, Step, draw
+from conformance.judge.drawing import SHRINK_SECONDS, ExampleResult, draw
 from conformance.judge.running import DEVICES
 from conformance.judge.verification import WrongAnswer, verify
 from conformance.subjects.plans.plan import Builder, declines
@@ -40,9 +40,11 @@ class NothingTested(AssertionError):
 
 @dataclass
 class Search:
-    """`passed` counts data sets, and `tried` holds the distinct problems at which they ran.
+    """What a search has tried and found.
 
-    `worst` is the largest error as a share of its bound. The rest is of the least failure.
+    `passed` counts data sets, and `tried` holds the distinct problems at which they ran. `worst` is
+    the largest error as a share of its bound. `failure`, `problem` and `data` describe the smallest
+    failure.
     """
 
     seed: int
@@ -96,7 +98,9 @@ def search(
     watch: Callable[[Search], None] | None = None,
     **options: Any,
 ) -> Search:
-    """What the kernel does wrong is returned, and what the caller does wrong is raised.
+    """Tries a kernel at drawn problems until one fails, and shrinks that one.
+
+    What the kernel does wrong is returned, and what the caller does wrong is raised.
 
     `watch` is shown the search before each launch.
     """
@@ -163,7 +167,7 @@ class _Trials:
 
 
 def _explore(trials: _Trials, problems: st.SearchStrategy[Problem], examples: int) -> int:
-    """Up to the first failure. Returns the seed under which hypothesis drew the problems.
+    """Tries problems up to the first failure, and returns the seed that drew them.
 
     New problems share one sequence of data, and one that comes again gets all of it to itself.
     """
@@ -171,7 +175,7 @@ def _explore(trials: _Trials, problems: st.SearchStrategy[Problem], examples: in
     shared: dict[str, Iterator[Recipe]] = {}
     own: dict[str, Iterator[Recipe]] = {}
 
-    def step(problem: Problem) -> Step:
+    def step(problem: Problem) -> ExampleResult:
         kernel, key = _built(trials.build, problem), repr(problem)
         if not isinstance(kernel, Kernel):
             if key in own:
@@ -209,13 +213,15 @@ def _shrink(
     """Hypothesis draws the same problems again, up to the one that failed, and shrinks that."""
     deadline = time.monotonic() + SHRINK_SECONDS
     # Each answer is kept, so a race that shows only now and then cannot confuse hypothesis.
-    known: dict[str, _Failure | Step] = {repr(each): "passed" for each in trials.found.tried}
+    known: dict[str, _Failure | ExampleResult] = {
+        repr(each): "passed" for each in trials.found.tried
+    }
     known[repr(first.problem)] = first
 
     def least() -> _Failure:
         return trials.failure or first
 
-    def attempt(problem: Problem, candidates: Iterable[Recipe]) -> _Failure | Step:
+    def attempt(problem: Problem, candidates: Iterable[Recipe]) -> _Failure | ExampleResult:
         # A smaller problem that cannot even be launched must not cost the failure in hand.
         with suppress(ValueError, GpuUnavailable):
             if isinstance(kernel := _built(trials.build, problem), Kernel):
@@ -228,12 +234,12 @@ def _shrink(
         return "declined"
 
     def likely(problem: Problem) -> list[Recipe]:
-        """The data that failed may miss at another size, where other data would not."""
+        """Data to try at another size: what failed, and more in case that misses there."""
         failing = least().recipe
         alike = [failing._replace(turn=turn, seed=turn) for turn in range(2)]
         return [failing, *alike, *islice(trials.recipes(problem), _OTHER_RECIPES)]
 
-    def step(problem: Problem) -> Step:
+    def step(problem: Problem) -> ExampleResult:
         if (key := repr(problem)) not in known:
             known[key] = attempt(problem, likely(problem))
         if isinstance(outcome := known[key], _Failure):
@@ -254,7 +260,10 @@ def _elements(problem: Problem) -> int:
 
 
 def _built(build: Builder, problem: Problem) -> Kernel | Exception | None:
-    """Held to the problem's contract whatever its own, or a kernel could choose its own test."""
+    """The builder's kernel for a problem, or else its refusal or None if it declines.
+
+    The kernel gets the problem's contract whatever its own, or it could choose its own test.
+    """
     try:
         kernel = build(problem)
         if kernel is None:

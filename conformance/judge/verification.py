@@ -78,7 +78,10 @@ def _may_have_read_output(execution: Execution | GpuExecution) -> bool:
 def _require_the_same(
     kernel: Kernel, arguments: Sequence[Any], poison: int, first: Verified, options: dict[str, Any]
 ) -> None:
-    """The emulator always adds in one order, so there even a change within the bound counts."""
+    """Raises WrongAnswer if the result changes when the outputs start with another poison.
+
+    The emulator always adds in one order, so there even a change within the bound counts.
+    """
     __tracebackhide__ = True
     assert kernel.contract
     before = lay_out(kernel, arguments, poison)

@@ -57,7 +57,7 @@ def _function(step: Step) -> None:
 
 
 def _double(second: str) -> Callable[[Step], None]:
-    """Only commutative, since the update must be right to the last bit."""
+    """An FP64 operation that commutes but does not associate, since every bit must be right."""
 
     def meaning(step: Step) -> None:
         def token(name: str) -> Array:
@@ -71,7 +71,7 @@ def _double(second: str) -> Callable[[Step], None]:
 
 
 def _tensor(step: Step) -> None:
-    """The real sum would round away a small change to the accumulator."""
+    """HMMA with its accumulator added as an integer, so no small change is rounded away."""
     carried = [step.peek("c", word) for word in range(4)]
     step.operands["c"] = RZ
     SEMANTICS["HMMA"](step)
@@ -93,7 +93,7 @@ _ALGEBRA = SEMANTICS | {
 
 
 def fingerprint(kernel: Kernel) -> bytes:
-    """Equal for two kernels of one contract if they write the same expressions everywhere."""
+    """Bytes that two kernels of one contract share if they write the same expressions."""
     assert kernel.contract
     rng = np.random.default_rng(0)
     arguments: list[Argument] = []

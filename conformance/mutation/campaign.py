@@ -27,7 +27,7 @@ def mutated(kernel: Kernel, mutation: Mutation) -> Kernel:
     return replace(kernel, image=encode_program(mutation.apply(kernel.instructions)))
 
 
-def killer(probes: Sequence[Probe], mutation: Mutation) -> str | None:
+def first_gate_to_fail(probes: Sequence[Probe], mutation: Mutation) -> str | None:
     """The first gate to object. A fault that the emulator names counts as its own gate."""
     built, mutant = None, None
     for probe in probes:
@@ -49,12 +49,12 @@ def judge(job: tuple[str, int]) -> MutantResult:
     subject, number = job
     of, mutation = target(subject), mutations_of(subject)[number]
     facts = subject, mutation.kind, mutation.index, mutation.describe(of.kernel.instructions)
-    if gate := killer(of.probes, mutation):
+    if gate := first_gate_to_fail(of.probes, mutation):
         return MutantResult(*facts, "killed", gate)
     mutant = Mutant(mutation.kind, mutation.index, of.kernel, mutated(of.kernel, mutation))
     if rule := next((rule for rule in of.equivalences if rule.applies(mutant)), None):
         return MutantResult(*facts, "equivalent", rule.name)
-    gate = killer(of.slow_probes, mutation)
+    gate = first_gate_to_fail(of.slow_probes, mutation)
     return MutantResult(*facts, "killed", gate) if gate else MutantResult(*facts, "survived")
 
 
@@ -65,14 +65,16 @@ def run_campaign(
     jobs: int | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Campaign:
-    """`select` keeps the subjects whose names contain it."""
+    """Judges the mutants of each subject whose name contains `select`, or a `sample` of them."""
     subjects = [subject for subject in PLANS if (select or "") in subject]
     if not subjects:
         raise BadInput(f"no kernel matches {select!r}; the subjects are {', '.join(PLANS)}")
     for subject in subjects:
         # A gate that objects to the kernel itself would seem to kill every mutant.
         of = target(subject)
-        if gate := killer([*of.probes, *of.slow_probes], Mutation("none", 0, lambda same: same)):
+        if gate := first_gate_to_fail(
+            [*of.probes, *of.slow_probes], Mutation("none", 0, lambda same: same)
+        ):
             raise BadInput(f"{subject} fails without any mutation ({gate}); run `sassgate check`")
     work = [
         (subject, number) for subject in subjects for number in range(len(mutations_of(subject)))

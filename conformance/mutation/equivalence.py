@@ -15,7 +15,10 @@ _IN_ORDER = (Unit.SHARED, Unit.MUFU, Unit.FP64)
 
 
 def _results_are_awaited(program: Sequence[Instruction]) -> bool:
-    """A plain scan of straight-line code, written apart from the hazard check that it excuses."""
+    """Whether every slow result is waited for before its use.
+
+    A plain scan of straight-line code, written apart from the hazard check that it excuses.
+    """
     pending: list[Instruction] = []
     for each in program:
         arrived = [at for at, p in enumerate(pending) if p.control.write in each.control.waited]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from reference_kernels.matmul.nearest import nearest_admitted
-from reference_kernels.matmul.rules import MAX_GROUPS, WORDS, Rule, Verdict, broken_rules
+from reference_kernels.matmul.rules import MAX_GROUPS, WORDS, Rule, RuleGroup, broken_rules
 from reference_kernels.matmul.shape import Shape
 from reference_kernels.model.manifest import Telemetry
 from reference_kernels.model.refusal import Refused
@@ -17,21 +17,21 @@ class Admission:
     shape: Shape
     broken: tuple[Rule, ...]
 
-    def _passes(self, verdict: Verdict) -> bool:
+    def _passes(self, verdict: RuleGroup) -> bool:
         return all(rule.verdict is not verdict for rule in self.broken)
 
     @property
     def geometry_valid(self) -> bool:
-        return self._passes(Verdict.GEOMETRY)
+        return self._passes(RuleGroup.GEOMETRY)
 
     @property
     def grouping_valid(self) -> bool:
-        return self._passes(Verdict.GROUPING)
+        return self._passes(RuleGroup.GROUPING)
 
     @property
     def row_strides_admitted(self) -> bool:
         countable = 1 <= self.shape.group_count <= MAX_GROUPS
-        return self.geometry_valid and countable and self._passes(Verdict.STRIDES)
+        return self.geometry_valid and countable and self._passes(RuleGroup.STRIDES)
 
     @property
     def planes_fit(self) -> tuple[bool, ...]:
@@ -41,7 +41,7 @@ class Admission:
     @property
     def failure(self) -> str | None:
         """The code with which the specification's builder would stop, if it would."""
-        checked = (Verdict.GEOMETRY, Verdict.GROUPING)
+        checked = (RuleGroup.GEOMETRY, RuleGroup.GROUPING)
         return next((verdict.value for verdict in checked if not self._passes(verdict)), None)
 
     @property
@@ -52,7 +52,7 @@ class Admission:
         return self.safe
 
     def refusal(self, telemetry: Telemetry | None = None) -> Refused:
-        """Names the first broken rule."""
+        """The error for a refused shape, with the first broken rule and the nearest shape."""
         rule, shape, nearest = self.broken[0], self.shape, nearest_admitted(self.shape)
         changes = {
             field.name: getattr(nearest, field.name)

@@ -49,7 +49,7 @@ CODES = {
 
 @dataclass(frozen=True, kw_only=True)
 class MatmulManifest(Manifest):
-    """`shape` holds the orientation, grouping and geometry."""
+    """The product's declared figures. `shape` holds the orientation, grouping and geometry."""
 
     variant: str
     shape: Shape
@@ -76,7 +76,7 @@ class MatmulManifest(Manifest):
 
 
 def manifest_for(shape: Shape, variant: str | None = None) -> MatmulManifest:
-    """Any shape has a manifest, admitted or not."""
+    """What the specification declares for a shape, admitted or not."""
     if variant is None:
         kind = "Dense" if shape.groups is None else "Routed"
         usual = (name for name, its in VARIANTS.items() if its == shape.orientation)

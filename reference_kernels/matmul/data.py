@@ -15,7 +15,7 @@ _K_ALONG_ROWS = {"ABt": ("left", "right"), "AB": ("left",), "AtB": ()}
 
 
 class MatmulData(Data[MatmulContract]):
-    """Bfloat16 is drawn as float32, and then cut."""
+    """Inputs whose sums over k are exact where they can be. Bfloat16 is cut from float32."""
 
     multiplies_inputs = True
     # Integers pin every index exactly, and the bound on other data is wide at a large k.

@@ -82,7 +82,10 @@ def _tuned_builds(draw: st.DrawFn, orientation: str) -> Options:
 
 
 def _promising_tilings(sizes: Options) -> dict[str, Options]:
-    """Small tiles load too much, and small warp tiles spend their time on LDSM."""
+    """The tilings that are worth timing.
+
+    Small tiles load too much, and small warp tiles spend their time on LDSM.
+    """
     return {
         str(each): {"tiling": each}
         for each in tilings(Shape(**sizes))

@@ -42,7 +42,10 @@ Code = Iterator[Instruction]
 
 
 def generate(shape: Shape, only_stages: Iterable[int] | None = None) -> list[Instruction]:
-    """`only_stages` lets a test reach the far end of a long k without running all of it."""
+    """The specification's program for a shape.
+
+    `only_stages` lets a test reach the far end of a long k without running all of it.
+    """
     program = list(_prefix(shape))
     for stage in range(shape.stage_count) if only_stages is None else only_stages:
         program += _stage(shape, stage)
@@ -51,7 +54,7 @@ def generate(shape: Shape, only_stages: Iterable[int] | None = None) -> list[Ins
 
 
 def _wrapped(value: int) -> int:
-    """The specification reduces its immediates modulo 2^32. No admitted shape needs that."""
+    """An immediate modulo 2^32, as the specification has it. No admitted shape needs that."""
     return value % 2**32
 
 
@@ -109,7 +112,10 @@ def _prefix(shape: Shape) -> Code:
 
 
 def _index_along_k(tile: R, stride: int) -> Code:
-    """For a matrix whose stored rows run along k. Four threads share a row, 16 bytes each."""
+    """The first word that a thread loads, in a matrix whose stored rows run along k.
+
+    Four threads share a row, 16 bytes each.
+    """
     yield from _divmod(row, chunk, thread, 4)
     yield op.imad(index, tile, TILE, row)
     yield op.imad(chunk_words, chunk, 4)
@@ -117,7 +123,7 @@ def _index_along_k(tile: R, stride: int) -> Code:
 
 
 def _index_across_k(tile: R, stride: int) -> Code:
-    """For a matrix with one stored row for each k."""
+    """The first word that a thread loads, in a matrix with one stored row for each k."""
     yield from _divmod(row, chunk, thread, 4)
     yield op.imad(chunk_words, chunk, 4)
     yield op.imad(index, tile, ROW_WORDS, chunk_words)
@@ -130,7 +136,7 @@ def _slot(slot: R) -> Code:
 
 
 def _fragment_addresses(shape: Shape) -> Code:
-    """Lane l gives LDSM row l % 8 of the 8x8 matrix l / 8."""
+    """The shared addresses for LDSM, to which lane l gives row l % 8 of the 8x8 matrix l / 8."""
     warp, warp_row, warp_column, lane = R(20), R(21), R(22), R(23)
     matrix, matrix_row, matrix_high, matrix_low, column_words = R(20), R(0), R(14), R(15), R(20)
     yield op.shr(warp, thread, 5)
@@ -154,7 +160,10 @@ def _fragment_addresses(shape: Shape) -> Code:
 def right_fragment_address(
     shape: Shape, warp_column: R, matrix_row: R, half_of_k: R, column_words: R
 ) -> Code:
-    """A transposing LDSM swaps indices within an 8x8 matrix, so the matrices must swap here."""
+    """The shared address from which LDSM reads the right matrix.
+
+    A transposing LDSM swaps indices within an 8x8 matrix, so the matrices must swap here.
+    """
     if shape.orientation == "ABt":
         yield op.imad(column_words, half_of_k, 4)
         yield op.imad(right_rows, warp_column, 16, matrix_row)
@@ -232,7 +241,10 @@ def _multiply(buffer: int, transposed: bool) -> tuple[Instruction, ...]:
 
 
 def _suffix(shape: Shape) -> Code:
-    """Lane l holds columns 2(l % 4) and the next, of rows l / 4 and l / 4 + 8, of each 16x8."""
+    """Stores the accumulators.
+
+    Lane l holds columns 2(l % 4) and the next, of rows l / 4 and l / 4 + 8, of each 16x8.
+    """
     tile_row, tile_column, group, four = R(2), R(3), R(13), R(15)
     warp, warp_row, warp_column, lane, lane_row, lane_column = (R(n) for n in range(4, 10))
     row, column, index, pointer = R(10), R(11), R(12), R(4)

@@ -16,8 +16,8 @@ STRIDE_MULTIPLES = Operands(8, 8, 2)
 Measure = Callable[[Shape], int]
 
 
-class Verdict(Enum):
-    """The verdict that a rule belongs to, and the code of a refusal under it.
+class RuleGroup(Enum):
+    """The rules that decide one of admission's verdicts. The value is the code of a refusal.
 
     The specification's builder checks only the first two. It states the third and never applies
     it, and has nothing like the fourth.
@@ -31,10 +31,10 @@ class Verdict(Enum):
 
 @dataclass(frozen=True)
 class Rule:
-    """`quantity`, as `measure` computes it, must stand in `relation` to `limit`."""
+    """One clause of admission: `quantity`, computed by `measure`, is `relation` `limit`."""
 
     name: str
-    verdict: Verdict
+    verdict: RuleGroup
     quantity: str
     measure: Measure
     relation: str
@@ -64,11 +64,11 @@ def _extent_rules(name: str) -> Iterator[Rule]:
     def extent(shape: Shape) -> int:
         return int(getattr(shape, name))
 
-    yield Rule(f"{name}-positive", Verdict.GEOMETRY, name, extent, "at least", 1)
-    yield Rule(f"{name}-multiple", Verdict.GEOMETRY, name, extent, "a multiple of", TILE)
+    yield Rule(f"{name}-positive", RuleGroup.GEOMETRY, name, extent, "at least", 1)
+    yield Rule(f"{name}-multiple", RuleGroup.GEOMETRY, name, extent, "a multiple of", TILE)
     # For n, the specification demands that 32n fit a word as well.
     limit = WORDS // TILE if name == "n" else WORDS
-    yield Rule(f"{name}-fits", Verdict.GEOMETRY, name, extent, "below", limit)
+    yield Rule(f"{name}-fits", RuleGroup.GEOMETRY, name, extent, "below", limit)
 
 
 def _grouped_words_rule(at: int, side: str) -> Rule:
@@ -78,13 +78,13 @@ def _grouped_words_rule(at: int, side: str) -> Rule:
         return (shape.groups or 0) * (elements if side == "output" else elements // 2)
 
     quantity = f"the words in all groups of the {side} matrix"
-    return Rule(f"{side}-grouped-words", Verdict.GROUPING, quantity, words, "at most", WORDS)
+    return Rule(f"{side}-grouped-words", RuleGroup.GROUPING, quantity, words, "at most", WORDS)
 
 
 def _stride_rules(at: int, side: str) -> Iterator[Rule]:
     def rule(name: str, relation: str, limit: int | Measure) -> Rule:
         quantity = f"the {side} row stride"
-        return Rule(name, Verdict.STRIDES, quantity, lambda s: s.row_strides[at], relation, limit)
+        return Rule(name, RuleGroup.STRIDES, quantity, lambda s: s.row_strides[at], relation, limit)
 
     yield rule(f"{side}-stride-minimum", "at least", lambda shape: shape.widths[at])
     yield rule(f"{side}-stride-multiple", "a multiple of", STRIDE_MULTIPLES[at])
@@ -95,22 +95,22 @@ def _plane_rule(at: int, side: str) -> Rule:
         return shape.group_count * shape.plane_words[at]
 
     quantity = f"the words in the {side} buffer, padding included,"
-    return Rule(f"{side}-plane-fits", Verdict.STRIDES, quantity, words, "below", WORDS)
+    return Rule(f"{side}-plane-fits", RuleGroup.STRIDES, quantity, words, "below", WORDS)
 
 
 def _displacement_rule(name: str, quantity: str, measure: Measure) -> Rule:
     quantity = f"the displacement {quantity}"
-    return Rule(f"{name}-displacement", Verdict.STRIDES, quantity, measure, "below", DISPLACEMENT)
+    return Rule(f"{name}-displacement", RuleGroup.STRIDES, quantity, measure, "below", DISPLACEMENT)
 
 
 _SIDES = list(enumerate(Operands._fields))
 # fmt: off
 RULES = (
     *(rule for name in "mnk" for rule in _extent_rules(name)),
-    Rule("stages", Verdict.GEOMETRY, "stages", lambda s: s.stage_count, "equal to",
+    Rule("stages", RuleGroup.GEOMETRY, "stages", lambda s: s.stage_count, "equal to",
          lambda s: s.k // TILE),
-    Rule("groups-positive", Verdict.GROUPING, "groups", lambda s: s.group_count, "at least", 1),
-    Rule("groups-fit", Verdict.GROUPING, "groups", lambda s: s.group_count, "at most", MAX_GROUPS),
+    Rule("groups-positive", RuleGroup.GROUPING, "groups", lambda s: s.group_count, "at least", 1),
+    Rule("groups-fit", RuleGroup.GROUPING, "groups", lambda s: s.group_count, "at most", MAX_GROUPS),
     *(_grouped_words_rule(at, side) for at, side in _SIDES),
     *(rule for at, side in _SIDES for rule in _stride_rules(at, side)),
     _displacement_rule("left", "6 * left stride", lambda s: 6 * s.row_strides.left),
@@ -118,7 +118,7 @@ RULES = (
                        lambda s: 32 * s.row_strides.output + 32),
     _displacement_rule("k", "2k", lambda s: 2 * s.k),
     *(_plane_rule(at, side) for at, side in _SIDES),
-    Rule("code-size", Verdict.CODE_SIZE, "the size in bytes of the unrolled code",
+    Rule("code-size", RuleGroup.CODE_SIZE, "the size in bytes of the unrolled code",
          lambda s: 16 * s.instructions, "at most", MAX_CODE_BYTES),
 )
 # fmt: on

@@ -114,8 +114,11 @@ class _Operand:
             yield op.ldsm(fragment, self.addresses[across], offset, 4, transpose=not self.along_k)
 
 
-def _woven(products: list[Instruction], others: Iterable[Instruction]) -> Code:
-    """A tensor core takes an instruction only every few cycles; the others issue in the gaps."""
+def _interleaved(products: list[Instruction], others: Iterable[Instruction]) -> Code:
+    """Spreads other instructions among the HMMAs.
+
+    A tensor core takes an instruction only every few cycles; the others issue in the gaps.
+    """
     waiting = list(others)
     share = -(-len(waiting) // max(len(products) - 1, 1))
     for at, product in enumerate(products):
@@ -174,7 +177,7 @@ def _generate(contract: MatmulContract, tiling: Tiling) -> Iterator[Instruction 
             op.commit_copies(),
         )
         count = op.iadd(turns_left, turns_left, -1)
-        yield from _woven(products(0), [*a.load(stage, 1), *b.load(stage, 1), *copies, count])
+        yield from _interleaved(products(0), [*a.load(stage, 1), *b.load(stage, 1), *copies, count])
         yield from (op.wait_for_copies(stages - 2), op.barrier())
         # On the last turn these fragments are stale, and are never multiplied.
         ahead = *a.load(stage + 1, 0), *b.load(stage + 1, 0)
@@ -182,7 +185,7 @@ def _generate(contract: MatmulContract, tiling: Tiling) -> Iterator[Instruction 
             compare(more_to_multiply, turns_left, "GT", 0),
             compare(more_to_copy, turns_left, "GE", stages),
         )
-        yield from _woven(products(1), [*tests, *ahead, *a.advance(), *b.advance()])
+        yield from _interleaved(products(1), [*tests, *ahead, *a.advance(), *b.advance()])
         last = stage == stages - 1
         yield (
             op.branch(again).when(more_to_multiply)
@@ -194,7 +197,10 @@ def _generate(contract: MatmulContract, tiling: Tiling) -> Iterator[Instruction 
 
 
 def _store(shape: Shape, a: _Operand, b: _Operand, sums: list[list[R]], output: Constant) -> Code:
-    """Lane l holds two columns from 2(l % 4), in rows l / 4 and l / 4 + 8 of each 16x8."""
+    """Stores the accumulators.
+
+    Lane l holds two columns from 2(l % 4), in rows l / 4 and l / 4 + 8 of each 16x8.
+    """
     stride, column, word_bytes = shape.row_strides.output, chunk, chunk_bytes
     pointers = [fragment + word for fragment in a.fragments[0] for word in (0, 2)]
     yield op.shr(row, thread, 2)
@@ -216,11 +222,11 @@ def _store(shape: Shape, a: _Operand, b: _Operand, sums: list[list[R]], output: 
 
 
 def build(shape: Shape, tiling: Tiling, dtype: str) -> Kernel:
-    """For a shape that is admitted."""
+    """The tuned kernel for a shape that is already admitted."""
     tiling.require_fit(shape)
     contract = MatmulContract(shape, dtype, wide=True)
     return finish(
-        f"{shape.name}{'_bf16' * (dtype == 'bfloat16')}_{tiling}",
+        f"{shape.name}_bf16_{tiling}" if dtype == "bfloat16" else f"{shape.name}_{tiling}",
         _generate(contract, tiling),
         contract,
         grid=(shape.m // tiling.rows, shape.n // tiling.columns, shape.group_count),

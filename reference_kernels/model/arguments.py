@@ -40,7 +40,7 @@ def bind(contract: Contract, given: Sequence[object]) -> list[Argument]:
 
 
 def bind_unchecked(parameters: Sequence[Parameter], given: Sequence[object]) -> list[Argument]:
-    """For a kernel with no contract, where only each parameter's size is known."""
+    """As `bind`, for a kernel with no contract, where only each parameter's size is known."""
     _check_count([parameter.name for parameter in parameters], given)
     bound: list[Argument] = []
     for parameter, value in zip(parameters, given, strict=True):

@@ -70,7 +70,10 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`worst` is the largest error as a share of its bound, among the elements that have one."""
+    """How a buffer met its expectation.
+
+    `worst` is the largest error as a share of its bound, among the elements that have one.
+    """
 
     wrong: NDArray[np.bool_]
     worst: float
@@ -105,7 +108,9 @@ class Expectation:
 
 
 class Contract(ABC):
-    """Subclasses are frozen dataclasses of plain values, so that a saved failure can hold one.
+    """What a kernel takes, and what it must leave in the buffers that it writes.
+
+    Subclasses are frozen dataclasses of plain values, so that a saved failure can hold one.
 
     Where a subclass has `any_method`, that widens its bound from the reference kernel's own
     arithmetic to every usual way of computing the result, for a kernel that we did not write.
@@ -116,11 +121,14 @@ class Contract(ABC):
     @property
     @abstractmethod
     def arguments(self) -> tuple[Buffer | Scalar, ...]:
-        """In the ABI's order, output first."""
+        """The buffers and scalars in the ABI's order, output first."""
 
     @abstractmethod
     def expect(self, *arguments: Any) -> dict[str, Expectation]:
-        """For each written buffer, given the arguments before the launch, buffers as matrices."""
+        """The right contents of each written buffer, by name.
+
+        It gets the arguments as they are before the launch, with buffers as matrices.
+        """
 
     def check(self, *arguments: Any) -> None:  # noqa: B027
         """Refuse values that the kernel cannot be trusted with. Most kernels take any."""

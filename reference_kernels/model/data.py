@@ -57,7 +57,7 @@ class Data(Generic[C]):
         return fill(kind, (buffer.rows, buffer.width), dtype, self.ranges(dtype), turn, rng)
 
     def stored(self, floats: Array) -> Array:
-        """That matrix as the kernel takes it."""
+        """A matrix from `floats`, in the type that the kernel takes."""
         return floats
 
     def rows_indexed_by(self, buffer: Buffer) -> int | None:

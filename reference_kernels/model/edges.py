@@ -34,7 +34,7 @@ def edges(width: int) -> tuple[int, ...]:
 
 
 def _other_lanes_and_warps(columns: list[int], width: int) -> list[int]:
-    """So that every lane of a warp, and every warp of a block, has a column among the first 45."""
+    """Columns for the lanes and warps that have none yet, so each is among the first 45."""
     warps = range(min(max(width // _WARP, 1), _WARP))
     new_lanes = sorted({*range(_WARP)} - {each % _WARP for each in columns})
     new_warps = sorted({*warps} - {each // _WARP % _WARP for each in columns})

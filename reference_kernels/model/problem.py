@@ -17,7 +17,10 @@ Posed = tuple[Contract, dict[str, int]]
 
 @dataclass(frozen=True)
 class ProblemSpace:
-    """`pose` takes one value of each size and option, and returns the contract at those values."""
+    """The sizes and options of one named contract.
+
+    `pose` takes one value of each size and option, and returns the contract at those values.
+    """
 
     pose: Callable[..., Posed]
     sizes: Mapping[str, range]

@@ -39,7 +39,10 @@ def generate(width: int) -> Iterator[Instruction]:
 
 @dataclass(frozen=True, kw_only=True)
 class ScatterManifest(Manifest):
-    """`name` and `obligation` are None unless the geometry is one that the specification names."""
+    """The scatter's declared figures.
+
+    `name` and `obligation` are None unless the geometry is one that the specification names.
+    """
 
     geometry: Geometry
     name: str | None

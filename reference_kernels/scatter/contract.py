@@ -24,7 +24,10 @@ def _flushed(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class ScatterContract(Contract):
-    """Each addition flushes subnormals. The destination is added to, never cleared."""
+    """Each source row is added to the destination row that its id names.
+
+    Each addition flushes subnormals. The destination is added to, never cleared.
+    """
 
     family: ClassVar[str] = "scatter"
     geometry: Geometry
@@ -49,7 +52,7 @@ class ScatterContract(Contract):
         )
 
     def check(self, *arguments: Any) -> None:
-        """The kernel trusts its ids, and a large one wraps to a row that is in bounds."""
+        """Refuses a bad id. The kernel trusts them, and a large one wraps to a row in bounds."""
         ids, last = arguments[2][0], self.geometry.destination_rows - 1
         if ids.min() < 0 or ids.max() > last:
             at = int(np.argmax((ids < 0) | (ids > last)))

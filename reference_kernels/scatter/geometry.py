@@ -37,7 +37,7 @@ class Geometry:
         return self._index("id", class_id, self.destination_rows, component, first_code=3)
 
     def _index(self, name: str, major: int, count: int, component: int, first_code: int) -> int:
-        """A refusal's `value` holds both coordinates."""
+        """The element's flat index. A refusal's `value` holds both coordinates."""
         checks = (name, major, count), ("component", component, self.width)
         for number, (what, value, limit) in enumerate(checks, start=first_code):
             if not 0 <= value < limit:

@@ -34,7 +34,7 @@ vector_slot, word_slot, start, matches, lowest, matching_row = _registers.severa
 test, vector_in_row, word_in_row = P(0), P(1), [P(2), P(3), P(4), P(5)]
 
 
-class _Rows:
+class _Layout:
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
         self.segments = -(-geometry.width // _SEGMENT)
@@ -97,13 +97,13 @@ class _Rows:
             yield op.red_add(target, values + word, 4 * WARP * word).when(guard)
 
 
-def _atomic(rows: _Rows, destination: Constant, source: Constant, ids: Constant) -> Code:
+def _atomic(rows: _Layout, destination: Constant, source: Constant, ids: Constant) -> Code:
     yield from (*rows.locate(ids), *rows.fetch(source, row))
     yield from (*rows.aim(destination), *rows.add(), op.exit_thread())
 
 
 def _ordered(
-    rows: _Rows, destination: Constant, source: Constant, ids: Constant
+    rows: _Layout, destination: Constant, source: Constant, ids: Constant
 ) -> Iterator[Instruction | Label]:
     """The first source row with an id adds all that have it, in order, and the others do nothing.
 
@@ -147,13 +147,13 @@ def _ordered(
 
 
 def build(geometry: Geometry, label: str, *, ordered: bool) -> Kernel:
-    rows = _Rows(geometry)
+    rows = _Layout(geometry)
     contract = ScatterContract(geometry, wide=rows.wide)
     return finish(
-        f"scatter_{'ordered_' * ordered}{label}",
+        f"scatter_ordered_{label}" if ordered else f"scatter_{label}",
         (_ordered if ordered else _atomic)(rows, *arguments_of(contract)),
         contract,
         grid=(-(-geometry.rows // rows.per_block), 1, 1),
         block=(WARP, rows.segments, rows.per_block),
-        shared_bytes=4 * _SEGMENT * rows.segments * rows.per_block * rows.wide,
+        shared_bytes=4 * _SEGMENT * rows.segments * rows.per_block if rows.wide else 0,
     )

@@ -34,7 +34,7 @@ CODES = {figure: f"ALPHA-SM86-SOFTMAX-{number:03}" for figure, number in _NUMBER
 
 @dataclass(frozen=True)
 class Extents:
-    """Element counts are per row."""
+    """The sizes that the specification declares. Element counts are per row."""
 
     row_width: int
     primary_input_elements: int

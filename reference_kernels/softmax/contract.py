@@ -46,7 +46,10 @@ def _few_roundings(x: Array, below_maximum: Array) -> Array:
 
 @dataclass(frozen=True)
 class _Rows(Contract):
-    """`depth` is the most additions that any one term of a row's sum passes through."""
+    """The layout that softmax and its gradient share.
+
+    `depth` is the most additions that any one term of a row's sum passes through.
+    """
 
     rows: int
     width: int
@@ -60,7 +63,9 @@ class _Rows(Contract):
 
 @dataclass(frozen=True)
 class SoftmaxContract(_Rows):
-    """If `causal`, row r keeps columns up to r, or up to r modulo `period` if there is one.
+    """Softmax over each row.
+
+    If `causal`, row r keeps columns up to r, or up to r modulo `period` if there is one.
 
     The kernel computes exp2((x - maximum) * log2_e). Another positive `log2_e` scales the scores.
     """

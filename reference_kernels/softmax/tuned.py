@@ -50,7 +50,7 @@ class _Row:
         return vectors, [vector + word for vector in vectors for word in range(self.span)]
 
     def guard(self, vector: int) -> P:
-        """Only the last vector can lie beyond the end of the row."""
+        """The predicate for one vector. Only the last can lie beyond the end of the row."""
         return in_row if (vector + 1) * self.step > self.width else PT
 
     def locate(self) -> Code:
@@ -82,8 +82,8 @@ class _Row:
             yield store(self.span, pointer, vector, 4 * at * self.step).when(self.guard(at))
         yield op.exit_thread()
 
-    def hide_the_future(self, scores: Sequence[R]) -> Code:
-        """Each head is a square, so the mask restarts every `width` rows."""
+    def apply_causal_mask(self, scores: Sequence[R]) -> Code:
+        """Applies the causal mask, which restarts every `width` rows since a head is square."""
         head, ahead = self.registers.take(2), other
         # Multiplying by the rounded-up reciprocal divides exactly, as rows * width <= 2^32.
         yield instruction("IMAD.WIDE.U32", head, row, -(-(2**32) // self.width), RZ)
@@ -134,7 +134,7 @@ def _forward(layout: _Row, contract: SoftmaxContract) -> Code:
     yield from layout.load(vectors, scores, NEGATIVE_INFINITY)
     yield op.mov_constant(scale, log2_e)
     if contract.causal and layout.width > 1:
-        yield from layout.hide_the_future(values)
+        yield from layout.apply_causal_mask(values)
     yield from _fold(maximum, values)
     yield from layout.reduce(maximum, 0)
     yield from (op.fadd(value, value, -reduced) for value in values)
@@ -162,7 +162,7 @@ def _backward(layout: _Row, contract: SoftmaxBackwardContract) -> Code:
 
 
 def build(rows: int, width: int, *, backward: bool, causal: bool) -> Kernel:
-    """For sizes that are admitted."""
+    """The tuned kernel for sizes that are already admitted."""
     layout = _Row(rows, width)
     sizes, alignment = (rows, width, layout.depth), 4 * layout.span
     contract: SoftmaxContract | SoftmaxBackwardContract

@@ -10,7 +10,10 @@ from reference_kernels.model.contract import Array, Buffer, Contract, Expectatio
 
 @dataclass(frozen=True)
 class UpdateContract(Contract):
-    """With `any_method`, either multiply-add may be fused, as nvcc does unless told not to."""
+    """momentum = decay * momentum + gradient, then parameters -= rate * momentum.
+
+    With `any_method`, either multiply-add may be fused, as nvcc does unless told not to.
+    """
 
     family: ClassVar[str] = "update"
     elements: int
@@ -54,7 +57,9 @@ def _finite(values: Any) -> Array:
 
 
 def _fusing_bound(a: Any, b: Array, c: Array) -> Array:
-    """Between a * b + c fused and unfused lie three roundings, none above 2^-53 of the terms.
+    """How far a * b + c can move if it is fused.
+
+    Between a * b + c fused and unfused lie three roundings, none above 2^-53 of the terms.
 
     A fourth covers the rounding of this bound, and 2^-1073 underflow.
     """

@@ -39,7 +39,10 @@ def _controlled(*code: Instruction) -> list[Instruction]:
 
 
 def _admit(pairs: dict[str, R], written: str, still_needed: str) -> None:
-    """Any other overlap is admitted: it may destroy an input, but the result is right."""
+    """Refuses a register that starts no pair, or a product that lands on an operand still needed.
+
+    Any other overlap is admitted: it may destroy an input, but the result is right.
+    """
     for name, pair in pairs.items():
         if pair.index % 2 or not 0 <= pair.index <= LAST_PAIR:
             nearest = R(min(max(pair.index - pair.index % 2, 0), LAST_PAIR))

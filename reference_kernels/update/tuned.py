@@ -27,7 +27,7 @@ def _generate(contract: UpdateContract) -> Code:
     pair, block, pair_bytes = registers.several(3)
     has_both, has_one = P(0), P(1)
     pairs, odd = divmod(contract.elements, 2)
-    accesses = [(4, has_both), *[(2, has_one)] * odd]
+    accesses = [(4, has_both), (2, has_one)] if odd else [(4, has_both)]
 
     yield op.s2r(pair, "SR_TID.X")
     yield op.s2r(block, "SR_CTAID.X")
@@ -59,7 +59,7 @@ def _generate(contract: UpdateContract) -> Code:
 
 
 def build(elements: int) -> Kernel:
-    """For a count that is admitted."""
+    """The tuned kernel for a count that is already admitted."""
     contract = UpdateContract(elements, wide=True)
     grid = (-(-elements // (2 * THREADS)), 1, 1)
     return finish(f"update_{elements}", _generate(contract), contract, grid=grid, block=(THREADS,))

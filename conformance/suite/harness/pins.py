@@ -32,7 +32,7 @@ def pin(saved: Path, folder: Path) -> Path:
 
 
 def load(path: Path) -> Callable[[], object]:
-    """A call that raises while the case fails. A file that is not a case raises ValueError now."""
+    """Returns a call that raises while the case fails. A file that is no case is refused now."""
     if path.suffix == ".npz":
         case = Case.load(path)
         case.require_reference(path)

@@ -16,7 +16,7 @@ from conformance.suite.harness.profiles import examples
 from conformance.suite.subjects import for_each
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.program import generate
-from reference_kernels.matmul.rules import RULES, Verdict
+from reference_kernels.matmul.rules import RULES, RuleGroup
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
 from reference_kernels.matmul.strategies import LIMITS
 
@@ -122,7 +122,7 @@ def test_one_broken_rule_is_refused_by_name(rule, data):
 @pinnable("refused-shape")
 def assert_refused_by(rule, shape: Shape):
     assert_verdicts_as_stated(shape)
-    order, verdict = list(Verdict).index, {each.name: each.verdict for each in RULES}[rule]
+    order, verdict = list(RuleGroup).index, {each.name: each.verdict for each in RULES}[rule]
     broken = [each.name for each in admit(shape).broken if order(each.verdict) <= order(verdict)]
     assert broken == [rule], shape
 

@@ -48,7 +48,7 @@ def test_matmul_counts_follow_the_formulas(orientation, data):
     shape = data.draw(strategies.matmul_shapes([orientation], max_tiles=4096 // 32, max_stages=24))
     kernel, stages = matmul.build(shape), shape.k // 32
     length = {"AB": 70 + 23 * stages, "ABt": 69 + 21 * stages, "AtB": 70 + 40 * stages}[orientation]
-    length += 5 * (shape.groups is not None)
+    length += 0 if shape.groups is None else 5
     assert len(kernel.image) == 16 * length == kernel.manifest.bytes
     assert kernel.sha256 == hashlib.sha256(kernel.image).hexdigest()
     assert (kernel.grid, kernel.block) == (
@@ -78,6 +78,6 @@ ENTRY_ORIENTATIONS = {"Forward": "ABt", "InputGradient": "AB", "WeightGradient":
 @for_each("entry", ENTRY_ORIENTATIONS, lambda entry: f"matmul {ENTRY_ORIENTATIONS[entry]}")
 def test_entry_points_build_frozen_images(kind, entry):
     kernel = matmul.build_entry_point(kind + entry, 64, 96, 64)
-    name = f"matmul_{ENTRY_ORIENTATIONS[entry]}_64x96x64" + "_groups16" * (kind == "Routed")
-    assert kernel.image == frozen.load()[name]
+    name = f"matmul_{ENTRY_ORIENTATIONS[entry]}_64x96x64"
+    assert kernel.image == frozen.load()[f"{name}_groups16" if kind == "Routed" else name]
     assert kernel.manifest.variant.startswith(kind)

@@ -31,12 +31,12 @@ def test_no_rule_excuses_what_a_gate_would_kill(subject):
     """A campaign skips the slow probes once a rule applies, so this holds the rules to them."""
     of, excused = target(subject), 0
     for mutation in random.Random(1).sample(campaign.mutations_of(subject), 60):
-        if campaign.killer(of.probes, mutation):
+        if campaign.first_gate_to_fail(of.probes, mutation):
             continue
         changed = campaign.mutated(of.kernel, mutation)
         mutant = Mutant(mutation.kind, mutation.index, of.kernel, changed)
         if any(rule.applies(mutant) for rule in of.equivalences):
-            assert not campaign.killer(of.slow_probes, mutation), mutation.describe(
+            assert not campaign.first_gate_to_fail(of.slow_probes, mutation), mutation.describe(
                 of.kernel.instructions
             )
             excused += 1
