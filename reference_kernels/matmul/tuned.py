@@ -61,7 +61,7 @@ class _Operand:
         yield op.imad(scratch, row, self.chunks, scratch)
         yield op.imad(d, scratch, CHUNK)
 
-    def aim_copies(self, base: Constant) -> Code:
+    def set_copy_addresses(self, base: Constant) -> Code:
         yield op.shr(row, thread, self.chunks.bit_length() - 1)
         yield masked(chunk, thread, self.chunks - 1)
         yield from self._swizzled(self.target)
@@ -73,7 +73,7 @@ class _Operand:
             yield op.imad_wide(source, chunk, chunk_bytes, base)
             yield op.iadd(chunk, chunk, self.tiling.threads // self.chunks * self.stride)
 
-    def aim_fragments(self) -> Code:
+    def set_fragment_addresses(self) -> Code:
         """Each LDSM takes a 16x16 as four 8x8s: A's go down m first, and B's along k first."""
         if self.along_k == self.is_left:
             yield masked(row, thread, 15)
@@ -151,7 +151,7 @@ def _generate(contract: MatmulContract, tiling: Tiling) -> Iterator[Instruction 
     yield op.mov(chunk_bytes, CHUNK)
     yield op.mov(turns_left, shape.stage_count)
     for operand, base in zip(operands, bases, strict=True):
-        yield from operand.aim_copies(base)
+        yield from operand.set_copy_addresses(base)
     for stage in range(stages - 1):
         if stage < shape.stage_count:
             yield from (*a.copy(stage), *b.copy(stage), *a.advance(), *b.advance())
@@ -160,7 +160,7 @@ def _generate(contract: MatmulContract, tiling: Tiling) -> Iterator[Instruction 
     yield op.shr(b.warp, thread, 5)
     yield op.shr(a.warp, b.warp, tiling.warp_columns.bit_length() - 1)
     yield masked(b.warp, b.warp, tiling.warp_columns - 1)
-    yield from (*a.aim_fragments(), *b.aim_fragments())
+    yield from (*a.set_fragment_addresses(), *b.set_fragment_addresses())
     for total in (total for totals in sums for total in totals):
         yield from (op.mov(total + word, 0) for word in range(4))
     yield compare(more_to_copy, turns_left, "GE", stages)

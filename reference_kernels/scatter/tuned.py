@@ -70,8 +70,8 @@ class _Layout:
             yield op.imad(slot, place, self.segments * _SEGMENT, its_column)
             yield op.imad(slot, slot, 4)
 
-    def aim(self, destination: Constant) -> Code:
-        """Unsigned, so that a negative id is out of range too."""
+    def point_at_destination(self, destination: Constant) -> Code:
+        """Exits on a bad id, compared unsigned so that a negative one is out of range too."""
         yield compare(test, class_id, "GT.U32", self.geometry.destination_rows - 1)
         yield op.imad(index, class_id, self.geometry.width, column)
         yield op.imad_wide(target, index, word_bytes, destination)
@@ -99,7 +99,7 @@ class _Layout:
 
 def _atomic(rows: _Layout, destination: Constant, source: Constant, ids: Constant) -> Code:
     yield from (*rows.locate(ids), *rows.fetch(source, row))
-    yield from (*rows.aim(destination), *rows.add(), op.exit_thread())
+    yield from (*rows.point_at_destination(destination), *rows.add(), op.exit_thread())
 
 
 def _ordered(
@@ -111,7 +111,7 @@ def _ordered(
     """
     next_ids, next_match, no_match = Label("next_ids"), Label("next_match"), Label("no_match")
     count = rows.geometry.rows
-    yield from (*rows.locate(ids), *rows.aim(destination), op.mov(start, 0))
+    yield from (*rows.locate(ids), *rows.point_at_destination(destination), op.mov(start, 0))
 
     yield next_ids
     yield op.iadd_register(index, start, lane)

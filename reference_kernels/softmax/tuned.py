@@ -98,8 +98,9 @@ class _Row:
                 yield instruction("FSEL", score, score, FloatBits(NEGATIVE_INFINITY), P(2 + word))
 
     def reduce(self, combine: Combine, number: int) -> Code:
-        """Leaves the row's result in `reduced` in every thread. Each reduction has its own slots,
-        so one barrier is enough.
+        """Leaves the row's result in `reduced` in every thread.
+
+        Each reduction has its own slots, so one barrier is enough.
         """
 
         def butterfly(lanes: int) -> Code:
