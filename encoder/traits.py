@@ -57,6 +57,8 @@ class Traits:
     tensor: bool = False
     """Multiplies matrices on the tensor core."""
 
+    float_result: int | None = None
+    """The width in bits of the one float that it computes, which a trace prints as a number."""
     moves: bool = False
     """Copies its one source unchanged."""
     loads_immediates: bool = False
@@ -64,3 +66,4 @@ class Traits:
 
 
 ONLY_COMPUTES = Traits()
+GIVES_FP32, GIVES_FP64 = Traits(float_result=32), Traits(float_result=64)

@@ -5,8 +5,7 @@ from typing import Any
 from encoder.errors import BadInput
 from reference_kernels.families import families
 from reference_kernels.model.contract import Buffer
-from reference_kernels.model.problem import MAX_ELEMENTS as MAX_ELEMENTS
-from reference_kernels.model.problem import ProblemSpace
+from reference_kernels.model.problem import MAX_ELEMENTS, ProblemSpace
 from reference_kernels.model.refusal import suggestion
 
 
@@ -15,9 +14,6 @@ def space_of(contract: str) -> ProblemSpace:
     if contract not in known:
         raise BadInput(f"there is no contract {contract!r}; {suggestion(contract, known)}")
     return known[contract]
-
-
-family_of = space_of
 
 
 class Problem:

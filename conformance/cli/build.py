@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from conformance.cli.common import OUT, Json, Output, as_listing, print_json, write_bytes
+from conformance.cli.common import OUT, Json, Output, print_json, write_bytes
+from conformance.subjects.assembling import as_listing
 from encoder.errors import BadInput
 
 if TYPE_CHECKING:

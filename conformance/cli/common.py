@@ -8,13 +8,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from conformance.subjects import assembling
 from encoder.errors import BadInput
 from reports.results import EXIT_STATUS, Outcome
 from reports.text import printable
 
 FAILED = EXIT_STATUS["failed"]
-as_listing = assembling.as_listing
 OUT = Path("sassgate-out")
 BASELINES = Path("sassgate-baselines.json")
 

@@ -31,10 +31,7 @@ def verify(
     ],
     contract: Annotated[
         str | None,
-        typer.Option(
-            help="For a function: matmul, softmax, softmax-causal, softmax-backward, scatter "
-            "or update."
-        ),
+        typer.Option(help="For a function: its contract, such as matmul or softmax-causal."),
     ] = None,
     sizes: Annotated[
         list[str] | None,

@@ -11,11 +11,6 @@ from encoder.binary import SourceLine
 from encoder.text.program import format_at
 
 _RESULT_COLUMN = 52
-_SHOWN_AS: dict[str, type[np.floating]] = {
-    **dict.fromkeys(("FADD", "FMUL", "FFMA", "FMNMX", "FSEL", "MUFU", "I2FP"), np.float32),
-    **dict.fromkeys(("DADD", "DMUL", "DFMA"), np.float64),
-}
-"""The results that a trace also prints as a number."""
 
 
 @dataclass
@@ -86,6 +81,6 @@ class Follower:
             defined = undefined is None or not undefined[self.lane]
             record.results[name] = bits[self.lane].item() if defined else None
         words = [*record.results.values()]
-        if words and None not in words and (dtype := _SHOWN_AS.get(instruction.mnemonic)):
-            (value,) = np.array(words, np.uint32).view(dtype)
+        if words and None not in words and (width := instruction.traits.float_result):
+            (value,) = np.array(words, np.uint32).view(f"float{width}")
             record.meaning = f"({value!s})"

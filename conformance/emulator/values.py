@@ -22,10 +22,6 @@ class Value(NamedTuple):
     bits: Array
     undefined_mask: UndefinedMask = None
 
-    @property
-    def doubt(self) -> UndefinedMask:
-        return self.undefined_mask
-
 
 def joined(low: Array, high: Array) -> Array:
     return np.asarray(high.astype(np.uint64) << 32 | low)

@@ -16,6 +16,7 @@ from conformance.suite.harness.profiles import load_profile
 from encoder.errors import BadInput
 from encoder.vendor import ToolMissing
 from reference_kernels.families import families
+from reports.errors import BadRecord
 from reports.fuzz import FUZZ_FILE, Failure, Fuzzing
 
 _EXAMPLES_IN_A_ROUND = 1000
@@ -117,5 +118,5 @@ class Campaign:
 def _failed_last_time(out: Path) -> list[str]:
     try:
         return [failure.test for failure in Fuzzing.load(out / FUZZ_FILE).failures]
-    except (OSError, ValueError):  # It only sets the order of the properties.
+    except (OSError, BadRecord):  # It only sets the order of the properties.
         return []

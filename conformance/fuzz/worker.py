@@ -13,7 +13,6 @@ import pytest
 
 from conformance.fuzz import database
 from conformance.judge.cases import Case
-from conformance.suite.harness.decisions import decisions
 from conformance.suite.harness.markers import marker_value
 from conformance.suite.harness.pinnable import FAILURES, PlainCase
 from conformance.suite.harness.profiles import set_examples
@@ -72,7 +71,6 @@ class FuzzWorker:
 
     def pytest_runtest_setup(self) -> None:
         self._examples, self._shrinking, self._cut_short = 0, False, False
-        decisions.clear()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool:
@@ -117,13 +115,13 @@ class FuzzWorker:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
+        self, item: Any, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if call.when == "call":
             error = call.excinfo.value if call.excinfo else None
             before, self._database = self._database, database.snapshot(self._scratch / "examples")
-            saved = self._save_case(error)
+            saved, decisions = self._save_case(error), item.funcargs.get("decisions", {})
             vars(report)["fuzz"] = {
                 "examples": self._examples,
                 "decisions": dict(decisions),
@@ -132,6 +130,7 @@ class FuzzWorker:
                 "reason": describe(error) if error else "",
                 "case": (saved.name, saved.read_bytes()) if saved else None,
             }
+            decisions.clear()
         return report
 
     def _save_case(self, error: BaseException | None) -> Path | None:

@@ -13,15 +13,15 @@ from conformance.gpu.driver import STREAM, Driver
 from conformance.gpu.launching import Loaded
 from reference_kernels.families import data_for, family_of
 from reference_kernels.model.contract import Buffer, Contract
-from reference_kernels.model.peers import Launch as Launch
-from reference_kernels.model.peers import Peer
-from reference_kernels.model.peers import PeerUnavailable as PeerUnavailable
+from reference_kernels.model.peers import Peer, TimedCall
 
 COPY = "a device copy"
-SetUp = Callable[[Driver, Loaded, Contract, ExitStack], Launch]
+SetUp = Callable[[Driver, Loaded, Contract, ExitStack], TimedCall]
 
 
-def device_copy(driver: Driver, loaded: Loaded, contract: Contract, resources: ExitStack) -> Launch:
+def device_copy(
+    driver: Driver, loaded: Loaded, contract: Contract, resources: ExitStack
+) -> TimedCall:
     """Moves as many bytes as the job has to read and write, half of them each way."""
     size = data_for(contract).bytes_moved(loaded.request.arguments) // 2
     source, target = (resources.enter_context(driver.allocation(size)) for _ in range(2))
@@ -35,7 +35,7 @@ def device_copy(driver: Driver, loaded: Loaded, contract: Contract, resources: E
 
 def _set_up(
     peer: Peer, driver: Driver, loaded: Loaded, contract: Contract, resources: ExitStack
-) -> Launch:
+) -> TimedCall:
     arguments = [
         loaded.buffers[at][0] if at in loaded.buffers else value
         for at, value in enumerate(loaded.request.arguments)

@@ -6,8 +6,9 @@ import numpy as np
 
 from conformance.gpu.driver import STREAM, Driver
 from conformance.gpu.launching import Contents, Loaded, Request
-from conformance.gpu.peers import COPY, Launch, PeerUnavailable, peers_of
+from conformance.gpu.peers import COPY, peers_of
 from reference_kernels.model.contract import Buffer, Contract
+from reference_kernels.model.peers import PeerUnavailable, TimedCall
 
 OURS = "ours"
 _FLUSH_TIMES_L2 = 8
@@ -35,9 +36,9 @@ class _Stopwatch:
                     driver.allocation(self.loaded.buffers[at][1])
                 )
                 driver.upload(self.initial_contents[at], np.asarray(request.arguments[at]))
-        self.launches: dict[str, Launch] = {OURS: self.loaded.launch}
+        self.launches: dict[str, TimedCall] = {OURS: self.loaded.launch}
 
-    def time(self, launch: Launch) -> float:
+    def time(self, launch: TimedCall) -> float:
         driver, (start, stop) = self.driver, self.events
         for at, copy in self.initial_contents.items():
             address, size = self.loaded.buffers[at]

@@ -56,7 +56,7 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
 """How to read back each of the kernel's fields that is saved only where it is set."""
 
 
-class _Launch(TypedDict):
+class _SavedLaunch(TypedDict):
     name: str
     arch: str
     parameter_base: int
@@ -67,7 +67,7 @@ class _Launch(TypedDict):
 
 
 class _Header(TypedDict):
-    kernel: _Launch
+    kernel: _SavedLaunch
     optional: NotRequired[dict[str, Any]]
     parameters: list[Parameter]
     family: str
@@ -96,7 +96,7 @@ class Case:
         kernel: Any = self.kernel
         header = {
             "format": FORMAT,
-            "kernel": {field: getattr(kernel, field) for field in _Launch.__annotations__},
+            "kernel": {field: getattr(kernel, field) for field in _SavedLaunch.__annotations__},
             "optional": {name: value for name in _OPTIONAL if (value := getattr(kernel, name))},
             "parameters": [asdict(parameter) for parameter in kernel.parameters],
             "family": kernel.contract.family,

@@ -11,7 +11,7 @@ from conformance.judge.searching import Search
 from conformance.subjects.plans.plan import Plan
 from conformance.subjects.plans.sizes import format_choices
 from reference_kernels.model.contract import Buffer
-from reference_kernels.problems import family_of
+from reference_kernels.problems import space_of
 from reports.files import cause_of
 from reports.results import Input, Outcome
 from reports.text import replay_line
@@ -97,7 +97,7 @@ class PlanVerdict:
 
     def _pass_lines(self) -> list[str]:
         plan, found = self.plan, self.search
-        sizes = family_of(plan.contract).defaults | dict(plan.sizes)
+        sizes = space_of(plan.contract).defaults | dict(plan.sizes)
         if found.declined:  # Then what was asked for says little of what ran.
             sizes = {name: _summary([each.values[name] for each in found.tried]) for name in sizes}
         spelled = " ".join(f"{name}={format_choices(each)}" for name, each in sizes.items())

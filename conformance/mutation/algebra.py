@@ -53,7 +53,7 @@ def _maximum(step: Step) -> None:
 
 
 def _function(step: Step) -> None:
-    step.write("d", _hash(_number(step, "b"), step.modifiers[0]))
+    step.write("d", _hash(_number(step, "b"), step.modifier("function")))
 
 
 def _double(second: str) -> Callable[[Step], None]:
@@ -75,9 +75,10 @@ def _tensor(step: Step) -> None:
     carried = [step.peek("c", word) for word in range(4)]
     step.operands["c"] = RZ
     SEMANTICS["HMMA"](step)
-    for word, (bits, doubt) in enumerate(carried):
+    for word, (bits, undefined) in enumerate(carried):
         product = step.peek("d", word)
-        step.write_value("d", Value(product.bits + bits, either(product.doubt, doubt)), word)
+        total = Value(product.bits + bits, either(product.undefined_mask, undefined))
+        step.write_value("d", total, word)
 
 
 # Products, conversions and RED keep their real meanings: on random data, they are hashes already.

@@ -30,7 +30,8 @@ def _results_are_awaited(program: Sequence[Instruction]) -> bool:
         ]
         for earlier in pending:
             queued = earlier.form.unit is each.form.unit and each.form.unit in _IN_ORDER
-            if {*earlier.writes} & {*each.reads, *(() if queued else each.writes)}:
+            touched = {*each.registers_read, *(() if queued else each.registers_written)}
+            if not touched.isdisjoint(earlier.registers_written):
                 return False
         if each.form.unit in (*_IN_ORDER, Unit.GLOBAL, Unit.SPECIAL) and each.guard != ~PT:
             pending.append(each)

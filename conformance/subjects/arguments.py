@@ -13,7 +13,7 @@ from conformance.emulator import Trace
 from conformance.subjects.integers import parse_decimal, require_short
 from encoder.errors import BadInput
 from reference_kernels.model.arguments import typed_number
-from reference_kernels.problems import MAX_ELEMENTS
+from reference_kernels.model.problem import MAX_ELEMENTS
 from reports.files import replacing
 
 _TRACED = re.compile(r"(\d+(?:,\d+)*)/(\d+(?:,\d+)*)")

@@ -10,7 +10,10 @@ from conformance import KernelFault, run, verify
 from conformance.gpu.device import open_gpu
 from conformance.suite.harness.profiles import examples
 from conformance.suite.subjects import each_named_kernel, each_subject
+from encoder.arch import PORTABLE
 from encoder.form import Unit
+from encoder.operands import RZ
+from encoder.text.program import parse
 from reference_kernels.catalogue import SMALL, named_kernel
 from reference_kernels.families import data_for
 from strategies.data import make_arguments
@@ -50,6 +53,10 @@ def on_both(body, seed):
     return emulated[0], real[0]
 
 
+def approximation_in(body):
+    return next((each for _, each in parse(body, PORTABLE) if each.form.unit is Unit.MUFU), None)
+
+
 def assert_same(body, emulated, real, excused=False):
     __tracebackhide__ = True
     differs = np.argwhere((emulated != real) & ~np.asarray(excused))
@@ -75,8 +82,9 @@ def test_a_form_computes_as_emulated(form, data, seed):
             excused = np.repeat(
                 np.isnan(emulated.view("f8")) & np.isnan(real.view("f8")), 2, axis=1
             )
-        elif form.unit is Unit.MUFU and (target := body.split("MUFU.")[1].split())[1] != "RZ,":
-            (relative, absolute), word = MUFU_ERRORS[target[0]], int(target[1][1:-1]) - 8
+        elif (approximation := approximation_in(body)) and approximation.operand("d") != RZ:
+            relative, absolute = MUFU_ERRORS[approximation.modifier("function")]
+            word = approximation.operand("d").index - 8
             exact, got = (each[:, word].view("f4").astype("f8") for each in (emulated, real))
             excused[:, word] = np.abs(got - exact) <= (relative + 2**-24) * np.abs(exact) + absolute
     assert_same(body, emulated, real, excused)
@@ -113,9 +121,7 @@ def test_a_kernel_computes_as_emulated(subject, data):
     for name, expected in kernel.contract.expect(*arguments).items():
         unsigned = f"u{real[name].itemsize}"
         excused = False
-        if any(
-            each.form.unit is Unit.MUFU or each.mnemonic == "RED" for each in kernel.instructions
-        ):
+        if any(each.form.unit is Unit.MUFU or each.traits.atomic for each in kernel.instructions):
             excused = np.isfinite(expected.value) & (expected.bound > 0)
         elif real[name].dtype == np.float64:  # Which NaN's payload survives is not documented.
             excused = np.isnan(real[name]) & np.isnan(emulated[name])

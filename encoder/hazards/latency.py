@@ -11,6 +11,7 @@ keeps to the larger. The figures that differ between architectures are in `Arch.
 from encoder.arch import Arch
 from encoder.form import Unit
 from encoder.registers import PhysicalRegister
+from encoder.traits import Traits, Transfer
 
 GUARD = 13
 """Published and measured: from writing a predicate to using it as a guard."""
@@ -204,9 +205,16 @@ def _predicate_after_write(first: Unit, second: Unit, late: bool, guarded: bool)
     return 2 if first is Unit.FP64 else 1
 
 
-# Measured: what ptxas leaves even with no dependency. Whether less is wrong is unknown, so the
-# scheduler keeps to these and the hazard check does not demand them.
-OWN_STALLS = {"EXIT": 5, "BRA": 5, "DEPBAR": DEPBAR_STALL, "BAR": 6}
+def own_stall(traits: Traits) -> int:
+    """The stall that ptxas leaves after an instruction even with no dependency, as measured.
+
+    Whether less is wrong is unknown, so the scheduler keeps to it and the hazard check does not.
+    """
+    if traits.transfer in (Transfer.EXIT, Transfer.BRANCH):
+        return 5
+    if traits.drains_scoreboards:
+        return DEPBAR_STALL
+    return 6 if traits.barrier else 1
 
 
 def issue_intervals(arch: Arch) -> dict[Unit, int]:

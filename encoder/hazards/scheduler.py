@@ -62,7 +62,7 @@ class _Scheduler:
             raise EncodingError("asynchronous copies use every scoreboard, and loads need one too")
 
         def bare(each: Instruction) -> Instruction:
-            stall = latency.OWN_STALLS.get(each.mnemonic, 1)
+            stall = latency.own_stall(each.traits)
             write = each.control.write if each.traits.commits_copies else None
             return each.scheduled(Control(stall, write=write, wait=each.control.wait & kept))
 

@@ -52,6 +52,7 @@ _CLASSES_BY_UNIT = {
     Unit.CONTROL: "NoResult",
     **dict.fromkeys((Unit.MUFU, Unit.SPECIAL, Unit.CONSTANT, Unit.UNIFORM), "Variable"),
 }
+# The specification names these four apart from the rest of their unit.
 _CLASSES_BY_MNEMONIC = {
     "MOV": "DualAlu",
     "FMNMX": "DualAlu",

@@ -23,6 +23,7 @@ from encoder.table.layout import (
     only,
     selectors,
 )
+from encoder.traits import GIVES_FP32
 
 _SIZES = {8: 0, 16: 1, 32: 2, 64: 3}
 _RESULT_AT, _SOURCE_AT = 75, 84
@@ -37,7 +38,8 @@ def _fast(arch: Arch) -> Iterator[Form]:
     yield from op(
         "I2FP", 0x045, Unit.ALU, [D, Source("b")],
         [always("F32", "result"), choice("source", 74, 74, ["U32", "S32"]), truncated],
-        fixed=bits(76, 85), available=Availability(first=86, portable=True), by_layout={"IR": SM8X},
+        fixed=bits(76, 85), traits=GIVES_FP32,
+        available=Availability(first=86, portable=True), by_layout={"IR": SM8X},
     )  # fmt: skip
 
     # Later architectures print the same bits with the types spelled out.

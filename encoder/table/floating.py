@@ -25,6 +25,7 @@ from encoder.table.layout import (
     predicate_out,
     selectors,
 )
+from encoder.traits import GIVES_FP32, GIVES_FP64
 
 _FUNCTIONS = {"COS": 0, "SIN": 1, "EX2": 2, "LG2": 3, "RCP": 4, "RSQ": 5, "SQRT": 8, "TANH": 9}
 _SCALES = {"D8": 1, "D4": 2, "D2": 3, "": 4, "M2": 5, "M4": 6, "M8": 7}
@@ -32,7 +33,7 @@ _U, _V = predicate_out("u"), predicate_out("v")
 
 
 def _single(arch: Arch) -> Iterator[Form]:
-    op = partial(arithmetic, arch)
+    op, compare = partial(arithmetic, arch, traits=GIVES_FP32), partial(arithmetic, arch)
     a, b, c = (Source(name, "-|", immediate="f32") for name in "abc")
     rounded = ROUNDING.only(SM8X), SATURATE.only(SM8X)
 
@@ -47,14 +48,14 @@ def _single(arch: Arch) -> Iterator[Form]:
     yield from op("FMNMX", 0x009, Unit.ALU, [D, a, b, P_IN], [FTZ, flag("NAN", 81), signs])
     yield from op("FSEL", 0x008, Unit.ALU, [D, a, b, P_IN])
     compared = choice("comparison", 76, 79, FLOAT_COMPARISONS), FTZ, COMBINE
-    yield from op("FSETP", 0x00B, Unit.ALU, [_U, _V, a, b, P_IN], compared)
-    yield from op(
+    yield from compare("FSETP", 0x00B, Unit.ALU, [_U, _V, a, b, P_IN], compared)
+    yield from compare(
         "FSET", 0x00A, Unit.ALU, [D, a, b, P_IN], [always("BF"), *compared], available=SM8X
     )
 
 
 def _approximations(arch: Arch) -> Iterator[Form]:
-    op = partial(arithmetic, arch, "MUFU", 0x108, Unit.MUFU)
+    op = partial(arithmetic, arch, "MUFU", 0x108, Unit.MUFU, traits=GIVES_FP32)
     function = choice("function", 74, 77, _FUNCTIONS)
     a, b = (Source(name, "-|", immediate="f32", reuse=False) for name in "ab")
     yield from op([D, b], [function])
@@ -68,7 +69,8 @@ def _approximations(arch: Arch) -> Iterator[Form]:
 
 
 def _double(arch: Arch) -> Iterator[Form]:
-    op, d, rounded = partial(arithmetic, arch), destination(2), [ROUNDING.only(SM8X)]
+    op = partial(arithmetic, arch, traits=GIVES_FP64)
+    d, rounded = destination(2), [ROUNDING.only(SM8X)]
     a, b, c = (Source(name, "-|", 2, "f64", reuse=arch.sm < 100) for name in "abc")
     yield from op("DADD", 0x029, Unit.FP64, [d, a, c], rounded, layouts=ANY_C)
     yield from op("DMUL", 0x028, Unit.FP64, [d, a, b], rounded)
@@ -77,7 +79,7 @@ def _double(arch: Arch) -> Iterator[Form]:
     )
 
     compared = choice("comparison", 76, 79, ["MIN", *FLOAT_COMPARISONS[1:-1], "MAX"]), COMBINE
-    dsetp = partial(op, "DSETP", 0x02A, Unit.FP64, modifiers=compared, available=SM8X)
+    dsetp = partial(arithmetic, arch, "DSETP", 0x02A, Unit.FP64, modifiers=compared, available=SM8X)
     second = RegisterSlot("c", 32, span=2, signs=Signs(63, 62), reuse=4)
     yield from dsetp([_U, _V, a, second, P_IN], layouts="RR")
     yield from dsetp([_U, _V, a, c, P_IN], layouts="RI RC RU")

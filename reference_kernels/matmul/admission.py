@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from reference_kernels.matmul.nearest import nearest_admitted
 from reference_kernels.matmul.rules import MAX_GROUPS, WORDS, Rule, RuleGroup, broken_rules
 from reference_kernels.matmul.shape import Shape
-from reference_kernels.model.manifest import Telemetry
 from reference_kernels.model.refusal import Refused
+from reference_kernels.model.telemetry import Telemetry
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,10 @@ from reference_kernels.matmul import program as p
 from reference_kernels.matmul.build import CODES, VARIANTS
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import Shape
+from reference_kernels.model.audit import audit
 from reference_kernels.model.kernel import Kernel, kernel_from
-from reference_kernels.model.manifest import Erratum, Manifest, audit
 from reference_kernels.model.refusal import one_of
+from reference_kernels.model.telemetry import Erratum, Manifest
 
 _DECLARED = 237
 _PRODUCED = {"AB": 136, "ABt": 136, "AtB": 184}

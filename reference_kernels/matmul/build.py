@@ -9,9 +9,10 @@ from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import GROUPED_INSTRUCTIONS, Shape
 from reference_kernels.matmul.tiling import Tiling, default_tiling
+from reference_kernels.model.audit import audit
 from reference_kernels.model.kernel import Kernel, kernel_from
-from reference_kernels.model.manifest import Manifest, Telemetry, audit
 from reference_kernels.model.refusal import Refused, one_of, require_tuned
+from reference_kernels.model.telemetry import Manifest, Telemetry
 
 VARIANTS = {
     "DenseForward": "ABt",
@@ -145,7 +146,7 @@ def build_unchecked(shape: Shape, variant: str | None = None) -> Kernel:
     manifest, code = manifest_for(shape, variant), program.generate(shape)
     # Read off the program: a stage has one barrier, and grouping is what a dense prefix and
     # suffix lack.
-    stages = sum(instruction.mnemonic == "BAR" for instruction in code)
+    stages = sum(instruction.traits.barrier for instruction in code)
     frame = replace(shape, stages=0)
     counted = {
         "stages": stages,

@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from typing import Any
 
 from reference_kernels.matmul.contract import MatmulContract
-from reference_kernels.model.peers import Launch, PeerUnavailable
+from reference_kernels.model.peers import PeerUnavailable, TimedCall
 
 # From cublas_api.h and library_types.h.
 _R_32F, _R_16F, _COMPUTE_32F, _DEFAULT_ALGORITHM = 0, 2, 68, -1
 
 
-def cublas(contract: MatmulContract, addresses: Sequence[int], resources: ExitStack) -> Launch:
+def cublas(contract: MatmulContract, addresses: Sequence[int], resources: ExitStack) -> TimedCall:
     try:
         from cuda import pathfinder
 

@@ -226,7 +226,7 @@ def build(shape: Shape, tiling: Tiling, dtype: str) -> Kernel:
     tiling.require_fit(shape)
     contract = MatmulContract(shape, dtype, wide=True)
     return finish(
-        f"{shape.name}_bf16_{tiling}" if dtype == "bfloat16" else f"{shape.name}_{tiling}",
+        f"tuned_{shape.name}{'_bf16' if dtype == 'bfloat16' else ''}_{tiling}",
         _generate(contract, tiling),
         contract,
         grid=(shape.m // tiling.rows, shape.n // tiling.columns, shape.group_count),

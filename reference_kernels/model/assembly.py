@@ -1,4 +1,4 @@
-"""What the tuned builders share: registers on demand, more instructions, and the last step."""
+"""Writing a kernel without a specification: registers on demand, and scheduling at the end."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,9 +12,10 @@ from encoder.image import registers_needed
 from encoder.instruction import Instruction, instruction
 from encoder.lowering.constants import packed
 from encoder.operands import PT, RZ, Address, Constant, Label, P, R
+from reference_kernels.model.audit import audit
 from reference_kernels.model.contract import Buffer, Contract
 from reference_kernels.model.kernel import Kernel, kernel_from
-from reference_kernels.model.manifest import Manifest, audit
+from reference_kernels.model.telemetry import Manifest
 
 Code = Iterator[Instruction]
 _WIDTHS = {1: "", 2: ".64", 4: ".128"}
@@ -85,7 +86,7 @@ def finish(
     block: Sequence[int],
     shared_bytes: int = 0,
 ) -> Kernel:
-    """Schedules and encodes a tuned kernel. It has no specification, so its manifest is counted."""
+    """Schedules and encodes a kernel that has no specification, so its manifest is counted."""
     program, parameters = schedule(code, SM86), _parameters(contract)
     manifest = Manifest(
         instructions=len(program),
@@ -97,4 +98,4 @@ def finish(
         abi={each.name: SM86.parameter_base + each.offset for each in parameters},
     )
     image, telemetry = audit(program, manifest, {"encoding": "EncodingFailed"})
-    return replace(kernel_from(f"tuned_{name}", image, telemetry, contract), block=tuple(block))
+    return replace(kernel_from(name, image, telemetry, contract), block=tuple(block))

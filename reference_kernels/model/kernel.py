@@ -14,8 +14,8 @@ from encoder.errors import BadInput
 from encoder.lowering import lower
 from reference_kernels.model.arguments import bind, bind_unchecked, by_value, named
 from reference_kernels.model.contract import Argument, Buffer, Contract, Scalar
-from reference_kernels.model.manifest import Manifest, Telemetry
 from reference_kernels.model.refusal import whole_number
+from reference_kernels.model.telemetry import Manifest, Telemetry
 
 MAX_BLOCK_THREADS = 1024
 MAX_BLOCK = (1024, 1024, 64)

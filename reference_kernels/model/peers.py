@@ -12,8 +12,8 @@ import numpy as np
 
 from reference_kernels.model.contract import Buffer, Contract
 
-Launch = Callable[[], object]
-Peer = Callable[[Any, Sequence[Any], ExitStack], Launch]
+TimedCall = Callable[[], object]
+Peer = Callable[[Any, Sequence[Any], ExitStack], TimedCall]
 """Takes the contract, its arguments with each buffer as a device address, and a stack for what
 must be freed afterwards. Returns the call to time."""
 
@@ -22,10 +22,10 @@ class PeerUnavailable(RuntimeError):
     """The peer cannot be set up here. The kernel is then timed without it."""
 
 
-def pytorch_peer(write: Callable[..., Launch]) -> Peer:
+def pytorch_peer(write: Callable[..., TimedCall]) -> Peer:
     """A peer from `write(torch, contract, *arguments)`, which gets each buffer as a 2-D tensor."""
 
-    def peer(contract: Contract, arguments: Sequence[Any], resources: ExitStack) -> Launch:
+    def peer(contract: Contract, arguments: Sequence[Any], resources: ExitStack) -> TimedCall:
         try:
             import torch
         except ImportError:

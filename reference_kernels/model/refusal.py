@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 from encoder.errors import BadInput
 
 if TYPE_CHECKING:
-    from reference_kernels.model.manifest import Telemetry
+    from reference_kernels.model.telemetry import Telemetry
 
 
 class Refused(BadInput):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from encoder import constructors as op
 from encoder.instruction import Instruction
 from encoder.operands import Constant, R
+from reference_kernels.model.audit import audit
 from reference_kernels.model.kernel import Kernel, kernel_from
-from reference_kernels.model.manifest import Manifest, audit
 from reference_kernels.model.refusal import one_of, require_tuned
+from reference_kernels.model.telemetry import Manifest
 from reference_kernels.scatter import tuned as tuned_scatter
 from reference_kernels.scatter.contract import ScatterContract
 from reference_kernels.scatter.geometry import NAMED, SPECIFIED_DESTINATION_ROWS, Geometry, code

@@ -7,7 +7,6 @@ import numpy as np
 
 from reference_kernels.model.contract import (
     TINY,
-    Array,
     Buffer,
     Contract,
     Expectation,
@@ -15,11 +14,8 @@ from reference_kernels.model.contract import (
     is_integer,
 )
 from reference_kernels.model.refusal import Refused
+from reference_kernels.model.subnormals import flush
 from reference_kernels.scatter.geometry import Geometry, code
-
-
-def _flushed(values: Array) -> Array:
-    return np.where(np.abs(values) < TINY, np.copysign(np.float32(0), values), values)
 
 
 @dataclass(frozen=True)
@@ -73,9 +69,7 @@ class ScatterContract(Contract):
             np.logical_and.at(integers, ids, is_integer(terms))
             # A row that is hit once has only one order, and so one right answer.
             alone, exact = additions[ids, 0] == 1, value.astype(np.float32)
-            value[ids[alone]] = _flushed(
-                _flushed(destination[ids[alone]]) + _flushed(source[alone])
-            )
+            value[ids[alone]] = flush(flush(destination[ids[alone]]) + flush(source[alone]))
 
         growth = gamma(roundings + 2)
         bound = growth * magnitude + (2 * additions + 1) * (1 + growth) * TINY

@@ -10,7 +10,7 @@ from reference_kernels import frozen
 from reference_kernels.model.family import Family, Flag, Member, Options
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
-from reference_kernels.model.peers import Launch, pytorch_peer
+from reference_kernels.model.peers import TimedCall, pytorch_peer
 from reference_kernels.model.problem import Posed, ProblemSpace
 from reference_kernels.scatter.build import build_scatter
 from reference_kernels.scatter.contract import ScatterContract
@@ -71,7 +71,7 @@ def _problem(rows: int, width: int, destination_rows: int) -> Posed:
     return ScatterContract(Geometry(rows, width, destination_rows), any_method=True), {}
 
 
-def _in_pytorch(torch: Any, contract: ScatterContract, *arguments: Any) -> Launch:
+def _in_pytorch(torch: Any, contract: ScatterContract, *arguments: Any) -> TimedCall:
     destination, source, ids = arguments
     return lambda: destination.index_add_(0, ids[0], source)
 

@@ -150,7 +150,7 @@ def build(geometry: Geometry, label: str, *, ordered: bool) -> Kernel:
     rows = _Layout(geometry)
     contract = ScatterContract(geometry, wide=rows.wide)
     return finish(
-        f"scatter_ordered_{label}" if ordered else f"scatter_{label}",
+        f"tuned_scatter_ordered_{label}" if ordered else f"tuned_scatter_{label}",
         (_ordered if ordered else _atomic)(rows, *arguments_of(contract)),
         contract,
         grid=(-(-geometry.rows // rows.per_block), 1, 1),

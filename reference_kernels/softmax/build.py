@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from itertools import chain
 
 from reference_kernels import frozen
+from reference_kernels.model.audit import audit
 from reference_kernels.model.contract import Contract
 from reference_kernels.model.kernel import Kernel, kernel_from
-from reference_kernels.model.manifest import Manifest, Telemetry, audit
 from reference_kernels.model.refusal import Refused, one_of, require_tuned, within
+from reference_kernels.model.telemetry import Manifest, Telemetry
 from reference_kernels.softmax import program
 from reference_kernels.softmax import tuned as tuned_softmax
 from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract

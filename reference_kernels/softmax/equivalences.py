@@ -1,9 +1,12 @@
 """The changes to a softmax that its contract cannot see, and so are no bug."""
 
+from encoder.constructors import fneg
 from encoder.operands import RZ
 from reference_kernels.model.mutation import Equivalence, Mutant
 from reference_kernels.softmax.contract import SoftmaxContract
 from reference_kernels.softmax.reduction import NEGATIVE_INFINITY, thread, value
+
+_NEGATION = fneg(value, value).form
 
 
 def _is_forward(mutant: Mutant) -> bool:
@@ -13,19 +16,19 @@ def _is_forward(mutant: Mutant) -> bool:
 def _gains(mutant: Mutant, modifier: str) -> bool:
     if mutant.kind != "modifier":
         return False
-    return modifier in mutant.new.modifiers and modifier not in mutant.old.modifiers
+    return mutant.new.has(modifier) and not mutant.old.has(modifier)
 
 
 def _identity_as_good(mutant: Mutant) -> bool:
     old = mutant.old
-    if mutant.kind != "immediate" or old.mnemonic != "MOV" or old.operand("d") != value:
+    if mutant.kind != "immediate" or not old.traits.moves or old.operand("d") != value:
         return False
     moved = old.operand("b"), mutant.new.operand("b")
     return moved[0] == NEGATIVE_INFINITY or moved == (0, 1)
 
 
 def _adds_the_thread_index(mutant: Mutant) -> bool:
-    if mutant.kind != "register" or mutant.old.mnemonic != "FADD":
+    if mutant.kind != "register" or mutant.old.form is not _NEGATION:
         return False
     return (mutant.old.operand("c"), mutant.new.operand("c")) == (-RZ, -thread)
 

@@ -11,7 +11,7 @@ from reference_kernels import frozen
 from reference_kernels.model.family import Family, Flag, Member, Options
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
-from reference_kernels.model.peers import Launch, pytorch_peer
+from reference_kernels.model.peers import TimedCall, pytorch_peer
 from reference_kernels.softmax.build import build_softmax
 from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract
 from reference_kernels.softmax.data import SoftmaxBackwardData, SoftmaxData
@@ -100,7 +100,7 @@ def _calls_for(kernel: Kernel) -> Iterator[Options]:
         yield {**_sizes(name, rows, width), "tuned": True}
 
 
-def _in_pytorch(torch: Any, contract: Any, output: Any, *inputs: Any) -> Launch:
+def _in_pytorch(torch: Any, contract: Any, output: Any, *inputs: Any) -> TimedCall:
     if isinstance(contract, SoftmaxBackwardContract):
         (probabilities, adjoints), backward = inputs, torch.ops.aten._softmax_backward_data.out
         return lambda: backward(adjoints, probabilities, 1, output.dtype, grad_input=output)

@@ -173,8 +173,9 @@ def build(rows: int, width: int, *, backward: bool, causal: bool) -> Kernel:
     else:
         contract = SoftmaxContract(*sizes, causal, width if causal else None, alignment=alignment)
         code = _forward(layout, contract)
+    variant = "backward" if backward else "causal" if causal else "forward"
     return finish(
-        f"softmax_{'backward' if backward else 'causal' if causal else 'forward'}_{rows}x{width}",
+        f"tuned_softmax_{variant}_{rows}x{width}",
         code,
         contract,
         grid=(-(-rows // layout.rows_per_block), 1, 1),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from reference_kernels.model.manifest import Erratum
+from reference_kernels.model.telemetry import Erratum
 from reference_kernels.softmax import program
 
 

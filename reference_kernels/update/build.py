@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from encoder import constructors as op
 from encoder.instruction import Instruction
 from encoder.operands import Constant, P, R
+from reference_kernels.model.audit import audit
 from reference_kernels.model.kernel import Kernel, kernel_from
-from reference_kernels.model.manifest import Manifest, audit
 from reference_kernels.model.refusal import within
+from reference_kernels.model.telemetry import Manifest
 from reference_kernels.update import fragments
 from reference_kernels.update import tuned as tuned_update
 from reference_kernels.update.contract import UpdateContract

@@ -9,7 +9,7 @@ from reference_kernels import frozen
 from reference_kernels.model.family import Family, Flag, Member, Options
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
-from reference_kernels.model.peers import Launch, pytorch_peer
+from reference_kernels.model.peers import TimedCall, pytorch_peer
 from reference_kernels.model.problem import Posed, ProblemSpace
 from reference_kernels.update.build import build_gradient_update
 from reference_kernels.update.contract import UpdateContract
@@ -53,7 +53,7 @@ def _problem(elements: int, may_fuse: bool) -> Posed:
     return UpdateContract(elements, wide=True, any_method=may_fuse), {}
 
 
-def _in_pytorch(torch: Any, contract: UpdateContract, *arguments: Any) -> Launch:
+def _in_pytorch(torch: Any, contract: UpdateContract, *arguments: Any) -> TimedCall:
     parameters, momentum, gradient, decay, rate = arguments
     return lambda: parameters.sub_(
         torch.add(gradient, momentum, alpha=decay, out=momentum), alpha=rate

@@ -62,4 +62,5 @@ def build(elements: int) -> Kernel:
     """The tuned kernel for a count that is already admitted."""
     contract = UpdateContract(elements, wide=True)
     grid = (-(-elements // (2 * THREADS)), 1, 1)
-    return finish(f"update_{elements}", _generate(contract), contract, grid=grid, block=(THREADS,))
+    name = f"tuned_update_{elements}"
+    return finish(name, _generate(contract), contract, grid=grid, block=(THREADS,))

@@ -187,15 +187,6 @@ def test_the_check_of_the_source_lets_a_registry_be():
     assert offences("SEMANTICS[each.mnemonic](step); step.modifier('reduction') == 'POPC'") == []
 
 
-_EXEMPT = (
-    "encoder/table/",
-    "conformance/mutation/algebra.py",
-    "conformance/mutation/equivalence.py",
-    "conformance/suite/test_tuned.py",
-    "reference_kernels/matmul/build.py",
-)
-
-
 def test_only_the_table_compares_mnemonics_or_takes_a_modifier_by_position():
     """Ask `traits` or `modifier(name)`. If the form cannot answer, give it a new trait."""
     paths = [path.relative_to(ROOT) for each in PACKAGES for path in (ROOT / each).rglob("*.py")]
@@ -203,7 +194,7 @@ def test_only_the_table_compares_mnemonics_or_takes_a_modifier_by_position():
     found = [
         f"{path}:{line}"
         for path in paths
-        if not path.as_posix().startswith(_EXEMPT)
+        if not path.as_posix().startswith("encoder/table/")
         for line in offences((ROOT / path).read_text())
     ]
     assert found == []

@@ -13,7 +13,8 @@ from reference_kernels.matmul import build as matmul
 from reference_kernels.matmul import program
 from reference_kernels.matmul.bootstrap import build_bootstrap
 from reference_kernels.matmul.shape import Shape
-from reference_kernels.model.manifest import Erratum, audit
+from reference_kernels.model.audit import audit
+from reference_kernels.model.telemetry import Erratum
 from reference_kernels.scatter import build as scatter
 from reference_kernels.softmax import build as softmax
 from reference_kernels.softmax import reduction

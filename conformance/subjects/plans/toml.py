@@ -20,7 +20,7 @@ from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem
 from reference_kernels.model.arguments import typed_number
 from reference_kernels.model.refusal import suggestion
-from reference_kernels.problems import family_of
+from reference_kernels.problems import space_of
 from strategies import problems
 from strategies.data import KINDS
 
@@ -135,7 +135,7 @@ def _required(table: Table, key: str) -> Any:
 
 
 def _sizes(table: Table, contract: str) -> dict[str, Any]:
-    known = family_of(contract).defaults
+    known = space_of(contract).defaults
     with _at("[problem]"):
         if misplaced := [key for key in table if key in _KEYS]:
             raise BadInput(f"{misplaced[0]} belongs above this table")

@@ -6,6 +6,7 @@ from conformance.judge.errors import SuiteBrokeOff
 from conformance.judge.recording import ResultsFolder
 from conformance.suite.harness.process import run_suite
 from encoder.errors import BadInput
+from reference_kernels.families import families
 from reports.results import RESULTS_FILE, Results
 from reports.runs import RunFile, delete_runs, record_gates
 
@@ -14,6 +15,7 @@ def check_gates(
     folder: ResultsFolder, profile: str, select: str | None = None, jobs: int | None = None
 ) -> Results:
     """Runs the gates that `select` matches, as pytest's -k does, or else all of them."""
+    families()  # A fault in one is bad input. From inside pytest it would be a bare usage error.
     out, results_file = folder.path, folder.path / RESULTS_FILE
     out.mkdir(parents=True, exist_ok=True)
     results_file.unlink(missing_ok=True)

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 import reference_kernels as rk
 import strategies
 from conformance.suite import DATA
-from conformance.suite.harness.decisions import count_decision
 from conformance.suite.harness.pinnable import pinnable
 from conformance.suite.harness.profiles import examples
 from conformance.suite.subjects import for_each
@@ -55,9 +54,13 @@ def stated_verdicts(shape):
     return geometry, grouping, admitted, grouping and admitted and 16 * length <= 16 * 2**20
 
 
+def count_decision(decisions, shape):
+    if broken := admit(shape).broken:
+        decisions[broken[0].name] += 1
+
+
 def assert_verdicts_as_stated(shape):
     got = admit(shape)
-    count_decision(got)
     verdicts = got.geometry_valid, got.grouping_valid, got.row_strides_admitted, got.safe
     assert verdicts == stated_verdicts(shape), shape
 
@@ -101,8 +104,10 @@ def assert_admitted(shape: Shape):
 @pytest.mark.parametrize("limit", LIMITS)
 @settings(max_examples=examples(0.6))
 @given(data=st.data())
-def test_a_shape_at_a_limit_keeps_it(limit, data):
-    assert_keeps(limit, data.draw(strategies.matmul_shapes_at(limit)))
+def test_a_shape_at_a_limit_keeps_it(limit, decisions, data):
+    shape = data.draw(strategies.matmul_shapes_at(limit))
+    count_decision(decisions, shape)
+    assert_keeps(limit, shape)
 
 
 @pinnable("shape-at-limit")
@@ -115,8 +120,10 @@ def assert_keeps(limit, shape: Shape):
 @pytest.mark.parametrize("rule", [rule.name for rule in RULES])
 @settings(max_examples=examples(0.6))
 @given(data=st.data())
-def test_one_broken_rule_is_refused_by_name(rule, data):
-    assert_refused_by(rule, data.draw(strategies.matmul_shapes_breaking(rule)))
+def test_one_broken_rule_is_refused_by_name(rule, decisions, data):
+    shape = data.draw(strategies.matmul_shapes_breaking(rule))
+    count_decision(decisions, shape)
+    assert_refused_by(rule, shape)
 
 
 @pinnable("refused-shape")

@@ -4,6 +4,7 @@ import pytest
 
 import reference_kernels as rk
 from conformance import verify
+from encoder.traits import Space
 from strategies.data import make_arguments
 
 pytestmark = pytest.mark.subject("tuned softmax")
@@ -25,6 +26,7 @@ def test_the_causal_mask_restarts_for_each_head(width, kind, device, evidence):
 @pytest.mark.parametrize("width", [256, 1024, 8192])
 def test_softmax_reads_each_element_once_in_128_bits(variant, width):
     kernel = rk.build_softmax(variant, rows=4, width=width, tuned=True)
-    loads = [each for each in kernel.instructions if each.mnemonic == "LDG"]
+    loads = [each for each in kernel.instructions if each.traits.loads]
+    loads = [each for each in loads if each.traits.space is Space.GLOBAL]
     assert {each.opcode for each in loads} == {"LDG.E.128"}
     assert 4 * len(loads) * kernel.block[0] == width * (2 if variant == "backward" else 1)

@@ -11,8 +11,6 @@ from encoder.traits import Space, Traits
 from reference_kernels.model.refusal import Refused
 from reference_kernels.model.telemetry import Erratum, Manifest, Telemetry
 
-__all__ = ["Erratum", "Manifest", "Telemetry", "audit"]
-
 _COUNTED: Mapping[str, Callable[[Traits], bool]] = {
     "global_loads": lambda traits: traits.loads and traits.space is Space.GLOBAL,
     "global_stores": lambda traits: traits.stores and traits.space is Space.GLOBAL,
