@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 
 import conformance
-from conformance.suite.test_ptx import KERNELS, assert_same_outputs, compiled, runnable
+from conformance.suite.test_ptx import assert_same_outputs, compiled, runnable
 from encoder import Binary, EncodingError, Parameter, assemble, vendor
 from encoder.arch import PORTABLE
 from encoder.constructors import exit_thread
@@ -18,11 +19,18 @@ from encoder.instruction import as_portable
 from encoder.operands import RZ, Constant, Relative
 from encoder.ptx import to_ptx
 from encoder.table import forms
+from reference_kernels.catalogue import SMALL, SUBJECTS
 from strategies.data import make_arguments
 from strategies.forms import instructions_of
 from tests.support.programs import kernel_of
 
 TARGETS = ["sm_80", "sm_90", "sm_121"]
+KERNELS = SMALL | {
+    f"matmul {each}, grouped and strided": partial(
+        SUBJECTS[f"matmul {each}"], m=64, n=32, k=96, groups=2, strides=(104, 112, 34)
+    )
+    for each in ("AB", "ABt", "AtB")
+}
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -245,7 +245,7 @@ def test_a_hazard_is_marked_with_its_cause():
 
 def test_a_run_records_what_the_views_need(sassgate, plant):
     plant("reference_kernels/update/build.py", '["momentum"], momentum)', '["momentum"], rate)')
-    chosen = "update and not tuned and (bit_equal or frozen_one or valid_cubin)"
+    chosen = "update and not tuned and (keeps_its_contract or frozen_one or valid_cubin)"
     assert sassgate("check", "-k", chosen, "-j", 1, "--profile", "seeded").returncode == 1
     results = Results.load(Path("sassgate-out/results.json"))
     assert [platform.arch for platform in results.grid()] == ["sm_86", "sm_90", "sm_121"]

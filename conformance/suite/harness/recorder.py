@@ -51,7 +51,8 @@ class Recorder:
         self.evidence = Evidence()
         self._results: list[Result] = []
         self._command = "pytest -m gpu" if wants_gpu(config) else "check"
-        chosen = [config.getoption(name) for name in ("file_or_dir", "markexpr", "keyword")]
+        # With --help, pytest stops reading its arguments before it has the files.
+        chosen = [config.getoption(name, "") for name in ("file_or_dir", "markexpr", "keyword")]
         self._session = RunFile(
             out, self._command, " ".join(["in pytest", *chosen[1:]]).strip(), key=chosen
         )

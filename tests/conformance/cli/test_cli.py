@@ -73,7 +73,9 @@ def test_asm_starts_without_the_heavy_modules():
 
 
 def test_check_prints_a_verdict_for_each_kernel(sassgate):
-    done = sassgate("check", "-k", "test_scatter and not sizes", "-j", 1, "--json")
+    done = sassgate(
+        "check", "-k", "keeps_its_contract and scatter and not tuned", "-j", 1, "--json"
+    )
     assert (done.returncode, json.loads(done.stdout)["verdicts"]) == (0, {"scatter": "passed"})
     assert sassgate("check", "-k", "no_such_test", "-j", 1).returncode == 2
 
@@ -134,7 +136,8 @@ def test_lint(sassgate):
 def test_a_failure_shrinks_is_saved_and_replays(sassgate, plant):
     right, wrong = "op.imad(index, tile, TILE, row)", "op.imad(index, tile, 16, row)"
     plant("reference_kernels/matmul/program.py", right, wrong)
-    done = sassgate("check", "-k", "test_matmul and emulator-ABt", "-j", 1, "--profile", "seeded")
+    chosen = "keeps_its_contract and matmul and ABt and not tuned"
+    done = sassgate("check", "-k", chosen, "-j", 1, "--profile", "seeded")
     (saved,) = Path("sassgate-out/failures").iterdir()
     assert done.returncode == 1
     assert f"sassgate replay {saved}" in done.stdout

@@ -26,6 +26,7 @@ from tests.conftest import ROOT
 
 OUT = Path("sassgate-out")
 COMMAND = [sys.executable, "-P", "-m", "conformance.cli"]
+SCATTER_GATE = "keeps_its_contract and scatter and not tuned"
 KERNELS = """\
 import dataclasses, os, time, encoder, reference_kernels as rk
 def mine(problem):
@@ -106,7 +107,7 @@ def test_a_mistyped_kernel_leaves_no_trace(sassgate):
 )
 def test_another_tests_pass_clears_no_failure(sassgate, plant, failing, passing):
     edit = (
-        "conformance/suite/test_numerics.py",
+        "conformance/suite/scatter/test_numerics.py",
         "(destination == orders)",
         "(destination + 1 == orders)",
     )
@@ -132,7 +133,7 @@ def test_a_wrong_kernel_outweighs_its_earlier_timing(sassgate, plant):
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_check_that_breaks_off_is_no_pass(sassgate, plant, ending, jobs):
     doc = '"""Fused, the momentum would be -2^-54."""'
-    plant("conformance/suite/test_numerics.py", doc, ending)
+    plant("conformance/suite/update/test_numerics.py", doc, ending)
     done = sassgate("check", "-k", "does_not_fuse or atomic_add_flushes", "-j", jobs)
     assert (done.returncode, "PASSED" in done.stdout) == (3, False)
     assert reported(sassgate) == "NOT RUN"
@@ -153,7 +154,7 @@ def test_so_does_the_suites(sassgate, plant, command):
     plant(*WRONG_SCATTER)
     OUT.mkdir()
     (OUT / "failures").write_text("")
-    done = sassgate(*command.split(), "-k", "test_scatter and emulator", "-j", 1)
+    done = sassgate(*command.split(), "-k", SCATTER_GATE, "-j", 1)
     assert (done.returncode, "It was not saved: " in done.stdout) == (1, True)
 
 
@@ -246,7 +247,7 @@ def test_times_read_as_people_write_them(seconds, words):
 
 def test_a_killed_check_clears_no_failure_and_a_narrower_one_does_not_finish_it(sassgate, plant):
     plant(*WRONG_SCATTER)
-    assert sassgate("check", "-k", "test_scatter and emulator", "-j", 1).returncode == 1
+    assert sassgate("check", "-k", SCATTER_GATE, "-j", 1).returncode == 1
     with subprocess.Popen([*COMMAND, "check", "-j", "1"], start_new_session=True) as process:
         while "of all gates" not in [run.subject for run in read_runs(OUT)]:
             assert process.poll() is None
@@ -255,7 +256,7 @@ def test_a_killed_check_clears_no_failure_and_a_narrower_one_does_not_finish_it(
     assert sassgate("check", "-k", "does_not_fuse", "-j", 1).returncode == 0
     assert reported(sassgate) == "FAILED"
     plant(WRONG_SCATTER[0], *WRONG_SCATTER[:0:-1])
-    assert sassgate("check", "-k", "test_scatter and emulator", "-j", 1).returncode == 0
+    assert sassgate("check", "-k", SCATTER_GATE, "-j", 1).returncode == 0
     assert reported(sassgate) == "NOT RUN"
 
 

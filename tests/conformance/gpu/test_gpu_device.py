@@ -27,16 +27,15 @@ def right(kernel, device="gpu"):
 """
 # The real cases would take the emulator hours.
 SMALL_CASES = """
-from functools import partial
-import reference_kernels as rk
+from dataclasses import replace
 from conformance.bench import gpu as timing
+from reference_kernels.catalogue import SUBJECTS
+def add_case(subject, **options):
+    timing.CASES[f"{subject} small"] = replace(SUBJECTS[subject], options=options)
 timing.CASES.clear()
 for each in ("AB", "ABt", "AtB"):
-    build = partial(rk.build_matmul, 32, 64, 32, orientation=each, groups=2)
-    timing.CASES[f"matmul {each} small"] = build
-timing.PRODUCTS.clear()
-timing.PRODUCTS["matmul AB small"] = rk.admit_matmul(128, 64, 32, orientation="AB").shape
-timing.CASES["scatter small"] = partial(rk.build_scatter, 4, 64, 9)
+    add_case(f"matmul {each}", m=32, n=64, k=32, groups=2)
+add_case("scatter", rows=4, width=64, destination_rows=9)
 """
 
 
@@ -58,10 +57,10 @@ def gates(*options):
     )
 
 
-def bench(*options):
+def bench(*options, cases=SMALL_CASES):
     return python(
         "-c",
-        SMALL_CASES + "from conformance.cli import main; main()",
+        cases + "from conformance.cli import main; main()",
         "bench",
         "--rounds",
         10,
@@ -73,7 +72,7 @@ def bench(*options):
 def test_every_kernel_runs_natively(stand_in, arch):
     stand_in(gpus=[arch])
     assert script("""
-        from conformance.suite.small import SMALL
+        from reference_kernels.catalogue import SMALL
         print(json.dumps(all(right(build()) for build in SMALL.values())))
     """)
 
@@ -213,7 +212,7 @@ def test_the_gates_pass_on_the_stand_in_and_say_that_it_is_one(stand_in):
         "-m",
         "gpu and not perf",
         "-k",
-        f"emulated or {small} or (test_numerics and not ptx and not square)",
+        f"emulated or {small} or (test_numerics and not ptx and not square and not tuned)",
     )
     results = Results.load(Path("sassgate-out/results.json"))
     assert done.returncode == 0, done.stdout
@@ -261,7 +260,8 @@ def test_bench_against_its_baseline(stand_in):
 
 
 def test_the_sweep_ranks_tilings(stand_in):
-    done = bench("--sweep")
+    tuned = "add_case('tuned matmul', m=128, n=64, k=32, orientation='AB')\n"
+    done = bench("--sweep", cases=SMALL_CASES + tuned)
     ratios = [float(line.split(": ")[1].split()[0]) for line in done.stdout.splitlines()[:-1]]
     assert (done.returncode, len(ratios)) == (0, 8), done.stdout + done.stderr
     assert ratios == sorted(ratios, reverse=True)

@@ -133,7 +133,8 @@ def test_a_failure_can_be_replayed_from_the_record_alone(sassgate, monkeypatch):
         "contract.UpdateContract.expect = lambda self, p, *rest: right(self, p + 1, *rest)\n"
     )
     monkeypatch.setenv("PYTEST_PLUGINS", "wrong")
-    assert hardware("-k", "bit_equal_to_numpy and not ptx and not tuned").returncode == 1
+    chosen = "keeps_its_contract and update and not ptx and not tuned"
+    assert hardware("-k", chosen).returncode == 1
     record = the_record()
     (name,) = record.failures
     assert record.gates[0].reason.endswith(f"sassgate replay failures/{name}")
@@ -141,7 +142,7 @@ def test_a_failure_can_be_replayed_from_the_record_alone(sassgate, monkeypatch):
     monkeypatch.delenv("PYTEST_PLUGINS")
     assert hardware("-k", "does_not_fuse").returncode == 0
     assert reported(sassgate) == "FAILED"
-    assert hardware("-k", "bit_equal_to_numpy and not ptx and not tuned").returncode == 0
+    assert hardware("-k", chosen).returncode == 0
     assert reported(sassgate) == "PASSED"
     assert "When it was saved: " in sassgate("replay", OUT / "failures" / name).stdout
 
