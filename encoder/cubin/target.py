@@ -1,10 +1,7 @@
 """The architecture in a cubin's header, and the GPUs that load it."""
 
-from encoder.arch import ARCHS, CODE_ARCHS, Arch, launched_as
-from encoder.arch.limits import MAX_LOCAL_BYTES as MAX_LOCAL_BYTES
+from encoder.arch import CODE_ARCHS, Arch, launched_as
 from encoder.errors import EncodingError
-
-MAX_SHARED_BYTES = {name: arch.limits.block_shared_bytes for name, arch in ARCHS.items()}
 
 
 def header_flags(arch: Arch, cuinfo_index: int) -> int:

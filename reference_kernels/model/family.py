@@ -86,4 +86,7 @@ class Family:
     memory_bound: bool = True
     """If so, that copy is its first peer, and a tuned member must keep many warps resident."""
     admission_rules: Sequence[str] = ()
-    """The rules that a fuzzing campaign must each see refuse something."""
+    """The rules that a fuzzing campaign must each see refuse something.
+
+    The family's own gates count them, in a fixture called `decisions`.
+    """

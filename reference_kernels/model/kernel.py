@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from encoder import Binary, Parameter
-from encoder.arch import get_arch
+from encoder.arch import ARCHS, get_arch
+from encoder.arch.limits import MAX_LOCAL_BYTES
 from encoder.cubin import original_cubin, write_cubin
-from encoder.cubin.target import MAX_LOCAL_BYTES, MAX_SHARED_BYTES
 from encoder.errors import BadInput
 from encoder.lowering import lower
 from reference_kernels.model.arguments import bind, bind_unchecked, by_value, named
@@ -20,7 +20,10 @@ from reference_kernels.model.telemetry import Manifest, Telemetry
 MAX_BLOCK_THREADS = 1024
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
-_MOST_BYTES = {"shared_bytes": max(MAX_SHARED_BYTES.values()), "local_bytes": MAX_LOCAL_BYTES}
+_MOST_BYTES = {
+    "shared_bytes": max(arch.limits.block_shared_bytes for arch in ARCHS.values()),
+    "local_bytes": MAX_LOCAL_BYTES,
+}
 
 
 def _dimensions(name: str, sizes: int | Sequence[int], limits: Sequence[int]) -> tuple[int, ...]:
@@ -61,7 +64,7 @@ class Kernel(Binary):
         for name, limit in _MOST_BYTES.items():
             if getattr(self, name) > limit:
                 raise BadInput(f"{name} = {getattr(self, name)}, and no GPU has over {limit}")
-        room = MAX_SHARED_BYTES[self.arch] - self.shared_bytes
+        room = get_arch(self.arch).limits.block_shared_bytes - self.shared_bytes
         if self.dynamic_shared_bytes and not 0 < self.dynamic_shared_bytes <= room:
             raise BadInput(
                 f"dynamic shared memory of {self.dynamic_shared_bytes} bytes is outside 0..{room}, "

@@ -1,6 +1,7 @@
 """Admission, against the specification's vectors and an independent statement of its rules."""
 
 import json
+from collections import Counter
 from dataclasses import asdict, replace
 
 import pytest
@@ -52,6 +53,15 @@ def stated_verdicts(shape):
     length = {"AB": 70 + 23 * stages, "ABt": 69 + 21 * stages, "AtB": 70 + 40 * stages}[orientation]
     length += 0 if shape.groups is None else 5
     return geometry, grouping, admitted, grouping and admitted and 16 * length <= 16 * 2**20
+
+
+@pytest.fixture(scope="session")
+def decisions():
+    """How often each rule was the first to refuse a shape. Fuzzing reads and empties it.
+
+    One object for the session, since hypothesis objects to narrower fixtures.
+    """
+    return Counter()
 
 
 def count_decision(decisions, shape):
