@@ -5,8 +5,8 @@ from typing import Any
 from encoder.errors import BadInput
 from reference_kernels.families import families
 from reference_kernels.model.contract import Buffer
+from reference_kernels.model.options import suggestion
 from reference_kernels.model.problem import MAX_ELEMENTS, ProblemSpace
-from reference_kernels.model.refusal import suggestion
 
 
 def space_of(contract: str) -> ProblemSpace:

@@ -25,7 +25,7 @@ from encoder.image import words
 from encoder.text.unknown import explained, opcodes_of
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Argument
-from reference_kernels.model.refusal import one_of, whole_number
+from reference_kernels.model.options import choice, integer, integers
 
 _BATCH_LANES = 2**14
 _BATCH_SCRATCH_BYTES = 2**22
@@ -78,13 +78,11 @@ def execute(
     and for copies that are used in flight. `allow` has some of ALLOWANCES, and `trace` records
     one thread. `progress` is told how many blocks are done, and of how many.
     """
-    core = TENSOR_CORES[one_of("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
+    core = TENSOR_CORES[choice("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
     chosen = range(math.prod(kernel.grid)) if blocks is None else _numbers(blocks, kernel.grid)
     require_known_instructions(kernel)
     length = len(kernel.instructions)
-    budget = (
-        length + LOOP_STEPS if step_budget is None else whole_number("step_budget", step_budget)
-    )
+    budget = length + LOOP_STEPS if step_budget is None else integer("step_budget", step_budget)
     if budget < 1:
         raise BadInput(f"step_budget must be at least 1, and is {budget}")
 
@@ -98,7 +96,7 @@ def execute(
     at_once = max(
         min(_BATCH_LANES // launch.block_lanes, _BATCH_SCRATCH_BYTES // (scratch or 1)), 1
     )
-    traced = _lane_of(trace, launch) if trace else -1
+    traced = -1 if trace is None else _lane_of(trace, launch)
     thread_instructions = 0
     with np.errstate(all="ignore"):
         for first in range(0, len(chosen), at_once):
@@ -115,9 +113,10 @@ def execute(
     return Execution(len(chosen), thread_instructions, reach, launch.first_accesses)
 
 
-def allowances(allow: Collection[str]) -> frozenset[str]:
-    names = [allow] if isinstance(allow, str) else allow
-    return frozenset(one_of("allow", name, ALLOWANCES) for name in names)
+def allowances(allow: object) -> frozenset[str]:
+    """One name or several, of the findings that the emulator is to let pass."""
+    names = allow if isinstance(allow, Iterable) and not isinstance(allow, str) else [allow]
+    return frozenset(choice("allow", name, ALLOWANCES) for name in names)
 
 
 def require_known_instructions(kernel: Kernel) -> None:
@@ -136,6 +135,8 @@ def require_known_instructions(kernel: Kernel) -> None:
 
 def _lane_of(trace: Trace, launch: Launch) -> int:
     """Counted from the first block that runs."""
+    if not isinstance(trace, Trace):
+        raise BadInput(f"trace must be a Trace, and is {type(trace).__name__}")
     block = _number("block", trace.block, "grid", launch.kernel.grid)
     if block not in launch.blocks:
         raise BadInput(f"block {trace.block} is to be traced, and is not among those that run")
@@ -144,7 +145,7 @@ def _lane_of(trace: Trace, launch: Launch) -> int:
 
 
 def _number(name: str, point: int | Sequence[int], within: str, sizes: Sequence[int]) -> int:
-    given = [whole_number(name, each) for each in np.atleast_1d(point)]
+    given = [*integers(name, point)]
     x, y, z, *extra = given + [0] * (3 - len(given))
     if extra or not all(0 <= each < size for each, size in zip((x, y, z), sizes, strict=True)):
         raise BadInput(f"{name} {tuple(given)} is outside the {within} {tuple(sizes)}")

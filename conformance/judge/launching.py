@@ -8,7 +8,7 @@ from conformance.gpu.device import GpuExecution
 from conformance.judge.running import run
 from conformance.subjects.compiling import Flags, Folders, Macros, is_source
 from conformance.subjects.loading import Code, Sizes, load
-from conformance.subjects.options import integer, integers
+from reference_kernels.model.options import integer, integers
 
 
 def launch(

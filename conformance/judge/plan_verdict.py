@@ -124,9 +124,8 @@ class PlanVerdict:
             for each in saved.inputs
             if each["name"] not in poisoned
         ]
-        for kind in _OPTIONAL_DATA:
-            if str(found.data).startswith(kind):
-                lines.append(f"If such data is none of its business, leave {kind} out of `data`.")
+        if (kind := found.kind_of_data) in _OPTIONAL_DATA:
+            lines.append(f"If such data is none of its business, leave {kind} out of `data`.")
         if saved.path:
             allowed = "".join(f" --allow {name}" for name in self.plan.allow)
             return [*lines, replay_line(saved.path) + allowed]

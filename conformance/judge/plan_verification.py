@@ -11,9 +11,9 @@ from conformance.judge.plan_verdict import PlanVerdict, SavedCase
 from conformance.judge.recording import ResultsFolder
 from conformance.judge.running import DEVICES
 from conformance.judge.searching import NothingTested, Search, search
-from conformance.subjects.options import choice
 from conformance.subjects.plans.sizes import SizeChoices
 from conformance.subjects.plans.targets import VerifyTarget, identity_of
+from reference_kernels.model.options import choice
 from reports.runs import RunFile, withdraw_passes
 from strategies import problems
 

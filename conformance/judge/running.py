@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from conformance.emulator import Execution, Trace, execute
-from conformance.emulator.engine import require_known_instructions
+from conformance.emulator.engine import allowances, require_known_instructions
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
-from conformance.subjects.options import allowances, choice, integer, integers
 from encoder import Binary, Finding, find_hazards
-from encoder.arch import TENSOR_CORES, get_arch
+from encoder.arch import get_arch
 from encoder.arch.limits import MAX_BANK_BYTES
 from encoder.binary import JumpTable, SourceLine
 from encoder.errors import BadInput
 from encoder.lowering import lower
 from encoder.text.listing import NO_CONTROLS, PRINT_CONTROLS
 from reference_kernels import Kernel
+from reference_kernels.model.options import choice
 
 DEVICES = ("emulator", *ROUTES)
 
@@ -62,9 +62,6 @@ def run(
     for name, value in (emulator_only if on_gpu else {"deadline": deadline}).items():
         if value is not None:
             raise BadInput(f"{name} has no meaning on the device {device}")
-    _check_emulator_options(tensor_core, step_budget, trace)
-    if blocks is not None:
-        blocks = [integers("block", each) for each in blocks]
     _require_constants_fit(kernel)
     bound = kernel.bind(*arguments)
     allow = allowances(allow)
@@ -95,20 +92,6 @@ def run(
             trace=trace,
             progress=progress,
         )
-
-
-def _check_emulator_options(
-    tensor_core: str | None, step_budget: int | None, trace: Trace | None
-) -> None:
-    if tensor_core:
-        choice("tensor_core", tensor_core, TENSOR_CORES)
-    if step_budget is not None:
-        integer("step_budget", step_budget)
-    if trace is not None:
-        if not isinstance(trace, Trace):
-            raise BadInput(f"trace must be a Trace, and is {type(trace).__name__}")
-        integers("block", trace.block)
-        integers("thread", trace.thread)
 
 
 def _require_constants_fit(code: Binary) -> None:

@@ -25,7 +25,7 @@ from conformance.subjects.plans.toml import read_plan
 from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem
 from reference_kernels.model.contract import Buffer
-from reference_kernels.model.refusal import one_of
+from reference_kernels.model.options import choice
 from strategies.data import KINDS, require_known
 from strategies.recipes import Recipe, recipes
 
@@ -43,8 +43,8 @@ class Search:
     """What a search has tried and found.
 
     `passed` counts data sets, and `tried` holds the distinct problems at which they ran. `worst` is
-    the largest error as a share of its bound. `failure`, `problem` and `data` describe the smallest
-    failure.
+    the largest error as a share of its bound. `failure`, `problem`, `data` and `kind_of_data`
+    describe the smallest failure.
     """
 
     seed: int
@@ -55,6 +55,7 @@ class Search:
     problem: Problem | None = None
     data: str | None = None
     tried: list[Problem] = field(default_factory=list, repr=False)
+    kind_of_data: str | None = field(default=None, repr=False)
 
 
 def verify_all(
@@ -104,7 +105,7 @@ def search(
 
     `watch` is shown the search before each launch.
     """
-    if one_of("device", options.get("device", "emulator"), DEVICES) in ROUTES:
+    if choice("device", options.get("device", "emulator"), DEVICES) in ROUTES:
         open_gpu()  # If there is none, that is nothing to shrink.
     profile = hypothesis.settings()
     examples = profile.max_examples if examples is None else examples
@@ -164,6 +165,7 @@ class _Trials:
     def keep(self, failure: _Failure) -> None:
         self.failure = failure
         self.found.failure, self.found.problem, _, self.found.data = failure
+        self.found.kind_of_data = failure.recipe.kind
 
 
 def _explore(trials: _Trials, problems: st.SearchStrategy[Problem], examples: int) -> int:
@@ -277,7 +279,10 @@ def _built(build: Builder, problem: Problem) -> Kernel | Exception | None:
             if kernel.contract == problem.contract
             else replace(kernel, contract=problem.contract)
         )
-    except ValueError as error:
+    except BadInput as error:
         if declines(error):
             return error
         raise BadInput(f"{error} (at {problem})") from error
+    except Exception as error:
+        error.add_note(f"at {problem}")
+        raise

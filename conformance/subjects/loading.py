@@ -38,7 +38,7 @@ from encoder.text.listing import Listing
 from reference_kernels import Kernel
 from reference_kernels.model.arguments import by_value, named
 from reference_kernels.model.contract import Buffer, Contract
-from reference_kernels.model.refusal import whole_number
+from reference_kernels.model.options import integer
 
 Code = bytes | str | PathLike[str]
 """A file's contents, its path, or SASS text. A string is text if it has a line break."""
@@ -98,7 +98,7 @@ def load(
 ) -> tuple[Kernel, list[object]]:
     """The kernel, with its parameters named and typed by the arguments, and their exact values."""
     contents, source = _contents(code, flags)
-    shared_bytes = whole_number("shared_bytes", shared_bytes)
+    shared_bytes = integer("shared_bytes", shared_bytes)
     with reading(contents, source):
         if is_elf(contents):
             if constants:

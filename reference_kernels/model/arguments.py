@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from encoder import Parameter
 from encoder.errors import BadInput
 from reference_kernels.model.contract import Argument, Array, Buffer, Contract, Scalar
-from reference_kernels.model.refusal import suggestion
+from reference_kernels.model.options import suggestion
 
 NUMBER_TYPES = {
     f"{kind}{8 * size}": np.dtype(f"{kind}{size}")

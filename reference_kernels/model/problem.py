@@ -6,7 +6,7 @@ from typing import Any
 
 from encoder.errors import BadInput
 from reference_kernels.model.contract import Contract
-from reference_kernels.model.refusal import suggestion
+from reference_kernels.model.options import suggestion
 
 MAX_ELEMENTS = 2**26
 """The most elements in any one buffer. The reference takes several float64 copies of each."""

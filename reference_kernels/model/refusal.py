@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any
 
 from encoder.errors import BadInput
+from reference_kernels.model.options import integer
 
 if TYPE_CHECKING:
     from reference_kernels.model.telemetry import Telemetry
@@ -41,10 +41,11 @@ class Refused(BadInput):
 
 
 def whole_number(name: str, value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
-        reason = f"{name} must be an integer, and is {value!r}"
-        raise Refused("InvalidArgument", f"{name}-integer", reason, value=value)
-    return operator.index(value)
+    """A builder's argument as an int. Anything else is refused."""
+    try:
+        return integer(name, value)
+    except BadInput as error:
+        raise Refused("InvalidArgument", f"{name}-integer", str(error), value=value) from None
 
 
 def within(code: str, name: str, value: object, low: int, high: int, why: str) -> int:
@@ -61,17 +62,13 @@ def within(code: str, name: str, value: object, low: int, high: int, why: str) -
 
 
 def one_of(name: str, value: object, known: Collection[str]) -> str:
+    """A builder's argument, if it is one of `known`. Anything else is refused, with the nearest."""
     if isinstance(value, str) and value in known:
         return value
     by_lower = {option.lower(): option for option in known}
     closest = by_lower[get_close_matches(str(value).lower(), by_lower, n=1, cutoff=0)[0]]
     reason = f"{name} must be one of {', '.join(known)}, and is {value!r}"
     raise Refused("InvalidArgument", f"{name}-known", reason, value=value, nearest={name: closest})
-
-
-def suggestion(name: str, known: Collection[str]) -> str:
-    close = get_close_matches(name, known, n=1) or get_close_matches(name.lower(), known, n=1)
-    return f"did you mean {close[0]}?" if close else f"use {', '.join(known)}"
 
 
 def require_tuned(tuned: bool, **options: object) -> None:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Collection, Mapping
 
 from encoder.errors import BadInput
-from reference_kernels.model.refusal import suggestion
+from reference_kernels.model.options import suggestion
 
 Formula = Callable[[Mapping[str, int]], int]
 

@@ -13,7 +13,7 @@ from conformance.shadowing import PACKAGES, shadowed
 from conformance.subjects.plans.plan import Builder, declines
 from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem
-from reference_kernels.model.refusal import suggestion
+from reference_kernels.model.options import suggestion
 
 
 def load_function(reference: str, folder: Path) -> Builder:

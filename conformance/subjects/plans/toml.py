@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from conformance.emulator.engine import allowances
 from conformance.subjects.compiling import Flags
 from conformance.subjects.files import read_file
 from conformance.subjects.integers import MAX_DIGITS
 from conformance.subjects.loading import load_kernel
-from conformance.subjects.options import allowances
 from conformance.subjects.plans import expressions
 from conformance.subjects.plans.functions import load_function
 from conformance.subjects.plans.plan import Builder, KernelSource, Plan
@@ -19,7 +19,7 @@ from conformance.subjects.plans.sizes import span
 from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem
 from reference_kernels.model.arguments import typed_number
-from reference_kernels.model.refusal import suggestion
+from reference_kernels.model.options import suggestion
 from reference_kernels.problems import space_of
 from strategies import problems
 from strategies.data import KINDS

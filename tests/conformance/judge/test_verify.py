@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 
 import reference_kernels as rk
 from conformance import (
+    BadInput,
     KernelFault,
     WrongAnswer,
     load_kernel,
     run,
-    verification,
     verify,
     verify_all,
 )
-from conformance.judge import searching
+from conformance.judge import searching, verification
 from conformance.judge.searching import NothingTested
 from strategies import problems
 from strategies.data import KINDS, make_arguments
@@ -280,3 +280,16 @@ def test_the_default_examples_make_every_lane_and_warp_of_one_row_stand_out(widt
 def test_a_lone_result_hides_no_bug(contract, bug, sizes):
     with pytest.raises(WrongAnswer):
         verify_all(partial(planted.kernel_for, bug=bug), problems(contract, **sizes), examples=100)
+
+
+def test_an_unknown_device_is_no_refusal_of_a_problem():
+    with pytest.raises(BadInput, match="device must be one of") as raised:
+        verify_all(lambda problem: None, problems("update"), device="cpu")
+    assert not isinstance(raised.value, rk.Refused)
+
+
+def test_a_builders_own_error_is_raised_as_it_is_with_its_problem():
+    with pytest.raises(ValueError, match="invalid literal") as raised:
+        verify_all(lambda problem: int("x"), problems("update", elements=3))
+    assert type(raised.value) is ValueError
+    assert raised.value.__notes__[0] == "at Problem('update', elements=3)"

@@ -1,13 +1,12 @@
-"""Checking the options of a launch. A bad one is a BadInput: no kernel has been refused."""
+"""Checking a caller's options. A bad one is a BadInput, which a builder turns into a refusal."""
 
 import operator
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from difflib import get_close_matches
 from typing import SupportsIndex
 
 import numpy as np
 
-from conformance.emulator.engine import ALLOWANCES
 from encoder.errors import BadInput
 
 
@@ -34,7 +33,7 @@ def integers(name: str, value: object) -> tuple[int, ...]:
     return tuple(integer(name, each) for each in np.atleast_1d(np.asarray(value, object)))
 
 
-def allowances(allow: object) -> frozenset[str]:
-    """One name or several, of the findings that the emulator is to let pass."""
-    names = allow if isinstance(allow, Iterable) and not isinstance(allow, str) else [allow]
-    return frozenset(choice("allow", name, ALLOWANCES) for name in names)
+def suggestion(name: str, known: Collection[str]) -> str:
+    """The end of a message about an unknown name: the closest known one, or else all of them."""
+    close = get_close_matches(name, known, n=1) or get_close_matches(name.lower(), known, n=1)
+    return f"did you mean {close[0]}?" if close else f"use {', '.join(known)}"
