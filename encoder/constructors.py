@@ -250,5 +250,5 @@ def float64(operation: Literal["add", "subtract", "multiply"], d: R, a: R, b: R)
 
 
 def ldg64(d: R, address: R, offset: int = 0) -> Instruction:
-    """Not in the specification, whose FP64 fragments leave their loads to the caller."""
+    """Loads a register pair. The specification has no such load, and leaves it to the caller."""
     return instruction("LDG.E.64", d, Address(address, offset))

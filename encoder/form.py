@@ -91,7 +91,7 @@ class Form:
     """Whether A or B may be negated, and not both."""
     hints_only_with_yield: bool = False
     """Set it where the unit does not already say so. See `hint_needs_yield`."""
-    formerly: str | None = None
+    sm86_mnemonic: str | None = None
     """The mnemonic that SM86 has for the same operation, if that is another."""
 
     def narrowed_to(self, arch: Arch) -> Form:

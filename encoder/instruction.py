@@ -187,6 +187,10 @@ class Instruction(NamedTuple):
         return f"{guard}{opcode}{''.join(shown).removeprefix(',')}"
 
 
+Code = Iterator[Instruction]
+"""What a generator of instructions returns."""
+
+
 def instruction(opcode: str, *operands: Operand, arch: Arch = SM86) -> Instruction:
     """Make an instruction as its text would read: `instruction("LDG.E.128", R(8), address)`."""
     return Instruction(*match_form(opcode, operands, arch))

@@ -106,7 +106,7 @@ class P:
 
     @property
     def register(self) -> PhysicalRegister | None:
-        """None for PT, which holds no state."""
+        """The register that it names, or None for PT, which is a constant."""
         return None if self.index == 7 else physical(self.file, self.index)
 
     def __invert__(self) -> Self:

@@ -62,7 +62,7 @@ class Traits:
     moves: bool = False
     """Copies its one source unchanged."""
     loads_immediates: bool = False
-    """Is one of those with which ptxas puts a number, such as a return address, in a register."""
+    """Can put a constant in a register. The hazard check looks for return addresses in these."""
 
 
 ONLY_COMPUTES = Traits()

@@ -11,6 +11,7 @@ from encoder.errors import BadInput
 from reference_kernels.model.contract import Contract
 from reference_kernels.model.data import Data
 from reference_kernels.model.family import Family
+from reference_kernels.outside import VARIABLE, load_outside
 
 # By name, so that hypothesis, which they import, is loaded only when one is needed.
 _BUILT_IN = (
@@ -19,12 +20,11 @@ _BUILT_IN = (
     "reference_kernels.scatter.family",
     "reference_kernels.update.family",
 )
-_VARIABLE = "SASSGATE_FAMILIES"
 
 
 def families() -> tuple[Family, ...]:
     """Our families, then those that the environment names, which every worker inherits."""
-    return _loaded(*os.environ.get(_VARIABLE, "").replace(",", " ").split())
+    return _loaded(*os.environ.get(VARIABLE, "").replace(",", " ").split())
 
 
 def family_of(contract: Contract | None) -> Family | None:
@@ -44,20 +44,9 @@ def contracts() -> dict[str, type[Contract]]:
 
 @cache
 def _loaded(*outside: str) -> tuple[Family, ...]:
-    loaded = (*(import_module(name).FAMILY for name in _BUILT_IN), *map(_outside, outside))
+    loaded = (*(import_module(name).FAMILY for name in _BUILT_IN), *map(load_outside, outside))
     _require_distinct_names(loaded)
     return loaded
-
-
-def _outside(module: str) -> Family:
-    try:
-        family = getattr(import_module(module), "FAMILY", None)
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise BadInput(f"{_VARIABLE} names {module}, which cannot be imported: {cause}") from error
-    if not isinstance(family, Family):
-        raise BadInput(f"{_VARIABLE} names {module}, which has no Family called FAMILY")
-    return family
 
 
 def _require_distinct_names(loaded: Sequence[Family]) -> None:
@@ -73,4 +62,4 @@ def _require_distinct_names(loaded: Sequence[Family]) -> None:
     }
     for what, given in names.items():
         if repeated := [name for name, count in Counter(given).items() if count > 1]:
-            raise BadInput(f"two {what} are called {repeated[0]!r}; see {_VARIABLE}")
+            raise BadInput(f"two {what} are called {repeated[0]!r}; see {VARIABLE}")

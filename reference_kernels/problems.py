@@ -30,7 +30,7 @@ class Problem:
             space.check(key, value)
         defaults = space.defaults
         values: dict[str, Any] = {key: choices[0] for key, choices in defaults.items()} | chosen
-        self.contract, derived = space.pose(**values)
+        self.contract, derived = space.contract_at(**values)
         self.name, self.values = name, values | derived
         self._shown = {
             key: value

@@ -1,7 +1,7 @@
 """What import-linter cannot check of the source's layout."""
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from conformance.shadowing import PACKAGES
 from tests.conftest import ROOT
@@ -28,3 +28,13 @@ def test_no_two_classes_share_a_name():
 
 def test_no_function_rebinds_a_name_of_its_module():
     assert [path for path, _ in nodes_of(ast.Global)] == []
+
+
+def test_no_two_gates_share_a_file_name_and_a_test_name():
+    """A result's id leaves out the gate's folder, so one would clear the other's failure."""
+    gates = Counter(
+        (path.rpartition("/")[2], node.name)
+        for path, node in nodes_of(ast.FunctionDef)
+        if node.name.startswith("test_")
+    )
+    assert [gate for gate, count in gates.items() if count > 1] == []

@@ -115,6 +115,9 @@ def test_it_is_timed_against_a_copy_on_the_stand_in(sassgate, stand_in):
         ('name="vector-sum"', 'name="update"', "two families are called 'update'"),
         ('"vector-sum-1000"', '"update_1"', "two named builds are called 'update_1'"),
         ('str] = "vector-sum"', 'str] = "softmax"', "two contracts are called 'softmax'"),
+        ("family: ClassVar", "name: ClassVar", "SumContract needs a name"),
+        ('small={"elements"', 'small={"n"', "lists the build {'n': 100}, which does not fit"),
+        ("def last_block", "def final_block", "no Data class has a `last_block`"),
     ],
 )
 @pytest.mark.parametrize("command", ["freeze", "check"])
@@ -122,3 +125,9 @@ def test_a_family_that_cannot_be_used_is_named(sassgate, command, old, new, caus
     edit(old, new)
     done = sassgate(command)
     assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+
+
+def test_an_error_in_its_builder_is_not_our_bug(sassgate):
+    edit("SumContract(elements), (-(", "SumContract(elements // 0), (-(")
+    done = sassgate("build", "vector-sum", 100)
+    assert (done.returncode, "raised ZeroDivisionError at line 69" in done.stderr) == (2, True)

@@ -10,17 +10,15 @@ import typer
 from typer.core import TyperGroup
 
 from conformance.cli.common import OUT, Json, Output, print_json, write_bytes
-from conformance.subjects.assembling import as_listing
-from encoder.errors import BadInput
+from encoder.arch import ARCHS
 
 if TYPE_CHECKING:
     from reference_kernels import Kernel
     from reference_kernels.model.family import Family, Flag
 
 Lowered = Annotated[
-    str | None, typer.Option(help="Lower it for sm_86, sm_90 or sm_121, as a driver needs.")
+    str | None, typer.Option(help=f"Lower it for one of {', '.join(ARCHS)}, as a driver needs.")
 ]
-Tuned = Annotated[bool, typer.Option("--tuned", help="The fast kernel, not the faithful one.")]
 
 
 class _FamilyCommands(TyperGroup):
@@ -56,8 +54,6 @@ def _command(family: "Family") -> Any:
         _deliver(family.build(**options), *delivery)
 
     parameters = [_parameter(flag.name, _annotation(flag), flag.default) for flag in family.flags]
-    if any("tuned" in member.options for member in family.members):
-        parameters.append(_parameter("tuned", Tuned, False))
     parameters += [
         _parameter("arch", Lowered, None),
         _parameter("output", Output, None),
@@ -82,24 +78,10 @@ def _annotation(flag: "Flag") -> Any:
 
 
 def _deliver(kernel: "Kernel", arch: str | None, output: Path | None, as_json: bool) -> None:
-    from encoder import disassemble
-    from encoder.lowering import lower
-    from encoder.ptx import to_ptx
+    from conformance.subjects.exporting import export
 
     path = output or OUT / (f"{kernel.name}.{arch}.cubin" if arch else f"{kernel.name}.bin")
-    if path.suffix == ".ptx" and arch:
-        raise BadInput("PTX is for any architecture; leave --arch out")
-    if arch or path.suffix == ".cubin":
-        kernel = lower(kernel, arch or "sm_86")
-    match path.suffix:
-        case ".sass":
-            contents = as_listing(disassemble(kernel.image, kernel.arch), kernel.arch).encode()
-        case ".ptx":
-            contents = to_ptx(kernel).encode()
-        case ".cubin":
-            contents = kernel.cubin(kernel.arch)
-        case _:
-            contents = kernel.image
+    kernel, contents = export(kernel, path.suffix, arch)
     write_bytes(path, contents)
     if as_json:
         facts = {

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from encoder.arch import ARCHS
 from encoder.errors import BadInput
 from reports.results import EXIT_STATUS, Outcome
 from reports.text import printable
@@ -17,7 +18,7 @@ OUT = Path("sassgate-out")
 BASELINES = Path("sassgate-baselines.json")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for machines.")]
-Arch = Annotated[str | None, typer.Option(help="sm_86 (the default), sm_90 or sm_121.")]
+Arch = Annotated[str | None, typer.Option(help=f"One of {', '.join(ARCHS)}. By default sm_86.")]
 Include = Annotated[
     list[Path] | None, typer.Option("--include", "-I", help="A folder of headers, for a .cu file.")
 ]
@@ -56,7 +57,10 @@ def write_bytes(path: Path, contents: bytes, *, source: Path | None = None) -> N
     if source and path.exists() and source.exists() and path.samefile(source):
         raise BadInput(f"{path} is the input; choose another file for the output")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(contents)
+    try:
+        path.write_bytes(contents)
+    except OSError as error:  # A failed write, unlike a failed open, does not name its file.
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def print_json(value: Any) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from conformance.emulator.values import Array
+from reference_kernels.model.contract import TINY
 from reference_kernels.model.subnormals import flush
 
 CANONICAL_NAN = np.uint32(0x7FFFFFFF)
 SIGN = np.uint32(0x80000000)
-_TINY = 2.0**-126
 
 
 def result_bits(values: Array) -> Array:
@@ -54,7 +54,7 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def approximate(function: str, argument: Array, tiny: float = _TINY) -> Array:
+def approximate(function: str, argument: Array, tiny: float = TINY) -> Array:
     """MUFU in binary64, for the caller to round. What is below `tiny` is flushed, in and out.
 
     So it is modelled as correctly rounded, where the hardware may be 2 ulp away.

@@ -42,7 +42,7 @@ class Execution:
     blocks: int
     thread_instructions: int
     reach: dict[str, Reach]
-    _first_accesses: Mapping[tuple[int, str], Access] = field(repr=False)
+    _first_accesses: Mapping[tuple[int, str], Access] = field(default_factory=dict, repr=False)
 
     @cached_property
     def traffic(self) -> list[Note]:

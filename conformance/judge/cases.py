@@ -212,7 +212,7 @@ def reference_for(kernel: rk.Kernel) -> rk.Kernel:
     """The reference kernel of this one's name and sizes, as it builds today."""
     refusals = []
     if family := family_of(kernel.contract):
-        for options in family.calls_for(kernel):
+        for options in family.rebuild_options(kernel):
             try:
                 built = family.build(**options)
             except rk.Refused as refusal:

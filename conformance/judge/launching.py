@@ -7,12 +7,12 @@ from conformance.emulator import Execution
 from conformance.gpu.device import GpuExecution
 from conformance.judge.running import run
 from conformance.subjects.compiling import Flags, Folders, Macros, is_source
-from conformance.subjects.loading import Code, Sizes, load
+from conformance.subjects.loading import CodeSource, Sizes, load
 from reference_kernels.model.options import integer, integers
 
 
 def launch(
-    cubin: Code,
+    cubin: CodeSource,
     name: str | None = None,
     *,
     grid: Sizes,

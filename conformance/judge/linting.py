@@ -11,7 +11,7 @@ from encoder.arch import Arch
 from encoder.cubin import kernel_names, read_code
 from encoder.cubin.names import readable
 from encoder.hazards.check import check_code
-from encoder.hazards.code import Code, read_any
+from encoder.hazards.code import DecodedCode, read_any
 from encoder.text.unknown import explained, opcodes_of
 from reports.results import Outcome
 
@@ -63,7 +63,7 @@ def lint_files(
 
 def _kernels_in(
     contents: bytes, name: str, arch: str | None, kernel: str | None
-) -> dict[str, Code]:
+) -> dict[str, DecodedCode]:
     """Each kernel in the file, by what findings call it."""
     if is_text(contents):
         return {name: read_any(as_text(contents, name), arch, name)}

@@ -29,7 +29,7 @@ class Replayed:
 def replay_file(
     saved: Path, *, device: str = "emulator", rebuild: bool = False, allow: Collection[str] = ()
 ) -> Replayed:
-    """With `rebuild`, the reference kernel as it builds today runs in place of the saved bytes."""
+    """Runs a saved failure again: its own bytes, or with `rebuild` today's reference kernel."""
     case = Case.load(saved)
     kernel = case.kernel
     if rebuild:

@@ -40,7 +40,7 @@ from reference_kernels.model.arguments import by_value, named
 from reference_kernels.model.contract import Buffer, Contract
 from reference_kernels.model.options import integer
 
-Code = bytes | str | PathLike[str]
+CodeSource = bytes | str | PathLike[str]
 """A file's contents, its path, or SASS text. A string is text if it has a line break."""
 Sizes = int | Sequence[int]
 
@@ -48,7 +48,7 @@ _NO_FLAGS = Flags()
 
 
 def load_kernel(
-    code: Code,
+    code: CodeSource,
     name: str | None = None,
     *,
     grid: Sizes,
@@ -87,7 +87,7 @@ def load_kernel(
 
 
 def load(
-    code: Code,
+    code: CodeSource,
     name: str | None,
     grid: Sizes,
     block: Sizes,
@@ -132,7 +132,7 @@ def load(
     return kernel, [value for _, value in typed]
 
 
-def _contents(code: Code, flags: Flags) -> tuple[bytes, str]:
+def _contents(code: CodeSource, flags: Flags) -> tuple[bytes, str]:
     if isinstance(code, str | PathLike) and is_source(code):
         return compiled(Path(code), flags), fspath(code)
     flags.require_unused("this code")

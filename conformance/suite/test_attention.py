@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import reference_kernels as rk
 from conformance import run
 from conformance.suite.harness.profiles import examples
-from conformance.suite.subjects import for_each
+from conformance.suite.parameters import for_each
 from reference_kernels.softmax.contract import LOG2_E
 
 pytestmark = pytest.mark.gate("numerics")

@@ -3,7 +3,7 @@
 import pytest
 
 from conformance.judge.last_block import assert_last_block_is_right
-from conformance.suite.subjects import for_each_listed
+from conformance.suite.parameters import for_each_listed
 from reference_kernels.catalogue import SUBJECTS
 
 pytestmark = pytest.mark.gate("bounds")

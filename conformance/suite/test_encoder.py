@@ -118,13 +118,9 @@ def assert_nvdisasm_agrees(arch, image):
 EMITTED = {
     "BAR", "BRA", "DADD", "DEPBAR", "DMUL", "EXIT", "F2FP", "FADD", "FFMA", "FMNMX", "FMUL",
     "HADD2", "HMMA", "I2FP", "IADD3", "IMAD", "ISETP", "LDG", "LDGDEPBAR", "LDGSTS", "LDS", "LDSM",
-    "LOP3", "MOV", "MUFU", "NOP", "PRMT", "S2R", "SHF", "SHFL", "STG", "STS",
+    "LOP3", "MOV", "MUFU", "NOP", "PRMT", "RED", "S2R", "SHF", "SHFL", "STG", "STS", "ULDC",
 }  # fmt: skip
-ALSO_EMITTED = {
-    86: {"RED", "ULDC"},
-    90: {"REDG", "ULDC", "LDC"},
-    121: {"REDG", "LDCU", "LDC"},
-}
+"""What ptxas makes of forms.ptx, by the mnemonics of SM86."""
 
 
 @each_arch
@@ -151,5 +147,5 @@ def test_ptxas_writes_the_same_bits(arch):
         if hidden := re.search(r"desc\(\w+\)", str(theirs)):
             (ours,) = words(assemble(re.sub(r"(?=\[\w+\.64)", hidden[0], text), arch.name))
         assert ours & ~CONTROL_MASK == word & ~CONTROL_MASK, text
-        compared.add(theirs.mnemonic)
-    assert compared >= EMITTED | ALSO_EMITTED[arch.sm]
+        compared.add(theirs.form.sm86_mnemonic or theirs.mnemonic)
+    assert compared >= (EMITTED if arch.sm < 90 else EMITTED | {"LDC"})

@@ -17,7 +17,7 @@ from strategies.expressions.datatypes import TYPES
 from strategies.expressions.drawing import expressions, trial_from
 from strategies.expressions.inputs import edge_column
 from strategies.expressions.kernel import trial_of
-from strategies.expressions.table import FAMILIES
+from strategies.expressions.table import GROUPS
 from strategies.expressions.tree import BLOCK, Apply, Load
 
 pytestmark = [pytest.mark.subject("expressions"), pytest.mark.gate("numerics")]
@@ -25,9 +25,9 @@ BATCHES = st.lists(expressions(), min_size=1, max_size=8)
 """A start of ptxas is dear, so a kernel computes several."""
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_every_operation_on_its_edges(family):
-    assert_all_compute([on_loads(each) for each in FAMILIES[family]], level=3)
+@pytest.mark.parametrize("group", GROUPS)
+def test_every_operation_on_its_edges(group):
+    assert_all_compute([on_loads(each) for each in GROUPS[group]], level=3)
 
 
 # Fresh examples now and then find a bug of ptxas's, so only the longer searches draw them.

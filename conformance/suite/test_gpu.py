@@ -9,7 +9,7 @@ import strategies
 from conformance import KernelFault, run, verify
 from conformance.gpu.device import open_gpu
 from conformance.suite.harness.profiles import examples
-from conformance.suite.subjects import each_named_kernel, each_subject
+from conformance.suite.parameters import each_named_kernel, each_subject
 from encoder.arch import PORTABLE
 from encoder.form import Unit
 from encoder.operands import RZ

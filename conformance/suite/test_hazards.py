@@ -5,7 +5,7 @@ import pytest
 from conformance import KernelFault, run
 from conformance.judge.cases import Case
 from conformance.judge.failures import assert_clean
-from conformance.suite.subjects import (
+from conformance.suite.parameters import (
     each_named_kernel,
     each_subject,
     with_true_registers,

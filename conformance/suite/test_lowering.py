@@ -9,8 +9,8 @@ import strategies
 from conformance import run, verify
 from conformance.judge.failures import assert_clean
 from conformance.suite.harness.profiles import examples
+from conformance.suite.parameters import each_subject
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
-from conformance.suite.subjects import each_subject
 from encoder import vendor
 from encoder.arch import ARCHS
 from encoder.cubin import read_cubin

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import strategies
 from conformance import verify
 from conformance.judge.failures import assert_clean
-from conformance.suite.subjects import for_each_listed, with_true_registers
+from conformance.suite.parameters import for_each_listed, with_true_registers
 from reference_kernels.catalogue import SUBJECTS
 
 pytestmark = pytest.mark.gate("numerics")

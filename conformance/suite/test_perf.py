@@ -4,7 +4,7 @@ import pytest
 
 from conformance.bench.gpu import CASES, ROUNDS, Measurement
 from conformance.bench.recording import record
-from conformance.suite.subjects import for_each
+from conformance.suite.parameters import for_each
 from reports.history import HISTORY_FILE
 from reports.perf import Baselines
 

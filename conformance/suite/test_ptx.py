@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from conformance import verify
-from conformance.suite.subjects import each_subject
+from conformance.suite.parameters import each_subject
 from encoder import EncodingError, vendor
 from encoder.arch import SM86
 from encoder.cubin import read_cubin

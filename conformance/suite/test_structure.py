@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance.suite.subjects import each_named_kernel
+from conformance.suite.parameters import each_named_kernel
 from reference_kernels.catalogue import NAMED, named_kernel
 from reference_kernels.freezing import difference_of
 

@@ -7,7 +7,7 @@ import pytest
 from conformance import run
 from conformance.bench.occupancy import resident_warps
 from conformance.emulator import sparse_zeros
-from conformance.suite.subjects import for_each
+from conformance.suite.parameters import for_each
 from encoder import vendor
 from encoder.arch import ARCHS
 from encoder.cubin import read_cubin

@@ -1,6 +1,6 @@
 """Architectures: one record of facts for each, and the ways to look one up."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 
 from encoder.arch.known import KNOWN, PORTABLE, SM80, SM86, SM90, SM121
@@ -24,13 +24,22 @@ __all__ = [
     "launched_as",
 ]
 
-ARCHS = MappingProxyType({arch.name: arch for arch in KNOWN if not arch.launched_as})
+
+def _by(names_of: Callable[[Arch], Iterable[str]]) -> Mapping[str, Arch]:
+    """The known architectures by each of their names. No two may claim one name."""
+    found: dict[str, Arch] = {}
+    for arch in KNOWN:
+        for name in names_of(arch):
+            if found.setdefault(name, arch) is not arch:
+                raise ValueError(f"the records of {found[name]} and {arch} both claim {name}")
+    return MappingProxyType(found)
+
+
+ARCHS = _by(lambda arch: [] if arch.launched_as else [arch.name])
 """The architectures that a kernel can be launched for."""
-CODE_ARCHS = MappingProxyType(
-    {arch.name: arch for arch in KNOWN} | {name: arch for arch in KNOWN for name in arch.aliases}
-)
+CODE_ARCHS = _by(lambda arch: [arch.name, *arch.aliases])
 """For each target whose code can be read and written, the architecture that it is read as."""
-NATIVE_ARCHS = MappingProxyType({gpu: arch for arch in KNOWN for gpu in arch.gpus})
+NATIVE_ARCHS = _by(lambda arch: arch.gpus)
 """For each GPU that can run our code, the architecture of that code."""
 TENSOR_CORES = MappingProxyType(
     {gpu: arch.tensor_core for arch in KNOWN for gpu in arch.tensor_core.measured_on}

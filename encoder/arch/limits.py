@@ -6,6 +6,11 @@ MAX_REGISTERS = 255
 REGISTER_GRANULE = 8
 """A thread's registers are allocated in multiples of this."""
 BLOCK_REGISTERS = 2**16
+PARTITIONS = 4
+"""A multiprocessor's schedulers. Each has an even share of its registers, for its own warps."""
+RESIDENT_REGISTERS = 2**16
+DRIVER_SHARED_BYTES = 1024
+"""What each resident block takes beyond its own shared memory, on every GPU since SM80."""
 MAX_STATIC_SHARED_BYTES = 48 * 1024
 """More must be dynamic. Measured: the bytes that an architecture reserves come on top."""
 MAX_LOCAL_BYTES = 512 * 1024

@@ -59,6 +59,8 @@ class CubinFormat:
     """The low byte of the ELF header's flags, whose meaning is unknown."""
     attribute_5f: int
     """The value of an attribute whose meaning is unknown."""
+    compat_0b: int = 0
+    """The value of the last record of `.nv.compat`, whose meaning is unknown."""
     workarounds: int | None = None
     """The value of the attribute WORKAROUNDS, if there is one."""
     reserved_section_bytes: int = 0

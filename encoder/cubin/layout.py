@@ -29,7 +29,8 @@ from encoder.cubin.target import header_flags
 _CUDA_VERSION = 130
 _TOOL_NOTE, _CUDA_NOTE = ".note.nv.tkinfo", ".note.nv.cuinfo"
 _RESERVED = ".nv.shared.reserved.0"
-_COMPAT = bytes.fromhex("02090000 02020100 02050500 03070101 02030000 02060100 040b0800") + bytes(8)
+_COMPAT = bytes.fromhex("02090000 02020100 02050500 03070101 02030000 02060100 040b0800")
+"""The records of `.nv.compat`, up to the value of the last one."""
 _EMPTY_CALLGRAPH = struct.pack("<8i", 0, -1, 0, -2, 0, -3, 0, -4)
 _RELOCATION_ACTIONS = bytes.fromhex("7300000000000000 0000001125000536")
 _IN_PARAMETER_BANK = 0x1F000
@@ -133,7 +134,8 @@ def _file_sections(arch: Arch, index: dict[str, int]) -> Iterator[Section]:
     note = _note(1000, struct.pack("<HHI", 2, arch.sm, _CUDA_VERSION))
     flags = 0x1000000 | (elf.INFO_LINK if compat else 0)
     yield Section(_CUDA_NOTE, elf.NOTE, note, flags, index[_TOOL_NOTE], compat)
-    yield Section(".nv.compat", elf.CUDA_COMPAT, _COMPAT)
+    records = _COMPAT + struct.pack("<Q", arch.cubin.compat_0b)
+    yield Section(".nv.compat", elf.CUDA_COMPAT, records)
     yield Section(".nv.callgraph", elf.CUDA_CALLGRAPH, _EMPTY_CALLGRAPH, 0, symbols, entry_bytes=8)
     yield Section(".nv.rel.action", elf.CUDA_ACTIONS, _RELOCATION_ACTIONS, 0, 0, 0, 8, 8)
     flags, size = elf.WRITE | elf.ALLOC, arch.cubin.reserved_section_bytes

@@ -47,9 +47,6 @@ class DecodedCode:
         return Site(index, text, self.lines[index] if self.lines else None, self.source, word)
 
 
-Code = DecodedCode
-
-
 def read_any(image: bytes | Binary | str, arch: str | None, source: str | None) -> DecodedCode:
     if isinstance(image, str):
         return _of_text(image, code_arch(arch or SM86), source)

@@ -1,22 +1,21 @@
 """The nine rules, which rewrite SM86 instructions for a target under the CUDA driver."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from encoder.arch import PORTABLE, SM86, Arch
+from encoder.arch import PORTABLE, Arch
+from encoder.arch.availability import SM8X
 from encoder.arch.limits import RESERVED_REGISTERS
 from encoder.binary import Binary
 from encoder.errors import EncodingError
 from encoder.image import registers_needed
-from encoder.instruction import Instruction, instruction
+from encoder.instruction import Code, Instruction, instruction
+from encoder.lowering.classifying import LoweringRule, rule_of
 from encoder.lowering.constants import ConstantMap
-from encoder.lowering.shape import LoweringRule, rule_of
 from encoder.operands import PT, RZ, UR, Address, Constant, Label, Operand, R, WideAddress
 from encoder.table.lookup import spelled_on
 from encoder.table.memory import DESCRIPTOR
 from encoder.traits import Space
-
-Code = Iterator[Instruction]
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,14 @@ class Choices:
 class Rewriter:
     """Applies the rules to one program.
 
-    SM86 needs only its constants moved and a descriptor. Every other target takes all the rules.
+    SM8x needs only its constants moved and a descriptor. Every later target takes all the rules.
     SM90 could keep its constant operands, but this way an H100 exercises what SM121 needs.
     """
 
     def __init__(self, binary: Binary, arch: Arch, choices: Choices) -> None:
         self.arch = arch
         self.choices = choices
-        self._stays_on_sm86 = arch is SM86
+        self._stays_on_sm8x = arch in SM8X
         self.constants = ConstantMap(binary, arch)
         program = binary.instructions
         first_free = registers_needed(program) - RESERVED_REGISTERS
@@ -104,7 +103,7 @@ class Rewriter:
             raise EncodingError("it needs two uniform registers, and the program leaves none")
         else:
             descriptor, self._needs_descriptor = self._descriptor, True
-        return WideAddress(address.base, address.offset, descriptor, hidden=self._stays_on_sm86)
+        return WideAddress(address.base, address.offset, descriptor, hidden=self._stays_on_sm8x)
 
     def _with_descriptor(self, old: Instruction) -> list[Operand]:
         is_global = old.traits.space is Space.GLOBAL
@@ -131,12 +130,12 @@ class Rewriter:
         yield self._like(old, self._with_descriptor(old))
 
     def _constant_move(self, old: Instruction) -> Code:
-        opcode = "LDC" if old.traits.moves and not self._stays_on_sm86 else None
+        opcode = "LDC" if old.traits.moves and not self._stays_on_sm8x else None
         yield self._like(old, self._relocated(old)[0], opcode)
 
     def _constant_operand(self, old: Instruction) -> Code:
         operands, at, words = self._relocated(old)
-        if self._stays_on_sm86:
+        if self._stays_on_sm8x:
             yield self._like(old, operands)
             return
         constant, spare = operands[at], self._spare(0)
@@ -147,7 +146,7 @@ class Rewriter:
 
     def _shared(self, old: Instruction) -> Code:
         address: Address = old.operand("address")
-        if address.scale != 1 and not (self._stays_on_sm86 or self.choices.scaled_shared):
+        if address.scale != 1 and not (self._stays_on_sm8x or self.choices.scaled_shared):
             if self._scaled != (address.base, address.scale):
                 yield self._make("IMAD.U32", self._spare(2), address.base, address.scale, RZ)
                 self._scaled = address.base, address.scale

@@ -91,7 +91,7 @@ def f2fp(ptx: Emitter) -> None:
 
 @translates("HADD2")
 def hadd2(ptx: Emitter) -> None:
-    """Its first source is -0, so the sum is the selected half, widened."""
+    """Widens the selected half to FP32, since the portable form only adds it to -0."""
     halves = [ptx.scope.temporary("b16") for _ in range(2)]
     ptx.emit("mov.b32", vector(halves), ptx.read("c"))
     widened = ptx.compute("b32", "cvt.f32.f16", halves[ptx.operands["c"].selector == "H1_H1"])

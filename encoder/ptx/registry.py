@@ -10,6 +10,7 @@ TRANSLATIONS: dict[str, Translation] = {}
 
 def translates(*mnemonics: str) -> Callable[[Translation], Translation]:
     def register(translation: Translation) -> Translation:
+        assert TRANSLATIONS.keys().isdisjoint(mnemonics), f"{mnemonics} is translated twice"
         TRANSLATIONS.update(dict.fromkeys(mnemonics, translation))
         return translation
 

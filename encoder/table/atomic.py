@@ -65,7 +65,7 @@ def _reductions(arch: Arch) -> Iterator[Form]:
     yield from both_addresses(
         reduction(
             "REDG", 0x9A6, modifiers=of_singles, fixed=_COMMON | 9 << 73,
-            available=Availability(first=90), formerly="RED",
+            available=Availability(first=90), sm86_mnemonic="RED",
         )
     )  # fmt: skip
 

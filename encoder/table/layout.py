@@ -28,7 +28,6 @@ from encoder.traits import ONLY_COMPUTES, Traits
 RZ_AS_A = 0xFF << 24
 RZ_AS_C = 0xFF << 64
 PT_AS_U = 7 << 81
-PT_AS_V = 7 << 84
 PT_AS_P = 7 << 87
 NOT_PT_AS_P = 0xF << 87
 

@@ -47,7 +47,7 @@ def spelled_on(arch: Arch, form: Form, modifiers: Modifiers) -> str:
 
     wanted = chosen(form.choices[modifiers])
     for other in forms(arch):
-        if form.mnemonic == (other.formerly or other.mnemonic):
+        if form.mnemonic == (other.sm86_mnemonic or other.mnemonic):
             for suffixes, choices in other.choices.items():
                 if chosen(choices) == wanted:
                     return ".".join((other.mnemonic, *suffixes))
@@ -79,18 +79,18 @@ def _select_forms(
     """The forms that take operands of these types, with the optional slots that they leave out."""
     mnemonic, *suffixes = opcode.upper().replace("F16X2", "F16x2").split(".")
     known = _forms_by_mnemonic(arch)
-    family = known.get(mnemonic)
-    if not family:
+    candidates = known.get(mnemonic)
+    if not candidates:
         if uncovered.exists(mnemonic, arch):
             raise EncodingError(f"{mnemonic} is not in the {arch} table of forms")
         raise EncodingError(f"unknown {arch} instruction {mnemonic}{_suggest(mnemonic, [*known])}")
     aliased = bool(suffixes) and suffixes[0] in _ALIASES
     modifiers = tuple(suffixes[aliased:])
     spelled = [
-        form for form in family if modifiers in form.spellings and (form.alias or not aliased)
+        form for form in candidates if modifiers in form.spellings and (form.alias or not aliased)
     ]
     if not spelled:
-        opcodes = [".".join((mnemonic, *each)) for form in family for each in form.spellings]
+        opcodes = [".".join((mnemonic, *each)) for form in candidates for each in form.spellings]
         hint = _suggest(opcode.upper(), opcodes, cutoff=0)
         raise EncodingError(f"{opcode} has modifiers that are unknown or out of order{hint}")
     matches = []

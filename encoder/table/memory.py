@@ -197,7 +197,7 @@ def _constant(arch: Arch) -> Iterator[Form]:
     yield load("LDC", 0xB82, Unit.CONSTANT, (_LOADED, place(indexed=R, origin="RZ")), width)
     yield load(
         "LDCU", 0x7AC, Unit.CONSTANT, (uniform, place(37, origin="URZ")), width, RZ_AS_A | bits(91),
-        "W", guard=UNIFORM_GUARD, available=Availability(first=100), formerly="ULDC",
+        "W", guard=UNIFORM_GUARD, available=Availability(first=100), sm86_mnemonic="ULDC",
     )  # fmt: skip
     uldc = partial(load, "ULDC", unit=Unit.UNIFORM, modifiers=width, guard=UNIFORM_GUARD)
     yield uldc(0xAB9, slots=(uniform, place()), available=Availability(last=99, portable=True))

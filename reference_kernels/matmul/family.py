@@ -15,7 +15,7 @@ from reference_kernels.matmul.rules import RULES
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
 from reference_kernels.matmul.strategies import matmul_shapes
 from reference_kernels.matmul.tiling import Tiling, tilings
-from reference_kernels.model.family import Family, Flag, Member, Options
+from reference_kernels.model.family import TUNED_FLAG, Family, Flag, Member, Options
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
 
@@ -120,7 +120,7 @@ _TUNED = Member(
 )
 
 
-def _calls_for(kernel: Kernel) -> Iterator[Options]:
+def _rebuild_options(kernel: Kernel) -> Iterator[Options]:
     contract = kernel.contract
     assert isinstance(contract, MatmulContract)
     if not contract.wide:
@@ -149,10 +149,11 @@ FAMILY = Family(
         Flag("groups", int | None, None, "Dense if not given."),
         Flag("strides", tuple[int, int, int] | None, None, "Left, right and output, in elements."),
         Flag("dtype", str, "float16", "float16, or if tuned bfloat16."),
+        TUNED_FLAG,
     ],
     members=[*map(_faithful, ORIENTATIONS), _TUNED],
     contracts={MatmulContract: MatmulData},
-    calls_for=_calls_for,
+    rebuild_options=_rebuild_options,
     frozen_file=frozen.PATH,
     problems={"matmul": PROBLEM},
     peers={"cuBLAS": cublas},

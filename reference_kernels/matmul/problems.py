@@ -2,10 +2,12 @@
 
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import ORIENTATIONS, Operands, Shape
-from reference_kernels.model.problem import Posed, ProblemSpace
+from reference_kernels.model.problem import ContractAndSizes, ProblemSpace
 
 
-def _pose(m: int, n: int, k: int, groups: int, orientation: str, dtype: str, **pads: int) -> Posed:
+def _contract_at(
+    m: int, n: int, k: int, groups: int, orientation: str, dtype: str, **pads: int
+) -> ContractAndSizes:
     widths = Shape(m, n, k, orientation).widths._asdict()
     strides = {f"{side}_stride": width + pads[f"{side}_padding"] for side, width in widths.items()}
     padded = tuple(strides.values()) if any(pads.values()) else None
@@ -14,7 +16,7 @@ def _pose(m: int, n: int, k: int, groups: int, orientation: str, dtype: str, **p
 
 
 PROBLEM = ProblemSpace(
-    _pose,
+    _contract_at,
     sizes={
         **dict.fromkeys("mnk", range(1, 97)),
         "groups": range(1, 2),

@@ -7,11 +7,11 @@ buffer is rewritten only after the next stage's barrier. Global indices count 32
 Nothing here checks the shape: `generate` is the specification's unchecked generator.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 
 from encoder import constructors as op
-from encoder.instruction import Instruction
+from encoder.instruction import Code, Instruction
 from encoder.operands import Constant, R
 from reference_kernels.matmul.shape import TILE, Shape
 
@@ -37,8 +37,6 @@ accumulators = R(16), R(20)  # the warp's left and right 16x8
 # The prefix's own.
 thread, stack, group, tile_row, tile_column = R(0), R(1), R(2), R(25), R(26)
 row, chunk, index, chunk_words = R(20), R(21), R(22), R(23)
-
-Code = Iterator[Instruction]
 
 
 def generate(shape: Shape, only_stages: Iterable[int] | None = None) -> list[Instruction]:

@@ -172,11 +172,11 @@ def _around(draw: st.DrawFn, rule: str, past: bool) -> Shape:
 @st.composite
 def _malformed(draw: st.DrawFn, rule: str) -> Shape:
     shape = draw(matmul_shapes())
-    knob, _, fault = rule.partition("-")
     if rule == "stages":
         return replace(shape, stages=shape.stage_count + draw(st.sampled_from([-1, 1, 2**32])))
+    knob = (_TOO_SMALL | _NO_MULTIPLE)[rule]
     step = _STEPS[knob]
-    if fault in ("positive", "stride-minimum"):
+    if rule in _TOO_SMALL:
         shape = replace(shape, groups=1) if knob == "groups" else shape
         return _turned(shape, knob, _LEAST[knob] - step * draw(st.just(1) | st.integers(1, 4)))
     # Half a step is what a rule that asks for too small a multiple lets through.
@@ -184,14 +184,15 @@ def _malformed(draw: st.DrawFn, rule: str) -> Shape:
     return _turned(shape, knob, step * draw(st.integers(0, 3)) + remainder)
 
 
-_MALFORMED = (
-    *(f"{name}-{fault}" for name in "mnk" for fault in ("positive", "multiple")),
-    "stages",
-    "groups-positive",
-    *(f"{side}-stride-{fault}" for side in _SIDES for fault in ("minimum", "multiple")),
-)
+# Each of these rules, with the size that breaks it.
+_TOO_SMALL = {f"{name}-positive": name for name in ("m", "n", "k", "groups")} | {
+    f"{side}-stride-minimum": side for side in _SIDES
+}
+_NO_MULTIPLE = {f"{name}-multiple": name for name in "mnk"} | {
+    f"{side}-stride-multiple": side for side in _SIDES
+}
 LIMITS = tuple(_APPROACHES)
-RULE_NAMES = (*_MALFORMED, *LIMITS)
+RULE_NAMES = (*_TOO_SMALL, *_NO_MULTIPLE, "stages", *LIMITS)
 
 
 def matmul_shapes_breaking(rule: str) -> st.SearchStrategy[Shape]:

@@ -7,13 +7,12 @@ of the next are loaded into a second set of registers, and the copies of a later
 from collections.abc import Iterable, Iterator
 
 from encoder import constructors as op
-from encoder.instruction import Instruction, instruction
+from encoder.instruction import Code, Instruction, instruction
 from encoder.operands import PT, RZ, Constant, Label, P, R
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.shape import Shape
 from reference_kernels.matmul.tiling import Tiling
 from reference_kernels.model.assembly import (
-    Code,
     Registers,
     arguments_of,
     compare,

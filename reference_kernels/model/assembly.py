@@ -1,7 +1,7 @@
 """Writing a kernel without a specification: registers on demand, and scheduling at the end."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from encoder import Parameter
@@ -17,7 +17,6 @@ from reference_kernels.model.contract import Buffer, Contract
 from reference_kernels.model.kernel import Kernel, kernel_from
 from reference_kernels.model.telemetry import Manifest
 
-Code = Iterator[Instruction]
 _WIDTHS = {1: "", 2: ".64", 4: ".128"}
 
 

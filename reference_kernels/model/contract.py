@@ -117,6 +117,7 @@ class Contract(ABC):
     """
 
     family: ClassVar[str]
+    """The contract's name in a saved failure. A Family may have several contracts."""
 
     @property
     @abstractmethod

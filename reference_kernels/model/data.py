@@ -21,7 +21,10 @@ class Ranges(NamedTuple):
 
 
 class LastBlock(NamedTuple):
-    """After a launch with these `scalars`, the `result`, a view of the output, must be `wanted`."""
+    """The check of a last block: launched with `scalars`, it must leave `wanted` in `result`.
+
+    `result` is a view of the output.
+    """
 
     result: Array
     wanted: Array | float
@@ -35,9 +38,9 @@ class Data(Generic[C]):
     """
 
     multiplies_inputs: ClassVar[bool] = False
-    """If so, special values in one of the first two inputs are also set against zeros."""
+    """Whether the first two inputs are multiplied. Special values are then set against zeros."""
     takes_row_maximum: ClassVar[bool] = False
-    """If so, a search spends most of its data sets on making one column after another stand out."""
+    """Whether each row's maximum is taken. A search then makes each column stand out in turn."""
     added_input: ClassVar[int | None] = None
     """Which floating-point input is added into another, whose NaNs could hide the loss of one."""
     full_size_kinds: ClassVar[Sequence[str]] = ("normal",)

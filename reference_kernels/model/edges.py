@@ -5,11 +5,11 @@ from itertools import zip_longest
 
 import numpy as np
 
+from encoder.arch.limits import WARP
 from reference_kernels.model.contract import Array
 
 FAR = 200.0
 """A score this far below another adds nothing, and a maximum that misses the other overflows."""
-_WARP = 32
 
 
 @lru_cache(maxsize=512)
@@ -24,21 +24,21 @@ def edges(width: int) -> tuple[int, ...]:
         return [column for each in boundaries for column in (each - 1, each)]
 
     powers = [2**power for power in range(1, width.bit_length())]
-    columns = [width - 1, 0, *tail(_WARP), *tail(4), *around(_WARP, 1024, 256), width - 2, 1]
+    columns = [width - 1, 0, *tail(WARP), *tail(4), *around(WARP, 1024, 256), width - 2, 1]
     columns += around(4, 128)
     columns += _other_lanes_and_warps([each for each in columns if 0 <= each < width], width)
     columns += [*around(*powers[-1:]), *tail(1024), *tail(256), *tail(128), *tail(8)]
     columns += [*around(*powers), *tail(512), *tail(64), *tail(4096), width // 2]
-    columns += around(*range(_WARP, min(width, 2**14) + 1, _WARP))
+    columns += around(*range(WARP, min(width, 2**14) + 1, WARP))
     return tuple(dict.fromkeys(column for column in columns if 0 <= column < width))
 
 
 def _other_lanes_and_warps(columns: list[int], width: int) -> list[int]:
     """Columns for the lanes and warps that have none yet, so each is among the first 45."""
-    warps = range(min(max(width // _WARP, 1), _WARP))
-    new_lanes = sorted({*range(_WARP)} - {each % _WARP for each in columns})
-    new_warps = sorted({*warps} - {each // _WARP % _WARP for each in columns})
-    return [_WARP * warp + lane for warp, lane in zip_longest(new_warps, new_lanes, fillvalue=0)]
+    warps = range(min(max(width // WARP, 1), WARP))
+    new_lanes = sorted({*range(WARP)} - {each % WARP for each in columns})
+    new_warps = sorted({*warps} - {each // WARP % WARP for each in columns})
+    return [WARP * warp + lane for warp, lane in zip_longest(new_warps, new_lanes, fillvalue=0)]
 
 
 def chosen_columns(lengths: Array, width: int, turn: int, rng: np.random.Generator) -> Array:

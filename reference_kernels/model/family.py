@@ -65,6 +65,9 @@ class Flag:
     positional: bool = False
 
 
+TUNED_FLAG = Flag("tuned", bool, False, "The fast kernel, not the faithful one.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     name: str
@@ -75,7 +78,7 @@ class Family:
     members: Sequence[Member]
     contracts: Mapping[type[Contract], type[Data[Any]]]
     """Its contracts, each with the class that makes data for it."""
-    calls_for: Callable[[Kernel], Iterable[Options]]
+    rebuild_options: Callable[[Kernel], Iterable[Options]]
     """The builds that may have made this kernel, likeliest first, to rebuild a saved failure."""
     frozen_file: Path
     """Where `sassgate freeze` keeps the digests of its named builds."""
@@ -84,7 +87,8 @@ class Family:
     peers: Mapping[str, Peer] = field(default_factory=dict)
     """What it is timed against on a GPU, beside a plain copy of as many bytes."""
     memory_bound: bool = True
-    """If so, that copy is its first peer, and a tuned member must keep many warps resident."""
+    """Whether memory limits its speed. That copy is then its first peer, and a tuned member must
+    keep many warps resident."""
     admission_rules: Sequence[str] = ()
     """The rules that a fuzzing campaign must each see refuse something.
 

@@ -14,7 +14,7 @@ def choice(name: str, value: object, known: Collection[str]) -> str:
     """`value`, if it is one of `known`."""
     if isinstance(value, str) and value in known:
         return value
-    close = get_close_matches(str(value).lower(), known, n=1)
+    close = get_close_matches(str(value).lower(), known, n=1, cutoff=0.7)  # cpu is no gpu.
     hint = f"; did you mean {close[0]}?" if close else ""
     raise BadInput(f"{name} must be one of {', '.join(known)}, and is {value!r}{hint}")
 

@@ -11,7 +11,7 @@ from reference_kernels.model.options import suggestion
 MAX_ELEMENTS = 2**26
 """The most elements in any one buffer. The reference takes several float64 copies of each."""
 
-Posed = tuple[Contract, dict[str, int]]
+ContractAndSizes = tuple[Contract, dict[str, int]]
 """A contract, and the sizes that follow from the chosen ones."""
 
 
@@ -19,10 +19,10 @@ Posed = tuple[Contract, dict[str, int]]
 class ProblemSpace:
     """The sizes and options of one named contract.
 
-    `pose` takes one value of each size and option, and returns the contract at those values.
+    `contract_at` takes one value of each size and option, and returns the contract at those values.
     """
 
-    pose: Callable[..., Posed]
+    contract_at: Callable[..., ContractAndSizes]
     sizes: Mapping[str, range]
     """What is tried unless the user says otherwise. Each range starts at the size's least value."""
     options: Mapping[str, Sequence[str | bool]] = field(default_factory=dict)

@@ -7,11 +7,11 @@ from typing import Any
 from hypothesis import strategies as st
 
 from reference_kernels import frozen
-from reference_kernels.model.family import Family, Flag, Member, Options
+from reference_kernels.model.family import TUNED_FLAG, Family, Flag, Member, Options
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
 from reference_kernels.model.peers import TimedCall, pytorch_peer
-from reference_kernels.model.problem import Posed, ProblemSpace
+from reference_kernels.model.problem import ContractAndSizes, ProblemSpace
 from reference_kernels.scatter.build import build_scatter
 from reference_kernels.scatter.contract import ScatterContract
 from reference_kernels.scatter.data import ScatterData
@@ -61,13 +61,13 @@ _TUNED = Member(
 )
 
 
-def _calls_for(kernel: Kernel) -> Iterator[Options]:
+def _rebuild_options(kernel: Kernel) -> Iterator[Options]:
     assert isinstance(kernel.contract, ScatterContract)
     for options in ({}, {"tuned": True}, {"tuned": True, "ordered": True}):
         yield asdict(kernel.contract.geometry) | options
 
 
-def _problem(rows: int, width: int, destination_rows: int) -> Posed:
+def _problem(rows: int, width: int, destination_rows: int) -> ContractAndSizes:
     return ScatterContract(Geometry(rows, width, destination_rows), any_method=True), {}
 
 
@@ -85,10 +85,11 @@ FAMILY = Family(
         Flag("width", int, positional=True),
         Flag("destination_rows", int, SPECIFIED_DESTINATION_ROWS),
         Flag("ordered", bool, False, "If tuned, add in source order."),
+        TUNED_FLAG,
     ],
     members=[_FAITHFUL, _TUNED],
     contracts={ScatterContract: ScatterData},
-    calls_for=_calls_for,
+    rebuild_options=_rebuild_options,
     frozen_file=frozen.PATH,
     problems={
         "scatter": ProblemSpace(

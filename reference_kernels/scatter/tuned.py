@@ -7,11 +7,10 @@ each add over four times the sectors. The warp turns its vectors around in share
 from collections.abc import Iterator
 
 from encoder import constructors as op
-from encoder.instruction import Instruction, instruction
+from encoder.instruction import Code, Instruction, instruction
 from encoder.operands import PT, RZ, Address, Constant, Label, P, R
 from reference_kernels.model.assembly import (
     WARP,
-    Code,
     Registers,
     arguments_of,
     compare,

@@ -29,7 +29,7 @@ _UNDERFLOWS_AT = 104
 
 
 def _few_roundings(x: Array, below_maximum: Array) -> Array:
-    """For each row whose scores leave the order of its sum little room, the roundings of that sum.
+    """How many roundings each row's sum can have, where its scores allow fewer than usual.
 
     Only the live terms count, which are those that do not underflow. If their scores are zeros or
     powers of two, any method scales them exactly, so a maximum that has not changed rescales by

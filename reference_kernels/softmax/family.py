@@ -8,7 +8,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from reference_kernels import frozen
-from reference_kernels.model.family import Family, Flag, Member, Options
+from reference_kernels.model.family import TUNED_FLAG, Family, Flag, Member, Options
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
 from reference_kernels.model.peers import TimedCall, pytorch_peer
@@ -90,7 +90,7 @@ _TUNED = Member(
 )
 
 
-def _calls_for(kernel: Kernel) -> Iterator[Options]:
+def _rebuild_options(kernel: Kernel) -> Iterator[Options]:
     assert isinstance(kernel.contract, SoftmaxContract | SoftmaxBackwardContract)
     rows, width = kernel.contract.rows, kernel.contract.width
     for name, variant in VARIANTS.items():
@@ -119,10 +119,11 @@ FAMILY = Family(
         Flag("variant", str, "forward", "Such as causal-forward-1024.", positional=True),
         Flag("width", int | None, None, "If tuned, any up to 8192."),
         Flag("rows", int | None, None, "As many as a row is wide if not given."),
+        TUNED_FLAG,
     ],
     members=[*map(_faithful, VARIANTS), _TUNED],
     contracts={SoftmaxContract: SoftmaxData, SoftmaxBackwardContract: SoftmaxBackwardData},
-    calls_for=_calls_for,
+    rebuild_options=_rebuild_options,
     frozen_file=frozen.PATH,
     problems=PROBLEMS,
     peers={"PyTorch": pytorch_peer(_in_pytorch)},

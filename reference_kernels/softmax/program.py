@@ -1,10 +1,10 @@
 """The specification's five softmaxes, instruction for instruction. One block serves one row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from encoder import constructors as op
-from encoder.instruction import Instruction
+from encoder.instruction import Code, Instruction
 from encoder.operands import Constant, P, R
 from reference_kernels.softmax.reduction import (
     NEGATIVE_INFINITY,
@@ -27,8 +27,6 @@ word_bytes = R(5)
 elements = R(4), R(12), R(13), R(14)
 adjoints = R(18), R(19), R(20), R(21)
 _IDS, _LOADED, _ADJOINT_LOADED, _APPROXIMATED = range(4)  # scoreboards
-
-Code = Iterator[Instruction]
 
 
 class Sections(NamedTuple):

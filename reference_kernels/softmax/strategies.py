@@ -7,7 +7,8 @@ from reference_kernels.model.drawing import near_limits
 
 def softmax_rows(max_rows: int = 260) -> st.SearchStrategy[int]:
     """Mostly a few rows, and sometimes enough to pass the 256 at which a causal mask restarts."""
-    return st.integers(1, min(8, max_rows)) | near_limits(1, max_rows, also=(32, 256))
+    any_rows = near_limits(1, max_rows, also=(32, 256))
+    return st.integers(1, min(8, max_rows)) | any_rows
 
 
 def tuned_widths() -> st.SearchStrategy[int]:

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from encoder import constructors as op
-from encoder.instruction import instruction
+from encoder.instruction import Code, instruction
 from encoder.operands import PT, RZ, Constant, FloatBits, P, R
 from reference_kernels.model.assembly import (
     WARP,
-    Code,
     Registers,
     arguments_of,
     compare,

@@ -6,11 +6,11 @@ from typing import Any
 from hypothesis import strategies as st
 
 from reference_kernels import frozen
-from reference_kernels.model.family import Family, Flag, Member, Options
+from reference_kernels.model.family import TUNED_FLAG, Family, Flag, Member, Options
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
 from reference_kernels.model.peers import TimedCall, pytorch_peer
-from reference_kernels.model.problem import Posed, ProblemSpace
+from reference_kernels.model.problem import ContractAndSizes, ProblemSpace
 from reference_kernels.update.build import build_gradient_update
 from reference_kernels.update.contract import UpdateContract
 from reference_kernels.update.data import UpdateData
@@ -44,12 +44,12 @@ _TUNED = Member(
 )
 
 
-def _calls_for(kernel: Kernel) -> Iterator[Options]:
+def _rebuild_options(kernel: Kernel) -> Iterator[Options]:
     assert isinstance(kernel.contract, UpdateContract)
     yield {"elements": kernel.contract.elements, "tuned": kernel.contract.wide}
 
 
-def _problem(elements: int, may_fuse: bool) -> Posed:
+def _problem(elements: int, may_fuse: bool) -> ContractAndSizes:
     return UpdateContract(elements, wide=True, any_method=may_fuse), {}
 
 
@@ -64,10 +64,10 @@ FAMILY = Family(
     name="update",
     summary="A momentum step in FP64.",
     build=build_gradient_update,
-    flags=[Flag("elements", int, positional=True)],
+    flags=[Flag("elements", int, positional=True), TUNED_FLAG],
     members=[_FAITHFUL, _TUNED],
     contracts={UpdateContract: UpdateData},
-    calls_for=_calls_for,
+    rebuild_options=_rebuild_options,
     frozen_file=frozen.PATH,
     problems={
         "update": ProblemSpace(_problem, {"elements": range(1, 2001)}, {"may_fuse": (True, False)})

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from encoder import constructors as op
+from encoder.instruction import Code
 from encoder.operands import P
 from reference_kernels.model.assembly import (
-    Code,
     Registers,
     arguments_of,
     compare,

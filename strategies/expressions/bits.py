@@ -18,10 +18,10 @@ from strategies.expressions.datatypes import (
     Type,
     extended,
 )
-from strategies.expressions.operation import Rows, family, op
+from strategies.expressions.operation import Rows, group, op
 
 
-@family("logic", [B32, B64, B16, PRED])
+@group("logic", [B32, B64, B16, PRED])
 def _logic(t: Type) -> Rows:
     yield op(f"and.{t}", [t, t], t, operator.and_)
     yield op(f"or.{t}", [t, t], t, operator.or_)
@@ -32,7 +32,7 @@ def _logic(t: Type) -> Rows:
 
 
 # Not 0xC0: ptxas 13.0 can crash when it compares such a mask by an immediate with zero.
-@family("logic", [0x96, 0xE8, 0xCA, 0x80, 0xFE, 0x01, 0x1B, 0x2D, 0x47, 0x78, 0xB4, 0xD2, 0, 0xFF])
+@group("logic", [0x96, 0xE8, 0xCA, 0x80, 0xFE, 0x01, 0x1B, 0x2D, 0x47, 0x78, 0xB4, 0xD2, 0, 0xFF])
 def _lop3(table: int) -> Rows:
     def look_up(a: int, b: int, c: int) -> int:
         rows = (row for row in range(8) if table >> row & 1)
@@ -41,14 +41,14 @@ def _lop3(table: int) -> Rows:
     yield op(f"lop3.b32 $d, $a, $b, $c, {table:#x}", [B32] * 3, B32, look_up)
 
 
-@family("bits", INTEGERS)
+@group("bits", INTEGERS)
 def _shifts(t: Integer) -> Rows:
     yield op(f"shr.{t}", [t, AMOUNT], t, operator.rshift)
     if not t.signed:
         yield op(f"shl.{t.kind}", [t, AMOUNT], t, lambda a, n: a << min(n, t.bits))
 
 
-@family("bits", ["clamp", "wrap"])
+@group("bits", ["clamp", "wrap"])
 def _with_a_limit(mode: str) -> Rows:
     def limit(amount: int) -> int:
         return min(amount, 32) if mode == "clamp" else amount & 31
@@ -61,7 +61,7 @@ def _with_a_limit(mode: str) -> Rows:
     yield op(f"szext.{mode}.s32", [S32, AMOUNT], S32, lambda a, n: extended(a, limit(n), True))
 
 
-@family("bits", [U32, S32, U64, S64])
+@group("bits", [U32, S32, U64, S64])
 def _fields(t: Integer) -> Rows:
     def find(a: int) -> int:
         return (~a if a < 0 else a).bit_length() - 1
@@ -95,7 +95,7 @@ _PERMUTATIONS: dict[str, Callable[[int, int], int]] = {
 }
 
 
-@family("bits", _PERMUTATIONS)
+@group("bits", _PERMUTATIONS)
 def _permutations(mode: str) -> Rows:
     def permute(a: int, b: int, c: int) -> int:
         plain = (b << 32 | a).to_bytes(8, "little")

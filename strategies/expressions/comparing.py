@@ -23,7 +23,7 @@ from strategies.expressions.datatypes import (
 )
 from strategies.expressions.exact import flushed
 from strategies.expressions.floating import FTZ, on_flushed_lanes
-from strategies.expressions.operation import Operation, Rows, Value, family, op
+from strategies.expressions.operation import Operation, Rows, Value, group, op
 
 _OF_INTEGERS: dict[str, Value] = {
     name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
@@ -72,11 +72,11 @@ def _comparison(name: str, t: Type, ftz: str, to: Type, join: str = "", c: str =
     return op(text, [t, t, PRED] if join else [t, t], to, value)
 
 
-@family("half comparison", [F16X2], FTZ, [(F16X2, U32)])
-@family("half comparison", [F16], FTZ, [(F16, U16, S32)])
-@family("float comparison", [F64], [""], [(U32, F32, S32, F16)])
-@family("float comparison", [F32], FTZ, [(F32, U32, S32, F16)])
-@family("integer comparison", INTEGERS, [""], [(U32, F32, S32, F16)])
+@group("half comparison", [F16X2], FTZ, [(F16X2, U32)])
+@group("half comparison", [F16], FTZ, [(F16, U16, S32)])
+@group("float comparison", [F64], [""], [(U32, F32, S32, F16)])
+@group("float comparison", [F32], FTZ, [(F32, U32, S32, F16)])
+@group("integer comparison", INTEGERS, [""], [(U32, F32, S32, F16)])
 def _comparisons(t: Type, ftz: str, results: tuple[Type, ...]) -> Rows:
     """Each comparison, with the other choices taken in turn: all would be thousands of rows."""
     joins = cycle([(join, c) for c in ("$c", "!$c") for join in _JOINS])
@@ -87,14 +87,14 @@ def _comparisons(t: Type, ftz: str, results: tuple[Type, ...]) -> Rows:
         yield _comparison(name, t, ftz, *next(sets))
 
 
-@family("selection", [S32, B64, F32, F64], _JOINS)
+@group("selection", [S32, B64, F32, F64], _JOINS)
 def _complements(t: Type, join: str) -> Rows:
     """The second result of `setp`."""
     text = f"setp.eq{join}.{t} %p|$d, $a, $b, $c"
     yield op(text, [t, t, PRED], PRED, lambda a, b, c: _JOINS[join](a != b, c))
 
 
-@family("selection", [B32, B64, B16, F32, F64])
+@group("selection", [B32, B64, B16, F32, F64])
 def _selections(t: Type) -> Rows:
     def by_sign(a: object, b: object, c: float) -> object:
         return a if c >= 0 else b

@@ -28,13 +28,13 @@ from strategies.expressions.datatypes import (
 )
 from strategies.expressions.exact import MODES, final_result, flushed, to_integer
 from strategies.expressions.floating import FTZ
-from strategies.expressions.operation import Rows, family, op
+from strategies.expressions.operation import Rows, group, op
 
 _INTEGERS = (*INTEGERS, U8, S8)
 _FLOATS = (F32, F64, F16)
 
 
-@family("integer conversion", _INTEGERS, _INTEGERS)
+@group("integer conversion", _INTEGERS, _INTEGERS)
 def _between_integers(to: Integer, of: Integer) -> Rows:
     if to.bits != of.bits:
         yield op(f"cvt.{to}.{of}", [of], to, int)
@@ -42,7 +42,7 @@ def _between_integers(to: Integer, of: Integer) -> Rows:
         yield op(f"cvt.sat.{to}.{of}", [of], to, to.clamp)
 
 
-@family("integer conversion", [U8, S8, U16, S16])
+@group("integer conversion", [U8, S8, U16, S16])
 def _in_wider_registers(t: Integer) -> Rows:
     """Narrow types in 32-bit registers: a source is chopped, and a result is extended."""
     yield op(f"cvt.s32.{t} $d, $a", [B32], S32, t.decode)
@@ -50,8 +50,8 @@ def _in_wider_registers(t: Integer) -> Rows:
     yield op(f"cvt.sat.{t}.s32 $d, $a", [S32], B32, t.clamp)
 
 
-@family("integer to float", _FLOATS, [S32, U8], ["rn"], [".sat"])
-@family("integer to float", _FLOATS, _INTEGERS, MODES, [""])
+@group("integer to float", _FLOATS, [S32, U8], ["rn"], [".sat"])
+@group("integer to float", _FLOATS, _INTEGERS, MODES, [""])
 def _from_integer(to: Float, of: Integer, mode: str, sat: str) -> Rows:
     yield op(f"cvt.{mode}{sat}.{to}.{of}", [of], to, lambda a: final_result(a, to, mode, sat))
 
@@ -65,9 +65,9 @@ def _whole(a: float, mode: str) -> float:
     return math.copysign(to_integer(*a.as_integer_ratio(), mode), a) if math.isfinite(a) else a
 
 
-@family("float to integer", [S32, U8], _FLOATS, ["rz"], [".sat"])
-@family("float to integer", _INTEGERS, [F32], MODES, [".ftz"])
-@family("float to integer", _INTEGERS, _FLOATS, MODES, [""])
+@group("float to integer", [S32, U8], _FLOATS, ["rz"], [".sat"])
+@group("float to integer", _INTEGERS, [F32], MODES, [".ftz"])
+@group("float to integer", _INTEGERS, _FLOATS, MODES, [""])
 def _to_integer(to: Integer, of: Float, mode: str, modifiers: str) -> Rows:
     def value(a: float) -> int:
         if math.isnan(a):
@@ -77,8 +77,8 @@ def _to_integer(to: Integer, of: Float, mode: str, modifiers: str) -> Rows:
     yield op(f"cvt.{mode}i{modifiers}.{to}.{of}", [of], to, value)
 
 
-@family("float conversion", [F32], [BF16], [""], [""])
-@family("float conversion", _FLOATS, _FLOATS, FTZ, ["", ".sat"])
+@group("float conversion", [F32], [BF16], [""], [""])
+@group("float conversion", _FLOATS, _FLOATS, FTZ, ["", ".sat"])
 def _between_floats(to: Float, of: Float, ftz: str, sat: str) -> Rows:
     def convert(rounding: str) -> Rows:
         def value(a: float) -> float | None:
@@ -99,7 +99,7 @@ def _between_floats(to: Float, of: Float, ftz: str, sat: str) -> Rows:
             yield from convert(f".{mode}i" if to == of else f".{mode}")
 
 
-@family("packing", [F16X2, BF16X2], ["rn", "rz"], ["", ".relu", ".satfinite", ".relu.satfinite"])
+@group("packing", [F16X2, BF16X2], ["rn", "rz"], ["", ".relu", ".satfinite", ".relu.satfinite"])
 def _to_halves(to: Pair, mode: str, modifiers: str) -> Rows:
     def half(a: float) -> float | None:
         return final_result(a, to.lane, mode, modifiers)
@@ -109,7 +109,7 @@ def _to_halves(to: Pair, mode: str, modifiers: str) -> Rows:
         yield op(f"cvt.{mode}{modifiers}.{to.lane}.f32", [F32], to.lane, half)
 
 
-@family("packing", "us", [16, 8, 4, 2])
+@group("packing", "us", [16, 8, 4, 2])
 def _to_small_integers(sign: str, bits: int) -> Rows:
     t = Integer(f"{sign}{bits}", bits, sign == "s")
 
@@ -122,7 +122,7 @@ def _to_small_integers(sign: str, bits: int) -> Rows:
         yield op(f"cvt.pack.sat.{t}.s32.b32", [S32, S32, B32], U32, pack)
 
 
-@family("packing", [(B32, B16), (B64, B32), (F16X2, F16), (BF16X2, BF16)])
+@group("packing", [(B32, B16), (B64, B32), (F16X2, F16), (BF16X2, BF16)])
 def _halves(types: tuple[Type, Type]) -> Rows:
     whole, half = types
 
@@ -138,7 +138,7 @@ def _halves(types: tuple[Type, Type]) -> Rows:
     yield op(f"{move} {{{other}, $d}}, $a", [whole], half, lambda a: split(a, half.bits))
 
 
-@family("packing", FLOATS)
+@group("packing", FLOATS)
 def _casts(t: Type) -> Rows:
     def bits_of(a: float | tuple[float, float]) -> int | None:
         """None for a NaN, whose bits PTX leaves open."""

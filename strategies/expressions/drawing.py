@@ -9,7 +9,7 @@ from strategies.expressions.datatypes import AMOUNT, FLOATS, PRED, S8, S16, S32,
 from strategies.expressions.inputs import edges, random_column
 from strategies.expressions.kernel import Trial, trial_of
 from strategies.expressions.operation import Operation
-from strategies.expressions.table import FAMILIES
+from strategies.expressions.table import GROUPS
 from strategies.expressions.tree import (
     BLOCK,
     Apply,
@@ -32,14 +32,14 @@ _THREADS = 2 * BLOCK
 def _operations(kind: str, repeatable: bool) -> st.SearchStrategy[Operation]:
     """Operations with a result of that kind.
 
-    The family is drawn first, or the many conversions would crowd out the arithmetic.
+    The group is drawn first, or the many conversions would crowd out the arithmetic.
     """
 
     def fits(each: Operation) -> bool:
         return each.result.kind == kind and (not repeatable or each.sources[0].kind == kind)
 
-    families = [found for rows in FAMILIES.values() if (found := [*filter(fits, rows)])]
-    return st.one_of([st.sampled_from(rows) for rows in families])
+    groups = [found for rows in GROUPS.values() if (found := [*filter(fits, rows)])]
+    return st.one_of([st.sampled_from(rows) for rows in groups])
 
 
 @cache

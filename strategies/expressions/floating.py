@@ -28,7 +28,7 @@ from strategies.expressions.exact import (
     sign_of,
     total,
 )
-from strategies.expressions.operation import Operation, Rows, Value, by_lane, family, op
+from strategies.expressions.operation import Operation, Rows, Value, by_lane, group, op
 
 FTZ = ("", ".ftz")
 
@@ -53,10 +53,10 @@ def _rounding(
     )
 
 
-@family("half", [BF16, BF16X2], ["rn"], ["", ".relu"])
-@family("half", [F16, F16X2], ["rn"], ["", ".ftz", ".sat", ".ftz.sat", ".relu", ".ftz.relu"])
-@family("float", [F64], MODES, [""])
-@family("float", [F32], MODES, ["", ".ftz", ".sat", ".ftz.sat"])
+@group("half", [BF16, BF16X2], ["rn"], ["", ".relu"])
+@group("half", [F16, F16X2], ["rn"], ["", ".ftz", ".sat", ".ftz.sat", ".relu", ".ftz.relu"])
+@group("float", [F64], MODES, [""])
+@group("float", [F32], MODES, ["", ".ftz", ".sat", ".ftz.sat"])
 def _arithmetic(t: Float | Pair, mode: str, modifiers: str) -> Rows:
     how = t, mode, modifiers
     if lane_of(t) != BF16 and ".relu" not in modifiers:
@@ -66,16 +66,16 @@ def _arithmetic(t: Float | Pair, mode: str, modifiers: str) -> Rows:
     yield _rounding("fma", 3, lambda a, b, c: total(product(a, b), c, mode), *how)
 
 
-@family("double division", [F64], MODES, [""])
-@family("float division", [F32], MODES, FTZ)
+@group("double division", [F64], MODES, [""])
+@group("float division", [F32], MODES, FTZ)
 def _division(t: Float, mode: str, ftz: str) -> Rows:
     yield _rounding("div", 2, quotient, t, mode, ftz)
     yield _rounding("rcp", 1, lambda a: quotient(1.0, a), t, mode, ftz)
     yield _rounding("sqrt", 1, root, t, mode, ftz)
 
 
-@family("float order", [F32, F16, F16X2], [".ftz"])
-@family("float order", FLOATS, [""])
+@group("float order", [F32, F16, F16X2], [".ftz"])
+@group("float order", FLOATS, [""])
 def _signs(t: Float | Pair, ftz: str) -> Rows:
     yield op(f"abs{ftz}.{t}", [t], t, on_flushed_lanes(t, ftz, abs))
     yield op(f"neg{ftz}.{t}", [t], t, on_flushed_lanes(t, ftz, operator.neg))
@@ -84,9 +84,9 @@ def _signs(t: Float | Pair, ftz: str) -> Rows:
 _EXTREMES = ("", ".NaN", ".xorsign.abs", ".NaN.xorsign.abs")
 
 
-@family("float order", [min, max], [BF16, BF16X2], [""], _EXTREMES)
-@family("float order", [min, max], [F64], [""], [""])
-@family("float order", [min, max], [F32, F16, F16X2], FTZ, _EXTREMES)
+@group("float order", [min, max], [BF16, BF16X2], [""], _EXTREMES)
+@group("float order", [min, max], [F64], [""], [""])
+@group("float order", [min, max], [F32, F16, F16X2], FTZ, _EXTREMES)
 def _extremes(pick: Value, t: Float | Pair, ftz: str, how: str) -> Rows:
     def value(a: float, b: float) -> float | None:
         numbers = [each for each in (a, b) if not math.isnan(each)]
@@ -101,7 +101,7 @@ def _extremes(pick: Value, t: Float | Pair, ftz: str, how: str) -> Rows:
     yield op(f"{pick.__name__}{ftz}{how}.{t}", [t, t], t, on_flushed_lanes(t, ftz, value))
 
 
-@family("float order", [F32, F64])
+@group("float order", [F32, F64])
 def _classes(t: Float) -> Rows:
     def is_subnormal(a: float) -> bool:
         return 0 < abs(a) < t.least_normal

@@ -3,10 +3,10 @@
 import operator
 
 from strategies.expressions.datatypes import INTEGERS, S32, S64, TYPES, U32, U64, Integer, extended
-from strategies.expressions.operation import Rows, family, op
+from strategies.expressions.operation import Rows, group, op
 
 
-@family("integer", INTEGERS)
+@group("integer", INTEGERS)
 def _arithmetic(t: Integer) -> Rows:
     yield op(f"add.{t}", [t, t], t, operator.add)
     yield op(f"sub.{t}", [t, t], t, operator.sub)
@@ -27,7 +27,7 @@ def _arithmetic(t: Integer) -> Rows:
         yield op(f"mad.wide.{t}", [t, t, wide], wide, lambda a, b, c: a * b + c)
 
 
-@family("integer", [U32, S32])
+@group("integer", [U32, S32])
 def _of_24_bits(t: Integer) -> Rows:
     def times(a: int, b: int) -> int:
         return extended(a, 24, t.signed) * extended(b, 24, t.signed)
@@ -40,14 +40,14 @@ def _of_24_bits(t: Integer) -> Rows:
         yield op("mad24.hi.sat.s32", [t] * 3, t, lambda a, b, c: t.clamp((times(a, b) >> 16) + c))
 
 
-@family("integer", [S32])
+@group("integer", [S32])
 def _saturating(t: Integer) -> Rows:
     yield op("add.sat.s32", [t, t], t, lambda a, b: t.clamp(a + b))
     yield op("sub.sat.s32", [t, t], t, lambda a, b: t.clamp(a - b))
     yield op("mad.hi.sat.s32", [t, t, t], t, lambda a, b, c: t.clamp((a * b >> 32) + c))
 
 
-@family("integer", [U32, S32], [U32, S32])
+@group("integer", [U32, S32], [U32, S32])
 def _dot_products(s: Integer, t: Integer) -> Rows:
     def dot(a: int, b: int, bits: int) -> int:
         return sum(
@@ -60,7 +60,7 @@ def _dot_products(s: Integer, t: Integer) -> Rows:
     yield op(f"dp2a.hi.{s}.{t}", [s, t, U32], U32, lambda a, b, c: dot(a, b >> 16, 16) + c)
 
 
-@family("carry", [U32, S32, U64, S64])
+@group("carry", [U32, S32, U64, S64])
 def _carry_chains(t: Integer) -> Rows:
     """Only the top word of a chain is kept, and all the others reach it through their carries."""
 
@@ -96,7 +96,7 @@ def _carry_chains(t: Integer) -> Rows:
         yield op(text, [t] * 4, t, value)
 
 
-@family("integer division", INTEGERS)
+@group("integer division", INTEGERS)
 def _division(t: Integer) -> Rows:
     def divide(a: int, b: int) -> int | None:
         """None for a zero divisor, and for the one quotient that does not fit."""

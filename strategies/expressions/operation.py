@@ -50,15 +50,15 @@ def _decoded(of: Type, column: tuple[int | None, ...]) -> list[Any]:
 
 Rows = Iterator[Operation]
 Maker = TypeVar("Maker", bound=Callable[..., Rows])
-FAMILIES: dict[str, list[Operation]] = {}
+GROUPS: dict[str, list[Operation]] = {}
 
 
-def family(name: str, *choices: Iterable[Any]) -> Callable[[Maker], Maker]:
+def group(name: str, *choices: Iterable[Any]) -> Callable[[Maker], Maker]:
     """Adds to the table what a function yields for each combination of the choices."""
 
     def register(rows: Maker) -> Maker:
         for chosen in product(*choices):
-            FAMILIES.setdefault(name, []).extend(rows(*chosen))
+            GROUPS.setdefault(name, []).extend(rows(*chosen))
         return rows
 
     return register

@@ -9,14 +9,16 @@ from conformance.bench.occupancy import resident_warps
 from encoder import Binary, EncodingError, Parameter, assemble, find_hazards
 from encoder import constructors as op
 from encoder.arch import ARCHS, SM86
+from encoder.form import Unit
 from encoder.hazards.distances import too_close
 from encoder.hazards.effects import effects_of
-from encoder.hazards.latency import OWN_STALLS, issue_intervals
+from encoder.hazards.latency import issue_intervals, own_stall
 from encoder.hazards.scheduler import schedule
 from encoder.image import decode_program, encode_program
 from encoder.lowering import Choices, lower
-from encoder.lowering.shape import LoweringRule, shape_of
+from encoder.lowering.classifying import LoweringRule, rule_of
 from encoder.operands import Constant, Label, P, R, Relative
+from encoder.registers import RegisterFile
 
 D, A, B, C, K = R(40), R(8), R(16), R(24), Constant(0, 0x160)
 # The specification's table: operands, rule, class, and what is read and written ("a2" is a pair).
@@ -70,6 +72,26 @@ SHAPES = {
     "Float64Binary": (("add", D, A, B), "Same Float64 a2,b2 d2"),
 }
 
+# The units that each of the specification's latency classes, which describe SM121, may stand for.
+UNITS = {
+    "Alu": {Unit.ALU},
+    "DualAlu": {Unit.ALU},
+    "Fma": {Unit.FMA},
+    "HalfToFloat": {Unit.HALF},
+    "Wide": {Unit.WIDE},
+    "Float64": {Unit.FP64},
+    "Tensor": {Unit.TENSOR},
+    "Memory": {Unit.SHARED, Unit.GLOBAL},
+    "NoResult": {Unit.CONTROL},
+    "Variable": {Unit.MUFU, Unit.SPECIAL},
+}
+# On SM86 the first is a plain move, and the second waits its turn among the copies.
+OTHER_UNITS = {"MoveConstant": {Unit.ALU}, "CommitAsyncGroup": {Unit.GLOBAL}}
+
+
+def indices(registers, file):
+    return tuple(each.index for each in registers if each.file is file)
+
 
 @pytest.mark.parametrize("name", op.CONSTRUCTORS)
 def test_the_shape_is_the_specifications(name):
@@ -83,8 +105,12 @@ def test_the_shape_is_the_specifications(name):
     operands, row = SHAPES[name]
     rule, latency_class, reads, writes = row.split()
     predicates = (3,) if name.startswith("Predicate") else ()
-    wanted = LoweringRule(rule), latency_class, numbers(reads), numbers(writes), predicates
-    assert shape_of(op.CONSTRUCTORS[name](*operands).when(P(1))) == wanted
+    made = op.CONSTRUCTORS[name](*operands).when(P(1))
+    assert rule_of(made) is LoweringRule(rule)
+    assert made.form.unit in OTHER_UNITS.get(name, UNITS[latency_class])
+    assert indices(made.registers_read, RegisterFile.GENERAL) == numbers(reads)
+    assert indices(made.registers_written, RegisterFile.GENERAL) == numbers(writes)
+    assert indices(made.registers_written, RegisterFile.PREDICATE) == predicates
 
 
 def binary(text):
@@ -191,7 +217,7 @@ def test_no_stall_can_be_one_cycle_shorter(kernel, arch):
     code = decode_program(lower(kernel, arch).image, ARCHS[arch])
     assert not crowded(code, arch)
     for at, each in enumerate(code[:-1]):
-        if each.control.stall > OWN_STALLS.get(each.mnemonic, 1):
+        if each.control.stall > own_stall(each.traits):
             shorter = [*code[:at], each.stalls(each.control.stall - 1), *code[at + 1 :]]
             effects = effects_of(shorter)
             missed = (

@@ -1,6 +1,7 @@
 """What the table of forms says about each form, and that the rest of the code asks it."""
 
 import ast
+import runpy
 from dataclasses import replace
 
 import pytest
@@ -116,6 +117,12 @@ def test_the_bits_of_what_an_architecture_lacks_are_fixed_at_its_default(text):
     assert narrowed.encode() == whole.encode()
 
 
+def test_a_new_architecture_cannot_lose_its_name_to_an_alias(monkeypatch):
+    monkeypatch.setattr("encoder.arch.known.KNOWN", (SM121, replace(SM90, sm=120)))
+    with pytest.raises(ValueError, match="sm_121 and sm_120 both claim sm_120"):
+        runpy.run_path(ROOT / "encoder/arch/__init__.py")
+
+
 def test_a_new_architecture_starts_with_the_forms_of_its_generation():
     assert [*map(repr, forms(replace(SM121, sm=122)))] == [*map(repr, forms(SM121))]
 
@@ -147,7 +154,7 @@ def _is_named(node, name):
 def _is_mnemonic(node):
     if isinstance(node, ast.Tuple | ast.List | ast.Set):
         return any(map(_is_mnemonic, node.elts))
-    literal = isinstance(node, ast.Constant) and node.value in _MNEMONICS
+    literal = isinstance(node, ast.Constant) and str(node.value).split(".")[0] in _MNEMONICS
     return literal or _is_named(node, "mnemonic")
 
 
@@ -159,7 +166,12 @@ def _goes_round_the_table(node):
             return _is_mnemonic(subject)
         case ast.Attribute(value=value, attr="startswith" | "endswith"):
             return _is_mnemonic(value)
-        case ast.Subscript(value=ast.Attribute(attr="modifiers")):
+        case ast.Call(func=ast.Attribute(value=ast.Dict(), attr="get"), args=[key, *_]):
+            return _is_mnemonic(key)
+        case (
+            ast.Subscript(value=ast.Attribute(attr="modifiers"))
+            | ast.Assign(targets=[ast.Tuple()], value=ast.Attribute(attr="modifiers"))
+        ):
             return True
     return False
 
@@ -177,6 +189,9 @@ def offences(source):
         "each.mnemonic.startswith('LD')",
         "match each.mnemonic:\n  case _: pass",
         "step.modifiers[0]",
+        "first, second = step.modifiers",
+        "each.opcode == 'LDG.E.128'",
+        "{'MOV': 1}.get(each.mnemonic)",
     ],
 )
 def test_the_check_of_the_source_finds(source):

@@ -18,7 +18,7 @@ from strategies.expressions.datatypes import F16, F32, F64, PRED, U32
 from strategies.expressions.drawing import trial_from
 from strategies.expressions.exact import MODES, rounded
 from strategies.expressions.inputs import edge_column, sample
-from strategies.expressions.table import FAMILIES, OPERATIONS
+from strategies.expressions.table import GROUPS, OPERATIONS
 from strategies.expressions.tree import Apply, Branch, Immediate, Index, Loop, evaluate
 
 BY_TEXT = {each.text: each for each in OPERATIONS}
@@ -123,10 +123,10 @@ def test_directed_roundings_are_the_neighbours(to, dtype):
         assert inward == min(below, above, key=abs)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_few_results_are_left_open(family):
+@pytest.mark.parametrize("group", GROUPS)
+def test_few_results_are_left_open(group):
     """An open result is not compared, so an operation with many would pass untested."""
-    for operation in FAMILIES[family]:
+    for operation in GROUPS[group]:
         columns = [edge_column(of, slot, 128) for slot, of in enumerate(operation.sources)]
         assert operation.over(*columns).count(None) < 64, operation
 

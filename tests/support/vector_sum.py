@@ -88,7 +88,7 @@ FAMILY = Family(
         )
     ],
     contracts={SumContract: SumData},
-    calls_for=lambda kernel: [{"elements": kernel.contract.elements}],
+    rebuild_options=lambda kernel: [{"elements": kernel.contract.elements}],
     frozen_file=Path(__file__).with_name("vector-sum-frozen.json"),
     problems={
         "vector-sum": ProblemSpace(

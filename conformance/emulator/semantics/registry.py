@@ -10,6 +10,7 @@ SEMANTICS: dict[str, Meaning] = {}
 
 def executes(*mnemonics: str) -> Callable[[Meaning], Meaning]:
     def register(meaning: Meaning) -> Meaning:
+        assert SEMANTICS.keys().isdisjoint(mnemonics), f"{mnemonics} has two meanings"
         SEMANTICS.update(dict.fromkeys(mnemonics, meaning))
         return meaning
 

@@ -14,12 +14,14 @@ from conformance.subjects.plans.plan import Builder, declines
 from encoder.errors import BadInput
 from reference_kernels import Kernel, Problem
 from reference_kernels.model.options import suggestion
+from reference_kernels.model.user_code import arose_in_sassgate, described
 
 
 def load_function(reference: str, folder: Path) -> Builder:
     """Imports a builder. What the user's code raises becomes a one-line BadInput, with its line.
 
     That includes SystemExit, or the command could end with status 0 and nothing tested.
+    A bug of ours that the builder runs into is left as it is.
     """
     home, _, name = reference.rpartition(":")
     if not home or not name.isidentifier():
@@ -35,7 +37,7 @@ def load_function(reference: str, folder: Path) -> Builder:
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         _require_unshadowed(beside, [each.filename for each in frames])
-        raise BadInput(f"importing {home} raised {_described(error, path)}") from error
+        raise BadInput(f"importing {home} raised {described(error, path)}") from error
     _require_unshadowed(beside, [str(vars(each).get("__file__")) for each in _modules()])
     functions = [key for key, value in vars(module).items() if callable(value)]
     if name not in functions:
@@ -45,10 +47,10 @@ def load_function(reference: str, folder: Path) -> Builder:
         try:
             kernel: Kernel | None = getattr(module, name)(problem)
         except (Exception, SystemExit) as error:
-            if declines(error):
+            if declines(error) or (arose_in_sassgate(error) and not isinstance(error, BadInput)):
                 raise
-            described = _described(error, Path(vars(module).get("__file__") or ""))
-            raise BadInput(f"{reference} raised {described}") from error
+            source = Path(vars(module).get("__file__") or "")
+            raise BadInput(f"{reference} raised {described(error, source)}") from error
         return kernel
 
     return build
@@ -77,14 +79,3 @@ def _from_file(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def _described(error: BaseException, source: Path | None) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [each for each in frames if source and Path(each.filename).resolve() == source.resolve()]
-    place = f" at line {own[-1].lineno}" if own else ""
-    try:
-        message = " ".join(str(error).split())
-    except Exception:  # Its __str__ is the user's code too.
-        message = "its message cannot be printed"
-    return f"{type(error).__name__}{place}: {message}"

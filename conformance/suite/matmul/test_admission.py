@@ -13,15 +13,14 @@ import strategies
 from conformance.suite import DATA
 from conformance.suite.harness.pinnable import pinnable
 from conformance.suite.harness.profiles import examples
-from conformance.suite.subjects import for_each
+from conformance.suite.matmul import each_orientation
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.program import generate
 from reference_kernels.matmul.rules import RULES, RuleGroup
-from reference_kernels.matmul.shape import ORIENTATIONS, Shape
+from reference_kernels.matmul.shape import Shape
 from reference_kernels.matmul.strategies import LIMITS
 
 pytestmark = pytest.mark.gate("admission")
-each_orientation = for_each("orientation", ORIENTATIONS, "matmul {}".format)
 
 
 def stated_verdicts(shape):

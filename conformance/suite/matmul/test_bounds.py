@@ -8,16 +8,15 @@ from hypothesis import strategies as st
 
 import strategies
 from conformance.judge.last_block import assert_last_block_is_right
-from conformance.suite.subjects import for_each
+from conformance.suite.matmul import each_orientation
 from encoder.image import encode_program
 from reference_kernels.matmul.build import build
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.program import generate
-from reference_kernels.matmul.shape import ORIENTATIONS, Shape
+from reference_kernels.matmul.shape import Shape
 from reference_kernels.model.drawing import near_limits
 
 pytestmark = pytest.mark.gate("bounds")
-each_orientation = for_each("orientation", ORIENTATIONS, "matmul {}".format)
 
 
 @each_orientation

@@ -11,7 +11,7 @@ import strategies
 from conformance import KernelFault, WrongAnswer, run, verify
 from conformance.judge.failures import assert_clean
 from conformance.judge.last_block import assert_last_block_is_right
-from conformance.suite.subjects import for_each
+from conformance.suite.matmul import each_orientation
 from encoder import find_hazards
 from encoder.image import encode_program
 from reference_kernels.matmul import program
@@ -22,7 +22,6 @@ from reference_kernels.matmul.shape import ORIENTATIONS, Shape
 from strategies.data import make_arguments
 
 pytestmark = pytest.mark.gate("hazards")
-each_orientation = for_each("orientation", ORIENTATIONS, "matmul {}".format)
 
 
 @each_orientation

@@ -8,16 +8,15 @@ import reference_kernels as rk
 import strategies
 from conformance import verify
 from conformance.suite.harness.profiles import examples
-from conformance.suite.subjects import for_each
+from conformance.suite.matmul import each_orientation
 from conformance.suite.test_lowering import assert_agrees, each_arch
 from reference_kernels.matmul.build import build
-from reference_kernels.matmul.shape import ORIENTATIONS
 
 pytestmark = pytest.mark.gate("lowering")
 
 
 @each_arch
-@for_each("orientation", ORIENTATIONS, "matmul {}".format)
+@each_orientation
 @settings(max_examples=examples(0.12))
 @given(data=st.data())
 def test_a_lowered_product_agrees_with_the_original(orientation, arch, data):
@@ -25,7 +24,7 @@ def test_a_lowered_product_agrees_with_the_original(orientation, arch, data):
     assert_agrees(kernel, data.draw(strategies.arguments(kernel.contract)), arch)
 
 
-@for_each("orientation", ORIENTATIONS, "matmul {}".format)
+@each_orientation
 def test_the_architectures_differ_in_their_tensor_cores(orientation):
     """Otherwise the agreement above would not show that each arithmetic is really used."""
     kernel = rk.build_matmul(32, 32, 64, orientation=orientation)

@@ -3,14 +3,13 @@
 import pytest
 
 import reference_kernels as rk
-from conformance.suite.subjects import for_each
+from conformance.suite.matmul import each_orientation
 from conformance.suite.test_ptx import assert_ptx_gives_the_same_bits
-from reference_kernels.matmul.shape import ORIENTATIONS
 
 pytestmark = pytest.mark.gate("ptx")
 
 
-@for_each("orientation", ORIENTATIONS, "matmul {}".format)
+@each_orientation
 def test_the_ptx_of_a_grouped_and_strided_product_gives_the_same_bits(orientation):
     assert_ptx_gives_the_same_bits(
         rk.build_matmul(64, 32, 96, orientation=orientation, groups=2, strides=(104, 112, 34))

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import reference_kernels as rk
 import strategies
 from conformance.suite.listings import assert_as_listed, listings_of
-from conformance.suite.subjects import for_each
+from conformance.suite.matmul import each_orientation
+from conformance.suite.parameters import for_each
 from reference_kernels import frozen
 from reference_kernels.matmul import build as matmul
 from reference_kernels.matmul.bootstrap import build_bootstrap
@@ -36,13 +37,13 @@ LISTED = dict(listed_builds())
 
 @structure
 @for_each("listing", listings_of("gemm", "bootstrap"), lambda name: f"matmul {LISTED[name][0]}")
-def test_the_program_is_the_specifications(listing):
+def test_the_matmul_program_is_the_specifications(listing):
     _, build = LISTED[listing]
     assert_as_listed(build().image, listing)
 
 
 @structure
-@for_each("orientation", ORIENTATIONS, "matmul {}".format)
+@each_orientation
 @given(data=st.data())
 def test_matmul_counts_follow_the_formulas(orientation, data):
     shape = data.draw(strategies.matmul_shapes([orientation], max_tiles=4096 // 32, max_stages=24))

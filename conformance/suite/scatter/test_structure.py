@@ -15,5 +15,5 @@ NAME_OF = {
 
 
 @pytest.mark.parametrize("listing", listings_of("scatter"))
-def test_the_program_is_the_specifications(listing):
+def test_the_scatter_program_is_the_specifications(listing):
     assert_as_listed(build_named(NAME_OF[listing]).image, listing)

@@ -5,7 +5,7 @@ from hypothesis import given
 
 import reference_kernels as rk
 from conformance.suite.harness.pinnable import pinnable
-from conformance.suite.subjects import for_each, is_built
+from conformance.suite.parameters import for_each, is_built
 from reference_kernels.model.drawing import near_limits
 from reference_kernels.softmax.variants import VARIANTS
 

@@ -5,7 +5,7 @@ import pytest
 
 import reference_kernels as rk
 from conformance import verify
-from conformance.suite.subjects import for_each
+from conformance.suite.parameters import for_each
 from reference_kernels.softmax.variants import VARIANTS
 from strategies.data import make_arguments
 

@@ -28,5 +28,5 @@ def test_softmax_reads_each_element_once_in_128_bits(variant, width):
     kernel = rk.build_softmax(variant, rows=4, width=width, tuned=True)
     loads = [each for each in kernel.instructions if each.traits.loads]
     loads = [each for each in loads if each.traits.space is Space.GLOBAL]
-    assert {each.opcode for each in loads} == {"LDG.E.128"}
+    assert {each.modifier("width") for each in loads} == {"128"}
     assert 4 * len(loads) * kernel.block[0] == width * (2 if variant == "backward" else 1)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import reference_kernels as rk
 from conformance.suite.harness.pinnable import pinnable
 from conformance.suite.harness.profiles import examples
-from conformance.suite.subjects import is_built
+from conformance.suite.parameters import is_built
 from encoder.operands import R
 from reference_kernels.model.drawing import near_limits
 from reference_kernels.update import fragments

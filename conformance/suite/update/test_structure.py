@@ -17,5 +17,5 @@ LISTED = {
 
 
 @pytest.mark.parametrize("listing", listings_of("fp64"))
-def test_the_program_is_the_specifications(listing):
+def test_the_update_program_is_the_specifications(listing):
     assert_as_listed(encode_program(LISTED[listing]()), listing)

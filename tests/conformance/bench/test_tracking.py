@@ -110,7 +110,7 @@ def test_a_costlier_schedule_fails_on_its_counts(sassgate, plant):
     assert (
         sassgate(*bench).returncode == sassgate("report", "--pin", "--only-counts").returncode == 0
     )
-    plant("encoder/hazards/latency.py", '"EXIT": 5', '"EXIT": 6')
+    plant("encoder/hazards/latency.py", "BRANCH):\n        return 5", "BRANCH):\n        return 6")
     sassgate(*bench)
     done = sassgate("report", "--only-counts")
     assert (done.returncode, "sm_90 issue cycles rose" in done.stdout) == (1, True)

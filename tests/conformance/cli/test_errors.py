@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -157,6 +158,12 @@ def test_a_run_that_our_bug_ended_is_over_once_the_kernel_loads(command, monkeyp
         assert command(*VERIFY)[0] == 3
     assert command(*VERIFY)[0] == 0
     assert [run.outcome for run in read_runs(OUT)] == ["passed"]
+
+
+def test_our_bug_is_not_blamed_on_the_builder_that_ran_into_it(command, monkeypatch):
+    monkeypatch.setattr("reference_kernels.model.audit.Counter", Mock(side_effect=ValueError))
+    status, said = command(*VERIFY)
+    assert (status, "ValueError" in said, "a bug in sassgate" in said) == (3, True, True)
 
 
 def test_our_bug_is_not_blamed_on_a_saved_failure(command, monkeypatch):

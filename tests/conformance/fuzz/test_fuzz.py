@@ -1,6 +1,7 @@
 """`sassgate fuzz`, and the faults that its admission properties must find."""
 
 import json
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,18 +60,20 @@ def off_by_one(rule):
 
 def fuzz_around(name):
     """The suite's properties that bear on a rule, seeded, and without shrinking."""
-    runs = [(admission.test_one_broken_rule_is_refused_by_name, name)]
-    runs += [(admission.test_a_shape_at_a_limit_keeps_it, name)] if name in LIMITS else []
+    runs = [(admission.test_one_broken_rule_is_refused_by_name, name, Counter())]
+    runs += (
+        [(admission.test_a_shape_at_a_limit_keeps_it, name, Counter())] if name in LIMITS else []
+    )
     runs += [(admission.test_admitted_shapes_are_admitted, each) for each in ORIENTATIONS]
-    for test, parameter in runs:
-        run_seeded(test, parameter)
+    for run in runs:
+        run_seeded(*run)
 
 
-def run_seeded(test, parameter):
+def run_seeded(test, *parameters):
     @settings(max_examples=15, phases=[Phase.generate], derandomize=True, database=None)
     @given(st.data())
     def run(data):
-        test.hypothesis.inner_test(parameter, data)
+        test.hypothesis.inner_test(*parameters, data)
 
     run()
 

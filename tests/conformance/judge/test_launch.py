@@ -242,7 +242,7 @@ def test_from_the_command_line(sassgate):
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
-        ({"device": "cpu"}, "device must be one of"),
+        ({"device": "cpu"}, "device must be one of emulator, gpu, gpu-ptx, and is 'cpu'$"),
         ({"allow": ["undefind"]}, "did you mean undefined"),
         ({"allow": 7}, "allow must be one of"),
         ({"tensor_core": "sm_1"}, "tensor_core must be one of"),

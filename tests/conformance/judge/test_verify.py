@@ -292,4 +292,4 @@ def test_a_builders_own_error_is_raised_as_it_is_with_its_problem():
     with pytest.raises(ValueError, match="invalid literal") as raised:
         verify_all(lambda problem: int("x"), problems("update", elements=3))
     assert type(raised.value) is ValueError
-    assert raised.value.__notes__[0] == "at Problem('update', elements=3)"
+    assert raised.value.__notes__[0].startswith("at Problem('update', elements=3,")
