@@ -13,6 +13,7 @@ import pytest
 
 from conformance.fuzz import database
 from conformance.judge.cases import Case
+from conformance.judge.drawing import StopDrawing
 from conformance.suite.harness.markers import marker_value
 from conformance.suite.harness.pinnable import FAILURES, PlainCase
 from conformance.suite.harness.profiles import set_examples
@@ -20,8 +21,8 @@ from conformance.suite.harness.profiles import set_examples
 _MODULES = ("test_admission.py", "test_encoder.py", "test_expressions.py", "test_numerics.py")
 
 
-class _OutOfTime(BaseException):
-    """Ends a property's turn. It is no Exception, so that hypothesis does not shrink it."""
+class _OutOfTime(StopDrawing):
+    """Ends a property's turn."""
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -94,7 +95,6 @@ class FuzzWorker:
                 self._examples += 1
                 raise
             self._examples += 1
-            # Only after an example: hypothesis calls one that stops before its draws flaky.
             if time.time() >= end_of_turn:
                 raise _OutOfTime
 

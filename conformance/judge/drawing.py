@@ -22,12 +22,20 @@ def keep_hypothesis_files_in(out: Path) -> None:
     set_hypothesis_home_dir(out / "hypothesis")
 
 
-class _Failed(Exception):
+class StopDrawing(KeyboardInterrupt):
+    """Ends a property at once, for the caller that catches its own subclass of this.
+
+    Hypothesis drops an interrupted example. Any other exception it would shrink, or call flaky
+    for ending an example before its draws.
+    """
+
+
+class _Stop(StopDrawing):
     pass
 
 
-class _Stop(BaseException):
-    """Ends the drawing at once. Hypothesis catches only an Exception, so this is none."""
+class _Failed(Exception):
+    pass
 
 
 def draw(

@@ -17,7 +17,7 @@ import strategies
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, open_gpu
 from conformance.gpu.errors import GpuUnavailable
-from conformance.judge.drawing import SHRINK_SECONDS, ExampleResult, draw
+from conformance.judge.drawing import SHRINK_SECONDS, ExampleResult, StopDrawing, draw
 from conformance.judge.running import DEVICES
 from conformance.judge.verification import WrongAnswer, verify
 from conformance.subjects.plans.plan import Builder, declines
@@ -122,8 +122,8 @@ def search(
     return trials.found
 
 
-class _Enough(BaseException):
-    """Ends the search with what has been found. It is no Exception, so hypothesis lets it by."""
+class _Enough(StopDrawing):
+    """Ends the search with what has been found."""
 
 
 class _Failure(NamedTuple):

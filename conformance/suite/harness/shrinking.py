@@ -4,18 +4,41 @@ import math
 import time
 from collections.abc import Generator
 from functools import wraps
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 import pytest
+from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException
 from hypothesis.vendor.pretty import pretty
 
 from conformance.fault import KernelFault
-from conformance.judge.drawing import SHRINK_SECONDS
+from conformance.judge.drawing import SHRINK_SECONDS, StopDrawing
+
+T = TypeVar("T")
 
 
-class _StopShrinking(BaseException):
-    """Ends the property. It is no Exception, so that hypothesis does not catch it."""
+class _StopShrinking(StopDrawing):
+    pass
+
+
+class _RecordedData:
+    """Stands in for `st.data()`, whose draws hypothesis shows only if it finishes shrinking."""
+
+    def __init__(self, data: st.DataObject) -> None:
+        self._data = data
+        self.draws: list[tuple[str, Any]] = []
+
+    def draw(self, strategy: st.SearchStrategy[T], label: str | None = None) -> T:
+        value = self._data.draw(strategy, label)
+        self.draws.append((f"Draw {len(self.draws) + 1}{f' ({label})' if label else ''}", value))
+        return value
+
+
+def _lines(name: str, value: Any) -> list[str]:
+    if isinstance(value, _RecordedData):
+        return [f"{title}: {pretty(each)}" for title, each in value.draws]
+    return [f"{name}={pretty(value)}"]
 
 
 class ShrinkLimit:
@@ -43,6 +66,9 @@ class ShrinkLimit:
             if time.monotonic() > deadline:
                 why = f"Shrinking was stopped after {self.seconds:g} s."
                 raise _StopShrinking
+            for name, value in drawn.items():
+                if isinstance(value, st.DataObject):
+                    drawn[name] = _RecordedData(value)
             try:
                 original(*arguments, **drawn)
             except HypothesisException:
@@ -62,6 +88,6 @@ class ShrinkLimit:
         finally:
             handle.inner_test = original
         error, drawn = smallest
-        shown = (name for name in drawn if name not in pyfuncitem.funcargs)
-        error.add_note("\n".join([why, *(f"{name}={pretty(drawn[name])}" for name in shown)]))
+        shown = (_lines(*each) for each in drawn.items() if each[0] not in pyfuncitem.funcargs)
+        error.add_note("\n".join([why, *chain.from_iterable(shown)]))
         raise error
