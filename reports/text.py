@@ -3,6 +3,10 @@
 import shlex
 from pathlib import Path
 
+DERIVED_CONTROLS = (
+    "the controls were ours: the stalls and waits were derived anew, so this does not test the "
+    "kernel's own"
+)
 _REPLAY_LEAD = "To replay it: "
 
 

@@ -60,8 +60,10 @@ def run(
     """Launch a kernel, with all checks on. Arrays that it changes are saved in --out."""
     from conformance import KernelFault, launch
     from conformance.cli.progress import progress_line
+    from conformance.gpu.device import GpuExecution
     from conformance.judge.failures import outcome_of
     from conformance.subjects.arguments import TextArguments, launch_sizes, trace_of, value_of
+    from reports.text import DERIVED_CONTROLS
 
     given = TextArguments(arguments or [])
     constants = assignments("--constant", constant)
@@ -75,7 +77,7 @@ def run(
 
     try:
         with progress_line(f"loading {code}") as update:
-            launch(
+            execution = launch(
                 code,
                 kernel,
                 grid=launch_sizes(grid),
@@ -96,8 +98,12 @@ def run(
         report({"fault": fault.kind, "message": str(fault)}, str(fault))
         exit_with(outcome_of(fault))
     changed = given.save_changed(out)
-    report(
-        {"fault": None, "changed": {at: str(path) for at, path in changed.items()}},
-        "\n".join(f"{given.texts[at]} became {path}" for at, path in changed.items())
-        or "nothing changed; mind that a float parameter takes 2.0, and reads 2 as almost zero",
-    )
+    record: dict[str, object] = {"fault": None}
+    record["changed"] = {at: str(path) for at, path in changed.items()}
+    lines = [f"{given.texts[at]} became {path}" for at, path in changed.items()] or [
+        "nothing changed; mind that a float parameter takes 2.0, and reads 2 as almost zero"
+    ]
+    if isinstance(execution, GpuExecution):
+        record["controls"] = execution.controls
+        lines += [DERIVED_CONTROLS] if execution.controls == "derived" else []
+    report(record, "\n".join(lines))

@@ -19,12 +19,13 @@ from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
 from encoder.arch import NATIVE_ARCHS
 from encoder.cubin import original_cubin, write_cubin
 from encoder.errors import BadInput
-from encoder.lowering import Choices, lower
+from encoder.lowering import Choices, loadable, lower
 from encoder.ptx import to_ptx
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Argument
 
 Route = Literal["native", "ptx"]
+Controls = Literal["kept", "derived"]
 ROUTES: dict[str, Route] = {"gpu": "native", "gpu-ptx": "ptx"}
 DEADLINE_SECONDS = 30
 
@@ -43,10 +44,14 @@ _FAULTS = {
 
 @dataclass(frozen=True)
 class GpuExecution:
-    """What ran where. Only the `native` route says anything about our bytes."""
+    """What ran where. Only the `native` route says anything about the kernel's bytes.
+
+    `controls` says whether its stalls, scoreboards and waits were `kept`, or `derived` anew.
+    """
 
     gpu: Identity
     route: Route
+    controls: Controls
 
 
 def _identify(driver: Driver) -> Identity:
@@ -98,6 +103,23 @@ class Gpu:
                 ) from None
             raise GpuUnavailable(str(error)) from None
 
+    @property
+    def _sm(self) -> int:
+        return int(self.identity.arch.removeprefix("sm_"))
+
+    def controls_of(self, kernel: Kernel, route: Route, choices: Choices | None = None) -> Controls:
+        """Whether the kernel would run here with its own controls."""
+        if route == "native" and original_cubin(kernel, self._sm):
+            return "kept"
+        is_for_this_gpu = route == "native" and kernel.arch == self.native_arch
+        return "kept" if is_for_this_gpu and not (kernel.lacks_controls or choices) else "derived"
+
+    def cubin_for(self, kernel: Kernel, choices: Choices | None = None) -> bytes:
+        """The file that it came from if this GPU loads that, or else its code made fit to load."""
+        if self.controls_of(kernel, "native", choices) == "derived":
+            return write_cubin(lower(kernel, self.native_arch, choices))
+        return original_cubin(kernel, self._sm) or write_cubin(loadable(kernel))
+
     def request(
         self,
         kernel: Kernel,
@@ -105,17 +127,12 @@ class Gpu:
         route: Route,
         choices: Choices | None = None,
     ) -> Request:
-        """What the worker needs to launch a kernel.
-
-        Natively, one that was read from a cubin runs as that file if this GPU loads it.
-        """
+        """What the worker needs to launch a kernel."""
         _require_separate(kernel, arguments)
-        sm, dynamic = int(self.identity.arch.removeprefix("sm_")), kernel.dynamic_shared_bytes
+        dynamic = kernel.dynamic_shared_bytes
         if route == "native":
-            module = original_cubin(kernel, sm) or write_cubin(
-                lower(kernel, self.native_arch, choices)
-            )
-        elif sm >= 80:
+            module = self.cubin_for(kernel, choices)
+        elif self._sm >= 80:
             # The translation declares all shared memory in its entry.
             whole = replace(
                 kernel, shared_bytes=kernel.shared_bytes + dynamic, dynamic_shared_bytes=0
@@ -136,7 +153,7 @@ class Gpu:
     ) -> GpuExecution:
         request = self.request(kernel, arguments, route, choices)
         copy_back(kernel, arguments, self.call(deadline or DEADLINE_SECONDS, launch_once, request))
-        return GpuExecution(self.identity, route)
+        return GpuExecution(self.identity, route, self.controls_of(kernel, route, choices))
 
 
 def _require_separate(kernel: Kernel, arguments: Sequence[Argument]) -> None:

@@ -14,7 +14,7 @@ from reference_kernels.model.contract import Buffer
 from reference_kernels.problems import space_of
 from reports.files import cause_of
 from reports.results import Input, Outcome
-from reports.text import replay_line
+from reports.text import DERIVED_CONTROLS, replay_line
 
 _MOST_LISTED = 6
 _OPTIONAL_DATA = ("special", "masked")
@@ -61,6 +61,7 @@ class PlanVerdict:
             "verdict": self.outcome,
             "contract": self.plan.contract,
             "device": self.device,
+            "controls": self.search.controls,
             "seed": self.search.seed,
             "passed": self.search.passed,
             "problems": len(self.search.tried),
@@ -107,6 +108,7 @@ class PlanVerdict:
             f"on the {self.device}: {found.passed} examples{declined} (--seed {found.seed})",
             f"  {plan.contract} at {spelled}: {count}",
             f"  the largest error was {found.worst:.1%} of its bound",
+            *([f"  {DERIVED_CONTROLS}"] if found.controls == "derived" else []),
         ]
 
     def _failure_lines(self, saved: SavedCase) -> list[str]:

@@ -40,8 +40,9 @@ def run(
     Raises BadInput, before anything is written, for a bad option or for arguments that break the
     kernel's contract, and KernelFault for what the kernel does wrong.
 
-    `device` is `emulator`, `gpu` (our lowered bytes) or `gpu-ptx` (the same program as PTX). On the
-    emulator, `arch` runs the code lowered for that architecture, and None the image as it is.
+    `device` is `emulator`, `gpu` (its bytes, lowered if they are for another architecture) or
+    `gpu-ptx` (the same program as PTX). On the emulator, `arch` runs the code lowered for that
+    architecture, and None the image as it is.
     `checks=False` skips the search for hazards, races and copies used in flight. `allow` lets
     the emulator pass over less: `undefined` values, which are then all ones, and `same-value`
     stores that race.

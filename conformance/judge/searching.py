@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import strategies
 from conformance.fault import KernelFault
-from conformance.gpu.device import ROUTES, open_gpu
+from conformance.gpu.device import ROUTES, Controls, open_gpu
 from conformance.gpu.errors import GpuUnavailable
 from conformance.judge.drawing import SHRINK_SECONDS, ExampleResult, StopDrawing, draw
 from conformance.judge.running import DEVICES
@@ -44,7 +44,7 @@ class Search:
 
     `passed` counts data sets, and `tried` holds the distinct problems at which they ran. `worst` is
     the largest error as a share of its bound. `failure`, `problem`, `data` and `kind_of_data`
-    describe the smallest failure.
+    describe the smallest failure. `controls` is `derived` if any run that passed had ours.
     """
 
     seed: int
@@ -56,6 +56,7 @@ class Search:
     data: str | None = None
     tried: list[Problem] = field(default_factory=list, repr=False)
     kind_of_data: str | None = field(default=None, repr=False)
+    controls: Controls = field(default="kept", repr=False)
 
 
 def verify_all(
@@ -153,9 +154,13 @@ class _Trials:
             self.watch(self.found)
         arguments = recipe.arguments(problem.contract)
         try:
-            return verify(kernel, *arguments, **self.options).worst
+            verified = verify(kernel, *arguments, **self.options)
         except (KernelFault, WrongAnswer) as error:
             failure = _Failure(error, problem, recipe, arguments.recipe)
+        else:
+            if verified.controls == "derived":
+                self.found.controls = verified.controls
+            return verified.worst
         self.keep(failure)
         # On a GPU, each fault costs a restart of the worker.
         if isinstance(failure.error, KernelFault) and self.options.get("device") in ROUTES:

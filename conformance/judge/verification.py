@@ -1,16 +1,17 @@
 """Holding one run of a kernel to its contract."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from conformance.emulator import Execution
 from conformance.fault import KernelFault
-from conformance.gpu.device import GpuExecution
+from conformance.gpu.device import Controls, GpuExecution
 from conformance.judge.cases import Case
 from conformance.judge.running import require_kernel, run
+from encoder.arch import SM86
 from encoder.cubin.names import source_name
 from encoder.errors import BadInput
 from reference_kernels import Kernel
@@ -39,10 +40,14 @@ class WrongAnswer(AssertionError):
 
 @dataclass(frozen=True)
 class Verified:
-    """The written buffers as matrices, and the largest error as a share of its bound."""
+    """The written buffers as matrices, and the largest error as a share of its bound.
+
+    `controls` says whether the kernel's own were `kept`, or `derived` anew for the run.
+    """
 
     outputs: dict[str, Array]
     worst: float
+    controls: Controls = "kept"
 
 
 def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
@@ -63,7 +68,10 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
         if kernel.overwritten and _may_have_read_output(execution):
             for poison in _OTHER_POISONS:
                 _require_the_same(kernel, arguments, poison, verified, options | {"trace": None})
-        return verified
+        if isinstance(execution, GpuExecution):
+            return replace(verified, controls=execution.controls)
+        is_lowered = options.get("arch") is not None and kernel.arch == SM86.name
+        return replace(verified, controls="derived") if is_lowered else verified
     except (KernelFault, WrongAnswer) as error:
         error.case = Case(kernel, arguments, str(error))
         raise

@@ -19,7 +19,7 @@ from conformance.subjects.compiling import (
 )
 from conformance.subjects.files import as_text, is_elf, is_text, read_file, reading
 from encoder import Binary, EncodingError, Parameter, assemble
-from encoder.arch import SM86
+from encoder.arch import Arch, code_arch, launched_as
 from encoder.arch.limits import (
     BLOCK_REGISTERS,
     MAX_PARAMETER_BYTES,
@@ -38,7 +38,7 @@ from encoder.text.listing import Listing
 from reference_kernels import Kernel
 from reference_kernels.model.arguments import by_value, named
 from reference_kernels.model.contract import Buffer, Contract
-from reference_kernels.model.options import integer
+from reference_kernels.model.options import integer, integers
 
 CodeSource = bytes | str | PathLike[str]
 """A file's contents, its path, or SASS text. A string is text if it has a line break."""
@@ -60,11 +60,13 @@ def load_kernel(
     arch: str | None = None,
     include: Folders = (),
     define: Macros = (),
+    offsets: Sequence[int] | None = None,
 ) -> Kernel:
     """A kernel of a .cu or .ptx file, a cubin, SASS text or raw words, ready for `verify`.
 
     `args` are in the kernel's own order. Each is the name of one of the contract's arguments, or
-    a number such as a size. The rest is as for `launch`.
+    a number such as a size. Text and raw words are taken to be for `arch`, and to read `args` at
+    `offsets` in constant bank 0, or else where the driver puts them. The rest is as for `launch`.
     """
     if not isinstance(contract, Contract):
         raise BadInput(f"contract must be one such as problem.contract, and is {contract!r}")
@@ -79,7 +81,7 @@ def load_kernel(
         else:
             samples.append((arg, np.dtype(each.dtype).type(0)))
     flags = Flags.of(arch, include, define)
-    kernel, values = load(code, name, grid, block, samples, shared_bytes, constants, flags)
+    kernel, values = load(code, name, grid, block, samples, shared_bytes, constants, flags, offsets)
     fixed = (
         arg if isinstance(arg, str) else value for arg, value in zip(args, values, strict=True)
     )
@@ -95,12 +97,15 @@ def load(
     shared_bytes: int,
     constants: Mapping[str, object] | None,
     flags: Flags = _NO_FLAGS,
+    offsets: Sequence[int] | None = None,
 ) -> tuple[Kernel, list[object]]:
     """The kernel, with its parameters named and typed by the arguments, and their exact values."""
     contents, source = _contents(code, flags)
     shared_bytes = integer("shared_bytes", shared_bytes)
     with reading(contents, source):
         if is_elf(contents):
+            if offsets is not None:
+                raise BadInput(f"{source} declares its parameters, so it takes no offsets")
             if constants:
                 values = {key: _constant(key, value) for key, value in constants.items()}
                 contents = with_constants(contents, values)
@@ -108,9 +113,11 @@ def load(
         elif constants:
             raise BadInput(f"{source} is no cubin, so it has no __constant__ variables to set")
         else:
-            binary = _bare(contents, source, name or "kernel")
+            binary = _bare(contents, source, name or "kernel", code_arch(flags.target))
     if not is_elf(contents):
         binary = replace(binary, parameters=_laid_out(arguments))
+        if offsets is not None:
+            binary = _with_offsets(binary, offsets)
         # To the code it is all one, and only static shared memory has a translation to PTX.
         if 0 < shared_bytes <= MAX_STATIC_SHARED_BYTES:
             binary, shared_bytes = replace(binary, shared_bytes=shared_bytes), 0
@@ -135,7 +142,13 @@ def load(
 def _contents(code: CodeSource, flags: Flags) -> tuple[bytes, str]:
     if isinstance(code, str | PathLike) and is_source(code):
         return compiled(Path(code), flags), fspath(code)
-    flags.require_unused("this code")
+    contents, source = _machine_code(code)
+    # Only a cubin says what it is for.
+    (flags if is_elf(contents) else replace(flags, arch=None)).require_unused("this code")
+    return contents, source
+
+
+def _machine_code(code: CodeSource) -> tuple[bytes, str]:
     if isinstance(code, str) and "\n" in code:
         return code.encode(errors="replace"), "<text>"
     if isinstance(code, str | PathLike):
@@ -151,19 +164,21 @@ def _of_cubin(contents: bytes, name: str | None, source: str) -> Binary:
 
 
 @lru_cache(maxsize=8)
-def _bare(contents: bytes, source: str, name: str) -> Binary:
-    """A Binary for SM86 text or raw words. They declare nothing, so registers are counted."""
+def _bare(contents: bytes, source: str, name: str, arch: Arch) -> Binary:
+    """A Binary for text or raw words. They declare nothing, so registers are counted."""
     image, statements = contents, []
     if is_text(contents):
         text = as_text(contents, source)
-        image = assemble(text, source=source)
-        statements = Listing(text, SM86, source).statements
+        image = assemble(text, arch.name, source=source)
+        statements = Listing(text, arch, source).statements
     if not image:
         raise EncodingError("there is no instruction in it")
-    registers = min(registers_needed(decode_program(image)), MAX_REGISTERS)
+    registers = min(registers_needed(decode_program(image, arch)), MAX_REGISTERS)
     return Binary(
         image=image,
+        arch=launched_as(arch).name,
         name=name,
+        parameter_base=arch.parameter_base,
         registers=registers,
         source_lines=tuple(SourceLine(at, source, each.line) for at, each in enumerate(statements)),
         lacks_controls=any(each.lacks_control for each in statements),
@@ -188,6 +203,21 @@ def _laid_out(arguments: Sequence[tuple[str, object]]) -> tuple[Parameter, ...]:
     if end > MAX_PARAMETER_BYTES:
         raise BadInput(f"the arguments take {end} bytes; the limit is {MAX_PARAMETER_BYTES}")
     return tuple(parameters)
+
+
+def _with_offsets(binary: Binary, offsets: Sequence[int]) -> Binary:
+    places = integers("offsets", offsets)
+    if len(places) != len(binary.parameters):
+        raise BadInput(f"there are {len(binary.parameters)} args and {len(places)} offsets")
+    for parameter, place in zip(binary.parameters, places, strict=True):
+        if place < 0 or place % min(parameter.size & -parameter.size, 8):
+            raise BadInput(
+                f"{parameter.name} has {parameter.size} bytes, so cannot be at {place:#x}"
+            )
+    base = min(places, default=binary.parameter_base) // 8 * 8
+    pairs = zip(binary.parameters, places, strict=True)
+    moved = tuple(replace(each, offset=place - base) for each, place in pairs)
+    return replace(binary, parameters=moved, parameter_base=base)
 
 
 def _typed(parameter: Parameter, name: str, value: object) -> tuple[Parameter, object]:

@@ -1,4 +1,4 @@
-"""From an SM86 program to one that a CUDA driver can launch, on SM86, SM90 or SM121."""
+"""From a program to one that a CUDA driver can launch, on its own architecture or a later one."""
 
 from dataclasses import fields, replace
 from functools import lru_cache
@@ -11,7 +11,7 @@ from encoder.errors import EncodingError
 from encoder.hazards.scheduler import schedule
 from encoder.image import decode_program, encode_program, registers_needed, with_labels
 from encoder.instruction import Instruction
-from encoder.lowering.constants import packed
+from encoder.lowering.constants import ConstantMap, packed
 from encoder.lowering.rules import Choices, Rewriter
 from encoder.text.program import format_at
 
@@ -31,19 +31,57 @@ def lower(binary: AnyBinary, arch: str, choices: Choices | None = None) -> AnyBi
         if binary.arch == target.name:
             return binary
         raise EncodingError(f"only sm_86 code can be lowered, and {binary.name} is {binary.arch}")
-    bare = Binary(**{field.name: getattr(binary, field.name) for field in fields(Binary)})
-    image, registers = _lowered(replace(bare, name=""), target, choices or Choices())
+    return under_driver(binary, target, *_lowered(_bare(binary), target, choices or Choices()))
+
+
+def loadable(binary: AnyBinary) -> AnyBinary:
+    """The same kernel with its own controls, changed only as a driver needs to launch it.
+
+    Its parameters are moved, and it declares the registers that it uses. Portable code also gets
+    a descriptor, since no plain global access has been seen to run under the CUDA driver.
+    """
+    return under_driver(binary, get_arch(binary.arch), *_loadable(_bare(binary)))
+
+
+def under_driver(binary: AnyBinary, arch: Arch, image: bytes, registers: int) -> AnyBinary:
+    """The same launch for other code, which reads its parameters where the driver puts them."""
     return replace(
         binary,
         image=image,
-        arch=target.name,
+        arch=arch.name,
         parameters=packed(binary.parameters),
-        parameter_base=target.parameter_base,
+        parameter_base=arch.parameter_base,
         registers=registers,
         source_lines=(),
         compiled_for=None,
         lacks_controls=False,
     )
+
+
+def _bare(binary: Binary) -> Binary:
+    """Only what decides the new code, as the key of a cache."""
+    bare = Binary(**{field.name: getattr(binary, field.name) for field in fields(Binary)})
+    return replace(bare, name="")
+
+
+@lru_cache(maxsize=256)
+def _loadable(binary: Binary) -> tuple[bytes, int]:
+    arch, program = get_arch(binary.arch), [*binary.instructions]
+    layout = binary.parameter_base, binary.parameters
+    if layout != (arch.parameter_base, packed(binary.parameters)):
+        program = [*map(ConstantMap(binary, arch).relocate_in, program)]
+    # Other code may hold addresses of its own instructions, which a prologue would move.
+    if arch is SM86 and _is_portable(binary):
+        program = Rewriter(binary, arch, Choices()).add_descriptor(program)
+    return encode_program(program), max(binary.registers, registers_needed(program))
+
+
+def _is_portable(binary: Binary) -> bool:
+    try:
+        decode_program(binary.image, PORTABLE)
+    except EncodingError:
+        return False
+    return True
 
 
 def _portable(binary: Binary, arch: Arch) -> list[Instruction]:

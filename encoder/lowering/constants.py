@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from encoder.arch import SM86, Arch
+from encoder.arch import Arch, get_arch
 from encoder.binary import Binary, Parameter
 from encoder.errors import EncodingError
+from encoder.instruction import Instruction
 from encoder.operands import RZ, Constant
 
 
@@ -20,11 +21,12 @@ def packed(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
 
 class ConstantMap:
     def __init__(self, binary: Binary, arch: Arch) -> None:
+        source = get_arch(binary.arch)
         stretches = [
-            (SM86.block_dim_offset, arch.block_dim_offset, 12),
-            (SM86.grid_dim_offset, arch.grid_dim_offset, 12),
-            (SM86.stack_offset, arch.stack_offset, 4),
-            (SM86.descriptor_offset, arch.descriptor_offset, 8),
+            (source.block_dim_offset, arch.block_dim_offset, 12),
+            (source.grid_dim_offset, arch.grid_dim_offset, 12),
+            (source.stack_offset, arch.stack_offset, 4),
+            (source.descriptor_offset, arch.descriptor_offset, 8),
         ]
         for old, new in zip(binary.parameters, packed(binary.parameters), strict=True):
             if (old.offset | old.size) % 4:
@@ -45,3 +47,13 @@ class ConstantMap:
         if places[0] is None or places != [places[0] + 4 * word for word in range(words)]:
             raise EncodingError(f"{constant} is neither a parameter nor a launch dimension")
         return replace(constant, offset=places[0])
+
+    def relocate_in(self, instruction: Instruction) -> Instruction:
+        """The instruction, with any constant that it reads moved."""
+        operands = (
+            self.relocate(each, slot.span(instruction.modifiers))
+            if isinstance(each, Constant)
+            else each
+            for each, slot in zip(instruction.operands, instruction.form.slots, strict=True)
+        )
+        return instruction._replace(operands=tuple(operands))

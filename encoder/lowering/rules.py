@@ -72,11 +72,25 @@ class Rewriter:
             ):
                 self._scaled = None
             self._follows_a_copy, index = item.traits.copies_async, index + 1
+        return [*self._prologue(), *lowered]
+
+    def add_descriptor(self, program: Sequence[Instruction]) -> list[Instruction]:
+        """Gives the global accesses a descriptor, and changes nothing else."""
+        described = [self._described(each) for each in program]
+        return [*self._prologue(), *described]
+
+    def _described(self, old: Instruction) -> Instruction:
+        if old.traits.copies_async:
+            source = self._global(old.operand("address"), implied=None)
+            return self._like(old, [old.operand("target"), source])
+        return self._like(old, self._with_descriptor(old))
+
+    def _prologue(self) -> list[Instruction]:
         if not self._needs_descriptor or self._descriptor is None:
-            return lowered
+            return []
         place = Constant(0, self.arch.descriptor_offset)
         load = instruction("ULDC.64", self._descriptor, place, arch=PORTABLE)
-        return [self._like(load, load.operands), *lowered]
+        return [self._like(load, load.operands)]
 
     def _make(self, opcode: str, *operands: Operand) -> Instruction:
         return instruction(opcode, *operands, arch=self.arch)

@@ -1,10 +1,11 @@
 """The audit of a program against its manifest, which is what its build declares."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from encoder import EncodingError
+from encoder import Binary, EncodingError
 from encoder.image import encode_program, encoding_telemetry, registers_needed
 from encoder.instruction import Instruction
 from encoder.traits import Space, Traits
@@ -35,17 +36,7 @@ def audit(
     `codes` maps `encoding`, and any figure, to the specification's failure code. `counted` adds
     the figures that only the caller can count.
     """
-    uses = Counter(instruction.form for instruction in program)
-    observed = {
-        "instructions": len(program),
-        "bytes": 0,
-        "registers": registers_needed(program),
-        **{
-            figure: sum(count for form, count in uses.items() if counts(form.traits))
-            for figure, counts in _COUNTED.items()
-        },
-        **(counted or {}),
-    }
+    observed = _observed(program) | dict(counted or {})
     telemetry = Telemetry(manifest, observed, tuple(errata))
     _compare(telemetry, "instructions", codes)
     try:
@@ -57,7 +48,38 @@ def audit(
     telemetry = replace(telemetry, encoding=encoding_telemetry(program))
     for figure in manifest.declared():
         _compare(telemetry, figure, codes)
-    return image, replace(telemetry, identity_input_bytes=len(image), identity_output_bytes=64)
+    return image, _hashed(telemetry, image)
+
+
+def recount(manifest: Manifest, code: Binary) -> Telemetry:
+    """The telemetry of other code under the same manifest. Unknown words give only its length."""
+    length = {"instructions": len(code.image) // 16, "bytes": len(code.image)}
+    try:
+        program = code.instructions
+    except EncodingError:
+        return _hashed(Telemetry(manifest, length), code.image)
+    observed, encoding = _observed(program) | length, encoding_telemetry(program)
+    return _hashed(Telemetry(manifest, observed, encoding=encoding), code.image)
+
+
+def _observed(program: Sequence[Instruction]) -> dict[str, int]:
+    uses = Counter(instruction.form for instruction in program)
+    return {
+        "instructions": len(program),
+        "bytes": 0,
+        "registers": registers_needed(program),
+        **{
+            figure: sum(count for form, count in uses.items() if counts(form.traits))
+            for figure, counts in _COUNTED.items()
+        },
+    }
+
+
+def _hashed(telemetry: Telemetry, image: bytes) -> Telemetry:
+    digest = hashlib.sha256(image).hexdigest()
+    return replace(
+        telemetry, identity_input_bytes=len(image), identity_output_bytes=len(digest), sha256=digest
+    )
 
 
 def _compare(telemetry: Telemetry, figure: str, codes: Mapping[str, str]) -> None:

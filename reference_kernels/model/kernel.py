@@ -13,6 +13,7 @@ from encoder.cubin import original_cubin, write_cubin
 from encoder.errors import BadInput
 from encoder.lowering import lower
 from reference_kernels.model.arguments import bind, bind_unchecked, by_value, named
+from reference_kernels.model.audit import recount
 from reference_kernels.model.contract import Argument, Buffer, Contract, Scalar
 from reference_kernels.model.refusal import whole_number
 from reference_kernels.model.telemetry import Manifest, Telemetry
@@ -42,7 +43,8 @@ def _dimensions(name: str, sizes: int | Sequence[int], limits: Sequence[int]) ->
 class Kernel(Binary):
     """Something that can be launched. Without a contract it can run, but cannot be judged.
 
-    `dataclasses.replace(kernel, image=...)` holds other bytes to the same launch and contract.
+    `dataclasses.replace(kernel, image=...)` holds other bytes to the same launch and contract,
+    and counts them anew.
 
     The parameters take the contract's arguments in order, unless `args` says what each one gets:
     an argument by its name, or a fixed number such as a size.
@@ -74,6 +76,8 @@ class Kernel(Binary):
             object.__setattr__(self, "args", self._typed(self.args))
         if self.contract:
             self._check_against(self.contract)
+        if self.telemetry and self.telemetry.sha256 != self.sha256:
+            object.__setattr__(self, "telemetry", recount(self.telemetry.manifest, self))
 
     def _typed(self, args: Sequence[object]) -> tuple[str | np.generic, ...]:
         if len(args) != len(self.parameters):

@@ -39,7 +39,10 @@ class Erratum:
 
 @dataclass(frozen=True)
 class Telemetry:
-    """The figures that come with every build, good or bad. `observed` is counted from its code."""
+    """The figures that come with every build, good or bad.
+
+    `observed` is counted from the image whose digest is `sha256`.
+    """
 
     manifest: Manifest
     observed: Mapping[str, int] = field(default_factory=lambda: {"instructions": 0, "bytes": 0})
@@ -47,3 +50,4 @@ class Telemetry:
     encoding: EncodingTelemetry = field(default_factory=lambda: encoding_telemetry([]))
     identity_input_bytes: int = 0
     identity_output_bytes: int = 0
+    sha256: str = ""

@@ -147,3 +147,15 @@ def test_a_damaged_frozen_file_is_named(tmp_path, damage, complaint):
     (tmp_path / "frozen.json").write_text(json.dumps(stored))
     with pytest.raises(frozen.FrozenFileError, match=complaint):
         frozen.load(tmp_path / "frozen.json")
+
+
+def test_another_image_is_counted_anew():
+    product = rk.build_matmul(32, 32, 64)
+    shorter = replace(product, image=rk.build_matmul(32, 32, 32).image)
+    counted = shorter.telemetry.observed
+    assert (counted["instructions"], counted["bytes"], counted["hmmas"]) == (90, 1440, 4)
+    assert (shorter.telemetry.encoding.instructions, "stages" in counted) == (90, False)
+    assert shorter.manifest == product.manifest
+    assert replace(product, name="other").telemetry == product.telemetry
+    unknown = replace(product, image=b"\xff" * 32)
+    assert unknown.telemetry.observed == {"instructions": 2, "bytes": 32}

@@ -371,3 +371,42 @@ def test_the_copy_peer_moves_the_kernels_own_data(stand_in):
 def test_a_case_that_memory_bounds_is_several_times_any_l2(case):
     buffers = (each for each in timing.CASES[case]().contract.arguments if hasattr(each, "extent"))
     assert sum(each.extent * np.dtype(each.dtypes[0]).itemsize for each in buffers) >= 192 * 2**20
+
+
+@pytest.mark.parametrize(("arch", "controls"), [("sm_89", "kept"), ("sm_90", "derived")])
+def test_a_kernel_keeps_its_controls_on_its_own_architecture(stand_in, arch, controls):
+    stand_in(gpus=[arch])
+    assert script("""
+        from dataclasses import replace
+        from encoder.cubin import read_cubin
+        from encoder.image import encode_program
+        product = rk.build_matmul(32, 32, 64)
+        arguments = make_arguments(product.contract, "normal")
+        said = verify(product, *arguments, device="gpu").controls
+
+        unwaiting = [each.scheduled(each.control._replace(wait=0)) for each in product.instructions]
+        broken = replace(product, image=encode_program(unwaiting))
+        loaded = read_cubin(open_gpu().cubin_for(broken)).instructions[1 : len(unwaiting) + 1]
+        print(json.dumps([said, [a.control for a in loaded] == [b.control for b in unwaiting]]))
+    """) == [controls, controls == "kept"]
+
+
+@pytest.mark.parametrize("arch", ["sm_90", "sm_121"])
+def test_raw_words_of_a_later_architecture_run_from_their_own_offsets(stand_in, arch):
+    stand_in(gpus=[arch])
+    script(f"""
+        from conformance import load_kernel
+        from encoder import assemble, disassemble
+        from encoder.lowering import lower
+        scatter = lower(rk.build_scatter(3, 40, 2), {arch!r})
+        text, offsets = disassemble(scatter.image, {arch!r}), [0x500, 0x520, 0x528]
+        for each, offset in zip(scatter.parameters, offsets):
+            text = text.replace(f"[{{scatter.parameter_base + each.offset:#x}}]", f"[{{offset:#x}}]")
+        kernel = load_kernel(
+            assemble(text, {arch!r}), grid=3, block=40, args=["destination", "source", "ids"],
+            contract=scatter.contract, arch={arch!r}, offsets=offsets,
+        )
+        assert right(kernel, "emulator") and right(kernel)
+        assert open_gpu().controls_of(kernel, "native") == "kept"
+        print(0)
+    """)

@@ -293,3 +293,32 @@ def test_a_builders_own_error_is_raised_as_it_is_with_its_problem():
         verify_all(lambda problem: int("x"), problems("update", elements=3))
     assert type(raised.value) is ValueError
     assert raised.value.__notes__[0].startswith("at Problem('update', elements=3,")
+
+
+def loaded_product(**options):
+    product = rk.build_matmul(32, 32, 32)
+    launch = {"grid": 1, "block": 128, "shared_bytes": 8192, "contract": product.contract}
+    return load_kernel(product.image, args=["output", "left", "right"], **launch, **options)
+
+
+def test_raw_words_read_their_parameters_at_the_given_offsets():
+    kernel = loaded_product(offsets=[0x60, 0x68, 0x70])
+    arguments = make_arguments(kernel.contract, "exact")
+    assert verify(kernel, *arguments).controls == "kept"
+    assert verify(kernel, *arguments, arch="sm_90").controls == "derived"
+    with pytest.raises(KernelFault):
+        verify(loaded_product(), *arguments)
+
+
+@pytest.mark.parametrize(
+    ("offsets", "cause"),
+    [
+        ([0x60, 0x68], "3 args and 2 offsets"),
+        ([0x60, 0x6C, 0x78], "left has 8 bytes, so cannot be at 0x6c"),
+        ([0x60, 0x60, 0x70], "left does not come after output"),
+        ([0x60, "0x68", 0x70], "offsets must be an integer"),
+    ],
+)
+def test_bad_offsets_are_refused(offsets, cause):
+    with pytest.raises(ValueError, match=cause):
+        loaded_product(offsets=offsets)
