@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, cast
 
 import pytest
@@ -10,6 +11,7 @@ from conformance.shadowing import shadowed
 from conformance.suite.harness.profiles import EXAMPLES, load_profile
 
 if TYPE_CHECKING:
+    from conformance.subjects.implementations.implementation import Implementation
     from conformance.suite.harness.recorder import Evidence
 
 
@@ -38,6 +40,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         type=float,
         help="after this long, mark the remaining GPU gates as not run",
     )
+    group.addoption(
+        "--sassgate-implementation",
+        metavar="MODULE",
+        help="judge this Python file or module, in place of the reference kernels",
+    )
+    group.addoption(
+        "--sassgate-implementation-command",
+        metavar="COMMAND",
+        help="judge this program, which reads and writes lines of JSON",
+    )
+    group.addoption("--sassgate-xfails", type=Path, help="the file that lists known failures")
+    group.addoption(
+        "--sassgate-require-frozen",
+        action="store_true",
+        help="fail a kernel that has no frozen digest, and a frozen one that is no longer offered",
+    )
     group.addoption("--sassgate-no-table", action="store_true", help="do not print the verdicts")
 
 
@@ -54,21 +72,43 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "subject(name): the row of the report that a test fills")
     config.addinivalue_line("markers", "gpu: needs a GPU; left out unless -m names it")
     config.addinivalue_line("markers", "perf: a GPU gate on speed")
+    config.addinivalue_line("markers", "reference_only: left out for an outside implementation")
+    config.addinivalue_line(
+        "markers", "known_failure: set on the gates that --sassgate-xfails lists"
+    )
 
     # Imported only now, since it needs the packages that were just checked for shadowing.
+    from conformance.judge.errors import INPUT_ERRORS
+    from reference_kernels.families import families
+    from reports.files import cause_of
+    from reports.text import printable
+
+    try:
+        families()  # Or each file of gates would fail on it, as it is collected.
+        _register(config, profile, out)
+    except INPUT_ERRORS as error:
+        raise pytest.UsageError(printable(cause_of(error))) from error
+
+
+def _register(config: pytest.Config, profile: str, out: Path) -> None:
+    from conformance.suite.harness.asking import Asking
+    from conformance.suite.harness.judged import Judged
     from conformance.suite.harness.recorder import Recorder
     from conformance.suite.harness.selection import GpuSelection
     from conformance.suite.harness.shrinking import ShrinkLimit
-    from encoder.errors import BadInput
-    from reference_kernels.families import families
 
-    try:
-        families()
-    except BadInput as error:  # Or each file of gates would fail on it, as it is collected.
-        raise pytest.UsageError(str(error)) from error
-    config.pluginmanager.register(Recorder(config, profile, out), "sassgate-recorder")
+    if hasattr(config, "workerinput"):
+        scratch = TemporaryDirectory(prefix="sassgate-")
+        config.add_cleanup(scratch.cleanup)
+        judged = Judged.briefed(config.workerinput, Path(scratch.name))
+    else:
+        names = ("implementation", "implementation_command", "xfails")
+        judged = Judged.load(*(config.getoption(f"sassgate_{name}") for name in names))
+    config.add_cleanup(judged.close)
+    config.pluginmanager.register(Recorder(config, profile, out, judged), "sassgate-recorder")
     config.pluginmanager.register(GpuSelection(config), "sassgate-gpu")
     config.pluginmanager.register(ShrinkLimit(), "sassgate-shrinking")
+    config.pluginmanager.register(Asking(judged), "sassgate-asking")
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
@@ -88,6 +128,13 @@ _DEVICES = [
 def device(request: pytest.FixtureRequest) -> str:
     """What to pass as `device` to `conformance.run`. A test that takes it runs on each."""
     return str(request.param)
+
+
+@pytest.fixture(scope="session")
+def implementation(pytestconfig: pytest.Config) -> "Implementation":
+    """What the run judges: the reference kernels, unless an option names something else."""
+    asking: Any = pytestconfig.pluginmanager.get_plugin("sassgate-asking")
+    return cast("Implementation", asking.implementation)
 
 
 @pytest.fixture(scope="session")

@@ -23,8 +23,23 @@ class Build:
         """The row of a report that the kernel counts toward."""
         return self.member.name
 
+    @property
+    def arguments(self) -> Options:
+        """All that the builder is called with."""
+        return {**self.member.options, **self.options}
+
+    @property
+    def is_specified(self) -> bool:
+        """Whether anyone's implementation can be asked for it."""
+        if not (specification := self.family.specification):
+            return False
+        return {*self.arguments} <= {*specification.positional, *specification.keywords}
+
+    def at(self, **more: object) -> "Build":
+        return replace(self, options={**self.options, **more})
+
     def __call__(self, **more: object) -> Kernel:
-        return self.family.build(**{**self.member.options, **self.options, **more})
+        return self.family.build(**self.at(**more).arguments)
 
 
 def _subjects() -> dict[str, Build]:

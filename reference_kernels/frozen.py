@@ -1,7 +1,6 @@
 """The frozen SHA-256 of each named kernel, kept with its image so that a mismatch can be shown."""
 
 import base64
-import difflib
 import hashlib
 import json
 import zlib
@@ -9,9 +8,9 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from encoder import EncodingError, disassemble
+from encoder.arch import get_arch
 from encoder.errors import BadInput
-from encoder.image import words
+from encoder.text.difference import instruction_diff
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.refusal import Refused
 
@@ -40,6 +39,10 @@ def load(path: Path = PATH) -> dict[str, bytes]:
         raise FrozenFileError(f"cannot read the frozen digests in {path}: {error}") from error
 
 
+def load_if_any(path: Path) -> dict[str, bytes]:
+    return load(path) if path.exists() else {}
+
+
 @cache
 def _parse(contents: bytes) -> dict[str, bytes]:
     stored = json.loads(contents)
@@ -66,21 +69,12 @@ def save(images: Mapping[str, bytes], path: Path) -> None:
     partial.replace(path)
 
 
-def difference(name: str, image: bytes, frozen: Mapping[str, bytes]) -> str | None:
-    """How an image differs from the frozen one, instruction by instruction, if it does."""
+def difference(name: str, kernel: Kernel, frozen: Mapping[str, bytes]) -> str | None:
+    """How a kernel differs from its frozen image, instruction by instruction, if it does."""
     if name not in frozen:
         return f"{name} has no frozen digest"
-    if frozen[name] == image:
+    if frozen[name] == kernel.image:
         return None
-    old, new = (hashlib.sha256(each).hexdigest() for each in (frozen[name], image))
-    lines = difflib.unified_diff(
-        _listing(frozen[name]), _listing(image), f"frozen {old}", f"built  {new}", n=2, lineterm=""
-    )
-    return "\n".join([f"{name} differs from its frozen image", *lines])
-
-
-def _listing(image: bytes) -> list[str]:
-    try:
-        return disassemble(image).splitlines()
-    except EncodingError:  # The change may be to the encoder itself.
-        return [f"{word:032x}" for word in words(image)]
+    old = f"frozen {hashlib.sha256(frozen[name]).hexdigest()}", frozen[name]
+    diff = instruction_diff(old, (f"built  {kernel.sha256}", kernel.image), get_arch(kernel.arch))
+    return f"{name} differs from its frozen image\n{diff}"

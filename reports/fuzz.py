@@ -1,6 +1,6 @@
 """What a fuzzing campaign found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -24,6 +24,7 @@ class FuzzFailure:
 @dataclass(frozen=True)
 class Fuzzing(Stored):
     KIND: ClassVar[str] = "fuzzing"
+    FORMAT: ClassVar[int] = 2
 
     seconds: float
     rounds: int
@@ -34,6 +35,11 @@ class Fuzzing(Stored):
     every_rule_must_decide: bool
     failures: list[FuzzFailure]
     not_run: dict[str, str]
+    implementation: str = ""
+    """Empty for the reference kernels."""
+    excused: dict[str, str] = field(default_factory=dict)
+    """What it does not offer, and its known failures, each with the reason."""
+    examples_by_worker: dict[str, int] = field(default_factory=dict)
 
     @property
     def never_decided(self) -> list[str]:

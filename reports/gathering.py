@@ -10,8 +10,9 @@ from reports.hardware import HardwareRecord
 from reports.history import History
 from reports.mutation import MUTATION_FILE, MutationResults
 from reports.perf import Timing, Timings, Verdict
-from reports.results import RESULTS_FILE, Results
+from reports.results import RESULTS_FILE, Result, Results
 from reports.runs import Run, read_runs
+from reports.text import of_implementation
 
 
 def newest_timings(past: History, records: Sequence[HardwareRecord]) -> list[Timing]:
@@ -25,7 +26,6 @@ def gather(out: Path, past: History, records: Sequence[HardwareRecord], judged: 
     """Reads the results in `out`. The verdicts in `judged` replace the earlier ones."""
     parts = [Results.load(out / RESULTS_FILE)] if (out / RESULTS_FILE).exists() else []
     parts += [record.results for record in records]
-    results = [each for part in parts for each in part.results]
 
     timings, verdicts = [*judged.timings], dict(judged.verdicts)
     for record in records:
@@ -42,12 +42,31 @@ def gather(out: Path, past: History, records: Sequence[HardwareRecord], judged: 
         fuzzing = Fuzzing.load(out / FUZZ_FILE)  # From a release that kept no runs.
         runs.append(Run("fuzz", "", fuzzing.verdict, "", fuzzing.seconds, fuzzing.tally))
     return Bundle(
-        Results(parts[0].profile, results) if parts else None,
+        _joined(parts) if parts else None,
         MutationResults.load(out / MUTATION_FILE) if (out / MUTATION_FILE).exists() else None,
         Timings(timings, verdicts) if verdicts else None,
         past,
         [*runs, *(record.run for record in records)],
     )
+
+
+def _joined(parts: Sequence[Results]) -> Results:
+    """The results of several runs. If their implementations differ, each has rows of its own."""
+    names = {part.implementation for part in parts}
+    shared = names.pop() if len(names) == 1 else ""
+    results = [
+        each if shared else _told_apart(each, part.implementation)
+        for part in parts
+        for each in part.results
+    ]
+    return Results(parts[0].profile, results, shared, [w for part in parts for w in part.warnings])
+
+
+def _told_apart(result: Result, name: str) -> Result:
+    test, subject, function = (
+        of_implementation(each, name) for each in (result.test, result.subject, result.function)
+    )
+    return replace(result, test=test, subject=subject, function=function)
 
 
 def _judged_anew(run: Run, in_history: set[str], verdicts: dict[str, Verdict]) -> Run:

@@ -9,11 +9,19 @@ from typing import Any, ClassVar, TypeVar
 
 from reports.errors import BadRecord
 from reports.perf import Timings, Verdict
-from reports.results import GpuDescription, Outcome, Result, Results, describe_machine, worst
+from reports.results import (
+    GateOutcome,
+    GpuDescription,
+    Outcome,
+    Result,
+    Results,
+    describe_machine,
+    worst,
+)
 from reports.runs import Run
 from reports.schema import read_as
 from reports.stored import Stored
-from reports.text import shortened
+from reports.text import of_implementation, shortened
 
 # Together these leave a quarter of 16 MiB for the probes and the timings.
 _GATES_BYTES, FAILURES_BYTES = 8 * 2**20, 4 * 2**20
@@ -40,7 +48,7 @@ class HardwareRecord(Stored):
     """
 
     KIND: ClassVar[str] = "hardware record"
-    FORMAT: ClassVar[int] = 2
+    FORMAT: ClassVar[int] = 3
 
     date: str
     gpu: dict[str, Any]
@@ -50,6 +58,8 @@ class HardwareRecord(Stored):
     failures: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
     select: str = ""
+    implementation: str = ""
+    warnings: list[str] = field(default_factory=list)
 
     def validate(self) -> None:
         read_as(GpuDescription, self.gpu, "gpu")
@@ -73,16 +83,24 @@ class HardwareRecord(Stored):
             Result(each.assumption, "hardware", "probes", each.outcome, 0, each.detail, **place)
             for each in self.probes
         ]
-        return Results("quick", [*probes, *self.gates])
+        return replace(self.gate_results, results=[*probes, *self.gates])
+
+    @property
+    def gate_results(self) -> Results:
+        return Results("quick", self.gates, self.implementation, self.warnings)
 
     @property
     def verdict(self) -> Outcome:
-        speed = self.speed
-        return worst([self.results.verdict, *([speed.outcome] if speed.verdicts else [])])
+        speed, outcomes = self.speed, [self.results.verdict]
+        outcomes += [speed.outcome] if speed.verdicts else []
+        # The probes say nothing of an implementation that offers none of the gates.
+        outcomes += [self.gate_results.verdict] if self.gates else []
+        return worst(outcomes)
 
     @property
     def run(self) -> Run:
-        subject = f"on {describe_machine(self.gpu)}"
+        whose = of_implementation("", self.implementation)
+        subject = f"{whose} on {describe_machine(self.gpu)}".strip()
         return Run("hardware", subject, self.verdict, self.date, self.seconds, self.tally)
 
     @property
@@ -110,11 +128,11 @@ def truncated(result: Result, gates: int) -> Result:
 
 
 def newest_records(out: Path) -> list[HardwareRecord]:
-    """The newest record of each model of GPU. A stand-in never takes the place of a real one."""
+    """The newest record of each implementation on each model of GPU, and on each stand-in."""
     paths = sorted([*out.glob("hardware-*.json"), *out.glob("stand-in-*.json")])
-    newest: dict[tuple[str, bool], HardwareRecord] = {}
+    newest: dict[tuple[str, bool, str], HardwareRecord] = {}
     for record in sorted(map(HardwareRecord.load, paths), key=lambda record: record.date):
-        gpu = record.gpu["name"], record.gpu["stand_in"]
+        gpu = record.gpu["name"], record.gpu["stand_in"], record.implementation
         newest[gpu] = _merged_records(newest[gpu], record) if gpu in newest else record
     return [*newest.values()]
 
@@ -145,5 +163,5 @@ def _merged_records(old: HardwareRecord, new: HardwareRecord) -> HardwareRecord:
     )
 
 
-def _outcome(each: ProbeResult | Result | Verdict) -> Outcome:
+def _outcome(each: ProbeResult | Result | Verdict) -> GateOutcome:
     return each.as_outcome if isinstance(each, Verdict) else each.outcome

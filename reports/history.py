@@ -16,7 +16,8 @@ from reports.perf import Timing
 from reports.schema import read_as
 from reports.stored import MAX_BYTES, parse_json
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = range(1, FORMAT + 1)
 HISTORY_FILE = "history.jsonl"
 
 
@@ -28,9 +29,9 @@ class History:
     damaged: list[int]
 
     def latest(self) -> list[Timing]:
-        """The newest timing of each case and route, on the machine that wrote last."""
-        machine = self.timings[-1].machine["name"] if self.timings else None
-        own = (each for each in self.timings if each.machine["name"] == machine)
+        """Each implementation's newest timing of each case, on the machine that it used last."""
+        last = {each.implementation: each.machine["name"] for each in self.timings}
+        own = (each for each in self.timings if each.machine["name"] == last[each.implementation])
         return list({each.key: each for each in own}.values())
 
 
@@ -51,13 +52,13 @@ def read(path: Path) -> History:
     for number, line in enumerate(_lines(path) if path.exists() else (), start=1):
         try:
             fields = parse_json(line)
-            if (version := read_as(int, fields.get("format"))) == FORMAT:
+            if (version := read_as(int, fields.get("format"))) in _READABLE:
                 history.timings.append(read_as(Timing, fields))
         except BadRecord:
             if line.strip():
                 history.damaged.append(number)
             continue
-        if version != FORMAT:
+        if version not in _READABLE:
             raise BadRecord(
                 f"{path}:{number} has format {version}, and this release reads {FORMAT}"
             )

@@ -14,8 +14,10 @@ from reports.results import GpuDescription, Machine, Outcome, Reading, worst
 from reports.schema import read_as
 from reports.statistics import Estimate, estimate
 from reports.stored import Stored
+from reports.text import DERIVED_CONTROLS, of_implementation
 
 TIMINGS_FILE = "timings.json"
+REFERENCE_PEER = "the reference kernel"
 TOLERANCE = 0.10
 """A case fails when it is surely more than this much slower than its baseline. It passes when it
 seems to be within this, and surely is within twice this."""
@@ -23,9 +25,9 @@ _LEAST_CLOCK_SHARE = 0.75
 _SIMILAR_PEER_TIME, _LEAST_SIMILAR_ROUNDS = 0.06, 8
 
 
-def label(case: str, route: str) -> str:
+def label(case: str, route: str, implementation: str = "") -> str:
     """The key of a verdict. It names the route too, since one case can be timed by both."""
-    return f"{case} as PTX" if route == "ptx" else case
+    return of_implementation(case, implementation) + (" as PTX" if route == "ptx" else "")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Timing:
     a `driver`, which on a CPU is the versions of Python and NumPy. `inputs` is the recipe of the
     data, and `counts` are figures that no machine can change. The first peer is the one that a
     gate uses. On a GPU, `telemetry` has one reading for each round.
+
+    An outside `implementation` has the reference kernel among its peers, and that kernel's counts
+    in `reference_counts`. On a GPU, `controls` says whether its own were `kept` or `derived` anew.
     """
 
     case: str
@@ -50,6 +55,9 @@ class Timing:
     counts: dict[str, int] = field(default_factory=dict)
     commit: str | None = None
     date: str = ""
+    implementation: str = ""
+    reference_counts: dict[str, int] = field(default_factory=dict)
+    controls: str = ""
 
     def validate(self) -> None:
         read_as(GpuDescription if "arch" in self.machine else Machine, self.machine, "machine")
@@ -65,12 +73,28 @@ class Timing:
         return next(iter(self.peers))
 
     @property
+    def title(self) -> str:
+        return of_implementation(self.case, self.implementation)
+
+    @property
     def key(self) -> str:
-        return f"{self.machine['name']} | {self.route} | {self.case}"
+        return f"{self.machine['name']} | {self.route} | {self.title}"
 
     @property
     def label(self) -> str:
-        return label(self.case, self.route)
+        return label(self.case, self.route, self.implementation)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What to show beside its times."""
+        remarks = [f"not compared with {peer}: {why}" for peer, why in self.missing_peers.items()]
+        remarks += [
+            f"{name}: {self.counts[name]}, where the reference kernel has {count}"
+            for name, count in self.reference_counts.items()
+            if name in self.counts
+        ]
+        is_mended = self.implementation and self.controls == "derived"
+        return remarks + ([DERIVED_CONTROLS] if is_mended else [])
 
     @property
     def conditions(self) -> dict[str, str]:
@@ -154,7 +178,8 @@ class Baselines(Stored):
     """The speeds and counts that later timings are held to.
 
     They are pinned on request and not by the last run, so that small losses cannot pile up unseen.
-    `pinned` is by machine and case, and `counts` by case alone.
+    `pinned` is by machine and case, and `counts` by case alone. An outside implementation's cases
+    have its name in theirs.
     """
 
     KIND: ClassVar[str] = "baselines"
@@ -186,7 +211,7 @@ class Baselines(Stored):
         if timing.throttling and not only_counts:
             return Verdict("inconclusive", f"not pinned: {timing.throttling}")
         if timing.counts:
-            self.counts[timing.case] = timing.counts
+            self.counts[timing.title] = timing.counts
         if not only_counts:
             facts = {"sha256": timing.sha256, "commit": timing.commit, **timing.conditions}
             rounds = list(zip(timing.seconds, timing.peers[timing.peer], strict=True))
@@ -195,7 +220,7 @@ class Baselines(Stored):
 
     def judge_counts(self, timing: Timing) -> Verdict:
         """Holds the counts to the pinned ones. Each is a cost, so only a rise fails."""
-        pinned = self.counts.get(timing.case, {})
+        pinned = self.counts.get(timing.title, {})
         shared = [name for name in timing.counts if name in pinned]
         if risen := [name for name in shared if timing.counts[name] > pinned[name]]:
             changes = (
@@ -245,7 +270,7 @@ class Baselines(Stored):
 
     def _incomparable(self, timing: Timing) -> str | None:
         if timing.key not in self.pinned:
-            suffix = f" | {timing.route} | {timing.case}"
+            suffix = f" | {timing.route} | {timing.title}"
             others = [key.removesuffix(suffix) for key in self.pinned if key.endswith(suffix)]
             unlike = f", and the one for {others[0]} cannot be compared" if others else ""
             return f"no baseline is pinned for {timing.machine['name']}{unlike}; `--pin` pins one"
@@ -260,6 +285,7 @@ class Timings(Stored):
     """A verdict for every case of one run, and a timing for each that ran and was right."""
 
     KIND: ClassVar[str] = "timings"
+    FORMAT: ClassVar[int] = 2
     timings: list[Timing]
     verdicts: dict[str, Verdict]
 
@@ -269,7 +295,7 @@ class Timings(Stored):
 
     def headline(self) -> dict[str, Any]:
         ratios = {
-            each.case: {peer: each.ratio(peer).median for peer in each.peers}
+            each.title: {peer: each.ratio(peer).median for peer in each.peers}
             for each in self.timings
         }
         return {"ratios": ratios}

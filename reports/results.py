@@ -4,14 +4,17 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, NotRequired, TypedDict
+from typing import Any, ClassVar, Literal, NamedTuple, NotRequired, TypedDict, get_args
 
 from reports.errors import BadRecord
 from reports.schema import read_as
 from reports.stored import Stored
+from reports.text import DERIVED_CONTROLS
 
 RESULTS_FILE = "results.json"
 Outcome = Literal["passed", "failed", "not run"]
+GateOutcome = Literal["failed", "not run", "known failure", "not frozen", "passed", "not offered"]
+"""In the order in which one stands for the others. Only the first two fail a run."""
 EXIT_STATUS: dict[Outcome, int] = {"passed": 0, "failed": 1, "not run": 3}
 GATE_ORDER = ("encoding", "admission", "structure", "digest", "hazards", "bounds", "numerics")
 """These gates come first in a table, and any others follow by name."""
@@ -55,6 +58,18 @@ class FailureDetails(TypedDict):
     inputs: list[Input]
     listing: list[Line]
     wrong: WrongMap | None
+
+
+def listing_text(listing: Iterable[Line], pointer: str = ">") -> str:
+    """The windows as lines of SASS, with `pointer` before each instruction that is blamed."""
+    lines: list[str] = []
+    following = None
+    for line in listing:
+        lines += ["  ..."] if following not in (None, line["index"]) else []
+        following = line["index"] + 1
+        code = f"/*{16 * line['index']:04x}*/ {line['control']} {line['text']} ;"
+        lines.append(f"{pointer} {code}  // {line['remark']}" if line["mark"] else f"  {code}")
+    return "\n".join(lines)
 
 
 class Reading(TypedDict, total=False):
@@ -102,13 +117,13 @@ class Result:
     test: str
     subject: str
     gate: str
-    outcome: Outcome
+    outcome: GateOutcome
     seconds: float = 0.0
     reason: str = ""
     notes: list[str] = field(default_factory=list)
     error_over_bound: float | None = None
     route: str = ""
-    """Empty unless it ran on a GPU, by the `native` route (our bytes) or as `ptx`."""
+    """Empty unless it ran on a GPU, by the `native` route (machine code) or as `ptx`."""
     gpu: dict[str, Any] | None = None
     """Who the GPU is, and under `telemetry` what NVML said of it after the test."""
     arch: str = ""
@@ -117,6 +132,14 @@ class Result:
     digests: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each kernel that it built, by name."""
     failure: FailureDetails | None = None
+    function: str = ""
+    """The function of the implementation whose answers `built` and `refused` count."""
+    built: int = 0
+    refused: int = 0
+    controls: str = ""
+    """On a GPU, whether the kernels' own controls were `kept`, or any were `derived` anew."""
+    bad_input: bool = False
+    """Whether it failed because the implementation returned something that is no answer."""
 
     def validate(self) -> None:
         if self.gpu is not None:
@@ -154,20 +177,54 @@ def worst(outcomes: Iterable[Outcome]) -> Outcome:
     return "passed" if present == {"passed"} else "not run"
 
 
+def leading_outcome(results: Iterable[Result]) -> GateOutcome:
+    """The outcome that stands for them all in a table."""
+    order: tuple[GateOutcome, ...] = get_args(GateOutcome)
+    return min((result.outcome for result in results), key=order.index, default="not run")
+
+
 def verdict(results: Iterable[Result]) -> Outcome:
-    return worst(result.outcome for result in results)
+    """What they come to. If nothing was offered, nothing was shown, and that is no pass."""
+    match leading_outcome(results):
+        case "failed":
+            return "failed"
+        case "not run" | "not offered":
+            return "not run"
+    return "passed"
 
 
 @dataclass(frozen=True)
 class Results(Stored):
+    """`implementation` is empty for the reference kernels. `warnings` are on known failures."""
+
     KIND: ClassVar[str] = "results"
+    FORMAT: ClassVar[int] = 2
 
     profile: str
     results: list[Result]
+    implementation: str = ""
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> Outcome:
-        return verdict(self.results)
+        return worst([verdict(self.results), "not run" if self.unbuilt else "passed"])
+
+    @property
+    def unbuilt(self) -> list[str]:
+        """The functions that refused all that they were asked."""
+        declined = {each.function for each in self.having("not offered") if each.refused}
+        return sorted(declined - {each.function for each in self.results if each.built})
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader must know of the run as a whole."""
+        remarks = [f"warning: {each}" for each in self.warnings]
+        remarks += [f"NOT RUN: {each} refused every case" for each in self.unbuilt]
+        if leading_outcome(self.results) == "not offered" and not self.unbuilt:
+            remarks.append("NOT RUN: it offers nothing that these gates judge")
+        if derived := sum(each.controls == "derived" for each in self.results):
+            remarks.append(f"in {derived} gates {DERIVED_CONTROLS}")
+        return remarks
 
     @property
     def gpus(self) -> list[str]:
@@ -180,16 +237,26 @@ class Results(Stored):
     @property
     def tally(self) -> str:
         counts = Counter(result.outcome for result in self.results)
-        return ", ".join(f"{counts[outcome]} {outcome}" for outcome in EXIT_STATUS)
+        excused = (each for each in get_args(GateOutcome) if each not in EXIT_STATUS)
+        shown = [*EXIT_STATUS, *(each for each in excused if counts[each])]
+        return ", ".join(f"{counts[outcome]} {outcome}" for outcome in shown)
 
-    def having(self, outcome: Outcome) -> list[Result]:
+    def having(self, outcome: GateOutcome) -> list[Result]:
         return [result for result in self.results if result.outcome == outcome]
 
-    def unrun_by_reason(self) -> dict[str, list[Result]]:
-        reasons: dict[str, list[Result]] = {}
-        for result in self.having("not run"):
-            reasons.setdefault(result.reason, []).append(result)
-        return reasons
+    def undecided(self) -> dict[tuple[GateOutcome, str], list[Result]]:
+        """The tests that neither passed nor failed, by outcome and the reason for it."""
+        reasons: dict[tuple[GateOutcome, str], list[Result]] = {}
+        for result in self.results:
+            if result.outcome not in ("passed", "failed"):
+                reasons.setdefault((result.outcome, result.reason), []).append(result)
+        return dict(sorted(reasons.items(), key=lambda each: each[0][0] != "not run"))
+
+    def verdict_of(self, own: list[Result]) -> GateOutcome:
+        """The verdict on some of the results, such as those of one subject."""
+        if any(each.function in self.unbuilt for each in own if each.refused):
+            return worst([verdict(own), "not run"])
+        return "not offered" if leading_outcome(own) == "not offered" else verdict(own)
 
     def grid(self) -> dict[Platform, dict[str, dict[str, list[Result]]]]:
         """The results by platform, gate and subject: those with no GPU first, oldest arch first."""
@@ -220,5 +287,5 @@ class Results(Stored):
         return dict(sorted(largest.items()))
 
     def headline(self) -> dict[str, Any]:
-        verdicts = {subject: verdict(results) for subject, results in self.by_subject().items()}
+        verdicts = {subject: self.verdict_of(own) for subject, own in self.by_subject().items()}
         return {"verdict": self.verdict, "verdicts": verdicts}

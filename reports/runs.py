@@ -14,7 +14,7 @@ from typing import ClassVar
 from reports.errors import BadRecord
 from reports.results import Outcome, Result, Results, verdict
 from reports.stored import Stored
-from reports.text import shortened
+from reports.text import of_implementation, shortened
 
 RUNS_FOLDER = "runs"
 UNFINISHED = "it was started, and did not finish"
@@ -58,7 +58,8 @@ def now() -> str:
 class RunFile:
     """The file in which one command keeps its last result for one kernel.
 
-    `origin` is the file that describes the kernel, and `key` tells apart kernels of one name.
+    `origin` is the file that describes the kernel, or its implementation.
+    `key` tells apart kernels of one name.
     """
 
     def __init__(
@@ -111,8 +112,8 @@ def read_runs(out: Path) -> list[Run]:
     return sorted(runs, key=lambda run: (run.command, run.subject))
 
 
-def delete_runs(out: Path, command: str) -> None:
-    for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}*.json"):
+def delete_runs(out: Path, command: str, origin: str = "") -> None:
+    for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}{_digest(origin)}-*.json"):
         path.unlink(missing_ok=True)
 
 
@@ -129,10 +130,13 @@ def record_gates(out: Path, command: str, results: Results) -> None:
     subjects: dict[str, list[Result]] = {}
     for each in results.results:
         place = f", {each.platform.where}" if each.gpu else ""
-        subjects.setdefault(each.subject + place, []).append(each)
+        subject = of_implementation(each.subject, results.implementation)
+        subjects.setdefault(subject + place, []).append(each)
     for subject, own in subjects.items():
-        RunFile(out, command, subject).finish(
-            verdict(own),
+        if (outcome := results.verdict_of(own)) == "not offered":
+            continue
+        RunFile(out, command, subject, origin=results.implementation).finish(
+            "not run" if outcome == "not run" else verdict(own),
             sum(each.seconds for each in own),
             Results(results.profile, own).tally,
             failures={each.test: each.reason for each in own if each.outcome == "failed"},

@@ -34,6 +34,11 @@ def duration(seconds: float) -> str:
     return f"{rounded / size:.3g} {unit}"
 
 
+def of_implementation(what: str, implementation: str) -> str:
+    """A subject or a case, told apart from that of the reference kernels, which have no name."""
+    return f"{what} of {implementation}".strip() if implementation else what
+
+
 def replay_line(saved: Path) -> str:
     """The last line of a failure's reason: the command that runs it again."""
     return f"{_REPLAY_LEAD}sassgate replay {shlex.quote(str(saved))}"

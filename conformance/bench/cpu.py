@@ -6,6 +6,7 @@ import gc
 import platform
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,9 +17,10 @@ import reference_kernels as rk
 from conformance.bench.counts import counts_of
 from conformance.emulator import execute
 from conformance.judge.verification import verify
+from conformance.subjects.implementations.implementation import Implementation
 from encoder import assemble, disassemble, find_hazards
 from reference_kernels.catalogue import COUNTED
-from reports.perf import Timing
+from reports.perf import REFERENCE_PEER, Timing
 from strategies.data import make_arguments
 
 PEER = "a fixed workload"
@@ -40,19 +42,20 @@ def _linting() -> Work:
     return Work(kernel, partial(find_hazards, kernel), {"findings": len(find_hazards(kernel))})
 
 
-def _emulating(build: Callable[[], rk.Kernel]) -> Work:
+def _emulating(build: Callable[[], rk.Kernel], *, lowered: bool = True) -> Work:
     kernel = build()
     assert kernel.contract
     arguments = make_arguments(kernel.contract, "normal")
     verify(kernel, *arguments)
     job = partial(execute, kernel, kernel.bind(*arguments))
-    return Work(kernel, job, counts_of(kernel, job()))
+    return Work(kernel, job, counts_of(kernel, job(), lowered=lowered))
 
 
+EMULATED = {f"emulate {name}": build for name, build in COUNTED.items()}
 CASES: dict[str, Callable[[], Work]] = {
     "assemble": _assembling,
     "lint": _linting,
-    **{f"emulate {name}": partial(_emulating, build) for name, build in COUNTED.items()},
+    **{case: partial(_emulating, build) for case, build in EMULATED.items()},
 }
 
 
@@ -88,11 +91,27 @@ def this_machine() -> dict[str, Any]:
 
 
 def measure(case: str, rounds: int) -> Timing:
+    return _timed(case, CASES[case], {}, rounds)
+
+
+def measure_outside(implementation: Implementation, case: str, rounds: int) -> Timing:
+    """Times its kernel on the emulator, with the reference kernel as a second peer."""
+    build = EMULATED[case]
+    reference = _emulating(build, lowered=False)
+    own = partial(_emulating, partial(implementation.build, build), lowered=False)
+    timing = _timed(case, own, {REFERENCE_PEER: reference.job}, rounds)
+    return replace(timing, implementation=implementation.name, reference_counts=reference.counts)
+
+
+def _timed(
+    case: str, make: Callable[[], Work], peers: dict[str, Callable[[], object]], rounds: int
+) -> Timing:
     # Freeing one large block makes glibc keep its memory from then on. Otherwise a case's page
     # faults would depend on which cases ran before it.
     np.empty(2**25 - 2**16, np.uint8)
-    kernel, job, counts = CASES[case]()
-    _, *pairs = [(_seconds(job), _seconds(_fixed_workload)) for _ in range(rounds + 1)]
-    ours, peers = [pair[0] for pair in pairs], {PEER: [pair[1] for pair in pairs]}
-    inputs = f"{kernel.name}, grid {kernel.grid}"
-    return Timing(case, kernel.sha256, "cpu", this_machine(), inputs, ours, peers, counts=counts)
+    kernel, job, counts = make()
+    peers = {PEER: _fixed_workload} | peers
+    _, *samples = [[*map(_seconds, [job, *peers.values()])] for _ in range(rounds + 1)]
+    ours, *theirs = map(list, zip(*samples, strict=True))
+    head = case, kernel.sha256, "cpu", this_machine(), f"{kernel.name}, grid {kernel.grid}"
+    return Timing(*head, ours, dict(zip(peers, theirs, strict=True)), counts=counts)

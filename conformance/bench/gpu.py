@@ -1,7 +1,7 @@
 """Measuring one kernel on a GPU: the right answer first, then rounds against its peers."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,13 @@ import numpy as np
 import reference_kernels as rk
 from conformance.gpu import stopwatch
 from conformance.gpu.device import DEADLINE_SECONDS, ROUTES, copy_back, open_gpu
-from conformance.gpu.launching import Contents, launch_once
+from conformance.gpu.launching import Contents, Request, launch_once
+from conformance.judge.running import require_no_hazard
 from conformance.judge.verification import judge, lay_out
+from conformance.subjects.implementations.implementation import Implementation
 from reference_kernels.catalogue import TIMED
 from reference_kernels.model.contract import Argument
-from reports.perf import Timing
+from reports.perf import REFERENCE_PEER, Timing
 from strategies.data import make_arguments
 
 ROUNDS = 30
@@ -36,8 +38,15 @@ class Inputs:
         self._right: list[Argument] | None = None
 
     def require_right(self, kernel: rk.Kernel, contents: Mapping[int, Contents]) -> None:
+        assert kernel.contract
         after = [value.copy() for value in self.before]
-        copy_back(kernel, after, contents)
+        names = [each.name for each in kernel.contract.arguments]
+        by_parameter = {
+            at: contents[names.index(name)]
+            for at, name in enumerate(kernel.args or names)
+            if isinstance(name, str) and names.index(name) in contents
+        }
+        copy_back(kernel, kernel.bind(*after) if kernel.args else after, by_parameter)
         if self._right is None or not all(map(np.array_equal, after, self._right)):
             judge(kernel, self.before, [value.copy() for value in after])
             self._right = after
@@ -50,20 +59,47 @@ class Measurement:
     """
 
     def __init__(
-        self, case: str, kernel: rk.Kernel, device: str = "gpu", inputs: Inputs | None = None
+        self,
+        case: str,
+        kernel: rk.Kernel,
+        device: str = "gpu",
+        inputs: Inputs | None = None,
+        implementation: str = "",
     ) -> None:
         assert kernel.contract
+        self._implementation = implementation
+        require_no_hazard(kernel, checks=True)  # A GPU may give the right answer all the same.
         self._case, self._kernel, self._route, self._gpu = case, kernel, ROUTES[device], open_gpu()
         self._inputs = inputs or Inputs(kernel)
-        request = self._gpu.request(kernel, self._inputs.before, self._route)
+        request = self._request(kernel)
         self._inputs.require_right(kernel, self._gpu.call(DEADLINE_SECONDS, launch_once, request))
+        rivals = {REFERENCE_PEER: self._request(CASES[case]())} if implementation else {}
+        rivals = {name: replace(each, arguments=request.arguments) for name, each in rivals.items()}
         self._missing = self._gpu.call(
-            _PATIENCE_SECONDS, stopwatch.prepare, request, kernel.contract
+            _PATIENCE_SECONDS, stopwatch.prepare, request, kernel.contract, rivals
         )
         self._rounds: list[dict[str, float]] = []
         self._telemetry: list[dict[str, Any]] = []
         for number in range(_WARM_UP_ROUNDS):
             self._gpu.call(_PATIENCE_SECONDS, stopwatch.time_round, number)
+
+    @classmethod
+    def of(cls, implementation: Implementation, case: str, device: str = "gpu") -> "Measurement":
+        implementation.gpu = open_gpu() if ROUTES[device] == "native" else None
+        kernel = implementation.build(CASES[case])
+        return cls(case, kernel, device, implementation=implementation.name)
+
+    def _request(self, kernel: rk.Kernel) -> Request:
+        """A launch that has all the contract's arguments, so that peers can share its buffers."""
+        assert kernel.contract
+        before, names = self._inputs.before, [each.name for each in kernel.contract.arguments]
+        request = self._gpu.request(
+            kernel, kernel.bind(*before) if kernel.args else before, self._route
+        )
+        feeds = [
+            names.index(each) if isinstance(each, str) else each for each in kernel.args or names
+        ]
+        return replace(request, arguments=before, feeds=feeds)
 
     def round(self) -> float:
         """Times the kernel and each peer once, and returns the kernel's device seconds."""
@@ -79,8 +115,12 @@ class Measurement:
         )
         seconds = {name: [each[name] for each in self._rounds] for name in self._rounds[0]}
         ours, gpu = seconds.pop(stopwatch.OURS), asdict(self._gpu.identity)
-        head = self._case, self._kernel.sha256, self._route, gpu, self._inputs.recipe
-        return Timing(*head, ours, seconds, self._missing, self._telemetry)
+        controls = self._gpu.controls_of(self._kernel, self._route)
+        # Controls change the speed, so timings with and without a kernel's own are not compared.
+        inputs = self._inputs.recipe + (", its own controls" if controls == "kept" else "")
+        head = self._case, self._kernel.sha256, self._route, gpu, inputs
+        timing = Timing(*head, ours, seconds, self._missing, self._telemetry)
+        return replace(timing, implementation=self._implementation, controls=controls)
 
     def run(self, rounds: int) -> Timing:
         for _ in range(rounds):
@@ -88,5 +128,5 @@ class Measurement:
         return self.finish()
 
 
-def measure(case: str, device: str, rounds: int) -> Timing:
-    return Measurement(case, CASES[case](), device).run(rounds)
+def measure(implementation: Implementation, case: str, device: str, rounds: int) -> Timing:
+    return Measurement.of(implementation, case, device).run(rounds)

@@ -3,16 +3,21 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from conformance.bench import cpu, gpu
-from conformance.bench.recording import label_of, stamped, timing_or_verdict
+from conformance.bench.recording import label_of, offered, stamped, timing_or_verdict
 from conformance.bench.sweep import sweep_cases
 from conformance.gpu.device import open_gpu
 from conformance.judge.recording import ResultsFolder
+from conformance.subjects.implementations.errors import NotOffered
+from conformance.subjects.implementations.implementation import (
+    Implementation,
+    ReferenceImplementation,
+)
 from encoder.errors import BadInput
 from reports import history
 from reports.perf import TIMINGS_FILE, Baselines, Timing, Timings, Verdict
@@ -39,6 +44,7 @@ class BenchOptions:
     gate: bool = True
     seconds: float | None = None
     history: Path | None = None
+    implementation: Implementation = field(default_factory=ReferenceImplementation)
 
     @property
     def on_cpu(self) -> bool:
@@ -68,7 +74,7 @@ def run_benchmarks(
     pinned, deadline = Baselines.at(options.baselines), time.monotonic() + options.time_limit
     if not options.on_cpu:
         open_gpu()
-    labels = {case: label_of(case, options.device) for case in cases}
+    labels = {case: label_of(case, options.device, options.implementation) for case in cases}
     files = {case: RunFile(folder.path, "bench", label) for case, label in labels.items()}
     with folder.best_effort("the result"):
         for file in files.values():
@@ -102,12 +108,21 @@ def select_cases(options: BenchOptions) -> dict[str, Measure]:
     known: dict[str, Measure]
     if options.on_cpu and options.sweep:
         raise BadInput("--sweep needs a GPU")
-    if options.on_cpu:
+    implementation = options.implementation
+    if options.sweep and not implementation.is_reference:
+        raise BadInput("--sweep times the tilings of the reference kernels alone")
+    if options.on_cpu and not implementation.is_reference:
+        cases = offered(cpu.EMULATED, implementation)
+        known = {case: partial(cpu.measure_outside, implementation, case) for case in cases}
+    elif options.on_cpu:
         known = {case: partial(cpu.measure, case) for case in cpu.CASES}
     elif options.sweep:
         known = sweep_cases(options.device)
     else:
-        known = {case: partial(gpu.measure, case, options.device) for case in gpu.CASES}
+        cases = offered(gpu.CASES, implementation)
+        known = {case: partial(gpu.measure, implementation, case, options.device) for case in cases}
+    if not known:
+        raise NotOffered(f"{implementation.name} builds none of the benchmarks' cases")
     selected = {case: measure for case, measure in known.items() if options.select in case}
     if not selected:
         raise BadInput(f"no case contains {options.select!r}; the cases are {', '.join(known)}")

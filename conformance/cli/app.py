@@ -23,8 +23,9 @@ from conformance.cli import (
     text,
     verify,
 )
-from conformance.cli.common import complain
+from conformance.cli.common import FAILED, complain
 from conformance.judge.errors import COULD_NOT_RUN_ERRORS, INPUT_ERRORS
+from conformance.subjects.implementations.errors import ImplementationFailed
 from reports.files import cause_of
 
 
@@ -74,3 +75,6 @@ def run_app() -> None:
     except COULD_NOT_RUN_ERRORS as error:
         complain(error)
         sys.exit(COULD_NOT_RUN)
+    except ImplementationFailed as error:
+        complain(error)
+        sys.exit(FAILED)

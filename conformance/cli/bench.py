@@ -1,5 +1,6 @@
 """`sassgate bench`."""
 
+from contextlib import closing
 from typing import Annotated, Literal
 
 import typer
@@ -8,8 +9,10 @@ from conformance.cli.common import (
     BASELINES,
     OUT,
     BaselinesFile,
+    Command,
     HistoryFile,
     Json,
+    Module,
     Out,
     Pin,
     complain,
@@ -24,7 +27,7 @@ def bench(
     ] = "",
     device: Annotated[
         Literal["gpu", "gpu-ptx", "emulator"],
-        typer.Option(help="Our bytes, the PTX, or sassgate's own tools on the CPU."),
+        typer.Option(help="The bytes, the PTX, or sassgate's own tools on the CPU."),
     ] = "gpu",
     rounds: Annotated[int, typer.Option(min=10, help="Samples of each case and each peer.")] = 30,
     sweep: Annotated[
@@ -34,6 +37,8 @@ def bench(
     pin: Pin = False,
     gate: Annotated[bool, typer.Option(help="With --no-gate, only a wrong answer fails.")] = True,
     seconds: Annotated[float | None, typer.Option(help="Start no case after this long.")] = None,
+    module: Module = None,
+    command: Command = None,
     history: HistoryFile = None,
     out: Out = OUT,
     as_json: Json = False,
@@ -41,6 +46,7 @@ def bench(
     """Time each case against its peers, add it to the history, and hold it to its baseline."""
     from conformance.bench.running import BenchOptions, run_benchmarks
     from conformance.judge.recording import ResultsFolder
+    from conformance.subjects.implementations.outside import load_implementation
     from reports.views.terminal import sweep_summary, timings_summary
 
     options = BenchOptions(
@@ -53,8 +59,10 @@ def bench(
         gate=gate,
         seconds=seconds,
         history=history,
+        implementation=load_implementation(module, command),
     )
-    timings, outcome = run_benchmarks(options, ResultsFolder(out, complain), stderr_log())
+    with closing(options.implementation):
+        timings, outcome = run_benchmarks(options, ResultsFolder(out, complain), stderr_log())
     summary = sweep_summary if sweep else timings_summary
     print(timings.to_json() if as_json else summary(timings))
     exit_with(outcome)

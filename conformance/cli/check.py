@@ -7,9 +7,12 @@ import typer
 
 from conformance.cli.common import (
     OUT,
+    Command,
     Jobs,
     Json,
+    Module,
     Out,
+    Xfails,
     complain,
     exit_with,
     stderr_log,
@@ -34,6 +37,12 @@ def check(
         int | None, typer.Option(min=1, help="Only this many of the mutants.")
     ] = None,
     seed: Annotated[int, typer.Option(help="Chooses the sample.")] = 0,
+    module: Module = None,
+    command: Command = None,
+    xfails: Xfails = None,
+    require_frozen: Annotated[
+        bool, typer.Option("--require-frozen", help="Fail a kernel that has no frozen digest.")
+    ] = False,
     jobs: Jobs = None,
     out: Out = OUT,
     as_json: Json = False,
@@ -44,6 +53,8 @@ def check(
 
     folder = ResultsFolder(out, complain)
     if mutants:
+        if module is not None or command is not None or xfails or require_frozen:
+            raise BadInput("--mutants measures the suite on the reference kernels alone")
         from conformance.mutation.recording import check_mutants
 
         found = check_mutants(
@@ -54,7 +65,13 @@ def check(
     if sample is not None:
         raise BadInput("--sample goes with --mutants")
     from conformance.suite.harness.checking import check_gates
+    from conformance.suite.harness.judged import Judged
 
-    results = check_gates(folder, profile, select, jobs)
+    # Loaded here first, so that a fault in it is one message and no usage error of pytest's.
+    judged = Judged.load(module, command, xfails)
+    judged.close()
+    results = check_gates(
+        folder, judged, profile, select=select, jobs=jobs, require_frozen=require_frozen
+    )
     print(results.to_json() if as_json else summary(results, colour=sys.stdout.isatty()).rstrip())
     exit_with(results.verdict)

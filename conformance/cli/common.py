@@ -41,6 +41,21 @@ Pin = Annotated[bool, typer.Option("--pin", help="Make these timings the baselin
 Jobs = Annotated[
     int | None, typer.Option("--jobs", "-j", min=1, help="One for each core if not given.")
 ]
+Module = Annotated[
+    str | None,
+    typer.Option(
+        "--implementation", metavar="MODULE", help="A Python file or module to judge, and not ours."
+    ),
+]
+Command = Annotated[
+    str | None,
+    typer.Option(
+        "--implementation-command",
+        metavar="COMMAND",
+        help="A program to judge, which reads and writes lines of JSON.",
+    ),
+]
+Xfails = Annotated[Path | None, typer.Option(help="The file that lists known failures.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
 
 

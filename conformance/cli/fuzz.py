@@ -1,11 +1,23 @@
 """`sassgate fuzz`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from conformance.cli.common import OUT, Jobs, Json, Out, complain, exit_with, stderr_log
+from conformance.cli.common import (
+    OUT,
+    Command,
+    Jobs,
+    Json,
+    Module,
+    Out,
+    Xfails,
+    complain,
+    exit_with,
+    stderr_log,
+)
 
 
 def fuzz(
@@ -29,6 +41,9 @@ def fuzz(
         list[str] | None,
         typer.Option(metavar="SPEC", help="Run on this pytest-xdist gateway. May be repeated."),
     ] = None,
+    module: Module = None,
+    command: Command = None,
+    xfails: Xfails = None,
     jobs: Jobs = None,
     out: Out = OUT,
     as_json: Json = False,
@@ -37,16 +52,20 @@ def fuzz(
     from conformance.fuzz.gateways import gateways_for
     from conformance.fuzz.running import budget_of, run_fuzzing
     from conformance.judge.recording import ResultsFolder
+    from conformance.suite.harness.judged import Judged
     from reports.views.terminal import fuzz_summary
 
-    fuzzing = run_fuzzing(
-        ResultsFolder(out, complain),
-        budget_of(seconds, examples),
-        gateways_for(gateway or [], jobs),
-        regressions=regressions,
-        select=select,
-        pin=pin,
-        say=stderr_log(),
-    )
+    budget, gateways = budget_of(seconds, examples), gateways_for(gateway or [], jobs)
+    with closing(Judged.load(module, command, xfails)) as judged:
+        fuzzing = run_fuzzing(
+            ResultsFolder(out, complain),
+            judged,
+            budget,
+            gateways,
+            regressions=regressions,
+            select=select,
+            pin=pin,
+            say=stderr_log(),
+        )
     print(fuzzing.to_json() if as_json else fuzz_summary(fuzzing))
     exit_with(fuzzing.verdict)

@@ -1,11 +1,15 @@
 """`sassgate replay`."""
 
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from conformance.cli.common import Allow, Device, Json, exit_with, print_json, show
+from conformance.cli.common import Allow, Command, Device, Json, Module, exit_with, print_json, show
+
+if TYPE_CHECKING:
+    from conformance.subjects.implementations.implementation import Implementation
 
 
 def replay(
@@ -15,12 +19,19 @@ def replay(
         bool, typer.Option("--rebuild", help="Run today's reference kernel, not the saved bytes.")
     ] = False,
     allow: Allow = None,
+    module: Module = None,
+    command: Command = None,
     as_json: Json = False,
 ) -> None:
-    """Run a saved failure again."""
+    """Run a saved failure again: its saved bytes, or what an implementation builds today."""
     from conformance.judge.replaying import replay_file
+    from conformance.subjects.implementations.outside import load_implementation
 
-    found = replay_file(saved, device=device, rebuild=rebuild, allow=allow or ())
+    with closing(load_implementation(module, command)) as implementation:
+        if saved.suffix == ".json":
+            _replay_check(saved, implementation, as_json=as_json)
+        anew = implementation if rebuild or module or command else None
+        found = replay_file(saved, device=device, rebuild=anew, allow=allow or ())
     failure = str(found.failure) if found.failure else None
     if as_json:
         print_json(
@@ -35,3 +46,14 @@ def replay(
         show(f"{found.outcome.upper()} on the {device}: {found.kernel!r}")
         show(failure or f"When it was saved: {found.saved_message}")
     exit_with(found.outcome)
+
+
+def _replay_check(saved: Path, implementation: "Implementation", *, as_json: bool) -> None:
+    from conformance.suite.harness import pins
+
+    outcome, reason = pins.outcome_of(pins.load(saved, implementation))
+    if as_json:
+        print_json({"outcome": outcome, "failure": reason or None})
+    else:
+        show(f"{outcome.upper()}: {saved}", *filter(None, [reason]))
+    exit_with("not run" if outcome == "not offered" else outcome)

@@ -14,8 +14,12 @@ from unittest.mock import patch
 import pytest
 
 from conformance.fuzz import database
+from conformance.fuzz.shards import shard_of
+from conformance.suite.harness.judged import Judged
+from conformance.suite.harness.pins import FUZZED, FUZZED_FOR_ANYONE
 from reports.files import cause_of, write_whole
 from reports.fuzz import FuzzFailure
+from reports.results import Result, listing_text
 
 # A remote worker gets the same arguments, so none is a path of ours. With a root folder that never
 # holds the suite, a property has one name, and so one key in the database, on every machine.
@@ -24,7 +28,7 @@ _ARGUMENTS = (
     *("--pyargs", "conformance.suite", f"--config-file={os.devnull}", "--noconftest"),
     *("-p", "conformance.plugin", "-p", "conformance.fuzz.worker", "-p", "no:cacheprovider"),
     *("--sassgate-profile=quick", "--sassgate-no-table", "--capture=sys", "--tb=line"),
-    *("--dist=load", "--maxschedchunk=1", "-p", "no:benchmark"),
+    *("--dist=each", "--max-worker-restart=0", "-p", "no:benchmark"),
 )
 
 
@@ -32,15 +36,26 @@ class Controller:
     """A pytest plugin that briefs the workers, and adds up what they find over all rounds."""
 
     def __init__(
-        self, out: Path, deadline: float, first: Sequence[str], on_progress: Callable[[], None]
+        self,
+        judged: Judged,
+        out: Path,
+        deadline: float,
+        first: Sequence[str],
+        on_progress: Callable[[], None],
     ) -> None:
         """`first` names the properties to run before the others."""
+        self._judged = judged
         self._out = out
         self._deadline = deadline
         self._first = [*first]
         self._on_progress = on_progress
         self._round_examples, self._round_began = 0, 0.0
+        self._briefed, self._leave_out = 0, set[str]()
+        self._database: database.Changes = {}
         self.examples: dict[str, int] = {}
+        self.by_worker: dict[str, int] = {}
+        self.results: list[Result] = []
+        """Of each turn in which the implementation was asked something, or lacked something."""
         self.decisions: Counter[str] = Counter()
         self.failures: dict[str, FuzzFailure] = {}
         self.skipped: dict[str, str] = {}
@@ -50,11 +65,25 @@ class Controller:
 
     @property
     def finished_with(self) -> set[str]:
-        return {*self.failures, *self.skipped}
+        return {*self.failures, *self.skipped, *self.excused}
+
+    @property
+    def excused(self) -> dict[str, str]:
+        """The known failures, and the properties of which it offers no example, with the reason."""
+        excused = {}
+        for each in self.results:
+            is_empty = not self.examples[each.test] and each.test not in self.failures
+            if each.outcome == "known failure":
+                excused[each.test] = f"known failure: {each.reason}"
+            elif is_empty and (each.outcome == "not offered" or each.refused):
+                excused[each.test] = f"not offered: {each.reason or 'it refused each example'}"
+        return excused
 
     def run_round(self, examples: int, gateways: Sequence[str], select: str | None) -> int:
         """Returns pytest's status. What pytest prints goes to fuzz.log."""
         self._round_examples, self._round_began = examples, time.monotonic()
+        self._leave_out = self.finished_with
+        self._briefed, self._database = 0, database.snapshot(self._out / "examples")
         arguments = [*_ARGUMENTS, *(f"--tx={spec}" for spec in gateways), f"-k={select or ''}"]
         log = io.StringIO()
         with redirect_stdout(log), patch.dict(os.environ, PYTEST_ADDOPTS=""):
@@ -63,16 +92,22 @@ class Controller:
             write_whole(self._out / "fuzz.log", log.getvalue().encode(errors="replace"))
         return status
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_configure_node(self, node: Any) -> None:
+        self._judged.brief(node)
+        self.by_worker.setdefault(node.gateway.id, 0)
+        shard = shard_of(self._briefed, node.workerinput["workercount"], self._round_examples)
+        self._briefed += 1
         clock = node.gateway.remote_exec("import time; channel.send(time.time())")
         their_time = clock.receive()
         clock.waitclose()
         node.workerinput["fuzz"] = {
-            "examples": self._round_examples,
+            "shard": tuple(shard),
+            "files": FUZZED if self._judged.implementation.is_reference else FUZZED_FOR_ANYONE,
             "deadline": their_time + self._deadline - time.monotonic(),
-            "database": database.snapshot(self._out / "examples"),
+            "database": self._database,
             "first": self._first,
-            "leave_out": self.finished_with,
+            "leave_out": self._leave_out,
         }
 
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
@@ -91,17 +126,24 @@ class Controller:
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.breakdown = excinfo.exconly().splitlines()[0]
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+    def pytest_runtest_logreport(self, report: Any) -> None:
         found, test = getattr(report, "fuzz", {}), report.nodeid
         with suppress(OSError):  # The database only saves time, and the verdict must not be lost.
             database.apply(found.get("database", {}), self._out / "examples")
         reason = found.get("reason") or report.longreprtext
+        result = Result(**report.sassgate | {"test": test}) if hasattr(report, "sassgate") else None
+        if result and (result.function or report.skipped):
+            self.results.append(result)
         if report.skipped:
-            self.skipped[test] = reason
+            if not result or result.outcome == "not run":
+                self.skipped[test] = result.reason if result else reason
             return
         self.examples[test] += found.get("examples", 0)
+        self.by_worker[report.node.gateway.id] += found.get("examples", 0)
         self.decisions.update(found.get("decisions", {}))
-        if report.failed:
+        if report.failed and test not in self.failures:  # Other shards may find it too.
+            if result and result.failure and result.failure["listing"]:
+                reason += f"\n{listing_text(result.failure['listing'])}"
             self.failures[test] = self._with_saved_case(
                 FuzzFailure(test, reason), found.get("case")
             )

@@ -17,3 +17,8 @@ def gateways_for(specs: Sequence[str], jobs: int | None) -> list[str]:
     if not jobs:
         jobs = 0 if specs else os.cpu_count() or 1
     return [*specs, *["popen"] * jobs]
+
+
+def workers_of(gateways: Sequence[str]) -> int:
+    matches = filter(None, map(_GATEWAY.fullmatch, gateways))
+    return sum(int((match[1] or "1").rstrip("*")) for match in matches)

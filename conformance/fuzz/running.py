@@ -7,9 +7,11 @@ from pathlib import Path
 from conformance.fuzz.campaign import Budget, Campaign
 from conformance.judge.recording import Recording, ResultsFolder
 from conformance.suite.harness import pins
+from conformance.suite.harness.judged import Judged
 from encoder.errors import BadInput
 from reports.fuzz import FUZZ_FILE, Fuzzing
 from reports.runs import RunFile
+from reports.text import of_implementation
 
 _DEFAULT_SECONDS = 60
 _RULES_TEST = "admission rules"
@@ -27,6 +29,7 @@ def budget_of(seconds: float | None, examples: int | None) -> Budget:
 
 def run_fuzzing(
     folder: ResultsFolder,
+    judged: Judged,
     budget: Budget,
     gateways: Sequence[str],
     *,
@@ -36,8 +39,10 @@ def run_fuzzing(
     say: Callable[[str], None],
 ) -> Fuzzing:
     """Replays the cases in `regressions`, then fuzzes. `pin` adds the new failures to them."""
-    with folder.recording(RunFile(folder.path, "fuzz")) as recording:
-        fuzzing = Campaign(budget, folder.path, say).run(regressions, gateways, select)
+    name = judged.implementation.name
+    file = RunFile(folder.path, "fuzz", of_implementation("", name), origin=name)
+    with folder.recording(file) as recording:
+        fuzzing = Campaign(judged, budget, folder.path, say).run(regressions, gateways, select)
         _finish(recording, fuzzing, regressions, selected=bool(select))
     with folder.best_effort("the campaign's record"):
         fuzzing.save(folder.path / FUZZ_FILE)
@@ -52,7 +57,7 @@ def _finish(recording: Recording, fuzzing: Fuzzing, regressions: Path, *, select
     if fuzzing.never_decided:
         failures[_RULES_TEST] = f"never the deciding rule: {', '.join(fuzzing.never_decided)}"
     ran = {test for test, count in fuzzing.examples.items() if count}
-    ran.update(map(str, pins.pinned(regressions)))
+    ran.update(map(str, pins.pinned(regressions)), fuzzing.excused)
     if fuzzing.every_rule_must_decide:
         ran.add(_RULES_TEST)
     only = ran if selected or fuzzing.not_run else None

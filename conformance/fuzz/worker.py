@@ -10,15 +10,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pytest
+from hypothesis.errors import UnsatisfiedAssumption
 
 from conformance.fuzz import database
+from conformance.fuzz.shards import Shard
 from conformance.judge.cases import Case
 from conformance.judge.drawing import StopDrawing
 from conformance.suite.harness.markers import marker_value
-from conformance.suite.harness.pinnable import FAILURES, PlainCase
+from conformance.suite.harness.pinnable import FAILURES, PlainCase, describe
 from conformance.suite.harness.profiles import set_examples
-
-_MODULES = ("test_admission.py", "test_encoder.py", "test_expressions.py", "test_numerics.py")
 
 
 class _OutOfTime(StopDrawing):
@@ -35,27 +35,25 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(FuzzWorker(config.workerinput["fuzz"], Path(scratch.name)))
 
 
-def describe(error: BaseException) -> str:
-    return "\n".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])])
-
-
 class FuzzWorker:
-    """Gives each property its turn, and attaches what it found to pytest's report."""
+    """Gives its shard of each property a turn, and attaches what it found to pytest's report."""
 
     def __init__(self, orders: dict[str, Any], scratch: Path) -> None:
         self._orders = orders
         self._scratch = scratch
         self._database: database.Changes = orders["database"]
+        self._shard = Shard(*orders["shard"])
+        self._own: list[pytest.Item] = []
         self._examples = 0
         self._shrinking = self._cut_short = False
 
     def pytest_sessionstart(self) -> None:
         database.apply(self._database, self._scratch / "examples")
-        set_examples(self._orders["examples"])
+        set_examples(self._shard.examples)
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         is_test = collection_path.name.startswith("test_")
-        return True if is_test and collection_path.name not in _MODULES else None
+        return True if is_test and collection_path.stem not in self._orders["files"] else None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
@@ -69,13 +67,14 @@ class FuzzWorker:
             (item for item in items if item.nodeid not in self._orders["leave_out"]),
             key=lambda item: item.nodeid not in self._orders["first"],
         )
+        self._own = items[self._shard.group :: self._shard.groups]
 
     def pytest_runtest_setup(self) -> None:
         self._examples, self._shrinking, self._cut_short = 0, False, False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool:
-        if time.time() < self._orders["deadline"]:
+        if pyfuncitem in self._own and time.time() < self._orders["deadline"]:
             self._take_turn(pyfuncitem)
         return True
 
@@ -90,6 +89,10 @@ class FuzzWorker:
                 return
             try:
                 original(*arguments, **options)
+            except UnsatisfiedAssumption:
+                if time.time() >= end_of_turn:
+                    raise _OutOfTime from None
+                raise
             except FAILURES:
                 self._shrinking = True
                 self._examples += 1
@@ -108,10 +111,8 @@ class FuzzWorker:
 
     def _end_of_turn(self, item: Any) -> float:
         """When this property must stop, so that those after it get an even share of the time."""
-        workers, items = item.config.workerinput["workercount"], item.session.items
-        after_this = len(items) - items.index(item) - 1
-        now = time.time()
-        return float(now + (self._orders["deadline"] - now) * workers / (workers + after_this))
+        turns_left, now = len(self._own) - self._own.index(item), time.time()
+        return float(now + (self._orders["deadline"] - now) / turns_left)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -135,8 +136,8 @@ class FuzzWorker:
 
     def _save_case(self, error: BaseException | None) -> Path | None:
         with suppress(OSError):
-            if isinstance(case := getattr(error, "case", None), Case) and case.can_be_saved:
-                return case.save(self._scratch)
             if isinstance(plain := getattr(error, "plain_case", None), PlainCase):
                 return plain.save_in(self._scratch)
+            if isinstance(case := getattr(error, "case", None), Case) and case.can_be_saved:
+                return case.save(self._scratch)
         return None

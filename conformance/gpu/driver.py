@@ -108,6 +108,8 @@ class Driver:
                 loaded,
                 self.call("cuModuleGetFunction", loaded, name.encode()),
             )
+        # The last to be asked for is the last to be unloaded, since it may still be launched.
+        self._modules[module, name] = self._modules.pop((module, name))
         return self._modules[module, name][1]
 
     def allow_shared(self, function: Any, dynamic_bytes: int) -> None:

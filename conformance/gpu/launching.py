@@ -1,6 +1,6 @@
 """One kernel with its buffers on the device. This runs only in the worker process."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -25,6 +25,8 @@ class Request:
     arguments: Sequence[Argument]
     shared_bytes: int = 0
     """The dynamic part."""
+    feeds: Sequence[int | float | np.generic] | None = None
+    """For each parameter, an argument's position or a NumPy number. None takes them in order."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,6 @@ class Loaded:
     def __init__(self, driver: Driver, request: Request, resources: ExitStack) -> None:
         self.request = request
         self._driver = driver
-        self._function = driver.function(request.module, request.name)
-        if request.shared_bytes:
-            driver.allow_shared(self._function, request.shared_bytes)
         self.buffers: dict[int, tuple[int, int]] = {}
         """The address and size of each array, by its position among the arguments."""
         self._values = []
@@ -57,10 +56,17 @@ class Loaded:
             self._values.append(
                 np.array([np.uint64(self.buffers[at][0]) if at in self.buffers else argument])
             )
+        self.launch = self.launcher(request)
 
-    def launch(self) -> None:
-        grid, block, shared_bytes = self.request.grid, self.request.block, self.request.shared_bytes
-        self._driver.launch(self._function, grid, block, shared_bytes, self._values)
+    def launcher(self, request: Request) -> Callable[[], None]:
+        """Loads a kernel that is to run on these buffers, and returns what launches it."""
+        function = self._driver.function(request.module, request.name)
+        if request.shared_bytes:
+            self._driver.allow_shared(function, request.shared_bytes)
+        feeds = range(len(self._values)) if request.feeds is None else request.feeds
+        values = [self._values[each] if type(each) is int else np.array([each]) for each in feeds]
+        shape = request.grid, request.block, request.shared_bytes
+        return lambda: self._driver.launch(function, *shape, values)
 
     def contents(self) -> dict[int, Contents]:
         self._driver.synchronize()

@@ -1,5 +1,6 @@
 """Timing a kernel and its peers in turn, by device events. This runs only in the worker process."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 import numpy as np
@@ -64,8 +65,13 @@ def _prepared(driver: Driver) -> _Stopwatch:
     return driver.kept
 
 
-def prepare(driver: Driver, request: Request, contract: Contract) -> dict[str, str]:
-    """Load and warm up everything. Returns why each missing peer is missing."""
+def prepare(
+    driver: Driver, request: Request, contract: Contract, rivals: Mapping[str, Request]
+) -> dict[str, str]:
+    """Load and warm up everything. Returns why each missing peer is missing.
+
+    `rivals` are further peers: other kernels for the same arguments.
+    """
     driver.release_kept()
     driver.kept = watch = _Stopwatch(driver, request, contract)
     missing = {}
@@ -83,6 +89,8 @@ def prepare(driver: Driver, request: Request, contract: Contract) -> dict[str, s
             watch.launches[name] = launch
         except PeerUnavailable as error:
             missing[name] = str(error)
+    for name, rival in rivals.items():
+        watch.launches[name] = watch.loaded.launcher(rival)
     return missing
 
 

@@ -10,8 +10,7 @@ from typing import Any
 import pytest
 
 from conformance.hardware.session import NOT_REACHED
-from conformance.suite.harness.markers import marker_value, route_of
-from conformance.suite.harness.recorder import id_of
+from conformance.suite.harness.markers import id_of, marker_value, route_of
 from reports.hardware import FAILURES_BYTES, HardwareRecord, truncated
 from reports.results import Result
 from reports.text import replay_line
@@ -77,6 +76,12 @@ class _Gates:
                 how_to_replay = self._embed(Path(saved["path"]))
                 result = replace(result, reason=f"{saved['reason']}\n{how_to_replay}")
             self._gates[result.test] = truncated(result, len(self._gates))
+            self._save()
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        recorder: Any = session.config.pluginmanager.get_plugin("sassgate-recorder")
+        if self._gates and (warnings := recorder.gathered().warnings):
+            self._record = replace(self._record, warnings=warnings)
             self._save()
 
     def pytest_runtest_logstart(self) -> None:

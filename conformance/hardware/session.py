@@ -13,9 +13,10 @@ from functools import partial
 from pathlib import Path
 
 from conformance.bench import gpu as timing
-from conformance.bench.recording import label_of, stamped, timing_or_verdict
+from conformance.bench.recording import label_of, offered, stamped, timing_or_verdict
 from conformance.gpu.device import open_gpu
 from conformance.hardware.probes import PROBES, run_probe
+from conformance.suite.harness.judged import Judged
 from conformance.suite.harness.process import run_suite
 from encoder.errors import BadInput
 from reports.hardware import HardwareRecord, ProbeResult
@@ -43,22 +44,40 @@ class HardwareSession:
     """
 
     def __init__(
-        self, out: Path, seconds: float, select: str, pinned: Baselines, say: Callable[[str], None]
+        self,
+        judged: Judged,
+        out: Path,
+        seconds: float,
+        select: str,
+        pinned: Baselines,
+        say: Callable[[str], None],
     ) -> None:
         if not math.isfinite(seconds):
             raise BadInput(f"--seconds must be a number, and is {seconds}")
         self._started = time.monotonic()
         self._ends = self._started + seconds
         self._select, self._pinned, self._say = select, pinned, say
+        self._judged, self._implementation = judged, judged.implementation
         self._gpu = gpu = open_gpu()
-        self._cases = [case for case in timing.CASES if select in case]
+        self._cases = offered(
+            {case: build for case, build in timing.CASES.items() if select in case},
+            self._implementation,
+        )
         kind = "stand-in" if gpu.identity.stand_in else "hardware"
         stamp = f"{datetime.datetime.now(datetime.UTC):%Y%m%d-%H%M%S}"
         self.path = out / f"{kind}-{gpu.identity.arch}-{stamp}.json"
         facts = asdict(gpu.identity) | {"telemetry": gpu.sensors.read()}
         probes = [ProbeResult(assumption, "not run", NOT_REACHED) for assumption in PROBES]
         gates = [Result("all gates", "hardware", "gates", "not run", reason=NOT_REACHED)]
-        self.record = HardwareRecord(now(), facts, probes, gates, None, select=select)
+        self.record = HardwareRecord(
+            now(),
+            facts,
+            probes,
+            gates,
+            None,
+            select=select,
+            implementation=self._implementation.name,
+        )
         self._save_timings(self._untimed("gpu"))
 
     @property
@@ -99,7 +118,7 @@ class HardwareSession:
             options = ["-m", "gpu and not perf", f"-k={self._select}", "--sassgate-profile=quick"]
             options += ["-p", "conformance.hardware.gates", f"--sassgate-record={self.path}"]
             options += ["-p", "no:benchmark", "--continue-on-collection-errors"]
-            options += [f"--sassgate-out={scratch}"]
+            options += [f"--sassgate-out={scratch}", *self._judged.pytest_options()]
             options += [f"--sassgate-seconds={_GATES_SHARE * self._seconds_left}"]
             if not cubin_loads:
                 options += ["--sassgate-only-ptx"]
@@ -110,7 +129,9 @@ class HardwareSession:
 
     def _untimed(self, device: str) -> Timings:
         verdict = Verdict("inconclusive", f"not timed: {NOT_REACHED}")
-        return Timings([], {label_of(case, device): verdict for case in self._cases})
+        return Timings(
+            [], {label_of(case, device, self._implementation): verdict for case in self._cases}
+        )
 
     def _run_timings(self, device: str) -> None:
         self._save_timings(run := self._untimed(device))
@@ -119,14 +140,16 @@ class HardwareSession:
                 return
             self._say(f"timing {case}")
             try:
-                found = timing_or_verdict(partial(timing.measure, case, device, timing.ROUNDS))
+                found = timing_or_verdict(
+                    partial(timing.measure, self._implementation, case, device, timing.ROUNDS)
+                )
                 if isinstance(found, Timing):
                     found.validate()
                     run.timings.append(stamped(found))
                     found = self._pinned.judge_if_pinned(found)
             except Exception as error:
                 found = Verdict("inconclusive", f"not timed: {_describe_bug(error)}")
-            run.verdicts[label_of(case, device)] = found
+            run.verdicts[label_of(case, device, self._implementation)] = found
             self._save_timings(run)
 
     def _save_timings(self, run: Timings) -> None:

@@ -12,11 +12,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 import numpy as np
 
 import reference_kernels as rk
+from conformance.subjects.implementations.recipe import BuildRecipe
 from encoder import Parameter
 from encoder.arch import code_arch
 from encoder.binary import MAX_FILE_BYTES, ConstantBank, JumpTable, SourceLine, Variable
@@ -28,7 +29,10 @@ from reports.files import replacing
 from reports.schema import read_as
 from reports.stored import parse_json
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from conformance.subjects.implementations.implementation import Implementation
+
+FORMAT = 2
 MAX_BYTES = 4 * 2**30
 """Of all its members, inflated. Each argument is also held to the size that the contract gives."""
 _MAX_HEADER_BYTES = 192 * 2**20
@@ -75,6 +79,8 @@ class _Header(TypedDict):
     failure: str
     arguments: int
     reference: NotRequired[bool]
+    implementation: NotRequired[str]
+    recipe: NotRequired[BuildRecipe | None]
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,9 @@ class Case:
     failure: str
     reference: bool | None = None
     """Whether it was a reference kernel as it then built. Older files do not say."""
+    implementation: str = ""
+    recipe: BuildRecipe | None = None
+    """How the outside implementation, if it is of one, was asked for the kernel."""
 
     @property
     def can_be_saved(self) -> bool:
@@ -104,6 +113,8 @@ class Case:
             "failure": self.failure,
             "arguments": len(self.arguments),
             "reference": _is_reference(kernel, same_bytes=True),
+            "implementation": self.implementation,
+            "recipe": asdict(self.recipe) if self.recipe else None,
         }
         arrays: dict[str, Any] = {
             "header": np.frombuffer(json.dumps(header, default=_as_json).encode(), np.uint8),
@@ -126,6 +137,18 @@ class Case:
                 "kernel, so it cannot be built again here; `sassgate replay` runs its saved bytes, "
                 "and `sassgate verify` your kernel as it is now"
             )
+
+    def rebuilt_by(self, implementation: "Implementation", path: Path) -> rk.Kernel:
+        """Today's kernel in place of the saved one, whose bytes would fail for ever."""
+        if implementation.is_reference:
+            self.require_reference(path)
+            return reference_for(self.kernel)
+        if not self.recipe:
+            raise BadInput(
+                f"{path} is no failure of an outside implementation, so it does not say what to "
+                f"ask of {implementation.name}; without that option its saved bytes run"
+            )
+        return implementation.rebuild(self.recipe)
 
     @classmethod
     def load(cls, path: Path) -> "Case":
@@ -157,7 +180,7 @@ class Case:
 
         require_within("header", _MAX_HEADER_BYTES)
         fields = parse_json(member("header").tobytes(), _MAX_HEADER_BYTES)
-        if fields["format"] != FORMAT:
+        if fields["format"] not in range(1, FORMAT + 1):
             raise BadInput(f"it has format {fields['format']}, and this release reads {FORMAT}")
         header = read_as(_Header, fields)
         if header["family"] not in contracts():
@@ -181,7 +204,8 @@ class Case:
             **{name: _OPTIONAL[name](value) for name, value in optional},
         )
         arguments = [member(f"argument_{at}")[()] for at in range(header["arguments"])]
-        return cls(kernel, arguments, header["failure"], header.get("reference"))
+        origin = header.get("reference"), header.get("implementation", ""), header.get("recipe")
+        return cls(kernel, arguments, header["failure"], *origin)
 
 
 def _bytes_of(buffer: Buffer) -> int:

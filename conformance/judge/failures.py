@@ -28,11 +28,15 @@ class HazardsFound(AssertionError):
         self.code = code
         self.findings = findings
 
+    @property
+    def is_inconclusive(self) -> bool:
+        return all(each.kind == "unchecked" for each in self.findings)
+
 
 def assert_clean(code: Binary | bytes) -> None:
     __tracebackhide__ = True
     if findings := find_hazards(code):
-        raise HazardsFound(code, findings[:5])
+        raise HazardsFound(code, sorted(findings, key=lambda each: each.kind == "unchecked")[:5])
 
 
 def outcome_of(failure: KernelFault | WrongAnswer | None) -> Outcome:
@@ -59,8 +63,8 @@ def details_of(error: BaseException | None) -> FailureDetails | None:
         failure["kernel"] = case.kernel.name
         failure["launch"] = f"grid {case.kernel.grid}, block {case.kernel.block}"
         failure["inputs"] = inputs_of(case)
-        if isinstance(error, KernelFault):
-            failure["listing"] = _faulting_listing(error)
+    if isinstance(error, KernelFault):
+        failure["listing"] = _faulting_listing(error)
     return failure
 
 

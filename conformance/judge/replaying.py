@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.fault import KernelFault
-from conformance.judge.cases import Case, reference_for
+from conformance.judge.cases import Case
 from conformance.judge.failures import outcome_of
 from conformance.judge.verification import WrongAnswer, verify
+from conformance.subjects.implementations.implementation import Implementation
 from encoder.errors import BadInput
 from reference_kernels import Kernel
 from reports.results import Outcome
@@ -27,14 +28,15 @@ class Replayed:
 
 
 def replay_file(
-    saved: Path, *, device: str = "emulator", rebuild: bool = False, allow: Collection[str] = ()
+    saved: Path,
+    *,
+    device: str = "emulator",
+    rebuild: Implementation | None = None,
+    allow: Collection[str] = (),
 ) -> Replayed:
-    """Runs a saved failure again: its own bytes, or with `rebuild` today's reference kernel."""
+    """Runs a saved failure again: its own bytes, or the kernel that `rebuild` gives today."""
     case = Case.load(saved)
-    kernel = case.kernel
-    if rebuild:
-        case.require_reference(saved)
-        kernel = reference_for(kernel)
+    kernel = case.rebuilt_by(rebuild, saved) if rebuild else case.kernel
     try:
         verify(kernel, *case.arguments, device=device, allow=allow)
     except (KernelFault, WrongAnswer) as failure:

@@ -1,6 +1,6 @@
 """Running one test over many subjects, so that each run counts toward its own row of the report."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -26,9 +26,10 @@ def for_each_listed(name: str, listed: Callable[[Member], Sequence[object]]) -> 
         values = listed(build.member)
         for number, value in enumerate(values, start=1):
             label = subject if len(values) == 1 else f"{subject} {number}"
-            marked.append(
-                pytest.param(subject, value, id=label, marks=pytest.mark.subject(subject))
-            )
+            marks = [pytest.mark.subject(subject)]
+            if isinstance(value, Mapping) and not build.at(**value).is_specified:
+                marks.append(pytest.mark.reference_only)
+            marked.append(pytest.param(subject, value, id=label, marks=marks))
     return pytest.mark.parametrize(("subject", name), marked)
 
 
@@ -46,7 +47,7 @@ def is_built(build: Callable[..., object], *arguments: object, **options: object
 
 def with_true_registers(kernel: Kernel, member: Member) -> Kernel:
     """Mends a register count that is a known erratum, so that any other finding shows."""
-    if "registers" not in member.errata:
+    declared, true = member.errata.get("registers", (None, None))
+    if true is None or not kernel.manifest or kernel.registers != declared:
         return kernel
-    _, true = member.errata["registers"]
     return replace(kernel, registers=true)

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import reference_kernels as rk
 from conformance import run
 from conformance.suite.harness.profiles import examples
 from conformance.suite.parameters import for_each
@@ -49,14 +48,14 @@ def launch(kernel, device, shape, *inputs):
     return output, kernel.contract.expect(*rows)["output"].bound.reshape(shape)
 
 
-def product(device, variant, orientation, left, right):
+def product(implementation, device, orientation, left, right):
     def oriented(a, b):
         return (a.mT if orientation == "AtB" else a) @ (b.mT if orientation == "ABt" else b)
 
     exact = oriented(left.exact, right.exact)
     heads, m, n = exact.shape
     k = left.exact.shape[1 if orientation == "AtB" else 2]
-    kernel = rk.build_matmul(m, n, k, orientation=orientation, groups=heads, variant=variant)
+    kernel = implementation.program(f"matmul {orientation}", m=m, n=n, k=k, groups=heads)
     output, bound = launch(kernel, device, exact.shape, left.computed, right.computed)
     inherited = oriented(left.error, np.abs(right.exact) + right.error)
     return Traced(output, exact, bound + inherited + oriented(np.abs(left.exact), right.error))
@@ -67,9 +66,9 @@ def softmax_in_float64(scores, visible):
     return exponentials / exponentials.sum(axis=-1, keepdims=True)
 
 
-def forward(device, variant, scores):
+def forward(implementation, device, variant, scores):
     shape = scores.exact.shape
-    kernel = rk.build_softmax(variant, rows=scores.exact.size // shape[-1])
+    kernel = implementation.program(f"softmax {variant}", rows=scores.exact.size // shape[-1])
     output, bound = launch(kernel, device, shape, scores.computed, np.float32(LOG2_E))
     exact = softmax_in_float64(scores.exact, kernel.contract.visible().reshape(shape))
     # Moving every score by at most e moves a probability by a factor of at most exp(2e).
@@ -77,12 +76,12 @@ def forward(device, variant, scores):
     return Traced(output, exact, bound + inherited)
 
 
-def backward(device, variant, p, dp):
+def backward(implementation, device, variant, p, dp):
     def total(values):
         return values.sum(axis=-1, keepdims=True)
 
     shape = p.exact.shape
-    kernel = rk.build_softmax(variant, rows=p.exact.size // shape[-1])
+    kernel = implementation.program(f"softmax {variant}", rows=p.exact.size // shape[-1])
     output, bound = launch(kernel, device, shape, p.computed, dp.computed)
     centred, most_p = dp.exact - total(p.exact * dp.exact), p.exact + p.error
     centred_error = dp.error + total(p.error * np.abs(dp.exact) + most_p * dp.error)
@@ -96,11 +95,13 @@ PAIRS = {"backward": ("forward", 256), "causal-backward-1024": ("causal-forward-
 @for_each("variant", PAIRS, "softmax {}".format)
 @settings(max_examples=examples(0.4))
 @given(seed=seeds, rows=st.integers(1, 40), spread=st.sampled_from([0.1, 1, 10]))
-def test_backward_is_the_derivative_of_forward(variant, device, evidence, seed, rows, spread):
+def test_backward_is_the_derivative_of_forward(
+    variant, implementation, device, evidence, seed, rows, spread
+):
     forward_variant, width = PAIRS[variant]
     scores, adjoints = np.random.default_rng(seed).normal(0, spread, (2, rows, width)).astype("f4")
-    probabilities = forward(device, forward_variant, Traced.of(scores))
-    gradient = backward(device, variant, probabilities, Traced.of(adjoints))
+    probabilities = forward(implementation, device, forward_variant, Traced.of(scores))
+    gradient = backward(implementation, device, variant, probabilities, Traced.of(adjoints))
 
     # A complex step differentiates the last row without using the formula under test.
     step, visible = 2.0**-100, probabilities.exact[-1] > 0
@@ -113,18 +114,22 @@ def test_backward_is_the_derivative_of_forward(variant, device, evidence, seed, 
 @pytest.mark.subject("attention")
 @settings(max_examples=examples(0.1))
 @given(seed=seeds, heads=st.integers(1, 2), depth=st.sampled_from([32, 64]))
-def test_causal_attention_forward_and_backward(device, evidence, seed, heads, depth):
+def test_causal_attention_forward_and_backward(
+    implementation, device, evidence, seed, heads, depth
+):
     inputs = np.random.default_rng(seed).normal(0, 0.5, (4, heads, 256, depth)).astype(np.float16)
     q, k, v, d_out = map(Traced.of, inputs)
 
-    p = forward(device, "causal-forward", product(device, "AttentionQKForward", "ABt", q, k))
-    out = product(device, "AttentionProbabilityValueForward", "AB", p.as_half(), v)
+    p = forward(
+        implementation, device, "causal-forward", product(implementation, device, "ABt", q, k)
+    )
+    out = product(implementation, device, "AB", p.as_half(), v)
 
-    d_v = product(device, "AttentionValueReverseRight", "AtB", p.as_half(), d_out)
-    d_p = product(device, "AttentionValueReverseLeft", "ABt", d_out, v)
-    d_scores = backward(device, "backward", p, d_p).as_half()
-    d_q = product(device, "AttentionQKReverseLeft", "AB", d_scores, k)
-    d_k = product(device, "AttentionQKReverseRight", "AtB", d_scores, q)
+    d_v = product(implementation, device, "AtB", p.as_half(), d_out)
+    d_p = product(implementation, device, "ABt", d_out, v)
+    d_scores = backward(implementation, device, "backward", p, d_p).as_half()
+    d_q = product(implementation, device, "AB", d_scores, k)
+    d_k = product(implementation, device, "AtB", d_scores, q)
 
     for result in (out, d_q, d_k, d_v):
         evidence.saw(result.share_of_bound())

@@ -4,11 +4,10 @@ import pytest
 
 from conformance.judge.last_block import assert_last_block_is_right
 from conformance.suite.parameters import for_each_listed
-from reference_kernels.catalogue import SUBJECTS
 
 pytestmark = pytest.mark.gate("bounds")
 
 
 @for_each_listed("sizes", lambda member: member.largest)
-def test_the_last_block_of_the_largest_launch(subject, sizes):
-    assert_last_block_is_right(SUBJECTS[subject](**sizes))
+def test_the_last_block_of_the_largest_launch(subject, sizes, implementation):
+    assert_last_block_is_right(implementation.program(subject, **sizes))

@@ -14,7 +14,6 @@ from encoder.arch import PORTABLE
 from encoder.form import Unit
 from encoder.operands import RZ
 from encoder.text.program import parse
-from reference_kernels.catalogue import SMALL, named_kernel
 from reference_kernels.families import data_for
 from strategies.data import make_arguments
 from strategies.generated import (
@@ -112,11 +111,12 @@ def test_loops_and_divergent_branches_run_as_emulated():
 @each_subject
 @settings(max_examples=examples(0.4))
 @given(data=st.data())
-def test_a_kernel_computes_as_emulated(subject, data):
+def test_a_kernel_computes_as_emulated(subject, implementation, data):
     """Bit for bit, unless MUFU or the order of atomics is involved; then both are within bounds."""
-    kernel = SMALL[subject]()
+    kernel, gpu = implementation.small(subject), open_gpu()
+    arch = gpu.native_arch if gpu.controls_of(kernel, "native") == "derived" else None
     arguments = data.draw(strategies.arguments(kernel.contract))
-    emulated = verify(kernel, *arguments, arch=open_gpu().native_arch).outputs
+    emulated = verify(kernel, *arguments, arch=arch).outputs
     real = verify(kernel, *arguments, device="gpu").outputs
     for name, expected in kernel.contract.expect(*arguments).items():
         unsigned = f"u{real[name].itemsize}"
@@ -133,8 +133,8 @@ def test_a_kernel_computes_as_emulated(subject, data):
     "device", ["gpu", pytest.param("gpu-ptx", marks=pytest.mark.gpu(route="ptx"))]
 )
 @each_named_kernel
-def test_a_named_kernel_at_its_full_size(name, device, evidence):
-    kernel = named_kernel(name)
+def test_a_named_kernel_at_its_full_size(name, implementation, device, evidence):
+    kernel = implementation.named(name)
     kinds = data_for(kernel.contract).full_size_kinds
     for kind in kinds if device == "gpu" else kinds[:1]:
         evidence.saw(verify(kernel, *make_arguments(kernel.contract, kind), device=device).worst)

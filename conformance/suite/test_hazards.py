@@ -1,4 +1,4 @@
-"""No hazard and no race in any reference kernel."""
+"""No hazard and no race in any kernel."""
 
 import pytest
 
@@ -10,21 +10,21 @@ from conformance.suite.parameters import (
     each_subject,
     with_true_registers,
 )
-from reference_kernels.catalogue import NAMED, SMALL, named_kernel
+from reference_kernels.catalogue import NAMED
 from strategies.data import make_arguments
 
 pytestmark = pytest.mark.gate("hazards")
 
 
 @each_named_kernel
-def test_no_finding_but_the_known_erratum(name):
-    assert_clean(with_true_registers(named_kernel(name), NAMED[name].member))
+def test_no_finding_but_the_known_erratum(name, implementation):
+    assert_clean(with_true_registers(implementation.named(name), NAMED[name].member))
 
 
 @each_subject
-def test_no_race(subject, evidence):
+def test_no_race(subject, implementation, evidence):
     """Every run on the emulator is checked for races. This one also reports what is merely slow."""
-    kernel = SMALL[subject]()
+    kernel = implementation.small(subject)
     try:
         notes = run(kernel, *make_arguments(kernel.contract, "normal")).notes
     except KernelFault as fault:

@@ -9,44 +9,64 @@ import strategies
 from conformance import run, verify
 from conformance.judge.failures import assert_clean
 from conformance.suite.harness.profiles import examples
-from conformance.suite.parameters import each_subject
+from conformance.suite.parameters import each_subject, for_each
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
 from encoder import vendor
-from encoder.arch import ARCHS
-from encoder.cubin import read_cubin
+from encoder.arch import ARCHS, SM86
+from encoder.cubin import read_cubin, write_cubin
 from encoder.image import decode_program, words
 from encoder.lowering import lower
 from encoder.text.program import format_at
-from reference_kernels.catalogue import NAMED, SMALL, named_kernel
+from reference_kernels.catalogue import NAMED, SUBJECTS, named_kernel
+from strategies.data import make_arguments
 from strategies.generated import MEMORY_BODIES, program_arguments, program_around
 
 pytestmark = pytest.mark.gate("lowering")
-each_arch = pytest.mark.parametrize("arch", ARCHS)
+# The specification's programs are SM86 code, so only our own lowering has a use for that target.
+each_arch = pytest.mark.parametrize(
+    "arch",
+    [
+        pytest.param(each, marks=[pytest.mark.reference_only] if each == SM86.name else [])
+        for each in ARCHS
+    ],
+)
 
 
-def assert_agrees(kernel, arguments, arch):
-    """Clean, and bit for bit the original's result under that architecture's tensor cores."""
-    assert_clean(lower(kernel, arch))
-    original = verify(kernel, *arguments, tensor_core=arch).outputs
-    lowered = verify(kernel, *arguments, arch=arch).outputs
-    assert all(lowered[name].tobytes() == original[name].tobytes() for name in original)
+def assert_agrees(implementation, lowered, arguments):
+    """Clean and right. Ours also gives the original's bits, under that target's tensor cores."""
+    assert_clean(lowered)
+    outputs = verify(lowered, *arguments).outputs
+    if implementation.is_reference:
+        kernel = implementation.log.recipe.build()
+        original = verify(kernel, *arguments, tensor_core=lowered.arch).outputs
+        assert all(outputs[name].tobytes() == original[name].tobytes() for name in original)
 
 
 @each_arch
 @each_subject
 @settings(max_examples=examples(0.12))
 @given(data=st.data())
-def test_a_lowered_kernel_agrees_with_the_original(subject, arch, data):
-    kernel = SMALL[subject]()
-    assert_agrees(kernel, data.draw(strategies.arguments(kernel.contract)), arch)
+def test_a_lowered_kernel_agrees_with_the_original(subject, arch, implementation, data):
+    lowered = implementation.small(subject, arch)
+    assert_agrees(implementation, lowered, data.draw(strategies.arguments(lowered.contract)))
+
+
+@each_arch
+@for_each("subject", [name for name, build in SUBJECTS.items() if build.is_specified], str)
+def test_the_fixed_builds_lower_rightly(subject, arch, implementation):
+    """Drawn data starts with zeros, on which most faults do no harm."""
+    for lowered in implementation.samples(subject, arch):
+        assert_clean(lowered)
+        verify(lowered, *make_arguments(lowered.contract, "normal"))
 
 
 @each_arch
 @each_subject
-def test_every_named_kernel_lowers_to_a_clean_valid_cubin(subject, arch):
-    for kernel in (named_kernel(name) for name in NAMED if NAMED[name].subject == subject):
-        stored = read_cubin(kernel.cubin(arch))
-        assert stored.image.startswith(lower(kernel, arch).image)
+def test_every_named_kernel_lowers_to_a_clean_valid_cubin(subject, arch, implementation):
+    builds = (build for build in NAMED.values() if build.subject == subject)
+    for lowered in implementation.each_of(builds, arch):
+        stored = read_cubin(write_cubin(lowered))
+        assert stored.image.startswith(lowered.image)
         assert_clean(stored)
 
 

@@ -23,13 +23,13 @@ class DeviceClock:
 
 @pytest.mark.benchmark(timer=DeviceClock.now)
 @for_each("case", CASES, lambda case: CASES[case].subject)
-def test_speed_against_the_baseline(case, benchmark, evidence, pytestconfig):
+def test_speed_against_the_baseline(case, implementation, benchmark, evidence, pytestconfig):
     if benchmark.disabled:
         pytest.skip("pytest-benchmark is off, as it is under xdist; run `pytest -m perf` serially")
     baselines = Baselines.at(
         pytestconfig.invocation_params.dir / pytestconfig.getoption("sassgate_baselines")
     )
-    measurement = Measurement(case, CASES[case]())
+    measurement = Measurement.of(implementation, case)
 
     def one_round():
         DeviceClock.seconds += measurement.round()

@@ -10,6 +10,6 @@ pytestmark = [pytest.mark.subject("pinned cases"), pytest.mark.gate("regressions
 if PINNED := pins.pinned(pins.default_folder().resolve()):
 
     @pytest.mark.parametrize("path", PINNED, ids=lambda path: path.name)
-    def test_a_pinned_case_stays_fixed(path):
-        replay = pins.load(path)
+    def test_a_pinned_case_stays_fixed(path, implementation):
+        replay = pins.load(path, implementation)
         replay()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from reference_kernels.matmul import program
 from reference_kernels.matmul import tuned as tuned_matmul
@@ -156,6 +157,12 @@ def build_unchecked(shape: Shape, variant: str | None = None) -> Kernel:
     }
     image, telemetry = audit(code, manifest, CODES, counted=counted)
     return kernel_from(shape.name, image, telemetry, MatmulContract(shape))
+
+
+def launch_for(**sizes: Any) -> Kernel:
+    """The specification's launch and contract for a shape, admitted or not, with no code."""
+    shape = Shape(**sizes)
+    return kernel_from(shape.name, b"", Telemetry(manifest_for(shape)), MatmulContract(shape))
 
 
 def build_entry_point(name: str, m: int, n: int, k: int) -> Kernel:

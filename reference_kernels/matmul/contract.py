@@ -1,7 +1,7 @@
 """What the matrix product computes, and how far from float64 a tensor core may land."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -53,6 +53,14 @@ class MatmulContract(Contract):
             Buffer("left", stored, *left, alignment=4 if narrow else 16),
             Buffer("right", stored, *right, alignment=16),
         )
+
+    def allows(self, claimed: Self) -> bool:
+        def job(contract: Self) -> tuple[object, ...]:
+            shape = contract.shape
+            sizes = shape.m, shape.n, shape.k, shape.group_count, shape.row_strides
+            return sizes, shape.orientation, contract.dtype
+
+        return job(claimed) == job(self)
 
     def expect(self, *arguments: Any) -> dict[str, Expectation]:
         output, left, right = arguments

@@ -6,18 +6,20 @@ from dataclasses import asdict
 from hypothesis import strategies as st
 
 from reference_kernels import frozen
-from reference_kernels.matmul.build import ROUTED_GROUPS, build_matmul
+from reference_kernels.matmul.admission import admit_matmul
+from reference_kernels.matmul.build import ROUTED_GROUPS, build_matmul, launch_for
 from reference_kernels.matmul.contract import MatmulContract
 from reference_kernels.matmul.cublas import cublas
 from reference_kernels.matmul.data import MatmulData
 from reference_kernels.matmul.problems import PROBLEM
 from reference_kernels.matmul.rules import RULES
-from reference_kernels.matmul.shape import ORIENTATIONS, Shape
+from reference_kernels.matmul.shape import ORIENTATIONS, TILE, Shape
 from reference_kernels.matmul.strategies import matmul_shapes
 from reference_kernels.matmul.tiling import Tiling, tilings
 from reference_kernels.model.family import TUNED_FLAG, Family, Flag, Member, Options
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
+from reference_kernels.model.specification import Specification
 
 _TIMED = {
     "matmul ABt 4096x4096x4096": Shape(4096, 4096, 4096),
@@ -139,6 +141,14 @@ def _fits(tiling: Tiling, kernel: Kernel) -> bool:
     return (tiling.threads, shared_bytes) == (kernel.block[0], kernel.shared_bytes)
 
 
+def _simplified(sizes: Options) -> Options:
+    shape = Shape(**sizes)
+    return asdict(shape) | {
+        "strides": None if shape.row_strides == shape.widths else shape.strides,
+        "stages": None if shape.stage_count == shape.k // TILE else shape.stages,
+    }
+
+
 FAMILY = Family(
     name="matmul",
     summary="The FP16 matrix product, accumulated in FP32.",
@@ -155,6 +165,13 @@ FAMILY = Family(
     contracts={MatmulContract: MatmulData},
     rebuild_options=_rebuild_options,
     frozen_file=frozen.PATH,
+    specification=Specification(
+        positional=("m", "n", "k"),
+        keywords=("orientation", "groups", "strides", "stages"),
+        simplify=_simplified,
+        launch=launch_for,
+        admission=admit_matmul,
+    ),
     problems={"matmul": PROBLEM},
     peers={"cuBLAS": cublas},
     memory_bound=False,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -133,3 +133,7 @@ class Contract(ABC):
 
     def check(self, *arguments: Any) -> None:  # noqa: B027
         """Refuse values that the kernel cannot be trusted with. Most kernels take any."""
+
+    def allows(self, claimed: Self) -> bool:
+        """Whether a kernel with that contract does this one's job, perhaps by another method."""
+        return claimed == self

@@ -13,6 +13,7 @@ from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
 from reference_kernels.model.peers import Peer
 from reference_kernels.model.problem import ProblemSpace
+from reference_kernels.model.specification import Specification
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -82,6 +83,8 @@ class Family:
     """The builds that may have made this kernel, likeliest first, to rebuild a saved failure."""
     frozen_file: Path
     """Where `sassgate freeze` keeps the digests of its named builds."""
+    specification: Specification | None = None
+    """How anyone's implementation is asked for it. Without one, only ours is judged."""
     problems: Mapping[str, ProblemSpace] = field(default_factory=dict)
     """The contracts that anyone's kernel can be held to, by the name that `Problem` takes."""
     peers: Mapping[str, Peer] = field(default_factory=dict)

@@ -14,6 +14,11 @@ _MISUSE = (TypeError, AttributeError, KeyError, OSError)
 """What our code raises when it is handed the wrong thing."""
 
 
+def is_users_file(path: Path) -> bool:
+    """Whether it is neither ours nor part of an installed library."""
+    return not any(path.is_relative_to(each) for each in (*_OURS, *_LIBRARIES))
+
+
 def arose_in_sassgate(error: BaseException) -> bool:
     """Whether an error that came out of the user's code began in ours, and was no misuse of it.
 

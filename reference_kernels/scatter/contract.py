@@ -1,7 +1,7 @@
 """What a scatter computes, in any order of its atomic additions."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class ScatterContract(Contract):
             Buffer("source", ("float32",), rows, width, width, 16 if self.wide else 4),
             Buffer("ids", ("int32", "uint32"), 1, rows, rows, 4),
         )
+
+    def allows(self, claimed: Self) -> bool:
+        return claimed.geometry == self.geometry
 
     def check(self, *arguments: Any) -> None:
         """Refuses a bad id. The kernel trusts them, and a large one wraps to a row in bounds."""

@@ -12,6 +12,7 @@ from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
 from reference_kernels.model.peers import TimedCall, pytorch_peer
 from reference_kernels.model.problem import ContractAndSizes, ProblemSpace
+from reference_kernels.model.specification import Specification
 from reference_kernels.scatter.build import build_scatter
 from reference_kernels.scatter.contract import ScatterContract
 from reference_kernels.scatter.data import ScatterData
@@ -91,6 +92,7 @@ FAMILY = Family(
     contracts={ScatterContract: ScatterData},
     rebuild_options=_rebuild_options,
     frozen_file=frozen.PATH,
+    specification=Specification(positional=("rows", "width"), keywords=("destination_rows",)),
     problems={
         "scatter": ProblemSpace(
             _problem,

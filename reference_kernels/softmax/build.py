@@ -7,7 +7,7 @@ from reference_kernels import frozen
 from reference_kernels.model.audit import audit
 from reference_kernels.model.contract import Contract
 from reference_kernels.model.kernel import Kernel, kernel_from
-from reference_kernels.model.refusal import Refused, one_of, require_tuned, within
+from reference_kernels.model.refusal import Refused, one_of, require_tuned, whole_number, within
 from reference_kernels.model.telemetry import Manifest, Telemetry
 from reference_kernels.softmax import program
 from reference_kernels.softmax import tuned as tuned_softmax
@@ -137,14 +137,14 @@ def build_softmax(
             rows, width, backward=specified.backward, causal=specified.causal
         )
     rows = specified.width if rows is None else rows
-    if specified.mask == "CausalFullRowMask" and not allow_unmasked_rows:
+    if specified.unmasks(whole_number("rows", rows)) and not allow_unmasked_rows:
         limit, why = specified.width, "later rows go unmasked (allow_unmasked_rows admits them)"
     else:
         limit, why = 2**32 // specified.width, "the element index has 32 bits"
     kernel = build_unfrozen(
         manifest_for(variant, within("InvalidRows", "rows", rows, 1, limit, why))
     )
-    if difference := frozen.difference(kernel.name, kernel.image, frozen.load()):
+    if difference := frozen.difference(kernel.name, kernel, frozen.load()):
         raise frozen.NotFrozen(CODES["identity"], kernel, difference)
     return kernel
 

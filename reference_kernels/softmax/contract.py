@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -56,6 +56,11 @@ class _Rows(Contract):
     depth: int
     alignment: int = field(default=4, kw_only=True)
 
+    def allows(self, claimed: Self) -> bool:
+        # No sum is deeper than its terms are many, and a greater depth only widens the bound.
+        is_fair = 0 <= claimed.depth < self.width and claimed.alignment in (4, 8, 16)
+        return is_fair and (claimed.rows, claimed.width) == (self.rows, self.width)
+
     def _buffers(self, output: str, *inputs: str) -> tuple[Buffer, ...]:
         layout = ("float32",), self.rows, self.width, self.width, self.alignment
         return Buffer(output, *layout, "overwritten"), *(Buffer(name, *layout) for name in inputs)
@@ -78,6 +83,12 @@ class SoftmaxContract(_Rows):
     @property
     def arguments(self) -> tuple[Buffer | Scalar, ...]:
         return *self._buffers("output", "scores"), Scalar("log2_e", "float32", LOG2_E)
+
+    def allows(self, claimed: Self) -> bool:
+        def mask(contract: Self) -> int | None:
+            return min(contract.period or self.rows, self.rows) if contract.causal else None
+
+        return super().allows(claimed) and mask(claimed) == mask(self)
 
     def check(self, *arguments: Any) -> None:
         if not 0 < arguments[-1] < math.inf:

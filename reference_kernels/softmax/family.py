@@ -12,6 +12,7 @@ from reference_kernels.model.family import TUNED_FLAG, Family, Flag, Member, Opt
 from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
 from reference_kernels.model.peers import TimedCall, pytorch_peer
+from reference_kernels.model.specification import Specification
 from reference_kernels.softmax.build import build_softmax
 from reference_kernels.softmax.contract import SoftmaxBackwardContract, SoftmaxContract
 from reference_kernels.softmax.data import SoftmaxBackwardData, SoftmaxData
@@ -30,16 +31,22 @@ _TIMED_ROWS = {"forward": 2**17, "causal-backward-1024": 2**15}
 _TUNED_VARIANTS = ("forward", "causal-forward", "backward")
 
 
-def _any_rows(rows: int) -> Options:
-    return {"rows": rows, "allow_unmasked_rows": True}
+def _name(variant: str) -> str:
+    return f"softmax_{variant.replace('-', '_')}"
+
+
+def _any_rows(variant: str, rows: int) -> Options:
+    if VARIANTS[variant].unmasks(rows):
+        return {"rows": rows, "allow_unmasked_rows": True}
+    return {"rows": rows}
 
 
 def _mutation(variant: str) -> MutationPlan:
     specified = VARIANTS[variant]
-    square = None if specified.backward else _any_rows(specified.width + 2)
+    square = None if specified.backward else _any_rows(variant, specified.width + 2)
     return MutationPlan(
-        quick=_any_rows(40),
-        huge=[_any_rows(2**32 // specified.width)],
+        quick={"rows": 40},
+        huge=[_any_rows(variant, 2**32 // specified.width)],
         slow=square,
         slow_kinds=("normal", "peaked", "wide"),
         # A causal mask shows every column only in a full square.
@@ -56,8 +63,8 @@ def _faithful(variant: str) -> Member:
         {"variant": variant},
         small={"rows": 3},
         drawn=[st.fixed_dictionaries({"rows": softmax_rows()})],
-        named={f"softmax_{variant.replace('-', '_')}": {}},
-        largest=[_any_rows(2**32 // VARIANTS[variant].width)],
+        named={_name(variant): {}},
+        largest=[_any_rows(variant, 2**32 // VARIANTS[variant].width)],
         mutation=_mutation(variant),
         counted={"rows": 128} if timed_rows else None,
         timed={f"softmax {variant} {timed_rows}": {"rows": timed_rows}} if timed_rows else {},
@@ -78,7 +85,7 @@ _TUNED = Member(
         for variant in _TUNED_VARIANTS
     ],
     named={
-        f"tuned_softmax_{variant.replace('-', '_')}_{width}": _sizes(variant, 300, width)
+        f"tuned_{_name(variant)}_{width}": _sizes(variant, 300, width)
         for variant, width in product(_TUNED_VARIANTS, (256, 1024, 8192))
     },
     largest=[_sizes("causal-forward", 2**19, 8192), _sizes("backward", 2**32 // 100, 100)],
@@ -95,7 +102,7 @@ def _rebuild_options(kernel: Kernel) -> Iterator[Options]:
     rows, width = kernel.contract.rows, kernel.contract.width
     for name, variant in VARIANTS.items():
         if variant.width == width:
-            yield {"variant": name, **_any_rows(rows)}
+            yield {"variant": name, **_any_rows(name, rows)}
     for name in _TUNED_VARIANTS:
         yield {**_sizes(name, rows, width), "tuned": True}
 
@@ -125,6 +132,11 @@ FAMILY = Family(
     contracts={SoftmaxContract: SoftmaxData, SoftmaxBackwardContract: SoftmaxBackwardData},
     rebuild_options=_rebuild_options,
     frozen_file=frozen.PATH,
+    specification=Specification(
+        positional=("variant",),
+        keywords=("rows",),
+        digests={_name(name): variant.specified_sha256 for name, variant in VARIANTS.items()},
+    ),
     problems=PROBLEMS,
     peers={"PyTorch": pytorch_peer(_in_pytorch)},
 )

@@ -29,6 +29,10 @@ class Variant:
     def causal(self) -> bool:
         return self.mask != "Unmasked"
 
+    def unmasks(self, rows: int) -> bool:
+        """Whether that many rows pass the end of a mask that never restarts."""
+        return self.mask == "CausalFullRowMask" and rows > self.width
+
 
 _FOUR_STORES = Erratum("global_stores", declared=1, observed=4)
 

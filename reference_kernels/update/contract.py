@@ -1,7 +1,7 @@
 """What the update computes. Each operation rounds once to binary64, so NumPy's answer is exact."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class UpdateContract(Contract):
             Scalar("decay", "float64"),
             Scalar("rate", "float64"),
         )
+
+    def allows(self, claimed: Self) -> bool:
+        return claimed.elements == self.elements
 
     def expect(self, *arguments: Any) -> dict[str, Expectation]:
         parameters, momentum, gradient, decay, rate = arguments

@@ -11,6 +11,7 @@ from reference_kernels.model.kernel import Kernel
 from reference_kernels.model.mutation import MutationPlan
 from reference_kernels.model.peers import TimedCall, pytorch_peer
 from reference_kernels.model.problem import ContractAndSizes, ProblemSpace
+from reference_kernels.model.specification import Specification
 from reference_kernels.update.build import build_gradient_update
 from reference_kernels.update.contract import UpdateContract
 from reference_kernels.update.data import UpdateData
@@ -69,6 +70,7 @@ FAMILY = Family(
     contracts={UpdateContract: UpdateData},
     rebuild_options=_rebuild_options,
     frozen_file=frozen.PATH,
+    specification=Specification(positional=("elements",)),
     problems={
         "update": ProblemSpace(_problem, {"elements": range(1, 2001)}, {"may_fuse": (True, False)})
     },

@@ -8,16 +8,18 @@ from reports.mutation import MutationResults
 from reports.perf import Timings
 from reports.results import Result, describe_machine
 from reports.runs import Run
-from reports.text import printable
+from reports.text import DERIVED_CONTROLS, of_implementation, printable
 
-_TAGS = {"failed": "failure", "fail": "failure", "not run": "skipped", "inconclusive": "skipped"}
+_SKIPPED = ("not run", "inconclusive", "not offered", "not frozen", "known failure")
+_TAGS = {"failed": "failure", "fail": "failure", **dict.fromkeys(_SKIPPED, "skipped")}
 
 
 def render(bundle: Bundle) -> str:
     suites: list[tuple[str, list[Element]]] = []
     if bundle.results:
         for subject, results in bundle.results.by_subject().items():
-            suites.append((subject, [_gate(result) for result in results]))
+            name = of_implementation(subject, bundle.results.implementation)
+            suites.append((name, [_gate(result) for result in results]))
         if not bundle.results.results:
             suites.append(("gates", [_case("gates", "any", "not run", "no gate ran")]))
     if bundle.runs:
@@ -58,6 +60,10 @@ def _gate(result: Result) -> Element:
     output = [*result.notes, *(f"{name} sha256 {sha}" for name, sha in result.digests.items())]
     if result.error_over_bound is not None:
         output.append(f"error/bound {result.error_over_bound:.3g}")
+    if result.function:
+        output.append(f"{result.function}: {result.built} built, {result.refused} refused")
+    if result.controls == "derived":
+        output.append(DERIVED_CONTROLS)
     # In the name, since that is all that most viewers show of a pass.
     name = f"{result.test} ({result.platform})" if result.gpu else result.test
     group = f"{result.subject}.{result.column}"

@@ -6,10 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from reports.bundle import Bundle
 from reports.mutation import MutationResults
 from reports.perf import Timings
-from reports.results import FailureDetails, Result, Results, describe_machine, verdict
+from reports.results import (
+    FailureDetails,
+    Result,
+    Results,
+    describe_machine,
+    leading_outcome,
+    listing_text,
+)
 from reports.runs import Run
 from reports.statistics import estimate
-from reports.text import duration, printable, shortened
+from reports.text import duration, of_implementation, printable, shortened
 
 LIMIT = 65_536
 """The longest comment that GitHub takes, in characters. We count bytes, which are never fewer."""
@@ -21,6 +28,7 @@ _WORDS = {
     "fail": "**FAIL**",
     "not run": "*not run*",
     "inconclusive": "*inconclusive*",
+    **{each: each for each in ("known failure", "not frozen", "not offered")},
 }
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub links these even when they are escaped, so a zero-width space has to part them.
@@ -37,8 +45,8 @@ def render(bundle: Bundle) -> str:
         ],
         "tables of runs": [_runs(bundle.runs)] if bundle.runs else [],
         "reasons for not running": [
-            f"**Not run ({len(tests)}):** {_inline(reason)}"
-            for reason, tests in results.unrun_by_reason().items()
+            f"**{outcome.capitalize()} ({len(tests)}):** {_inline(reason)}"
+            for (outcome, reason), tests in results.undecided().items()
         ],
         "mutation tables": [*_mutation(bundle.mutation)] if bundle.mutation else [],
         "speed tables": [*_speed(bundle.timings)] if bundle.timings else [],
@@ -95,7 +103,9 @@ def _folded(title: str, body: str) -> str:
 def _verdict(bundle: Bundle) -> Iterator[str]:
     yield f"## sassgate: {bundle.outcome.upper()}"
     if results := bundle.results:
-        yield f"Gates: {results.tally} ({_inline(results.profile)} profile)."
+        gates = _inline(of_implementation("Gates", results.implementation))
+        yield f"{gates}: {results.tally} ({_inline(results.profile)} profile)."
+        yield from map(_inline, results.remarks)
         yield from [f"Ran on {_inline(gpu)}." for gpu in results.gpus] or ["No gate ran on a GPU."]
     else:
         yield "No gate ran."
@@ -126,15 +136,8 @@ def _runs(runs: Sequence[Run]) -> str:
 
 
 def _details(failure: FailureDetails) -> Iterator[str]:
-    lines: list[str] = []
-    following = None
-    for line in failure["listing"]:
-        lines += ["  ..."] if following not in (None, line["index"]) else []
-        following = line["index"] + 1
-        code = f"/*{16 * line['index']:04x}*/ {line['control']} {line['text']} ;"
-        lines.append(f"- {code}  // {line['remark']}" if line["mark"] else f"  {code}")
-    if lines:
-        yield _fenced("\n".join(lines), "diff")
+    if failure["listing"]:
+        yield _fenced(listing_text(failure["listing"], pointer="-"), "diff")
     if inputs := [
         f"{each['name']}: {each['type']}\n{each['values']}" for each in failure["inputs"]
     ]:
@@ -146,7 +149,10 @@ def _grids(results: Results) -> Iterator[str]:
     for platform, gates in results.grid().items():
         rows = [
             [_inline(subject)]
-            + [_WORDS[verdict(own[subject])] if subject in own else "" for own in gates.values()]
+            + [
+                _WORDS[leading_outcome(own[subject])] if subject in own else ""
+                for own in gates.values()
+            ]
             for subject in sorted({subject for own in gates.values() for subject in own})
         ]
         yield f"### Gates: {_inline(platform)}\n\n{_table(['', *map(_inline, gates)], rows)}"
@@ -194,3 +200,7 @@ def _speed(record: Timings) -> Iterator[str]:
         _table(["case", "verdict", "time", "why", "where"], rows) if rows else "Nothing was timed."
     )
     yield f"### Speed\n\n{body}"
+    for timing in (each for each in record.timings if each.implementation):
+        ratios = [f"{timing.ratio(peer)} times the speed of {peer}" for peer in timing.peers]
+        lines = [f"{timing.label}:", *ratios, *timing.remarks]
+        yield _folded("Beside the reference kernel", _fenced("\n".join(lines)))

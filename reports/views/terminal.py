@@ -3,7 +3,7 @@
 import io
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -15,15 +15,26 @@ from reports.fuzz import Fuzzing
 from reports.hardware import HardwareRecord
 from reports.mutation import FATES, MutationResults
 from reports.perf import Timings
-from reports.results import GATE_ORDER, Outcome, Result, Results, describe_machine, verdict
+from reports.results import (
+    GATE_ORDER,
+    GateOutcome,
+    Result,
+    Results,
+    describe_machine,
+    leading_outcome,
+    listing_text,
+)
 from reports.runs import Run
 from reports.statistics import estimate
-from reports.text import duration, printable
+from reports.text import duration, printable, split_at_replay_line
 
-_CELLS: dict[Outcome, Text] = {
+_CELLS: dict[GateOutcome, Text] = {
     "passed": Text("pass", "green"),
     "failed": Text("FAIL", "bold red"),
     "not run": Text("not run", "yellow"),
+    "known failure": Text("xfail", "yellow"),
+    "not frozen": Text("not frozen", "yellow"),
+    "not offered": Text("not offered", "dim"),
 }
 
 
@@ -37,30 +48,47 @@ def _columns(results: Results) -> list[str]:
     return [gate for gate in GATE_ORDER if gate in present] + sorted(present - {*GATE_ORDER})
 
 
+def _by_gate(
+    own: list[Result], gates: list[str], cell: Callable[[list[Result]], Text]
+) -> list[Text]:
+    groups = ([result for result in own if result.column == gate] for gate in gates)
+    return [cell(tests) if tests else Text("-") for tests in groups]
+
+
+def _headed(*heads: str) -> Table:
+    columns = (Column(_text(head)) for head in heads)
+    return Table(*columns, box=None, pad_edge=False, collapse_padding=True)
+
+
 def _table(results: Results) -> Table:
     gates = _columns(results)
-    table = Table(
-        "",
-        *(Column(_text(gate)) for gate in gates),
-        "error/bound",
-        "verdict",
-        box=None,
-        pad_edge=False,
-        collapse_padding=True,
-    )
+    table = _headed("", *gates, "error/bound", "verdict")
     for subject, own in results.by_subject().items():
-        by_gate = [[result for result in own if result.column == gate] for gate in gates]
+        cells = _by_gate(own, gates, lambda tests: _CELLS[leading_outcome(tests)])
         shares = [result.error_over_bound for result in own if result.error_over_bound is not None]
-        cells = [_CELLS[verdict(tests)] if tests else Text("-") for tests in by_gate]
-        table.add_row(
-            _text(subject), *cells, f"{max(shares):.2f}" if shares else "-", _CELLS[verdict(own)]
-        )
+        largest = f"{max(shares):.2f}" if shares else "-"
+        table.add_row(_text(subject), *cells, largest, _CELLS[results.verdict_of(own)])
+    return table
+
+
+def _cases_table(results: Results) -> Table:
+    def cell(tests: list[Result]) -> Text:
+        return Text(f"{sum(each.built for each in tests)}/{sum(each.refused for each in tests)}")
+
+    asked = Results("", [each for each in results.results if each.built or each.refused])
+    gates = _columns(asked)
+    table = _headed("built/refused", *gates)
+    for subject, own in asked.by_subject().items():
+        table.add_row(_text(subject), *_by_gate(own, gates, cell))
     return table
 
 
 def _explained(result: Result) -> str:
     heading = f"{result.outcome.upper()} {result.subject}, {result.column}: {result.test}"
-    return f"{heading}\n{textwrap.indent(result.reason, '    ')}"
+    message, lead, command = split_at_replay_line(result.reason)
+    listing = listing_text(result.failure["listing"]) if result.failure else ""
+    body = "\n".join(filter(None, [message, listing])) + lead + command
+    return f"{heading}\n{textwrap.indent(body, '    ')}"
 
 
 def _drawn(table: Table, colour: bool = False) -> list[str]:
@@ -80,12 +108,17 @@ def summary(
     notes = {f"{each.subject}: {note}" for each in results.results for note in each.notes}
     lines = [f"note: {note}" for note in sorted(notes)]
     lines += [_explained(each) for each in results.results if failures and each.outcome == "failed"]
-    unrun = Counter(each.reason for each in results.results if each.outcome == "not run")
-    lines += [f"NOT RUN ({count}): {reason}" for reason, count in unrun.items()]
+    for (outcome, reason), tests in results.undecided().items():
+        lines.append(f"{'NOT RUN' if outcome == 'not run' else outcome} ({len(tests)}): {reason}")
+    lines += results.remarks
     lines += [f"ran on {gpu}" for gpu in results.gpus] or ["nothing here ran on a GPU"]
     heading = results.verdict.upper() if whole else "gates"
-    lines.append(f"{heading} ({results.profile} profile): {results.tally}")
-    return "\n".join([*_drawn(_table(results), colour), "", *map(printable, lines), ""])
+    judged = f"{results.implementation}, " if results.implementation else ""
+    lines.append(f"{heading} ({judged}{results.profile} profile): {results.tally}")
+    tables = _drawn(_table(results), colour)
+    if results.implementation and any(each.built or each.refused for each in results.results):
+        tables += ["", *_drawn(_cases_table(results))]
+    return "\n".join([*tables, "", *map(printable, lines), ""])
 
 
 def runs_summary(runs: Sequence[Run]) -> str:
@@ -134,9 +167,7 @@ def timings_summary(record: Timings) -> str:
         if timing := timed.get(case):
             details = [f"{_median_time(timing.seconds)}, {timing.route}"]
             details += [f"{timing.ratio(peer)} times the speed of {peer}" for peer in timing.peers]
-            details += [
-                f"not compared with {peer}: {why}" for peer, why in timing.missing_peers.items()
-            ]
+            details += timing.remarks
             lines += [" " * 13 + detail for detail in details]
     lines += sorted({f"timed on {describe_machine(timing.machine)}" for timing in record.timings})
     return printable("\n".join(lines or ["nothing was timed"]))
@@ -172,6 +203,7 @@ def fuzz_summary(fuzzing: Fuzzing) -> str:
     for reason in dict.fromkeys(fuzzing.not_run.values()):
         first, *others = (test for test, why in fuzzing.not_run.items() if why == reason)
         lines.append(f"NOT RUN {first}{f' and {len(others)} more' if others else ''}: {reason}")
+    lines += [f"{why} ({count})" for why, count in Counter(fuzzing.excused.values()).items()]
     lines.append(f"{fuzzing.verdict.upper()} in {duration(fuzzing.seconds)}. {fuzzing.tally}")
     return printable("\n".join(lines))
 
@@ -180,7 +212,7 @@ def hardware_summary(record: HardwareRecord, path: Path) -> str:
     lines = [
         *(f"{each.outcome:8}{each.assumption}: {each.detail}" for each in record.probes),
         "",
-        summary(Results("quick", record.gates), whole=False),
+        summary(record.gate_results, whole=False),
         timings_summary(record.speed),
         f"The record of {describe_machine(record.gpu)} is {path}",
         f"{record.verdict.upper()}: {record.tally}",

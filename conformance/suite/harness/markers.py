@@ -1,4 +1,6 @@
-"""What a gate's markers say of it."""
+"""What a gate's markers and its place say of it."""
+
+from pathlib import Path
 
 import pytest
 
@@ -13,3 +15,18 @@ def route_of(item: pytest.Item) -> str:
     """How a GPU gate reaches the GPU: `native` or `ptx`."""
     marker = item.get_closest_marker("gpu")
     return str(marker.kwargs.get("route", "native")) if marker else "native"
+
+
+def id_of(item: pytest.Item) -> str:
+    """A test's id without the folders of its file. Slashes in a parameter are kept."""
+    return short_id(item.nodeid)
+
+
+def short_id(nodeid: str) -> str:
+    path, colons, rest = nodeid.partition("::")
+    return f"{path.rpartition('/')[2]}{colons}{rest}"
+
+
+def is_in_suite(item: pytest.Item) -> bool:
+    """Whether it is one of sassgate's gates, and no test of the user's own."""
+    return item.path.resolve().is_relative_to(Path(__file__).resolve().parents[1])

@@ -33,6 +33,13 @@ def set_examples(count: int) -> None:
     settings.load_profile("sassgate-fuzz")
 
 
+def allow_refusals() -> None:
+    """Lets a property's examples be mostly refused, as an outside builder may refuse them."""
+    unchecked = [*settings().suppress_health_check, HealthCheck.filter_too_much]
+    settings.register_profile("sassgate-outside", settings(), suppress_health_check=unchecked)
+    settings.load_profile("sassgate-outside")
+
+
 def examples(share: float = 1) -> int:
     """A share of the profile's example count, for a property that is unusually cheap or costly."""
     return max(2, round(share * settings().max_examples))

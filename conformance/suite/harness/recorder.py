@@ -11,18 +11,23 @@ from typing import Any
 import pytest
 
 from conformance.gpu.device import open_gpu
-from conformance.gpu.errors import GpuUnavailable
 from conformance.judge.cases import Case
 from conformance.judge.failures import details_of
-from conformance.suite.harness.markers import route_of
+from conformance.subjects.implementations.errors import BadImplementation
+from conformance.subjects.implementations.implementation import CallLog
+from conformance.suite.harness import xfails
+from conformance.suite.harness.judged import Judged
+from conformance.suite.harness.markers import id_of, route_of
+from conformance.suite.harness.outcomes import undecided_by
 from conformance.suite.harness.selection import wants_gpu
 from encoder.arch import SM86
-from encoder.vendor import ToolMissing
 from reports.files import cause_of
-from reports.results import EXIT_STATUS, RESULTS_FILE, Outcome, Result, Results
+from reports.results import EXIT_STATUS, RESULTS_FILE, GateOutcome, Result, Results, listing_text
 from reports.runs import RunFile, record_gates
-from reports.text import replay_line
+from reports.text import of_implementation, replay_line
 from reports.views.terminal import summary
+
+CUT_OFF = Result("the rest", "session", "all", "not run", reason="pytest did not run to its end")
 
 
 @dataclass
@@ -43,19 +48,20 @@ class Recorder:
     With xdist, a worker attaches each result to its report, and the controller gathers them.
     """
 
-    def __init__(self, config: pytest.Config, profile: str, out: Path) -> None:
+    def __init__(self, config: pytest.Config, profile: str, out: Path, judged: Judged) -> None:
         self._is_worker = hasattr(config, "workerinput")
         self._prints = not config.getoption("sassgate_no_table")
         self._profile = profile
         self._out = out
+        self._judged, name = judged, judged.implementation.name
+        self._unmatched: list[str] = []
         self.evidence = Evidence()
         self._results: list[Result] = []
         self._command = "pytest -m gpu" if wants_gpu(config) else "check"
         # With --help, pytest stops reading its arguments before it has the files.
         chosen = [config.getoption(name, "") for name in ("file_or_dir", "markexpr", "keyword")]
-        self._session = RunFile(
-            out, self._command, " ".join(["in pytest", *chosen[1:]]).strip(), key=chosen
-        )
+        title = of_implementation(" ".join(["in pytest", *chosen[1:]]).strip(), name)
+        self._session = RunFile(out, self._command, title, origin=name, key=chosen)
         """Stands in the report as not run, until these gates have been run to their end."""
         self._broke_off = False
 
@@ -63,8 +69,19 @@ class Recorder:
         self._broke_off |= report.failed
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, error: object) -> None:
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
         self._broke_off |= bool(error)
+        self._unmatched = getattr(node, "workeroutput", {}).get("unmatched", self._unmatched)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: Any, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        """Looks at all the gates, since one that -k leaves out still exists."""
+        self._unmatched = [*xfails.unmatched(self._judged.known, [*map(id_of, items)])]
+        if self._is_worker:
+            config.workeroutput["unmatched"] = self._unmatched
+        yield
 
     def pytest_runtest_setup(self) -> None:
         vars(self.evidence).update(vars(Evidence()))
@@ -75,22 +92,33 @@ class Recorder:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         error = call.excinfo.value if call.excinfo else None
-        if isinstance(error, ToolMissing | GpuUnavailable):
-            report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
-        replay = self._save_case(error, report)
-        if replay:
-            report.sections.append(("sassgate", replay))
+        outcome, replay, failure = _OUTCOMES[report.outcome], "", None
+        if error and (undecided := undecided_by(error, item, self._judged)):
+            outcome, reason = undecided
+            report.outcome, report.longrepr = "skipped", (str(item.path), 0, reason)
+            if outcome == "known failure":
+                report.wasxfail = reason
+        else:
+            replay = self._save_case(error, report)
+            reason = "" if report.passed else _describe(error, replay)
+            failure = details_of(error) if report.failed else None
+        if shown := [
+            each for each in (failure and listing_text(failure["listing"]), replay) if each
+        ]:
+            report.sections.append(("sassgate", "\n".join(shown)))
         gate, subject = item.get_closest_marker("gate"), item.get_closest_marker("subject")
         if gate and subject and (report.when == "call" or not report.passed):
             result = Result(
                 test=id_of(item),
                 subject=subject.args[0],
                 gate=gate.args[0],
-                outcome=_OUTCOMES[report.outcome],
+                outcome=outcome,
                 seconds=report.duration,
-                reason="" if report.passed else _describe(error, replay),
+                reason=reason,
                 started=call.start,
-                failure=details_of(error) if report.failed else None,
+                failure=failure,
+                bad_input=isinstance(error, BadImplementation),
+                **_what_was_asked(self._judged.implementation.log),
                 **asdict(self.evidence),
                 **_where_it_ran(item),
             )
@@ -122,13 +150,13 @@ class Recorder:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._results and self._prints:
             terminalreporter.section("sassgate")
-            terminalreporter.write(summary(self._gathered(), failures=False))
+            terminalreporter.write(summary(self.gathered(), failures=False))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._is_worker:
             return
         stopped = session.shouldfail or session.shouldstop
-        cut_off = bool(self._broke_off or stopped or session.exitstatus in _CUT_OFF)
+        cut_off = bool(self._broke_off or stopped or session.exitstatus in _ENDED_EARLY)
         try:
             if self._results:
                 self._save(cut_off)
@@ -136,31 +164,35 @@ class Recorder:
             print(f"sassgate: the results were not saved: {cause_of(error)}", file=sys.stderr)
         # An acceptance gate that did not run must not let a release through.
         unrun = any(each.gpu and each.outcome == "not run" for each in self._results)
+        if self._results and not self._judged.implementation.is_reference:
+            unrun = self.gathered().verdict == "not run"
         if unrun and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = EXIT_STATUS["not run"]
 
     def _save(self, cut_off: bool) -> None:
-        results = self._gathered()
+        results = self.gathered()
         if cut_off:
-            reason = "pytest did not run to its end"
-            results.results.append(Result("the rest", "session", "all", "not run", reason=reason))
+            results.results.append(CUT_OFF)
         results.save(self._out / RESULTS_FILE)
-        record_gates(self._out, self._command, self._gathered())
+        record_gates(self._out, self._command, self.gathered())
         if not cut_off:
             self._session.clear()
 
-    def _gathered(self) -> Results:
-        return Results(self._profile, sorted(self._results, key=lambda result: result.test))
+    def gathered(self) -> Results:
+        results = sorted(self._results, key=lambda result: result.test)
+        passed = [each.test for each in results if each.outcome == "passed"]
+        warnings = [*self._unmatched, *xfails.passing(self._judged.known, passed)]
+        return Results(self._profile, results, self._judged.implementation.name, warnings)
 
 
-_OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed", "skipped": "not run"}
-_CUT_OFF = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
+_OUTCOMES: dict[str, GateOutcome] = {"passed": "passed", "failed": "failed", "skipped": "not run"}
+_ENDED_EARLY = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
 
 
-def id_of(item: pytest.Item) -> str:
-    """A test's id without the folders of its file. Slashes in a parameter are kept."""
-    path, colons, rest = item.nodeid.partition("::")
-    return f"{path.rpartition('/')[2]}{colons}{rest}"
+def _what_was_asked(log: CallLog) -> dict[str, Any]:
+    function = log.function
+    counts = {"function": function, "built": log.built[function], "refused": log.refused[function]}
+    return counts | {"controls": "derived" if "derived" in log.controls else "".join(log.controls)}
 
 
 def _where_it_ran(item: pytest.Item) -> dict[str, Any]:

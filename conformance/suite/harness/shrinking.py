@@ -78,6 +78,9 @@ class ShrinkLimit:
                 if on_gpu and isinstance(error, KernelFault):
                     why = "A fault on a GPU is not shrunk."
                     raise _StopShrinking from None
+                if pyfuncitem.get_closest_marker("known_failure"):
+                    why = "A known failure is not shrunk."
+                    raise _StopShrinking from None
                 raise
 
         handle.inner_test = limited

@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, replace
+from contextlib import suppress
+from dataclasses import asdict, fields, replace
 
 import pytest
 from hypothesis import given, settings
@@ -10,10 +11,12 @@ from hypothesis import strategies as st
 
 import reference_kernels as rk
 import strategies
+from conformance.subjects.implementations.errors import Declined
 from conformance.suite import DATA
 from conformance.suite.harness.pinnable import pinnable
 from conformance.suite.harness.profiles import examples
-from conformance.suite.matmul import each_orientation
+from conformance.suite.matmul import build_for, each_orientation
+from conformance.suite.matmul.verdicts import assert_decided_rightly, stated_verdicts
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.program import generate
 from reference_kernels.matmul.rules import RULES, RuleGroup
@@ -21,37 +24,6 @@ from reference_kernels.matmul.shape import Shape
 from reference_kernels.matmul.strategies import LIMITS
 
 pytestmark = pytest.mark.gate("admission")
-
-
-def stated_verdicts(shape):
-    """Geometry valid, grouping valid, row strides admitted and safe, as first stated."""
-    m, n, k, orientation = shape.m, shape.n, shape.k, shape.orientation
-    stages = k // 32 if shape.stages is None else shape.stages
-    count = 1 if shape.groups is None else shape.groups
-    contiguous = {"AB": (k, n, n), "ABt": (k, k, n), "AtB": (m, n, n)}[orientation]
-    left_rows, right_rows = {"AB": (m, k), "ABt": (m, n), "AtB": (k, k)}[orientation]
-    left, right, output = strides = shape.strides or contiguous
-    planes = left_rows * left // 2, right_rows * right // 2, m * output
-
-    geometry = (
-        all(size > 0 and size % 32 == 0 for size in (m, n, k))
-        and stages == k // 32
-        and max(m, n, k, 32 * n) < 2**32
-    )
-    grouping = shape.groups is None or (
-        1 <= count <= 65535 and count * max(m * k // 2, k * n // 2, m * n) <= 2**32
-    )
-    admitted = (
-        geometry
-        and 1 <= count <= 65535
-        and all(least <= stride < 2**32 for least, stride in zip(contiguous, strides, strict=True))
-        and left % 8 == right % 8 == output % 2 == 0
-        and max(6 * left, 32 * output + 32, 2 * k) < 2**23
-        and all(plane > 0 and count * plane <= 2**32 - 1 for plane in planes)
-    )
-    length = {"AB": 70 + 23 * stages, "ABt": 69 + 21 * stages, "AtB": 70 + 40 * stages}[orientation]
-    length += 0 if shape.groups is None else 5
-    return geometry, grouping, admitted, grouping and admitted and 16 * length <= 16 * 2**20
 
 
 @pytest.fixture(scope="session")
@@ -74,11 +46,20 @@ def assert_verdicts_as_stated(shape):
     assert verdicts == stated_verdicts(shape), shape
 
 
-@each_orientation
-def test_the_specifications_vectors(orientation):
+def vectors(orientation):
     cases = json.loads((DATA / "admission.json").read_text())
     assert len(cases) == 300
-    for case in (case for case in cases if case["orientation"] == orientation):
+    return [case for case in cases if case["orientation"] == orientation]
+
+
+def noting(evidence, note):
+    if note and note not in evidence.notes:
+        evidence.notes.append(note)
+
+
+@each_orientation
+def test_the_specifications_vectors(orientation):
+    for case in vectors(orientation):
         options = {name: case[name] for name in ("orientation", "groups", "strides", "stages")}
         admission = rk.admit_matmul(case["m"], case["n"], case["k"], **options)
         shape, counted = admission.shape, case["counted_instructions"]
@@ -98,52 +79,101 @@ def test_the_specifications_vectors(orientation):
 
 
 @each_orientation
+def test_the_vectors_are_decided_rightly(orientation, implementation, evidence):
+    for case in vectors(orientation):
+        shape = Shape(**{field.name: case[field.name] for field in fields(Shape)})
+        with suppress(Declined):
+            noting(evidence, assert_decided_rightly(implementation, shape))
+
+
+BETWEEN = [
+    # The specification's builder admits these, and its program gets them wrong.
+    Shape(32, 262144, 32, "AB"),
+    Shape(1398112, 32, 32, "AtB"),
+    Shape(32, 2097152, 32, "AB"),
+    Shape(134217760, 32, 32),
+    Shape(65568, 65536, 32),
+    Shape(32, 32, 4194336),
+    # Its stride rule refuses these, and its program gets them right.
+    Shape(32, 32, 32, "AtB", strides=(34, 32, 32)),
+    Shape(32, 32, 32, strides=(1398104, 32, 32)),
+    Shape(1024, 1024, 32, groups=4096),
+]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        pytest.param(each, id=each.name, marks=pytest.mark.subject(build_for(each).subject))
+        for each in BETWEEN
+    ],
+)
+def test_an_unsafe_shape_is_refused_or_right(shape, implementation, evidence):
+    noting(evidence, assert_decided_rightly(implementation, shape))
+
+
+@pytest.mark.subject("matmul ABt")
+def test_a_long_product_is_admitted(implementation):
+    """The drawn shapes ask a builder only for short ones."""
+    assert_decided_rightly(implementation, Shape(32, 32, 2**16 + 32), most_stages=2**12)
+
+
+@each_orientation
 @given(data=st.data())
-def test_admitted_shapes_are_admitted(orientation, data):
-    assert_admitted(data.draw(strategies.admitted_matmul_shapes([orientation])))
+def test_admitted_shapes_are_admitted(orientation, implementation, data):
+    assert_admitted(implementation, data.draw(strategies.admitted_matmul_shapes([orientation])))
 
 
 @pinnable("admitted-shape")
-def assert_admitted(shape: Shape):
+def assert_admitted(implementation, shape: Shape):
     assert admit(shape).safe, shape
     assert_verdicts_as_stated(shape)
+    assert_decided_rightly(implementation, shape)
 
 
 @pytest.mark.subject("matmul rules")
 @pytest.mark.parametrize("limit", LIMITS)
 @settings(max_examples=examples(0.6))
 @given(data=st.data())
-def test_a_shape_at_a_limit_keeps_it(limit, decisions, data):
+def test_a_shape_at_a_limit_keeps_it(limit, implementation, evidence, decisions, data):
     shape = data.draw(strategies.matmul_shapes_at(limit))
     count_decision(decisions, shape)
-    assert_keeps(limit, shape)
+    noting(evidence, assert_keeps(implementation, limit, shape))
 
 
 @pinnable("shape-at-limit")
-def assert_keeps(limit, shape: Shape):
+def assert_keeps(implementation, limit, shape: Shape):
     assert limit not in [rule.name for rule in admit(shape).broken], shape
     assert_verdicts_as_stated(shape)
+    return assert_decided_rightly(implementation, shape)
 
 
 @pytest.mark.subject("matmul rules")
 @pytest.mark.parametrize("rule", [rule.name for rule in RULES])
 @settings(max_examples=examples(0.6))
 @given(data=st.data())
-def test_one_broken_rule_is_refused_by_name(rule, decisions, data):
+def test_one_broken_rule_is_refused_by_name(rule, implementation, evidence, decisions, data):
     shape = data.draw(strategies.matmul_shapes_breaking(rule))
     count_decision(decisions, shape)
-    assert_refused_by(rule, shape)
+    noting(evidence, assert_refused_by(implementation, rule, shape))
 
 
 @pinnable("refused-shape")
-def assert_refused_by(rule, shape: Shape):
+def assert_refused_by(implementation, rule, shape: Shape):
+    if implementation.is_reference:
+        assert_refusal_is_explained(rule, shape)
+    return assert_decided_rightly(implementation, shape)
+
+
+def assert_refusal_is_explained(rule, shape):
+    """Ours also names the rule, and the nearest shape that it would admit."""
     assert_verdicts_as_stated(shape)
     order, verdict = list(RuleGroup).index, {each.name: each.verdict for each in RULES}[rule]
     broken = [each.name for each in admit(shape).broken if order(each.verdict) <= order(verdict)]
     assert broken == [rule], shape
 
     # A refusal searches downward for an admitted shape, and needs one at the bottom to stop at.
-    assert_admitted(Shape(32, 32, 32, shape.orientation, groups=1))
+    assert admit(Shape(32, 32, 32, shape.orientation, groups=1)).safe
     with pytest.raises(rk.Refused) as refusal:
         rk.build_matmul(**asdict(shape))
     assert (refusal.value.rule, refusal.value.code) == (rule, verdict.value)

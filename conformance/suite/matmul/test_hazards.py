@@ -11,13 +11,13 @@ import strategies
 from conformance import KernelFault, WrongAnswer, run, verify
 from conformance.judge.failures import assert_clean
 from conformance.judge.last_block import assert_last_block_is_right
-from conformance.suite.matmul import each_orientation
+from conformance.suite.matmul import build_for, each_orientation
 from encoder import find_hazards
 from encoder.image import encode_program
 from reference_kernels.matmul import program
 from reference_kernels.matmul.admission import admit
 from reference_kernels.matmul.bootstrap import build_bootstrap
-from reference_kernels.matmul.build import VARIANTS, build, build_unchecked
+from reference_kernels.matmul.build import VARIANTS, build_unchecked
 from reference_kernels.matmul.shape import ORIENTATIONS, Shape
 from strategies.data import make_arguments
 
@@ -26,8 +26,9 @@ pytestmark = pytest.mark.gate("hazards")
 
 @each_orientation
 @given(data=st.data())
-def test_no_finding_in_any_product(orientation, data):
-    assert_clean(build(data.draw(strategies.matmul_shapes([orientation], max_stages=8))))
+def test_no_finding_in_any_product(orientation, implementation, data):
+    shape = data.draw(strategies.matmul_shapes([orientation], max_stages=8))
+    assert_clean(implementation.build(build_for(shape)))
 
 
 @pytest.mark.subject("errata")

@@ -8,9 +8,8 @@ import reference_kernels as rk
 import strategies
 from conformance import verify
 from conformance.suite.harness.profiles import examples
-from conformance.suite.matmul import each_orientation
+from conformance.suite.matmul import build_for, each_orientation
 from conformance.suite.test_lowering import assert_agrees, each_arch
-from reference_kernels.matmul.build import build
 
 pytestmark = pytest.mark.gate("lowering")
 
@@ -19,9 +18,10 @@ pytestmark = pytest.mark.gate("lowering")
 @each_orientation
 @settings(max_examples=examples(0.12))
 @given(data=st.data())
-def test_a_lowered_product_agrees_with_the_original(orientation, arch, data):
-    kernel = build(data.draw(strategies.matmul_shapes([orientation])))
-    assert_agrees(kernel, data.draw(strategies.arguments(kernel.contract)), arch)
+def test_a_lowered_product_agrees_with_the_original(orientation, arch, implementation, data):
+    shape = data.draw(strategies.matmul_shapes([orientation]))
+    lowered = implementation.lowered(build_for(shape), arch)
+    assert_agrees(implementation, lowered, data.draw(strategies.arguments(lowered.contract)))
 
 
 @each_orientation

@@ -1,6 +1,7 @@
 """The product's listings, instruction counts and entry points."""
 
 import hashlib
+from collections import Counter
 from functools import partial
 
 import pytest
@@ -9,13 +10,16 @@ from hypothesis import strategies as st
 
 import reference_kernels as rk
 import strategies
+from conformance.emulator.engine import require_known_instructions
+from conformance.suite.harness.pinnable import pinnable
 from conformance.suite.listings import assert_as_listed, listings_of
-from conformance.suite.matmul import each_orientation
+from conformance.suite.matmul import build_for, each_orientation
 from conformance.suite.parameters import for_each
+from conformance.suite.rules import assert_counted
 from reference_kernels import frozen
 from reference_kernels.matmul import build as matmul
 from reference_kernels.matmul.bootstrap import build_bootstrap
-from reference_kernels.matmul.shape import ORIENTATIONS
+from reference_kernels.matmul.shape import ORIENTATIONS, Shape
 
 structure, digest = pytest.mark.gate("structure"), pytest.mark.gate("digest")
 
@@ -45,22 +49,36 @@ def test_the_matmul_program_is_the_specifications(listing):
 @structure
 @each_orientation
 @given(data=st.data())
-def test_matmul_counts_follow_the_formulas(orientation, data):
+def test_matmul_counts_follow_the_formulas(orientation, implementation, data):
     shape = data.draw(strategies.matmul_shapes([orientation], max_tiles=4096 // 32, max_stages=24))
-    kernel, stages = matmul.build(shape), shape.k // 32
-    length = {"AB": 70 + 23 * stages, "ABt": 69 + 21 * stages, "AtB": 70 + 40 * stages}[orientation]
-    length += 0 if shape.groups is None else 5
-    assert len(kernel.image) == 16 * length == kernel.manifest.bytes
+    assert_counts_follow(implementation, shape)
+
+
+@pinnable("matmul-counts")
+def assert_counts_follow(implementation, shape: Shape):
+    build, stages = build_for(shape), shape.k // 32
+    kernel = implementation.program(build)
+    outside, in_stage = {"AB": (70, 23), "ABt": (69, 21), "AtB": (70, 40)}[shape.orientation]
+    length = outside + in_stage * stages + (0 if shape.groups is None else 5)
+    assert_counted(kernel, build, {"bytes": len(kernel.image)}, {"bytes": 16 * length})
+    assert kernel.manifest.bytes == 16 * length
     assert kernel.sha256 == hashlib.sha256(kernel.image).hexdigest()
     assert (kernel.grid, kernel.block) == (
         (shape.m // 32, shape.n // 32, shape.groups or 1),
         (128, 1, 1),
     )
 
-    mnemonics = [each.mnemonic for each in kernel.instructions]
-    per_stage = {"LDG": 5 if orientation == "AtB" else 2, "STS": 8, "LDSM": 6, "HMMA": 4, "BAR": 1}
-    assert {name: mnemonics.count(name) / stages for name in per_stage} == per_stage
-    assert mnemonics.count("STG") == kernel.telemetry.observed["global_stores"] == 4
+    require_known_instructions(kernel)
+    per_stage = {
+        "LDG": 5 if shape.orientation == "AtB" else 2,
+        "STS": 8,
+        "LDSM": 6,
+        "HMMA": 4,
+        "BAR": 1,
+    }
+    wanted = {name: count * stages for name, count in per_stage.items()} | {"STG": 4}
+    assert_counted(kernel, build, Counter(each.mnemonic for each in kernel.instructions), wanted)
+    assert kernel.telemetry.observed["global_stores"] == 4
 
 
 @structure

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import reference_kernels as rk
 from conformance.suite.harness.pinnable import pinnable
 from conformance.suite.harness.profiles import examples
 from conformance.suite.parameters import is_built
+from conformance.suite.rules import assert_built_only_if
 from encoder.operands import R
 from reference_kernels.model.drawing import near_limits
 from reference_kernels.update import fragments
@@ -36,6 +36,18 @@ def test_fragment_registers(indices):
 
 @pytest.mark.subject("update")
 @given(elements=near_limits(-1, 2**32 + 2, also=(1, 2**32)))
+def test_update_sizes(implementation, elements):
+    assert_update_verdict(implementation, elements)
+
+
+@pytest.mark.subject("update")
+def test_the_update_at_each_limit(implementation):
+    for elements in (0, 1, 2**32, 2**32 + 1):
+        assert_update_verdict(implementation, elements)
+
+
 @pinnable("update-size")
-def test_update_sizes(elements):
-    assert is_built(rk.build_gradient_update, elements) == (1 <= elements <= 2**32)
+def assert_update_verdict(implementation, elements):
+    assert_built_only_if(
+        implementation, "update", {"elements": elements}, safe=1 <= elements <= 2**32
+    )

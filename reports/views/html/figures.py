@@ -32,7 +32,7 @@ def ratios(timings: Iterable[Timing]) -> list[Plot]:
     from reports.views.html import plots
 
     return [
-        Plot(f"Against {peer}", place, plots.intervals([(t.case, t.ratio(peer)) for t in own]))
+        Plot(f"Against {peer}", place, plots.intervals([(t.title, t.ratio(peer)) for t in own]))
         for (peer, place), own in groups.items()
     ]
 
@@ -43,7 +43,7 @@ def trends(history: Iterable[Timing]) -> list[Plot]:
     for timing in history:
         if timing.peers:
             caption = f"against {timing.peer}, {_place(timing)}"
-            series.setdefault((timing.case, caption, timing.inputs), []).append(timing)
+            series.setdefault((timing.title, caption, timing.inputs), []).append(timing)
     series = {key: runs for key, runs in series.items() if len(runs) > 1}
     if not series:
         return []

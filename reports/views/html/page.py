@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reports.bundle import Bundle
-from reports.results import Results, describe_machine, verdict
+from reports.results import Results, describe_machine, leading_outcome
 from reports.statistics import estimate
 from reports.text import duration, printable, split_at_replay_line
 from reports.views.html import figures
@@ -20,7 +20,7 @@ def render(bundle: Bundle) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        verdict=verdict,
+        leading_outcome=leading_outcome,
         machine=describe_machine,
         estimate=estimate,
         outline=outline,

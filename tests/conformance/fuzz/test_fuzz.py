@@ -9,8 +9,10 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from conformance.subjects.implementations.implementation import ReferenceImplementation
 from conformance.suite import test_encoder as encoding
 from conformance.suite.harness import pins
+from conformance.suite.harness.recorder import Evidence
 from conformance.suite.matmul import test_admission as admission
 from reference_kernels.matmul import rules
 from reference_kernels.matmul.shape import ORIENTATIONS
@@ -60,11 +62,12 @@ def off_by_one(rule):
 
 def fuzz_around(name):
     """The suite's properties that bear on a rule, seeded, and without shrinking."""
-    runs = [(admission.test_one_broken_rule_is_refused_by_name, name, Counter())]
-    runs += (
-        [(admission.test_a_shape_at_a_limit_keeps_it, name, Counter())] if name in LIMITS else []
-    )
-    runs += [(admission.test_admitted_shapes_are_admitted, each) for each in ORIENTATIONS]
+    ours = ReferenceImplementation()
+    fixtures = ours, Evidence(), Counter()
+    runs = [(admission.test_one_broken_rule_is_refused_by_name, name, *fixtures)]
+    if name in LIMITS:
+        runs.append((admission.test_a_shape_at_a_limit_keeps_it, name, *fixtures))
+    runs += [(admission.test_admitted_shapes_are_admitted, each, ours) for each in ORIENTATIONS]
     for run in runs:
         run_seeded(*run)
 
@@ -209,13 +212,13 @@ def test_a_gateway_that_does_not_start_is_not_a_pass(sassgate):
     [
         ("--seconds 0", "must be a positive number"),
         ("--gateway pigeon", "is not a gateway"),
-        ("--regressions newer", "it has format 2"),
+        ("--regressions newer", "it has format 3"),
         ("-k no_such_property -j 1", "no property matches"),
     ],
 )
 def test_bad_input_gets_status_2(sassgate, options, complaint):
     Path("newer").mkdir()
-    Path("newer/case.json").write_text('{"kind": "case", "format": 2}')
+    Path("newer/case.json").write_text('{"kind": "case", "format": 3}')
     done = sassgate("fuzz", *options.split())
     assert (done.returncode, done.stdout) == (2, "")
     assert complaint in done.stderr.splitlines()[-1]

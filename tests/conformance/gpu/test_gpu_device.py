@@ -401,7 +401,8 @@ def test_raw_words_of_a_later_architecture_run_from_their_own_offsets(stand_in, 
         scatter = lower(rk.build_scatter(3, 40, 2), {arch!r})
         text, offsets = disassemble(scatter.image, {arch!r}), [0x500, 0x520, 0x528]
         for each, offset in zip(scatter.parameters, offsets):
-            text = text.replace(f"[{{scatter.parameter_base + each.offset:#x}}]", f"[{{offset:#x}}]")
+            usual = scatter.parameter_base + each.offset
+            text = text.replace(f"[{{usual:#x}}]", f"[{{offset:#x}}]")
         kernel = load_kernel(
             assemble(text, {arch!r}), grid=3, block=40, args=["destination", "source", "ids"],
             contract=scatter.contract, arch={arch!r}, offsets=offsets,

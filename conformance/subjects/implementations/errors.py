@@ -1,0 +1,23 @@
+"""The ways in which a call to an implementation can go unanswered."""
+
+from encoder.errors import BadInput
+
+
+class Declined(Exception):
+    """The implementation refused a call. Whether it may is for the caller to say."""
+
+
+class NotOffered(Exception):
+    """It lacks a function, or does not claim what a gate would hold it to."""
+
+
+class ImplementationFailed(AssertionError):
+    """It crashed, hung, or refused what it must build. That fails the example."""
+
+
+class CallTimedOut(ImplementationFailed):
+    pass
+
+
+class BadImplementation(BadInput):
+    """It cannot be loaded, or what it returned is no answer to the call."""
