@@ -21,6 +21,8 @@ def choice(name: str, value: object, known: Collection[str]) -> str:
 
 def integer(name: str, value: object) -> int:
     """`value` as an int, if it is a Python or NumPy integer."""
+    if type(value) is int:  # Asking a protocol is slow, and a strategy makes thousands of shapes.
+        return value
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
     if isinstance(value, bool | np.bool_ | np.ndarray) or not isinstance(value, SupportsIndex):

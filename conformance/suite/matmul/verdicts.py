@@ -67,7 +67,7 @@ def assert_decided_rightly(
     geometry, grouping, _, safe = stated_verdicts(shape)
     rows_overlap = any(map(int.__lt__, shape.row_strides, shape.widths))
     impossible = not (geometry and grouping) or rows_overlap
-    build, verdicts = build_for(shape), {}
+    build, verdicts, refusal = build_for(shape), {}, None
     if ADMIT in implementation.offered:
         verdicts[ADMIT] = implementation.admits(build)
     else:
@@ -76,18 +76,20 @@ def assert_decided_rightly(
     if implementation.builds(build.family) and (
         is_short or impossible or False in verdicts.values()
     ):
-        verdicts[BUILD] = implementation.refusal_of(build) is None
+        refusal = implementation.refusal_of(build)
+        verdicts[BUILD] = refusal is None
     if not verdicts:
         raise Declined(f"it has no {ADMIT}, and these products are too long to ask a builder for")
 
+    why = f": {refusal}" if refusal else ""
     for function, admitted in verdicts.items():
         if safe and not admitted:
-            raise AssertionError(f"{function} refuses {shape.name}, which is safe")
+            raise AssertionError(f"{function} refuses {shape.name}, which is safe{why}")
         if impossible and admitted:
             raise AssertionError(f"{function} admits {shape.name}, which {_broken_rule(shape)}")
     if len({*verdicts.values()}) > 1:
         admits, refuses = (ADMIT, BUILD) if verdicts[ADMIT] else (BUILD, ADMIT)
-        raise AssertionError(f"{admits} admits {shape.name}, and {refuses} refuses it")
+        raise AssertionError(f"{admits} admits {shape.name}, and {refuses} refuses it{why}")
     if safe or not any(verdicts.values()):
         return None
     try:
