@@ -1,7 +1,6 @@
 """Anyone's implementation: what it offers, what it claims, and asking it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -70,13 +69,21 @@ class OutsideImplementation(Implementation):
         self.programs = frozenset(programs)
 
     def _kind_returned(self, subject: str) -> type | None:
-        with suppress(ImplementationFailed):  # The gates report it.
-            for build in likely_builds(subject):
-                with suppress(Declined):
-                    code = self._ask(build)
-                    as_kernel(_call_for(build), code, build)
-                    return Kernel if isinstance(code, Kernel) else bytes
-        return None
+        """None if it refuses all. One that only fails is held to the most, so the gates say why."""
+        kind: type | None = None
+        for build in likely_builds(subject):
+            try:
+                code = self._ask(build)
+                as_kernel(_call_for(build), code, build)
+            except Declined:
+                continue
+            except CallTimedOut:
+                return bytes
+            except ImplementationFailed:
+                kind = bytes
+            else:
+                return Kernel if isinstance(code, Kernel) else bytes
+        return kind
 
     def packed(self, *, with_files: bool) -> dict[str, Any]:
         """All that a worker needs, as plain values."""

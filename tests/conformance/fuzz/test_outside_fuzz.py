@@ -23,18 +23,11 @@ def build_scatter(rows, width, destination_rows=12288):
     if width == 1025:
         return rk.build_scatter(1, 1).image
     text = disassemble(rk.build_scatter(rows, width, destination_rows).image)
-    return assemble(text.replace("R3, R11,", "R3, R0,") if width > 40 else text)
+    return assemble(text.replace("R3, R11,", "R3, R0,") if width > 30 else text)
 
 def build_gradient_update(elements):
-    assert elements < 700
+    assert elements < 257
     return rk.build_gradient_update(elements).image
-"""
-SERVE = """
-from execnet.gateway_base import get_execmodel
-from execnet.script import socketserver
-listener = socketserver.bind_and_listen("127.0.0.1:0", get_execmodel("thread"))
-print("port", listener.getsockname()[1], flush=True)
-socketserver.startserver(listener, loop=True)
 """
 
 
@@ -81,8 +74,8 @@ def test_failures_shrink_and_pin_and_the_pins_replay_on_that_implementation(sass
     reasons = "\n".join(each["reason"] for each in found["failures"])
     pins = sorted(Path("sassgate-regressions").iterdir())
     assert (status, [path.suffix for path in pins]) == (1, [".json", ".json", ".npz"])
-    assert "To repeat the call: mine.build_gradient_update(700)" in reasons
-    assert re.search(r"mine.build_scatter\(\d, 41, destination_rows=\d\)", reasons)
+    assert "To repeat the call: mine.build_gradient_update(257)" in reasons
+    assert re.search(r"mine.build_scatter\(\d, 31, destination_rows=\d\)", reasons)
 
     check = "check", "-j", 1, "-k", "pinned_case"
     assert "0 passed, 3 failed" in sassgate(*check, *MINE).stdout
@@ -96,7 +89,7 @@ def test_failures_shrink_and_pin_and_the_pins_replay_on_that_implementation(sass
 
 
 def test_what_is_not_offered_or_known_to_fail_is_excused_but_is_no_pass_alone(sassgate):
-    write(FAULTY)
+    write(FAULTY + SCATTER)
     Path("known.txt").write_text("test_update_sizes  # it asserts")
     options = *MINE, "--examples", 20, "-j", 1, "--xfails", "known.txt", "-k"
     status, found = fuzz(sassgate, *options, "update_sizes or softmax_rows or colliding")
@@ -111,10 +104,11 @@ def test_what_is_not_offered_or_known_to_fail_is_excused_but_is_no_pass_alone(sa
 @pytest.fixture
 def gateway(sassgate, tmp_path_factory):
     """A server on loopback, in a folder that has none of the implementation's files."""
-    command, folder = [sys.executable, "-u", "-c", SERVE], tmp_path_factory.mktemp("server")
+    command = [sys.executable, "-u", "-m", "execnet.script.socketserver", "127.0.0.1:0"]
+    folder = tmp_path_factory.mktemp("server")
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         try:
-            port = next(line.split()[1] for line in server.stdout if line.startswith("port"))
+            port = re.search(r"'127.0.0.1', (\d+)", server.stdout.readline())[1]
             yield "--gateway", f"socket=127.0.0.1:{port}"
         finally:
             server.kill()
@@ -125,7 +119,7 @@ def test_the_implementation_travels_to_a_gateway_and_its_failure_comes_back(sass
     write("from backend import build_gradient_update")
     status, found = fuzz(sassgate, *MINE, *gateway, "-k", "update_sizes", "--examples", 50)
     (failure,) = found["failures"]
-    assert (status, "build_gradient_update(700)" in failure["reason"]) == (1, True)
+    assert (status, "raised AssertionError" in failure["reason"]) == (1, True)
     assert json.loads(Path(failure["case"]).read_text())["implementation"] == "mine.py"
 
 

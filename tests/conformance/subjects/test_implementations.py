@@ -130,6 +130,12 @@ def test_a_function_that_fails(body, cause, monkeypatch):
         mine.build("scatter", rows=1, width=7)
 
 
+def test_a_builder_that_always_fails_is_not_excused_from_any_gate():
+    mine = loaded("def build_gradient_update(elements): raise KeyError")
+    with pytest.raises(ImplementationFailed, match="raised KeyError"):
+        mine.program("update", elements=1)
+
+
 def test_bytes_claim_the_program_only_at_the_sizes_where_they_come():
     mine = loaded(
         """
