@@ -1,5 +1,6 @@
 """The pytest plugin. It is opt-in: pass `-p conformance.plugin`."""
 
+import argparse
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -50,6 +51,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="COMMAND",
         help="judge this program, which reads and writes lines of JSON",
     )
+    # What `sassgate check` has found out about the implementation already.
+    group.addoption("--sassgate-claims", help=argparse.SUPPRESS)
     group.addoption("--sassgate-xfails", type=Path, help="the file that lists known failures")
     group.addoption(
         "--sassgate-require-frozen",
@@ -102,7 +105,7 @@ def _register(config: pytest.Config, profile: str, out: Path) -> None:
         config.add_cleanup(scratch.cleanup)
         judged = Judged.briefed(config.workerinput, Path(scratch.name))
     else:
-        names = ("implementation", "implementation_command", "xfails")
+        names = ("implementation", "implementation_command", "xfails", "claims")
         judged = Judged.load(*(config.getoption(f"sassgate_{name}") for name in names))
     config.add_cleanup(judged.close)
     config.pluginmanager.register(Recorder(config, profile, out, judged), "sassgate-recorder")

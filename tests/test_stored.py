@@ -10,6 +10,7 @@ import pytest
 
 from conformance import verify
 from conformance.judge.cases import Case
+from conformance.subjects.implementations.implementation import ReferenceImplementation
 from conformance.subjects.plans.toml import read_plan
 from conformance.suite.harness import pins
 from reference_kernels import Problem, frozen
@@ -23,6 +24,7 @@ from reports.runs import Run
 from tests.support.nvcc import cubin_of
 
 FORMAT_1 = Path(__file__).with_name("stored") / "1"
+FORMAT_2 = FORMAT_1.with_name("2")
 
 
 @pytest.mark.parametrize(
@@ -58,7 +60,9 @@ def test_the_other_records():
     assert Run.load(FORMAT_1 / "run.json").explanation == "why\ntest: why"
 
 
-@pytest.mark.parametrize(("version", "failures"), [("1", []), ("2", ["k-0.npz"])])
+@pytest.mark.parametrize(
+    ("version", "failures"), [("1", []), ("2", ["k-0.npz"]), ("3", ["k-0.npz"])]
+)
 def test_a_hardware_record(version, failures):
     record = HardwareRecord.load(FORMAT_1.with_name(version) / "hardware.json")
     assert (record.verdict, [*record.failures]) == ("passed", failures)
@@ -71,3 +75,21 @@ def test_a_pin_of_the_first_format_is_told_from_a_users_failure():
         case = Case.load(path)
         with pytest.raises(ValueError, match="no reference kernel"):
             replace(case, kernel=replace(case.kernel, name="mine")).require_reference(path)
+
+
+def test_the_records_of_an_outside_implementation():
+    (timing,) = history.read(FORMAT_2 / "history.jsonl").timings
+    assert Timings.load(FORMAT_2 / "timings.json").timings == [timing]
+    assert (timing.implementation, timing.reference_counts) == ("mine.py", {"instructions": 12})
+    results = Results.load(FORMAT_2 / "results.json")
+    assert (results.verdict, results.results[0].built, len(results.undecided())) == ("passed", 2, 3)
+    assert Fuzzing.load(FORMAT_2 / "fuzz.json").examples_by_worker == {"gw0": 2}
+
+
+def test_the_pins_of_an_outside_implementation():
+    mended = ReferenceImplementation()
+    mended.name = "mine.py"
+    for path in (FORMAT_2 / "pinned.json", *FORMAT_2.glob("*.npz")):
+        assert pins.outcome_of(pins.load(path, mended)) == ("passed", "")
+        assert pins.outcome_of(pins.load(path))[0] == "not run"
+    assert mended.log.built == {"build_scatter": 2}

@@ -52,7 +52,7 @@ def offered(cases: Mapping[str, Build], implementation: Implementation) -> list[
         except ImplementationFailed:  # Timing it will report that.
             return True
 
-    return [case for case, build in cases.items() if is_offered(build)]
+    return [case for case in cases if implementation.is_reference or is_offered(cases[case])]
 
 
 def timing_or_verdict(measure: Callable[[], Timing]) -> Timing | Verdict:

@@ -16,6 +16,7 @@ from conformance.bench import gpu as timing
 from conformance.bench.recording import label_of, offered, stamped, timing_or_verdict
 from conformance.gpu.device import open_gpu
 from conformance.hardware.probes import PROBES, run_probe
+from conformance.subjects.implementations.errors import BadImplementation
 from conformance.suite.harness.judged import Judged
 from conformance.suite.harness.process import run_suite
 from encoder.errors import BadInput
@@ -147,6 +148,8 @@ class HardwareSession:
                     found.validate()
                     run.timings.append(stamped(found))
                     found = self._pinned.judge_if_pinned(found)
+            except BadImplementation as error:
+                found = Verdict("fail", f"not timed: {error}")
             except Exception as error:
                 found = Verdict("inconclusive", f"not timed: {_describe_bug(error)}")
             run.verdicts[label_of(case, device, self._implementation)] = found

@@ -32,4 +32,4 @@ def _lines(image: bytes, arch: Arch, controls: bool) -> Iterator[str]:
         except EncodingError:
             yield f".inst {word:#034x}"
         else:
-            yield f"{each.control} {each}" if controls else str(each)
+            yield f"{each.control} {each} ;" if controls else f"{each} ;"

@@ -22,7 +22,9 @@ from conformance.subjects.implementations.errors import (
     ImplementationFailed,
 )
 from reference_kernels.model.user_code import described, is_users_file
+from reports.text import shortened
 
+_LONGEST_CAUSE = 2000
 _IMPORT_SECONDS = 120  # Importing PyTorch can take most of a minute.
 
 
@@ -103,7 +105,7 @@ class PythonGenerator:
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # Even sys.exit(0) and pytest.skip() are no answer.
-            cause = described(error, self._file)
+            cause = shortened(described(error, self._file), _LONGEST_CAUSE)
             raise ImplementationFailed(
                 f"{call} raised {cause}\nOnly a ValueError counts as a refusal."
             ) from error

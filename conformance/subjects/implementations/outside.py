@@ -21,14 +21,21 @@ from reference_kernels.families import families
 from reference_kernels.model.family import Family
 
 
-def load_implementation(module: str | None = None, command: str | None = None) -> Implementation:
-    """The implementation that the options name, or else the reference kernels."""
+def load_implementation(
+    module: str | None = None, command: str | None = None, claims: Mapping[str, Any] | None = None
+) -> Implementation:
+    """The implementation that the options name, or else the reference kernels.
+
+    With the `claims` that another process found, it is asked nothing, and is not yet started.
+    """
     if module is not None and command is not None:
         raise BadInput("name the implementation by its module or by its command, and not by both")
     if command is None and module in (None, "reference_kernels"):
         return ReferenceImplementation()
     source = ImplementationSource.of(module or command or "", is_command=module is None)
-    implementation = OutsideImplementation(source)
+    implementation = OutsideImplementation(source, claims)
+    if claims:
+        return implementation
     try:
         frozen.load_if_any(source.frozen_file)  # One message now, and not one for each digest.
         implementation.find_claims()
@@ -39,12 +46,27 @@ def load_implementation(module: str | None = None, command: str | None = None) -
 
 
 class OutsideImplementation(Implementation):
-    def __init__(self, source: ImplementationSource) -> None:
+    def __init__(
+        self, source: ImplementationSource, claims: Mapping[str, Any] | None = None
+    ) -> None:
         super().__init__()
         self.source, self.name = source, source.name
         self.option = "implementation-command" if source.is_command else "implementation"
-        self._hangs: dict[str, str] = {}
+        self._failed: dict[str, str] = {}
+        """By call, the failures that are not tried again: hangs, and any before the first gate."""
         self._gave_bytes = False
+        if claims:
+            self.offered, self.programs = (
+                frozenset(claims["offered"]),
+                frozenset(claims["programs"]),
+            )
+            self._failed |= claims["failed"]
+
+    @property
+    def claims(self) -> dict[str, Any]:
+        """What `find_claims` found, as JSON's values."""
+        found = {"offered": sorted(self.offered), "programs": sorted(self.programs)}
+        return found | {"failed": self._failed}
 
     @cached_property
     def _generator(self) -> Generator:
@@ -79,7 +101,9 @@ class OutsideImplementation(Implementation):
                 continue
             except CallTimedOut:
                 return bytes
-            except ImplementationFailed:
+            except ImplementationFailed as error:
+                if kind is None:  # It may fail only now and then, and that must not be lost.
+                    self._failed[str(_call_for(build))] = str(error)
                 kind = bytes
             else:
                 return Kernel if isinstance(code, Kernel) else bytes
@@ -88,13 +112,11 @@ class OutsideImplementation(Implementation):
     def packed(self, *, with_files: bool) -> dict[str, Any]:
         """All that a worker needs, as plain values."""
         source = self.source.packed(self._generator.files() if with_files else None)
-        return {"source": source, "offered": self.offered, "programs": self.programs}
+        return {"source": source, "claims": self.claims}
 
     @classmethod
     def unpacked(cls, packed: Mapping[str, Any], scratch: Path) -> "OutsideImplementation":
-        implementation = cls(ImplementationSource.unpacked(packed["source"], scratch))
-        implementation.offered, implementation.programs = packed["offered"], packed["programs"]
-        return implementation
+        return cls(ImplementationSource.unpacked(packed["source"], scratch), packed["claims"])
 
     def program(self, what: Build | str, **options: object) -> Kernel:
         __tracebackhide__ = True
@@ -144,12 +166,12 @@ class OutsideImplementation(Implementation):
         __tracebackhide__ = True
         self.require(call.function)
         self.log.lines[call.function] = self._generator.repeat(call, kernel_from)
-        if message := self._hangs.get(str(call)):  # Shrinking and other gates would wait again.
-            raise CallTimedOut(message)
+        if message := self._failed.get(str(call)):
+            raise ImplementationFailed(message)
         try:
             return self._generator.answer(call)
-        except CallTimedOut as error:
-            self._hangs[str(call)] = str(error)
+        except CallTimedOut as error:  # Shrinking and other gates would wait again.
+            self._failed[str(call)] = str(error)
             raise
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import pytest
 from hypothesis import reject
-from hypothesis.errors import HypothesisException, Unsatisfiable
+from hypothesis.errors import FlakyFailure, HypothesisException, Unsatisfiable
 
 from conformance.gpu.device import open_gpu
 from conformance.judge.cases import Case
@@ -129,6 +129,10 @@ class Asking:
             if last is None:
                 raise
             raise last from None
+        except FlakyFailure as flaky:  # Its own message is about hypothesis.
+            error = flaky.exceptions[0]
+            error.add_note("It did not fail in the same way when it was tried again.")
+            raise error from None
         finally:
             handle.inner_test = original
 

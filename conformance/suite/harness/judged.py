@@ -1,5 +1,6 @@
 """What a run judges and what it excuses, as it goes to pytest and on to each worker."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,9 +23,17 @@ class Judged:
     xfails: Path | None = None
 
     @classmethod
-    def load(cls, module: str | None, command: str | None, xfails: Path | None = None) -> "Judged":
+    def load(
+        cls,
+        module: str | None,
+        command: str | None,
+        xfails: Path | None = None,
+        claims: str | None = None,
+    ) -> "Judged":
         known = read_xfails(xfails)
-        return cls(load_implementation(module, command), known, xfails)
+        return cls(
+            load_implementation(module, command, json.loads(claims or "null")), known, xfails
+        )
 
     def close(self) -> None:
         self.implementation.close()
@@ -34,8 +43,9 @@ class Judged:
 
     def pytest_options(self) -> list[str]:
         implementation, options = self.implementation, []
-        if not implementation.is_reference:
+        if isinstance(implementation, OutsideImplementation):
             options.append(f"--sassgate-{implementation.option}={implementation.name}")
+            options.append(f"--sassgate-claims={json.dumps(implementation.claims)}")
         return options + ([f"--sassgate-xfails={self.xfails}"] if self.xfails else [])
 
     def brief(self, node: Any) -> None:

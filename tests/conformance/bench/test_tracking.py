@@ -61,8 +61,8 @@ def test_a_line_cut_short_costs_only_itself(tmp_path, cut):
 
 
 def test_a_later_format_is_refused_and_not_passed_over(tmp_path):
-    (tmp_path / "history.jsonl").write_text('{"format": 2}\n')
-    with pytest.raises(ValueError, match=":1 has format 2"):
+    (tmp_path / "history.jsonl").write_text('{"format": 3}\n')
+    with pytest.raises(ValueError, match=":1 has format 3"):
         history.read(tmp_path / "history.jsonl")
 
 

@@ -155,7 +155,7 @@ def test_an_error_of_our_own_costs_only_its_step():
     assert subprocess.run([*command, "-k", "small"], check=False).returncode == 3
     record = the_record()
     assert "TypeError" in record.probes[-1].detail
-    assert "TypeError" in record.speed.verdicts["scatter small"].reason
+    assert "AttributeError" in record.speed.verdicts["scatter small"].reason
 
 
 def test_a_thousand_long_failures_fit_in_the_record():

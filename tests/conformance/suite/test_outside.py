@@ -172,6 +172,21 @@ def test_what_shows_nothing_is_no_pass(sassgate, source, remark):
     assert sassgate("report").returncode == 3
 
 
+@pytest.mark.parametrize(("call", "gate"), [(1, "no_race"), (4, "drawn_build")])
+def test_a_failure_that_comes_only_once_is_not_lost(sassgate, call, gate):
+    write(
+        f"""
+        def build_scatter(*sizes, **options):
+            with open("calls", "ab") as log:
+                if log.write(b".") and log.tell() == {call}:
+                    raise KeyError("only once")
+            return rk.build_scatter(*sizes, **options).image
+        """
+    )
+    done, _ = check(sassgate, f"scatter and {gate}")
+    assert (done.returncode, "raised KeyError" in done.stdout) == (1, True), done.stdout
+
+
 def test_bad_input_at_a_later_size_is_one_message_and_no_known_failure(sassgate):
     write(SCATTER.replace("return", 'return "MOV" if sizes[1] == 1024 else'))
     Path("known.txt").write_text("*  # everything")
