@@ -96,13 +96,14 @@ class Controller:
     def pytest_configure_node(self, node: Any) -> None:
         self._judged.brief(node)
         self.by_worker.setdefault(node.gateway.id, 0)
-        shard = shard_of(self._briefed, node.workerinput["workercount"], self._round_examples)
+        worker, workers = self._briefed, node.workerinput["workercount"]
         self._briefed += 1
         clock = node.gateway.remote_exec("import time; channel.send(time.time())")
         their_time = clock.receive()
         clock.waitclose()
         node.workerinput["fuzz"] = {
-            "shard": tuple(shard),
+            "shard": tuple(shard_of(worker, workers, self._round_examples)),
+            "start": worker / workers,
             "files": FUZZED if self._judged.implementation.is_reference else FUZZED_FOR_ANYONE,
             "deadline": their_time + self._deadline - time.monotonic(),
             "database": self._database,

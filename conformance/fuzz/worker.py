@@ -63,11 +63,14 @@ class FuzzWorker:
         admission = {item for item in items if marker_value(item, "gate") == "admission"}
         yield
         config.workeroutput["all_of_admission"] = admission <= {*items}
+        items[:] = [item for item in items if item.nodeid not in self._orders["leave_out"]]
+        own = {*items[self._shard.group :: self._shard.groups]}
+        # Each worker starts elsewhere, so that no property is always the last when time runs out.
+        start = int(len(items) * self._orders["start"])
         items[:] = sorted(
-            (item for item in items if item.nodeid not in self._orders["leave_out"]),
-            key=lambda item: item.nodeid not in self._orders["first"],
+            items[start:] + items[:start], key=lambda item: item.nodeid not in self._orders["first"]
         )
-        self._own = items[self._shard.group :: self._shard.groups]
+        self._own = [item for item in items if item in own]
 
     def pytest_runtest_setup(self) -> None:
         self._examples, self._shrinking, self._cut_short = 0, False, False
