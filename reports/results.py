@@ -161,6 +161,9 @@ class Result:
         return f"{self.gate}:{self.route}" if self.route else self.gate
 
 
+CUT_OFF = Result("the rest", "session", "all", "not run", reason="pytest did not run to its end")
+
+
 def describe_machine(machine: dict[str, Any]) -> str:
     if "arch" not in machine:
         return f"{machine['name']} ({machine['driver']})"

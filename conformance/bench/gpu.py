@@ -26,6 +26,17 @@ CASES = dict(sorted(TIMED.items(), key=lambda case: not case[1].member.tuned))
 """The tuned ones come first, in case time runs out."""
 
 
+def _feeds(kernel: rk.Kernel) -> list[int | float | np.generic]:
+    """As `Request.feeds`: for each parameter, its place in the contract, or its fixed number."""
+    assert kernel.contract
+    names = [each.name for each in kernel.contract.arguments]
+    return [names.index(each) if isinstance(each, str) else each for each in kernel.args or names]
+
+
+def _by_parameter(kernel: rk.Kernel, arguments: list[Argument]) -> list[Any]:
+    return [arguments[each] if type(each) is int else each for each in _feeds(kernel)]
+
+
 class Inputs:
     """A kernel's arguments, and an answer to them that has been held to the contract."""
 
@@ -38,15 +49,10 @@ class Inputs:
         self._right: list[Argument] | None = None
 
     def require_right(self, kernel: rk.Kernel, contents: Mapping[int, Contents]) -> None:
-        assert kernel.contract
         after = [value.copy() for value in self.before]
-        names = [each.name for each in kernel.contract.arguments]
-        by_parameter = {
-            at: contents[names.index(name)]
-            for at, name in enumerate(kernel.args or names)
-            if isinstance(name, str) and names.index(name) in contents
-        }
-        copy_back(kernel, kernel.bind(*after) if kernel.args else after, by_parameter)
+        positions = ((at, each) for at, each in enumerate(_feeds(kernel)) if type(each) is int)
+        buffers = {at: contents[each] for at, each in positions if each in contents}
+        copy_back(kernel, _by_parameter(kernel, after), buffers)
         if self._right is None or not all(map(np.array_equal, after, self._right)):
             judge(kernel, self.before, [value.copy() for value in after])
             self._right = after
@@ -74,7 +80,6 @@ class Measurement:
         request = self._request(kernel)
         self._inputs.require_right(kernel, self._gpu.call(DEADLINE_SECONDS, launch_once, request))
         rivals = {REFERENCE_PEER: self._request(CASES[case]())} if implementation else {}
-        rivals = {name: replace(each, arguments=request.arguments) for name, each in rivals.items()}
         self._missing = self._gpu.call(
             _PATIENCE_SECONDS, stopwatch.prepare, request, kernel.contract, rivals
         )
@@ -91,15 +96,9 @@ class Measurement:
 
     def _request(self, kernel: rk.Kernel) -> Request:
         """A launch that has all the contract's arguments, so that peers can share its buffers."""
-        assert kernel.contract
-        before, names = self._inputs.before, [each.name for each in kernel.contract.arguments]
-        request = self._gpu.request(
-            kernel, kernel.bind(*before) if kernel.args else before, self._route
-        )
-        feeds = [
-            names.index(each) if isinstance(each, str) else each for each in kernel.args or names
-        ]
-        return replace(request, arguments=before, feeds=feeds)
+        before = self._inputs.before
+        request = self._gpu.request(kernel, _by_parameter(kernel, before), self._route)
+        return replace(request, arguments=before, feeds=_feeds(kernel))
 
     def round(self) -> float:
         """Times the kernel and each peer once, and returns the kernel's device seconds."""

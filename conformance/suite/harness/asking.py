@@ -35,6 +35,8 @@ from conformance.suite.harness.profiles import allow_refusals
 from reference_kernels.catalogue import SUBJECTS
 from reports.files import cause_of
 
+_SHOWN_BY_BUILDING = ImplementationFailed | BadImplementation | HazardsFound
+
 
 class _StopAsking(StopDrawing):
     pass
@@ -51,12 +53,15 @@ def _is_for_anyone(item: pytest.Item) -> bool:
 
 
 class Asking:
+    """Chooses the gates, and turns refusals and failures into what pytest should see."""
+
     def __init__(self, judged: Judged) -> None:
         self._judged, self.implementation = judged, judged.implementation
         self._missing = ""
 
-    def pytest_sessionstart(self) -> None:
-        if not isinstance(self.implementation, OutsideImplementation):
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        only_controls = session.config.pluginmanager.has_plugin("dsession")
+        if only_controls or not isinstance(self.implementation, OutsideImplementation):
             return
         allow_refusals()
         try:
@@ -157,6 +162,3 @@ class Asking:
             elif log.recipe and isinstance(error, _SHOWN_BY_BUILDING):
                 found["plain_case"] = PlainCase("build", {"recipe": asdict(log.recipe)}, name)
             raise
-
-
-_SHOWN_BY_BUILDING = ImplementationFailed | BadImplementation | HazardsFound

@@ -7,9 +7,8 @@ from conformance.judge.recording import ResultsFolder
 from conformance.subjects.implementations.errors import BadImplementation
 from conformance.suite.harness.judged import Judged
 from conformance.suite.harness.process import run_suite
-from conformance.suite.harness.recorder import CUT_OFF
 from encoder.errors import BadInput
-from reports.results import EXIT_STATUS, RESULTS_FILE, Results
+from reports.results import CUT_OFF, EXIT_STATUS, RESULTS_FILE, Results
 from reports.runs import RunFile, delete_runs, record_gates
 from reports.text import of_implementation
 
@@ -38,9 +37,8 @@ def check_gates(
     status = run_suite(options, jobs)
     if select and status in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECTED):
         unfinished.clear()
-        raise BadInput(
-            f"no test {'for an outside implementation ' if name else ''}matches {select!r}"
-        )
+        tests = "test for an outside implementation" if name else "test"
+        raise BadInput(f"no {tests} matches {select!r}")
     results = Results.load(results_file) if results_file.exists() else None
     if results and status == EXIT_STATUS["not run"] and CUT_OFF not in results.results:
         status = pytest.ExitCode.OK  # The plugin's "not run", and no internal error of pytest's.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis.database import DirectoryBasedExampleDatabase
 
 from conformance.judge.drawing import keep_hypothesis_files_in
@@ -22,6 +22,8 @@ def load_profile(name: str, out: Path) -> None:
         database=None if seeded else DirectoryBasedExampleDatabase(out / "examples"),
         deadline=None,
         report_multiple_bugs=False,
+        # Explaining reruns a failure hundreds of times, mostly to blame a line of the emulator.
+        phases=[each for each in Phase if each is not Phase.explain],
         suppress_health_check=[HealthCheck.too_slow],
     )
     settings.load_profile(f"sassgate-{name}")

@@ -22,12 +22,18 @@ from conformance.suite.harness.outcomes import undecided_by
 from conformance.suite.harness.selection import wants_gpu
 from encoder.arch import SM86
 from reports.files import cause_of
-from reports.results import EXIT_STATUS, RESULTS_FILE, GateOutcome, Result, Results, listing_text
+from reports.results import (
+    CUT_OFF,
+    EXIT_STATUS,
+    RESULTS_FILE,
+    GateOutcome,
+    Result,
+    Results,
+    listing_text,
+)
 from reports.runs import RunFile, record_gates
 from reports.text import of_implementation, replay_line
 from reports.views.terminal import summary
-
-CUT_OFF = Result("the rest", "session", "all", "not run", reason="pytest did not run to its end")
 
 
 @dataclass
@@ -102,10 +108,9 @@ class Recorder:
             replay = self._save_case(error, report)
             reason = "" if report.passed else _describe(error, replay)
             failure = details_of(error) if report.failed else None
-        if shown := [
-            each for each in (failure and listing_text(failure["listing"]), replay) if each
-        ]:
-            report.sections.append(("sassgate", "\n".join(shown)))
+        listing = listing_text(failure["listing"]) if failure else ""
+        if listing or replay:
+            report.sections.append(("sassgate", "\n".join(filter(None, [listing, replay]))))
         gate, subject = item.get_closest_marker("gate"), item.get_closest_marker("subject")
         if gate and subject and (report.when == "call" or not report.passed):
             result = Result(

@@ -5,15 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.support import generator
 
 GENERATOR = generator.__file__
 
 
-def results():
-    return json.loads(Path("sassgate-out/results.json").read_text())["results"]
+def results(folder="sassgate-out"):
+    return json.loads(Path(str(folder), "results.json").read_text())["results"]
 
 
 def test_the_sound_one_passes_every_gate_that_it_is_given(sassgate):
@@ -31,22 +29,25 @@ def test_the_sound_one_passes_every_gate_that_it_is_given(sassgate):
     }
 
 
-@pytest.mark.parametrize("fault", generator.FAULTS)
-def test_a_planted_fault_is_found(fault, sassgate, monkeypatch):
-    monkeypatch.setenv("PLANTED", fault)
-    _, select = generator.FAULTS[fault]
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-p",
-        "conformance.plugin",
-        "--pyargs",
-        "conformance",
-    ]
-    command += ["--sassgate-implementation", GENERATOR, "-x", "--tb=no", "-k", select]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    (failure,) = (each for each in results() if each["outcome"] == "failed")
-    assert done.returncode == 1
-    assert "To repeat the call: generator." in failure["reason"]
-    assert " raised " not in failure["reason"], "the generator itself broke"
+# In one process, since starting pytest takes longer than finding most faults.
+TRY_EACH = """
+import os, sys, pytest
+from tests.support import generator
+for number, (fault, (_, select)) in enumerate(generator.FAULTS.items()):
+    os.environ["PLANTED"] = fault
+    pytest.main([*sys.argv[1:], "-k", select])
+    os.rename("sassgate-out", str(number))  # With it go the examples that hypothesis would replay.
+"""
+
+
+def test_each_planted_fault_is_found(sassgate):
+    options = ["-p", "conformance.plugin", "--pyargs", "conformance", "-x", "--tb=no"]
+    command = [sys.executable, "-c", TRY_EACH, *options, "--sassgate-implementation", GENERATOR]
+    subprocess.run(command, capture_output=True, check=True)
+    reasons = {
+        fault: "".join(each["reason"] for each in results(number) if each["outcome"] == "failed")
+        for number, fault in enumerate(generator.FAULTS)
+    }
+    call = "To repeat the call: generator."
+    assert [fault for fault, reason in reasons.items() if call not in reason] == []
+    assert [reason for reason in reasons.values() if " raised " in reason] == [], "it broke itself"
