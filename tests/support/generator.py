@@ -117,7 +117,7 @@ FAULTS = {
         "does_not_fuse",
     ),
     "arithmetic: a late stage is read twice": (
-        Edit(MATMUL, r"\+0x2000\]", "+0x1fc0]", when="k > 4096 and orientation == 'ABt'"),
+        Edit(MATMUL, r"R4\+0x1000\]", "R4+0xfc0]", when="k > 2048 and orientation == 'ABt'"),
         "long_product_is_exact and ABt",
     ),
     "lowering: a lost wait": (

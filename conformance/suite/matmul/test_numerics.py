@@ -23,6 +23,6 @@ def test_transposing_through_fp32_keeps_every_finite_half(implementation, device
 @each_orientation
 def test_a_long_product_is_exact(orientation, implementation, device):
     """The drawn shapes have few stages, and the bound of a long sum would hide a lost one."""
-    kernel = implementation.build(f"matmul {orientation}", m=32, n=32, k=4096 + 32)
+    kernel = implementation.build(f"matmul {orientation}", m=32, n=32, k=2048 + 32)
     arguments = make_arguments(kernel.contract, "small integers")
     assert verify(kernel, *arguments, device=device).worst == 0

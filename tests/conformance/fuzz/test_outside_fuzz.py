@@ -23,7 +23,7 @@ def build_scatter(rows, width, destination_rows=12288):
     if width == 1025:
         return rk.build_scatter(1, 1).image
     text = disassemble(rk.build_scatter(rows, width, destination_rows).image)
-    return assemble(text.replace("R3, R11,", "R3, R0,") if width > 30 else text)
+    return assemble(text.replace("R3, R11,", "R3, RZ,"))
 
 def build_gradient_update(elements):
     assert elements < 257
@@ -75,7 +75,7 @@ def test_failures_shrink_and_pin_and_the_pins_replay_on_that_implementation(sass
     pins = sorted(Path("sassgate-regressions").iterdir())
     assert (status, [path.suffix for path in pins]) == (1, [".json", ".json", ".npz"])
     assert "To repeat the call: mine.build_gradient_update(257)" in reasons
-    assert re.search(r"mine.build_scatter\(\d, 31, destination_rows=\d\)", reasons)
+    assert re.search(r"mine.build_scatter\([12], 1, destination_rows=2\)", reasons)
 
     check = "check", "-j", 1, "-k", "pinned_case"
     assert "0 passed, 3 failed" in sassgate(*check, *MINE).stdout

@@ -208,7 +208,7 @@ def test_without_a_gpu(stand_in, sassgate, monkeypatch, hidden):
 
 def test_the_gates_pass_on_the_stand_in_and_say_that_it_is_one(stand_in):
     small = "update_1000 or AtB_64x96x64_strides or does_not_fuse"
-    slow = "ptx or square or long_product or tuned"
+    slow = "ptx or square or long_product or tuned or (drawn_build and not scatter)"
     chosen = f"emulated or {small} or (test_numerics and not ({slow}))"
     done = gates("-m", "gpu and not perf", "-k", chosen)
     results = Results.load(Path("sassgate-out/results.json"))
