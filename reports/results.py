@@ -255,9 +255,9 @@ class Results(Stored):
                 reasons.setdefault((result.outcome, result.reason), []).append(result)
         return dict(sorted(reasons.items(), key=lambda each: each[0][0] != "not run"))
 
-    def verdict_of(self, own: list[Result]) -> GateOutcome:
+    def verdict_of(self, own: list[Result]) -> Outcome | Literal["not offered"]:
         """The verdict on some of the results, such as those of one subject."""
-        if any(each.function in self.unbuilt for each in own if each.refused):
+        if {*self.unbuilt} & {each.function for each in own if each.refused}:
             return worst([verdict(own), "not run"])
         return "not offered" if leading_outcome(own) == "not offered" else verdict(own)
 

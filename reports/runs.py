@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from reports.errors import BadRecord
-from reports.results import Outcome, Result, Results, verdict
+from reports.results import Outcome, Result, Results
 from reports.stored import Stored
 from reports.text import of_implementation, shortened
 
@@ -136,7 +136,7 @@ def record_gates(out: Path, command: str, results: Results) -> None:
         if (outcome := results.verdict_of(own)) == "not offered":
             continue
         RunFile(out, command, subject, origin=results.implementation).finish(
-            "not run" if outcome == "not run" else verdict(own),
+            outcome,
             sum(each.seconds for each in own),
             Results(results.profile, own).tally,
             failures={each.test: each.reason for each in own if each.outcome == "failed"},

@@ -10,9 +10,9 @@ import pytest
 
 from conformance.fuzz.controller import Controller
 from conformance.fuzz.gateways import workers_of
-from conformance.subjects.implementations.errors import BadImplementation
 from conformance.suite.harness import pins
 from conformance.suite.harness.judged import Judged
+from conformance.suite.harness.outcomes import require_good_input
 from conformance.suite.harness.profiles import load_profile
 from encoder.errors import BadInput
 from reference_kernels.families import families
@@ -61,9 +61,7 @@ class Campaign:
         replayed = self._replay(regressions)
         self._fuzz(gateways, select)
         found = self._found
-        for each in found.results:
-            if each.bad_input:
-                raise BadImplementation(each.reason.partition("\n")[0])
+        require_good_input(found.results)
         excused, implementation = found.excused, self._judged.implementation
         declined = [
             replace(each, outcome="not offered")

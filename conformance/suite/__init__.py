@@ -6,4 +6,5 @@ gate judges anyone's implementation if it takes the fixture `implementation`.
 
 from pathlib import Path
 
-DATA = Path(__file__).with_name("data")
+FOLDER = Path(__file__).resolve().parent
+DATA = FOLDER / "data"

@@ -34,6 +34,9 @@ def for_each_listed(name: str, listed: Callable[[Member], Sequence[object]]) -> 
 
 
 each_subject = for_each("subject", SUBJECTS, str)
+each_specified_subject = for_each(
+    "subject", [name for name, build in SUBJECTS.items() if build.is_specified], str
+)
 each_named_kernel = for_each("name", NAMED, lambda name: NAMED[name].subject)
 
 

@@ -9,7 +9,7 @@ import strategies
 from conformance import run, verify
 from conformance.judge.failures import assert_clean
 from conformance.suite.harness.profiles import examples
-from conformance.suite.parameters import each_subject, for_each
+from conformance.suite.parameters import each_specified_subject, each_subject
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
 from encoder import vendor
 from encoder.arch import ARCHS, SM86
@@ -17,7 +17,7 @@ from encoder.cubin import read_cubin, write_cubin
 from encoder.image import decode_program, words
 from encoder.lowering import lower
 from encoder.text.program import format_at
-from reference_kernels.catalogue import NAMED, SUBJECTS, named_kernel
+from reference_kernels.catalogue import NAMED, named_kernel
 from strategies.data import make_arguments
 from strategies.generated import MEMORY_BODIES, program_arguments, program_around
 
@@ -52,7 +52,7 @@ def test_a_lowered_kernel_agrees_with_the_original(subject, arch, implementation
 
 
 @each_arch
-@for_each("subject", [name for name, build in SUBJECTS.items() if build.is_specified], str)
+@each_specified_subject
 def test_the_fixed_builds_lower_rightly(subject, arch, implementation):
     """Drawn data starts with zeros, on which most faults do no harm."""
     for lowered in implementation.samples(subject, arch):

@@ -9,7 +9,11 @@ from conformance import verify
 from conformance.judge.failures import assert_clean
 from conformance.subjects.implementations.recipe import BuildRecipe
 from conformance.suite.harness.pinnable import pinnable
-from conformance.suite.parameters import for_each, for_each_listed, with_true_registers
+from conformance.suite.parameters import (
+    each_specified_subject,
+    for_each_listed,
+    with_true_registers,
+)
 from reference_kernels.catalogue import SUBJECTS
 from reference_kernels.families import data_for
 from strategies.data import make_arguments
@@ -26,7 +30,7 @@ def test_a_drawn_build_keeps_its_contract(subject, sizes, implementation, device
     assert_clean(with_true_registers(kernel, SUBJECTS[subject].member))
 
 
-@for_each("subject", [name for name, build in SUBJECTS.items() if build.is_specified], str)
+@each_specified_subject
 def test_the_fixed_builds_keep_their_contracts(subject, implementation, device, evidence):
     """So that no run depends on its draws to use every option, or to find a size that is built."""
     for kernel in implementation.samples(subject):

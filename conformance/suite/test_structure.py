@@ -39,10 +39,8 @@ def test_the_manifest_is_right_but_for_the_known_errata(name, implementation, ev
 @each_named_kernel
 def test_the_image_is_the_frozen_one(name, implementation, evidence, pytestconfig):
     family, required = NAMED[name].family, pytestconfig.getoption("sassgate_require_frozen")
-    stored, accept = (
-        frozen.load_if_any(implementation.frozen_file(family)),
-        implementation.command("freeze"),
-    )
+    stored = frozen.load_if_any(implementation.frozen_file(family))
+    accept = implementation.command("freeze")
     try:
         kernel = implementation.named(name)
     except (Declined, NotOffered) as error:

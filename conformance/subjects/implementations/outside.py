@@ -56,10 +56,8 @@ class OutsideImplementation(Implementation):
         """By call, the failures that are not tried again: hangs, and any before the first gate."""
         self._gave_bytes = False
         if claims:
-            self.offered, self.programs = (
-                frozenset(claims["offered"]),
-                frozenset(claims["programs"]),
-            )
+            self.offered = frozenset(claims["offered"])
+            self.programs = frozenset(claims["programs"])
             self._failed |= claims["failed"]
 
     @property
@@ -95,8 +93,7 @@ class OutsideImplementation(Implementation):
         kind: type | None = None
         for build in likely_builds(subject):
             try:
-                code = self._ask(build)
-                as_kernel(_call_for(build), code, build)
+                self._kernel(build)
             except Declined:
                 continue
             except CallTimedOut:
@@ -106,7 +103,7 @@ class OutsideImplementation(Implementation):
                     self._failed[str(_call_for(build))] = str(error)
                 kind = bytes
             else:
-                return Kernel if isinstance(code, Kernel) else bytes
+                return bytes if self._gave_bytes else Kernel
         return kind
 
     def packed(self, *, with_files: bool) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import pytest
 
 from conformance.judge.errors import SuiteBrokeOff
 from conformance.judge.recording import ResultsFolder
-from conformance.subjects.implementations.errors import BadImplementation
 from conformance.suite.harness.judged import Judged
+from conformance.suite.harness.outcomes import require_good_input
 from conformance.suite.harness.process import run_suite
 from encoder.errors import BadInput
 from reports.results import CUT_OFF, EXIT_STATUS, RESULTS_FILE, Results
@@ -52,7 +52,5 @@ def check_gates(
             if not select:  # Even the failures of tests that no longer exist are over.
                 delete_runs(out, "check", name)
                 record_gates(out, "check", results)
-    for each in results.results:
-        if each.bad_input:
-            raise BadImplementation(each.reason.partition("\n")[0])
+    require_good_input(results.results)
     return results

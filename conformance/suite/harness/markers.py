@@ -1,8 +1,8 @@
 """What a gate's markers and its place say of it."""
 
-from pathlib import Path
-
 import pytest
+
+from conformance.suite import FOLDER
 
 
 def marker_value(item: pytest.Item, name: str) -> str:
@@ -19,14 +19,10 @@ def route_of(item: pytest.Item) -> str:
 
 def id_of(item: pytest.Item) -> str:
     """A test's id without the folders of its file. Slashes in a parameter are kept."""
-    return short_id(item.nodeid)
-
-
-def short_id(nodeid: str) -> str:
-    path, colons, rest = nodeid.partition("::")
+    path, colons, rest = item.nodeid.partition("::")
     return f"{path.rpartition('/')[2]}{colons}{rest}"
 
 
 def is_in_suite(item: pytest.Item) -> bool:
     """Whether it is one of sassgate's gates, and no test of the user's own."""
-    return item.path.resolve().is_relative_to(Path(__file__).resolve().parents[1])
+    return item.path.resolve().is_relative_to(FOLDER)

@@ -1,5 +1,6 @@
 """What the error that a gate raised comes to, where that is no plain failure."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pytest
@@ -12,7 +13,7 @@ from conformance.suite.harness.judged import Judged
 from conformance.suite.harness.markers import id_of
 from conformance.suite.harness.pins import PinNotRun
 from encoder.vendor import ToolMissing
-from reports.results import GateOutcome
+from reports.results import GateOutcome, Result
 
 
 class NoFrozenDigest(Exception):
@@ -34,6 +35,13 @@ def undecided_by(error: BaseException, item: pytest.Item, judged: Judged) -> Und
         return allowed
     known = judged.excuse_for(id_of(item))
     return Undecided("known failure", known.reason) if known else None
+
+
+def require_good_input(results: Iterable[Result]) -> None:
+    """Raises the first answer that was none as one message, however many gates it failed."""
+    for each in results:
+        if each.bad_input:
+            raise BadImplementation(each.reason.partition("\n")[0])
 
 
 def _allowed(error: BaseException, judged: Judged) -> Undecided | None:

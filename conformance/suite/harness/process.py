@@ -4,18 +4,18 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
-_SUITE = Path(__file__).resolve().parent.parent
+from conformance.suite import FOLDER
+
 _SECONDS_TO_END = 10
 
 
 def run_suite(options: list[str], jobs: int | None, timeout: float | None = None) -> int:
     """Runs pytest on the gates, and returns its status. What it prints goes to standard error."""
     workers = jobs or os.cpu_count() or 1
-    path = os.pathsep.join(filter(None, [str(_SUITE.parent.parent), os.environ.get("PYTHONPATH")]))
+    path = os.pathsep.join(filter(None, [str(FOLDER.parent.parent), os.environ.get("PYTHONPATH")]))
     environment = os.environ | {"PYTHONPATH": path, "PYTEST_ADDOPTS": ""}
-    command = [sys.executable, "-P", "-m", "pytest", str(_SUITE), "-c", str(_SUITE / "pytest.ini")]
+    command = [sys.executable, "-P", "-m", "pytest", str(FOLDER), "-c", str(FOLDER / "pytest.ini")]
     command += ["-n", str(workers if workers > 1 else 0), *options]
     with subprocess.Popen(command, stdout=sys.stderr, env=environment) as process:
         try:

@@ -14,6 +14,7 @@ from conformance.emulator.engine import require_known_instructions
 from conformance.suite.harness.pinnable import pinnable
 from conformance.suite.listings import assert_as_listed, listings_of
 from conformance.suite.matmul import build_for, each_orientation
+from conformance.suite.matmul.verdicts import stated_instructions
 from conformance.suite.parameters import for_each
 from conformance.suite.rules import assert_counted
 from reference_kernels import frozen
@@ -58,8 +59,7 @@ def test_matmul_counts_follow_the_formulas(orientation, implementation, data):
 def assert_counts_follow(implementation, shape: Shape):
     build, stages = build_for(shape), shape.k // 32
     kernel = implementation.program(build)
-    outside, in_stage = {"AB": (70, 23), "ABt": (69, 21), "AtB": (70, 40)}[shape.orientation]
-    length = outside + in_stage * stages + (0 if shape.groups is None else 5)
+    length = stated_instructions(shape, stages)
     assert_counted(kernel, build, {"bytes": len(kernel.image)}, {"bytes": 16 * length})
     assert kernel.manifest.bytes == 16 * length
     assert kernel.sha256 == hashlib.sha256(kernel.image).hexdigest()

@@ -28,6 +28,12 @@ _MOST_VERIFIED_ELEMENTS = 2**20
 _MOST_MAPPED_ELEMENTS = 2**40
 
 
+def stated_instructions(shape: Shape, stages: int) -> int:
+    """The specification's formula, stated apart from the builder's own."""
+    outside, in_stage = {"AB": (70, 23), "ABt": (69, 21), "AtB": (70, 40)}[shape.orientation]
+    return outside + in_stage * stages + (0 if shape.groups is None else 5)
+
+
 def stated_verdicts(shape: Shape) -> tuple[bool, bool, bool, bool]:
     """Geometry valid, grouping valid, row strides admitted and safe, as first stated."""
     m, n, k, orientation = shape.m, shape.n, shape.k, shape.orientation
@@ -54,8 +60,7 @@ def stated_verdicts(shape: Shape) -> tuple[bool, bool, bool, bool]:
         and max(6 * left, 32 * output + 32, 2 * k) < 2**23
         and all(plane > 0 and count * plane <= 2**32 - 1 for plane in planes)
     )
-    length = {"AB": 70 + 23 * stages, "ABt": 69 + 21 * stages, "AtB": 70 + 40 * stages}[orientation]
-    length += 0 if shape.groups is None else 5
+    length = stated_instructions(shape, stages)
     return geometry, grouping, admitted, grouping and admitted and 16 * length <= 16 * 2**20
 
 
@@ -108,10 +113,8 @@ def _assert_computed_rightly(
     implementation: Implementation, shape: Shape, *, is_built: bool
 ) -> str | None:
     __tracebackhide__ = True
-    build, unchecked = (
-        build_for(shape),
-        "it admits shapes beyond the safe ones that are too large to check",
-    )
+    build = build_for(shape)
+    unchecked = "it admits shapes beyond the safe ones that are too large to check"
     if is_built:
         kernel = implementation.attempt(build)
     elif build.subject in implementation.programs or not implementation.builds(build.family):
