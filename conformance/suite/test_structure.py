@@ -25,7 +25,8 @@ def test_the_manifest_is_right_but_for_the_known_errata(name, implementation, ev
     assert {figure: (declared[figure], errata[figure][1]) for figure in errata} == errata
     true = declared | {figure: value for figure, (_, value) in errata.items()}
     # A launch may have registers to spare, and bare bytes do not show where their sections end.
-    if observed.get("registers", 0) <= declared["registers"]:
+    keeps_erratum = implementation.is_reference and "registers" in errata
+    if observed.get("registers", 0) <= declared["registers"] and not keeps_erratum:
         del true["registers"]
     if not implementation.is_reference:
         true = {figure: value for figure, value in true.items() if figure in observed}

@@ -173,7 +173,9 @@ def assert_refusal_is_explained(rule, shape):
     assert broken == [rule], shape
 
     # A refusal searches downward for an admitted shape, and needs one at the bottom to stop at.
-    assert admit(Shape(32, 32, 32, shape.orientation, groups=1)).safe
+    smallest = Shape(32, 32, 32, shape.orientation, groups=1)
+    assert admit(smallest).safe, smallest
+    assert_verdicts_as_stated(smallest)
     with pytest.raises(rk.Refused) as refusal:
         rk.build_matmul(**asdict(shape))
     assert (refusal.value.rule, refusal.value.code) == (rule, verdict.value)
