@@ -48,6 +48,10 @@ def run(
         typer.Option(help="Sets a __constant__ variable: taps=taps.npy or gain=f32:2."),
     ] = None,
     step_budget: StepBudget = None,
+    schedule: Annotated[
+        int | None,
+        typer.Option(metavar="SEED", help="Runs warps and blocks in an order drawn from this."),
+    ] = None,
     allow: Allow = None,
     trace: Annotated[
         str | None,
@@ -90,6 +94,7 @@ def run(
                 include=include or (),
                 define=define or (),
                 step_budget=step_budget,
+                schedule=schedule,
                 allow=allow or (),
                 trace=traced,
                 progress=lambda done, total: update(f"{done} of {total} blocks"),

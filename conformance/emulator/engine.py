@@ -1,25 +1,21 @@
-"""Running a whole launch, a batch of blocks at a time, so that working memory stays flat."""
+"""Running a whole launch."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
-
-from conformance.emulator.batch import Batch
-from conformance.emulator.interpreter import Interpreter
-from conformance.emulator.launch import Launch
-from conformance.emulator.launch_memory import LaunchMemory
-from conformance.emulator.memory import Access, Reach, SharedMemory
+from conformance.emulator.checks.traffic import Note, Samples
+from conformance.emulator.core.launch import Launch
+from conformance.emulator.core.program import program_of
+from conformance.emulator.core.running import run_launch
+from conformance.emulator.memory.layout import LaunchMemory, Reach
 from conformance.emulator.semantics import SEMANTICS
 from conformance.emulator.semantics.registry import Meaning
 from conformance.emulator.trace import Trace
-from conformance.emulator.traffic import Note, bank_conflicts, sectors
-from conformance.emulator.values import Origins
 from conformance.fault import KernelFault
 from encoder import EncodingError
-from encoder.arch import TENSOR_CORES
+from encoder.arch import TENSOR_CORES, get_arch
 from encoder.errors import BadInput
 from encoder.image import words
 from encoder.text.unknown import explained, opcodes_of
@@ -27,10 +23,6 @@ from reference_kernels import Kernel
 from reference_kernels.model.contract import Argument
 from reference_kernels.model.options import choice, integer, integers
 
-_BATCH_LANES = 2**14
-_BATCH_SCRATCH_BYTES = 2**22
-LOOP_STEPS = 250_000
-"""The default step budget of a thread, on top of the program's length."""
 ALLOWANCES = ("undefined", "same-value")
 """What a kernel may be let off: using undefined values, and stores of one value that race."""
 
@@ -42,15 +34,12 @@ class Execution:
     blocks: int
     thread_instructions: int
     reach: dict[str, Reach]
-    _first_accesses: Mapping[tuple[int, str], Access] = field(default_factory=dict, repr=False)
+    _samples: Samples = field(default_factory=Samples, repr=False, compare=False)
 
     @cached_property
     def traffic(self) -> list[Note]:
         """The cost of every memory instruction, in the first block to run it."""
-        return [
-            (bank_conflicts if memory == SharedMemory.name else sectors)(at, access)
-            for (at, memory), access in self._first_accesses.items()
-        ]
+        return self._samples.notes()
 
     @property
     def notes(self) -> list[Note]:
@@ -70,47 +59,56 @@ def execute(
     trace: Trace | None = None,
     semantics: Mapping[str, Meaning] = SEMANTICS,
     progress: Callable[[int, int], None] | None = None,
+    schedule: int | None = None,
 ) -> Execution:
     """Run the kernel's bytes on flat arrays and scalars, which are not checked first.
 
     `blocks` are the coordinates of the only blocks to run. `tensor_core` is the architecture
     whose HMMA arithmetic to use, if not the kernel's own. `checks` turns on the search for races
     and for copies that are used in flight. `allow` has some of ALLOWANCES, and `trace` records
-    one thread. `progress` is told how many blocks are done, and of how many.
+    one thread. `progress` is told how many blocks are done, and of how many. `schedule` is a seed
+    from which the order of warps and blocks is drawn.
+
+    A meaning in `semantics` that is not the built-in one runs in Python, on one warp at a time.
+    With `checks` it may see the start of a launch more than once.
     """
     core = TENSOR_CORES[choice("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
     chosen = range(math.prod(kernel.grid)) if blocks is None else _numbers(blocks, kernel.grid)
     require_known_instructions(kernel)
-    length = len(kernel.instructions)
-    budget = length + LOOP_STEPS if step_budget is None else integer("step_budget", step_budget)
-    if budget < 1:
-        raise BadInput(f"step_budget must be at least 1, and is {budget}")
+    if step_budget is not None and (step_budget := integer("step_budget", step_budget)) < 1:
+        raise BadInput(f"step_budget must be at least 1, and is {step_budget}")
 
     memory = LaunchMemory(kernel, arguments)
     if memory.image != kernel.image:
         kernel = replace(kernel, image=bytes(memory.image))
-    allowed = allowances(allow)
-    origins = Origins(tracked="undefined" not in allowed)
-    launch = Launch(kernel, chosen, memory, core, checks, allowed, origins)
-    scratch = SharedMemory.bytes_of(kernel) + kernel.local_bytes * launch.block_lanes
-    at_once = max(
-        min(_BATCH_LANES // launch.block_lanes, _BATCH_SCRATCH_BYTES // (scratch or 1)), 1
+        require_known_instructions(kernel)
+    in_python = frozenset(
+        name for name, meaning in SEMANTICS.items() if semantics.get(name, meaning) is not meaning
     )
-    traced = -1 if trace is None else _lane_of(trace, launch)
-    thread_instructions = 0
-    with np.errstate(all="ignore"):
-        for first in range(0, len(chosen), at_once):
-            if progress:
-                progress(first, len(chosen))
-            batch = Batch(launch, first, min(at_once, len(chosen) - first))
-            lane = traced - first * launch.block_lanes
-            follower = trace.following(batch, lane) if trace and 0 <= lane < batch.size else None
-            interpreter = Interpreter(batch, budget, semantics, follower)
-            interpreter.run()
-            batch.monitor = None  # The two refer to each other, which would delay freeing them.
-            thread_instructions += int(interpreter.steps.sum())
-    reach = {buffer.name: buffer.reach for buffer in memory.buffers.values()}
-    return Execution(len(chosen), thread_instructions, reach, launch.first_accesses)
+    launch = Launch(
+        kernel=kernel,
+        program=program_of(kernel.image, get_arch(kernel.arch), kernel.jump_tables, in_python),
+        semantics=semantics,
+        blocks=chosen,
+        block_count=len(chosen),
+        memory=memory,
+        tensor_core=core,
+        checks=bool(checks),
+        allow=allowances(allow),
+        step_budget=step_budget,
+        schedule=None if schedule is None else seed_of(schedule),
+        trace=trace,
+        traced=(-1, -1) if trace is None else _traced(trace, kernel, chosen),
+        progress=progress,
+    )
+    outcome = run_launch(launch)
+    return Execution(len(chosen), outcome.thread_instructions, outcome.reach, outcome.samples)
+
+
+def seed_of(schedule: object) -> int:
+    if (seed := integer("schedule", schedule)) < 0:
+        raise BadInput(f"schedule must be a seed of 0 or more, and is {seed}")
+    return seed
 
 
 def allowances(allow: object) -> frozenset[str]:
@@ -133,15 +131,13 @@ def require_known_instructions(kernel: Kernel) -> None:
         raise KernelFault("off-the-end", "the image is empty, so there is no EXIT")
 
 
-def _lane_of(trace: Trace, launch: Launch) -> int:
-    """Counted from the first block that runs."""
+def _traced(trace: Trace, kernel: Kernel, blocks: Sequence[int]) -> tuple[int, int]:
     if not isinstance(trace, Trace):
         raise BadInput(f"trace must be a Trace, and is {type(trace).__name__}")
-    block = _number("block", trace.block, "grid", launch.kernel.grid)
-    if block not in launch.blocks:
+    block = _number("block", trace.block, "grid", kernel.grid)
+    if block not in blocks:
         raise BadInput(f"block {trace.block} is to be traced, and is not among those that run")
-    thread = _number("thread", trace.thread, "block", launch.kernel.block)
-    return launch.blocks.index(block) * launch.block_lanes + thread
+    return block, _number("thread", trace.thread, "block", kernel.block)
 
 
 def _number(name: str, point: int | Sequence[int], within: str, sizes: Sequence[int]) -> int:

@@ -1,13 +1,18 @@
-"""One instruction, about to run on some of a batch's threads: its operands, by slot name."""
+"""One instruction, about to run on some lanes of a warp: its operands, by slot name."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from conformance.emulator.arithmetic import SIGN, result_bits, saturate
-from conformance.emulator.batch import Batch
-from conformance.emulator.rounding import FloatFormat, half_values
+from conformance.emulator import origins
+from conformance.emulator.native import choose, inline, lowest_bit
+from conformance.emulator.numerics.arithmetic import SIGN, result_bits, saturate
+from conformance.emulator.numerics.rounding import FloatFormat, half_values
+from conformance.emulator.state import Machine, Operation, Row
 from conformance.emulator.values import (
+    ALL,
+    GARBAGE,
     Array,
     Mask,
     UndefinedMask,
@@ -15,66 +20,51 @@ from conformance.emulator.values import (
     ballot,
     either,
     joined,
-    only_where,
-    select,
-    to_lanes,
+    spread,
+    to_mask,
 )
-from conformance.fault import KernelFault
-from encoder.arch.limits import WARP
 from encoder.instruction import Instruction
-from encoder.operands import PT, UP, UR, ZERO, Constant, FloatBits, P, R, Register
+from encoder.operands import PT, UP, UR, ZERO, P
 from reference_kernels.model.subnormals import flush
-
-_ZERO = Value(np.zeros(1, np.uint32))
-_TRUE = Value(np.ones(1, np.bool_))
 
 
 class Step:
     """Most instructions use `read` and `write`, and then a result is undefined wherever a source
     was. One that can discard a source uses `peek` and `write_value`, and says so itself.
 
-    A value that is the same in every thread may be an array of one element.
+    A meaning reads all its sources before it changes anything.
     """
 
-    __slots__ = (
-        "at",
-        "batch",
-        "instruction",
-        "mask",
-        "modifiers",
-        "operands",
-        "undefined_guard",
-        "undefined_mask",
-    )
-
     def __init__(
-        self, batch: Batch, at: int, instruction: Instruction, active: Mask | None
+        self,
+        machine: Machine,
+        operation: Operation,
+        lanes: int,
+        instruction: Instruction,
+        starts: dict[str, int],
     ) -> None:
-        self.batch = batch
-        self.at = at
+        self.machine = machine
+        self.operation = operation
+        self.lanes = lanes
+        """Those that run it."""
         self.instruction = instruction
         self.modifiers = instruction.modifiers
         self.operands: dict[str, Any] = {
             slot.name: operand for slot, operand in instruction.filled()
         }
-        self.mask = active
-        """The threads that run it, or None for all."""
         self.undefined_mask: UndefinedMask = None
-        self.undefined_guard: UndefinedMask = None
-        if instruction.guard != PT:
-            passes, undefined = self._predicate(instruction.guard)
-            self.undefined_guard = undefined if active is None else only_where(active, undefined)
-            # A thread whose guard is undefined may or may not write, so its result is undefined.
-            passes = self.spread(passes) if undefined is None else passes | (undefined != 0)
-            self.mask = passes if active is None else passes & active
+        self._starts = starts
+        self._rows, self._pool = machine.rows, machine.pool
+        # A lane whose guard is undefined may or may not write, so its result is undefined.
+        self.undefined_guard = self._guard_origins()
 
-    @property
-    def lanes(self) -> Array:
-        return self.batch.lanes if self.mask is None else np.flatnonzero(self.mask)
-
-    @property
+    @cached_property
     def running(self) -> Mask:
-        return self.batch.exists if self.mask is None else self.mask
+        return to_mask(self.lanes)
+
+    @property
+    def at(self) -> int:
+        return self.operation.index
 
     def has(self, suffix: str) -> bool:
         return suffix in self.modifiers
@@ -83,80 +73,56 @@ class Step:
         """What the instruction chooses for the modifier of that name."""
         return self.instruction.modifier(name, default)
 
-    def spread(self, array: Array) -> Array:
-        return array if len(array) == self.batch.size else np.full(self.batch.size, array[0])
-
-    def pick(self, array: Array) -> Array:
-        """The elements of the threads that run."""
-        return self.spread(array) if self.mask is None else self.spread(array)[self.mask]
-
-    def placed(self, lanes: Array, values: Array) -> Array:
-        """The values of some lanes, back in their places among all."""
-        if len(lanes) == self.batch.size:
-            return values
-        placed = np.zeros(self.batch.size, values.dtype)
-        placed[lanes] = values
-        return placed
-
-    def fault(self, kind: str, reason: str, lane: int, **details: Any) -> KernelFault:
-        return self.batch.fault(kind, reason, self.at, lane, **details)
-
-    def require_defined(
-        self, undefined: UndefinedMask, what: str, buffer: str | None = None
-    ) -> None:
-        undefined = undefined if self.mask is None else only_where(self.mask, undefined)
+    def require_defined(self, undefined: UndefinedMask, what: str, buffer: str = "") -> None:
         if undefined is not None:
-            lane = int(np.argmax(undefined != 0))
-            origins = self.batch.launch.origins
-            reason = f"{what} depends on {origins.describe(undefined[lane])}"
-            if origins.describe(undefined[lane]) in origins.unsupported:
-                raise self.fault("unsupported", reason, lane)
-            if self.batch.launch.kernel.origin:
-                reason += "; if that is harmless, as padding is, allow 'undefined'"
-            raise self.fault("undefined", reason, lane, buffer=buffer)
+            _require_defined(self.machine, self.lanes, undefined, what, buffer)
 
     def require_known_lanes(self) -> None:
         self.require_defined(self.undefined_guard, "whether this lane takes part")
 
-    def require_whole_warps(self) -> None:
+    @inline
+    def require_whole_warp(self) -> None:
         self.require_known_lanes()
-        if self.mask is not None:
-            warps = self.mask.reshape(-1, WARP)
-            partial = warps & ~warps.all(axis=1, keepdims=True)
-            if partial.any():
-                reason = f"{self.instruction.mnemonic} needs all 32 lanes of a warp to run it"
-                raise self.fault("partial-warp", reason, int(np.argmax(partial)))
+        if self.lanes != ALL:
+            reason = f"{self.instruction.mnemonic} needs all 32 lanes of a warp to run it"
+            self.machine.faults.stop("partial-warp", reason, lowest_bit(self.lanes))
 
     # Sources
 
-    def register(self, register: Register, word: int = 0) -> Value:
-        if register.index == ZERO:
-            return _ZERO
-        return self.batch.register(f"{register.FILE}{register.index + word}")
+    def field(self, name: str, part: int = 0) -> int:
+        """What `operands.bound` keeps of an operand."""
+        return self.operation.fields[self._starts[name] + part]  # type: ignore[no-any-return]
+
+    def row(self, name: str, word: int = 0, part: int = 0) -> Row:
+        offset = self.field(name, part)
+        return Row(choose(offset < 0, self._pool, self._rows) + offset).sibling(word)
+
+    def numbered_row(self, number: int) -> Row:
+        return Row(self._rows).sibling(number)
+
+    def origins_of(self, row: Row) -> UndefinedMask:
+        return np.where(to_mask(row.undefined), row.origins[:], 0)
+
+    def _guard_origins(self) -> UndefinedMask:
+        return self.origins_of(Row(self._rows + self.operation.guard))
+
+    def register(self, row: Row) -> Value:
+        undefined = self.origins_of(row)
+        return Value(row.bits[:], undefined)
+
+    def predicate(self, row: Row) -> Value:
+        undefined = self.origins_of(row)
+        return Value(to_mask(row.bits[0]), undefined)
 
     def peek(self, name: str, word: int = 0) -> Value:
         """One 32-bit word of a source, before any sign that the operand carries."""
         operand = self.operands[name]
-        if isinstance(operand, Register):
-            return self.register(operand, word)
-        if isinstance(operand, P):
-            return self._predicate(operand)
-        if isinstance(operand, Constant):
-            return self._constant(operand.bank, operand.offset + 4 * word)
-        bits = operand.value if isinstance(operand, FloatBits) else operand
-        return Value(np.array([bits >> 32 * word & 0xFFFFFFFF], np.uint32))
-
-    def _predicate(self, predicate: P) -> Value:
-        bits, undefined = (
-            _TRUE if predicate.index == PT.index else self.batch.register(predicate.name)
-        )
-        return Value(~bits if predicate.negated else bits, undefined)
-
-    def _constant(self, bank: int, offset: int) -> Value:
-        words, is_set = self.batch.launch.memory.bank(bank)
-        if is_set[offset // 4]:
-            return Value(words[offset // 4 : offset // 4 + 1])
-        return self.batch.unset_constant(Constant(bank, offset))
+        if not isinstance(operand, P):
+            return self.register(self.row(name, word))
+        if operand.index == PT.index:
+            return Value(spread(not operand.negated, bool))
+        bits, undefined = self.predicate(self.row(name))
+        return Value(~bits if operand.negated else bits, undefined)
 
     def read(self, name: str, word: int = 0) -> Array:
         bits, undefined = self.peek(name, word)
@@ -196,35 +162,36 @@ class Step:
 
     # Results
 
-    def unmodelled(self, name: str) -> Value:
+    def origin(self, kind: int) -> UndefinedMask:
+        """For a value that this instruction leaves undefined."""
+        return spread(kind + self.at & self.machine.tracked)
+
+    def is_dropped(self, name: str) -> bool:
+        target = self.operands[name]
+        return bool(target.index == (PT.index if isinstance(target, P) else ZERO))
+
+    def write_unmodelled(self, name: str) -> None:
         """For a result that compilers discard, and whose meaning is not known."""
-        bits, undefined = self.batch.undefined(
-            f"a result of {self.instruction.mnemonic} that is not modelled"
-        )
-        return Value(bits != 0 if isinstance(self.operands[name], P) else bits, undefined)
+        bits = spread(GARBAGE)
+        bits = bits != 0 if isinstance(self.operands[name], P) else bits
+        self.write_value(name, Value(bits, self.origin(origins.UNMODELLED)))
 
     def write_value(self, name: str, value: Value, word: int = 0) -> None:
-        self.assign(self.operands[name], value, word)
+        if not self.is_dropped(name):
+            row = Row(self._rows + self.field(name)).sibling(word)
+            self.assign(row, value, is_uniform=isinstance(self.operands[name], UR | UP))
 
-    def assign(self, target: R | UR | P, value: Value, word: int = 0) -> None:
-        if isinstance(target, P):
-            if target.index == PT.index:
-                return
-            key = target.name
-        elif target.index == ZERO:
-            return
+    def assign(self, row: Row, value: Value, *, is_uniform: bool = False) -> None:
+        undefined = either(value.undefined_mask, self.undefined_guard)
+        if value.bits.dtype == np.bool_:
+            set_predicate(
+                row, ALL if is_uniform else self.lanes, spread(value.bits, bool), undefined
+            )
         else:
-            key = f"{target.FILE}{target.index + word}"
-        value = Value(self.spread(value.bits), either(value.undefined_mask, self.undefined_guard))
-        if (mask := self.mask) is not None:
-            if isinstance(target, UR | UP):
-                mask = to_lanes(ballot(mask) != 0)
-            value = select(mask, value, self.batch.register(key))
-        self.batch.registers[key] = value
+            set_register(row, ALL if is_uniform else self.lanes, spread(value.bits), undefined)
 
     def write(self, name: str, bits: Array, word: int = 0) -> None:
         """An integer result is cut to its low 32 bits."""
-        bits = bits if bits.dtype == np.bool_ else bits.astype(np.uint32, copy=False)
         self.write_value(name, Value(bits, self.undefined_mask), word)
 
     def write_pair(self, name: str, bits: Array) -> None:
@@ -241,3 +208,36 @@ class Step:
     def write_float(self, name: str, values: Array) -> None:
         values = saturate(values) if self.has("SAT") else values
         self.write(name, result_bits(flush(values) if self.has("FTZ") else values))
+
+
+@inline
+def set_register(row: Row, lanes: int, bits: Array, undefined: UndefinedMask) -> None:
+    if lanes == ALL:
+        row.bits[:] = bits
+    else:
+        row.bits[:] = np.where(to_mask(lanes), bits, row.bits[:])
+    _set_origins(row, lanes, undefined)
+
+
+def set_predicate(row: Row, lanes: int, holds: Mask, undefined: UndefinedMask) -> None:
+    row.bits[0] = row.bits[0] & ~lanes | ballot(holds) & lanes
+    _set_origins(row, lanes, undefined)
+
+
+@inline
+def _set_origins(row: Row, lanes: int, undefined: UndefinedMask) -> None:
+    row.undefined &= ~lanes
+    if undefined is not None:
+        spoiled = ballot(undefined != 0) & lanes
+        if spoiled:
+            row.undefined |= spoiled
+            row.origins[:] = np.where(to_mask(spoiled), undefined, row.origins[:])
+
+
+@inline
+def _require_defined(
+    machine: Machine, lanes: int, undefined: UndefinedMask, what: str, buffer: str
+) -> None:
+    spoiled = ballot(undefined != 0) & lanes
+    if spoiled:
+        machine.faults.undefined(what, buffer, lowest_bit(spoiled), undefined[lowest_bit(spoiled)])

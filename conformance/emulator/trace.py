@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from conformance.emulator.batch import Batch
-from conformance.emulator.step import Step
-from encoder.binary import SourceLine
+from conformance.emulator.native import lowest_bit
+from conformance.emulator.operands import row_of
+from conformance.emulator.state import Machine, Row
+from encoder.binary import Binary, SourceLine
 from encoder.text.program import format_at
 
 _RESULT_COLUMN = 52
@@ -50,10 +51,6 @@ class Trace:
         self.thread = thread
         self.steps: list[TraceStep] = []
 
-    def following(self, batch: Batch, lane: int) -> "Follower":
-        self.steps = []
-        return Follower(batch, lane, self.steps)
-
     def __str__(self) -> str:
         lines, last = [], ""
         for step in self.steps:
@@ -63,23 +60,26 @@ class Trace:
         return "\n".join(lines)
 
 
-@dataclass
 class Follower:
-    batch: Batch
-    lane: int
-    steps: list[TraceStep]
+    """It fills a trace anew, as the traced thread's warp runs."""
 
-    def before(self, step: Step) -> None:
-        source = self.batch.launch.kernel.source_of(step.at)
-        ran = step.mask is None or bool(step.mask[self.lane])
-        self.steps.append(TraceStep(step.at, format_at(step.instruction, step.at), source, ran))
+    def __init__(self, machine: Machine, code: Binary, trace: Trace) -> None:
+        self._machine = machine
+        self._code = code
+        self._steps = trace.steps = []
 
-    def after(self, step: Step) -> None:
-        record, instruction = self.steps[-1], step.instruction
-        for name in instruction.writes if record.ran else ():
-            bits, undefined = self.batch.register(name)
-            defined = undefined is None or not undefined[self.lane]
-            record.results[name] = bits[self.lane].item() if defined else None
+    def before(self, ran: bool) -> None:
+        at, code = self._machine.operation.index, self._code
+        text = format_at(code.instructions[at], at)
+        self._steps.append(TraceStep(at, text, code.source_of(at), ran))
+
+    def after(self) -> None:
+        record, lane = self._steps[-1], lowest_bit(self._machine.warp.traced)
+        instruction = self._code.instructions[record.instruction]
+        for register in instruction.registers_written if record.ran else ():
+            row = Row(self._machine.rows).sibling(row_of(register))
+            value = bool(row.bits[0] >> lane & 1) if register.is_predicate else row.bits[lane]
+            record.results[register.name] = None if row.undefined >> lane & 1 else value
         words = [*record.results.values()]
         if words and None not in words and (width := instruction.traits.float_result):
             (value,) = np.array(words, np.uint32).view(f"float{width}")

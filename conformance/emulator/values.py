@@ -1,102 +1,80 @@
-"""Values that know whether they are defined."""
+"""A warp's values, which know whether they are defined.
+
+An array here has an element for each lane. It is NumPy's when a meaning runs in Python, and stands
+for a vector register while one is compiled. A set of lanes is an integer with a bit for each.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
+from conformance.emulator.native import as_lanes, is_compiling, packed
 from encoder.arch.limits import WARP
 
-Array = NDArray[Any]
-Mask = NDArray[np.bool_]
-UndefinedMask = NDArray[np.int32] | None
-"""Per thread: 0 for a defined value, else the number of its origin. None when all are defined."""
+Array = Any
+Mask = Any
+UndefinedMask = Any
+"""For each lane, 0 or the origin of an undefined value. None if all are known to be defined."""
 
+LANES: NDArray[np.uint32] = np.arange(WARP, dtype=np.uint32)
+ALL = 2**WARP - 1
 GARBAGE = 0xFFFFFFFF
 """The bits of an undefined word. As any float they are NaN, so they spoil what they reach."""
 
 
 class Value(NamedTuple):
-    """A register or predicate across a batch's threads. Its arrays are never changed in place."""
+    """A register or predicate across a warp."""
 
     bits: Array
     undefined_mask: UndefinedMask = None
 
 
+def spread(value: Any, dtype: DTypeLike = np.uint32) -> Array:
+    """One number in every lane."""
+    if is_compiling():
+        return as_lanes(value, dtype, WARP)
+    return np.broadcast_to(value, WARP).astype(dtype)
+
+
+def to_mask(lanes: int) -> Mask:
+    return spread(lanes) & 1 << LANES != 0
+
+
+def ballot(mask: Mask) -> int:
+    """The lanes in which it holds."""
+    if isinstance(mask, np.ndarray):
+        return int.from_bytes(np.packbits(mask, bitorder="little"), "little")
+    return packed(mask)  # type: ignore[no-any-return]
+
+
 def joined(low: Array, high: Array) -> Array:
-    return np.asarray(high.astype(np.uint64) << 32 | low)
+    return high.astype(np.uint64) << 32 | low
 
 
-def ballot(mask: Mask) -> Array:
-    """One word for each warp, with a bit for each of its lanes."""
-    return np.packbits(mask, bitorder="little").view(np.uint32)
+def either(*masks: UndefinedMask) -> UndefinedMask:
+    result = None
+    for each in masks:
+        if each is not None:
+            result = each if result is None else np.maximum(result, each)
+    return result
 
 
-def to_lanes(per_warp: Array) -> Array:
-    return np.repeat(per_warp, WARP)
+def only_where(mask: Mask, undefined: UndefinedMask) -> UndefinedMask:
+    return None if undefined is None else np.where(mask, undefined, 0)
 
 
-def leaders(mask: Mask) -> Array:
-    """For each lane, the first of its warp that is in the mask."""
-    return to_lanes(mask.reshape(-1, WARP).argmax(axis=1) + np.arange(0, len(mask), WARP))
-
-
-def peers(keys: Array, among: Mask) -> Array:
-    """For each lane, the bits of those in its warp that are `among` and have the same key."""
-    rows = keys.reshape(-1, WARP)
-    return ballot((rows[:, :, None] == rows[:, None]).reshape(-1)) & to_lanes(ballot(among))
-
-
-def either(first: UndefinedMask, second: UndefinedMask) -> UndefinedMask:
-    if first is None or second is None:
-        return second if first is None else first
-    return np.maximum(first, second)
-
-
-def only_where(mask: Array, undefined: UndefinedMask) -> UndefinedMask:
-    return None if undefined is None else settled(np.where(mask, undefined, np.int32(0)))
-
-
-def settled(undefined: Array) -> UndefinedMask:
-    return undefined if undefined.any() else None
-
-
-def select(mask: Array, chosen: Value, otherwise: Value) -> Value:
-    """Only the value that a thread takes decides whether its result is defined."""
-    bits = np.where(mask, chosen.bits, otherwise.bits)
-    if chosen.undefined_mask is None and otherwise.undefined_mask is None:
-        return Value(bits)
+def select(mask: Mask, chosen: Value, otherwise: Value) -> Value:
+    """Only the value that a lane takes decides whether its result is defined."""
     return Value(
-        bits,
+        np.where(mask, chosen.bits, otherwise.bits),
         either(
             only_where(mask, chosen.undefined_mask), only_where(~mask, otherwise.undefined_mask)
         ),
     )
 
 
-class Origins:
-    """Where undefined values came from, so that a fault can name the cause and not the symptom."""
-
-    _OTHERS = 2**20
-    """Unwritten registers are numbered below this."""
-
-    def __init__(self, *, tracked: bool) -> None:
-        self._tracked = tracked
-        self._numbers: dict[str, int] = {}
-        self.unsupported: set[str] = set()
-        """The origins that are the emulator's lack, and not the kernel's fault."""
-
-    def number(self, description: str, *, of_register: bool = False) -> int:
-        """Zero, which means defined, if such values are not tracked."""
-        if not self._tracked and description not in self.unsupported:
-            return 0
-        fresh = len(self._numbers) + 1 + (0 if of_register else self._OTHERS)
-        return self._numbers.setdefault(description, fresh)
-
-    def describe(self, number: int) -> str:
-        return list(self._numbers)[number % self._OTHERS - 1]
-
-    @classmethod
-    def beyond_registers(cls, undefined: UndefinedMask) -> UndefinedMask:
-        """The mask, less the lanes that are undefined only since a register was never written."""
-        return None if undefined is None else only_where(undefined > cls._OTHERS, undefined)
+def from_lanes(value: Value, sources: Any) -> Value:
+    """Each lane takes what the lane that it names holds."""
+    bits, undefined = value
+    return Value(bits[sources], None if undefined is None else undefined[sources])

@@ -32,7 +32,7 @@ from reports.stored import parse_json
 if TYPE_CHECKING:
     from conformance.subjects.implementations.implementation import Implementation
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 4 * 2**30
 """Of all its members, inflated. Each argument is also held to the size that the contract gives."""
 _MAX_HEADER_BYTES = 192 * 2**20
@@ -81,6 +81,7 @@ class _Header(TypedDict):
     reference: NotRequired[bool]
     implementation: NotRequired[str]
     recipe: NotRequired[BuildRecipe | None]
+    schedule: NotRequired[int | None]
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ class Case:
     implementation: str = ""
     recipe: BuildRecipe | None = None
     """How the outside implementation, if it is of one, was asked for the kernel."""
+    schedule: int | None = None
+    """The seed of the order in which the emulator ran it, or None for the plain order."""
 
     @property
     def can_be_saved(self) -> bool:
@@ -115,6 +118,7 @@ class Case:
             "reference": _is_reference(kernel, same_bytes=True),
             "implementation": self.implementation,
             "recipe": asdict(self.recipe) if self.recipe else None,
+            "schedule": self.schedule,
         }
         arrays: dict[str, Any] = {
             "header": np.frombuffer(json.dumps(header, default=_as_json).encode(), np.uint8),
@@ -205,7 +209,7 @@ class Case:
         )
         arguments = [member(f"argument_{at}")[()] for at in range(header["arguments"])]
         origin = header.get("reference"), header.get("implementation", ""), header.get("recipe")
-        return cls(kernel, arguments, header["failure"], *origin)
+        return cls(kernel, arguments, header["failure"], *origin, header.get("schedule"))
 
 
 def _bytes_of(buffer: Buffer) -> int:

@@ -37,7 +37,7 @@ def launch(
     is 4 bytes where the code declares none; a struct is bytes or a NumPy record.
 
     `shared_bytes` is the dynamic shared memory, and `constants` sets `__constant__` variables by
-    name. `options` are those of `run`, such as `checks`, `step_budget` and `trace`.
+    name. `options` are those of `run`, such as `checks`, `schedule` and `trace`.
 
     A GPU runs a cubin as it is if it can, and otherwise its SM86 code, lowered.
     """

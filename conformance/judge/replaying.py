@@ -37,8 +37,9 @@ def replay_file(
     """Runs a saved failure again: its own bytes, or the kernel that `rebuild` gives today."""
     case = Case.load(saved)
     kernel = case.rebuilt_by(rebuild, saved) if rebuild else case.kernel
+    schedule = case.schedule if device == "emulator" else None
     try:
-        verify(kernel, *case.arguments, device=device, allow=allow)
+        verify(kernel, *case.arguments, device=device, allow=allow, schedule=schedule)
     except (KernelFault, WrongAnswer) as failure:
         return Replayed(kernel, failure, case.failure)
     except BadInput as error:

@@ -34,6 +34,7 @@ def run(
     trace: Trace | None = None,
     deadline: float | None = None,
     progress: Callable[[int, int], None] | None = None,
+    schedule: int | None = None,
 ) -> Execution | GpuExecution:
     """Run a kernel on arrays in the ABI's order, output first. Outputs are updated in place.
 
@@ -48,9 +49,10 @@ def run(
     stores that race.
 
     For the emulator only: `blocks` picks the blocks to run, `tensor_core` names the architecture
-    whose HMMA arithmetic to use, `step_budget` limits one thread's instructions, and `trace`
-    records one thread. For a GPU only: `deadline` is in seconds. The emulator tells `progress` how
-    many blocks are done, and of how many.
+    whose HMMA arithmetic to use, `step_budget` limits one thread's instructions, `schedule` is a
+    seed from which the order of warps and blocks is drawn, and `trace` records one thread. For a
+    GPU only: `deadline` is in seconds. The emulator tells `progress` how many blocks are done, and
+    of how many.
     """
     require_kernel(kernel)
     on_gpu = choice("device", device, DEVICES) in ROUTES
@@ -59,6 +61,7 @@ def run(
         "tensor_core": tensor_core,
         "step_budget": step_budget,
         "trace": trace,
+        "schedule": schedule,
     }
     for name, value in (emulator_only if on_gpu else {"deadline": deadline}).items():
         if value is not None:
@@ -92,6 +95,7 @@ def run(
             allow=allow,
             trace=trace,
             progress=progress,
+            schedule=schedule,
         )
 
 

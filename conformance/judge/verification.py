@@ -1,5 +1,7 @@
 """Holding one run of a kernel to its contract."""
 
+import random
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -57,8 +59,42 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
     with outputs and padding poisoned. `options` are those of `run`. The error carries the `case`,
     which the pytest plugin saves for `sassgate replay`.
 
-    If the kernel may have read an output before writing it, it runs again on each other poison.
+    On the emulator it draws a `schedule`, unless one is given; None is the plain order. If the
+    kernel may have read an output before writing it, it runs again on each other poison.
     """
+    __tracebackhide__ = True
+    if not draws_a_schedule(options):
+        return _verify_once(kernel, arguments, options)
+    # Hypothesis resets `random` for each example, so the arguments vary the seed there.
+    arrays = (each for each in arguments if isinstance(each, np.ndarray))
+    seed = random.getrandbits(32) ^ zlib.crc32(b"".join(a.flat[:256].tobytes() for a in arrays))
+    return verify_in_drawn_order(kernel, arguments, seed, options)
+
+
+def draws_a_schedule(options: dict[str, Any]) -> bool:
+    return "schedule" not in options and options.get("device", "emulator") == "emulator"
+
+
+def verify_in_drawn_order(
+    kernel: Kernel, arguments: Sequence[Any], seed: int, options: dict[str, Any]
+) -> Verified:
+    """A failure that the plain order shows too is told as that has it, so that it never varies."""
+    __tracebackhide__ = True
+    try:
+        return _verify_once(kernel, arguments, options | {"schedule": seed})
+    except (KernelFault, WrongAnswer) as error:
+        failure = error
+    if options.get("trace") is None and getattr(failure, "kind", "") != "step-budget":
+        _verify_once(kernel, arguments, options)
+        failure.args = (
+            f"{failure}\nIt passes in the plain order, so it depends on the order of warps or "
+            f"blocks. This one is schedule={seed}.",
+        )
+        failure.case = Case(kernel, arguments, str(failure), schedule=seed)
+    raise failure
+
+
+def _verify_once(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any]) -> Verified:
     __tracebackhide__ = True
     before = lay_out(kernel, arguments)
     after = [value.copy() for value in before]
@@ -73,7 +109,10 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
         is_lowered = options.get("arch") is not None and kernel.arch == SM86.name
         return replace(verified, controls="derived") if is_lowered else verified
     except (KernelFault, WrongAnswer) as error:
-        error.case = Case(kernel, arguments, str(error))
+        seed = options.get("schedule")
+        error.case = Case(
+            kernel, arguments, str(error), schedule=seed if seed is None else int(seed)
+        )
         raise
 
 
@@ -88,7 +127,7 @@ def _require_the_same(
 ) -> None:
     """Raises WrongAnswer if the result changes when the outputs start with another poison.
 
-    The emulator always adds in one order, so there even a change within the bound counts.
+    Under one schedule the emulator adds in one order, so there even a change within the bound counts.
     """
     __tracebackhide__ = True
     assert kernel.contract

@@ -47,7 +47,7 @@ def _maximum(step: Step) -> None:
         return np.where(lowest, -1, _number(step, name).astype(np.int64))
 
     a, b = rank("a"), rank("b")
-    chosen = np.where(step.read("p"), np.minimum(a, b), np.maximum(a, b))
+    chosen: Array = np.where(step.read("p"), np.minimum(a, b), np.maximum(a, b))
     result = np.where(chosen < 0, _NEGATIVE_INFINITY, chosen)
     step.write("d", _hash(result, "".join(step.modifiers)) if step.modifiers else result)
 

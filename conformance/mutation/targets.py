@@ -51,7 +51,7 @@ def _numerics(kernel: rk.Kernel, kinds: Sequence[str] = KINDS) -> Iterator[Probe
 
 
 def _verify(arguments: Sequence[object], kernel: rk.Kernel) -> None:
-    verify(kernel, *arguments)
+    verify(kernel, *arguments, schedule=None)
 
 
 def _hazards(kernel: rk.Kernel) -> Probe:

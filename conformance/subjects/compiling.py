@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
 
+from conformance.caching import cache_folder
 from conformance.subjects.files import is_elf, read_file, read_input
 from encoder import Binary, vendor
 from encoder.arch import code_arch
@@ -111,7 +112,7 @@ def compiled(path: Path, flags: Flags) -> bytes:
     tool = Path(vendor.find_tool("ptxas" if is_ptx else "nvcc"))
     settings = [os.environ.get(name) for name in _SETTINGS]
     facts = path.absolute(), flags.target, flags.include, flags.define, tool, _stamp(tool), settings
-    entry = _cache_folder() / hashlib.sha256(repr(facts).encode() + contents).hexdigest()
+    entry = cache_folder() / hashlib.sha256(repr(facts).encode() + contents).hexdigest()
     if cubin := _cached(entry, tool):
         return cubin
     started = time.time()
@@ -206,10 +207,6 @@ def _call(tool: Path, arguments: list[str], path: Path, flags: Flags, folder: Pa
         said = re.sub(rf"In file included from {_UNIT}.*\n", "", said)
         said = re.sub(rf"{_UNIT}\.(cu|ptx)", lambda _: str(path), said)
         raise BadInput(f"{tool.name} could not compile {path}:\n{said.strip()}")
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "sassgate"
 
 
 def _cached(entry: Path, tool: Path) -> bytes | None:

@@ -41,6 +41,7 @@ KERNEL unread_flag(int *out, int mended) {
     *(volatile int *)out = 1;
   } else {
     while (mended && !*(volatile int *)out) continue;
+    __threadfence();
     out[1] = out[2];
   }
 }

@@ -3,6 +3,7 @@
 from conformance.emulator.semantics import (
     atomic,
     bitwise,
+    control_flow,
     conversion,
     floating,
     half,
@@ -12,12 +13,14 @@ from conformance.emulator.semantics import (
     tensor,
     warp,
 )
-from conformance.emulator.semantics.registry import SEMANTICS
+from conformance.emulator.semantics.registry import CONTROL_FLOW, SEMANTICS
 
 __all__ = [
+    "CONTROL_FLOW",
     "SEMANTICS",
     "atomic",
     "bitwise",
+    "control_flow",
     "conversion",
     "floating",
     "half",

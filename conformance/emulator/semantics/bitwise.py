@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from conformance.emulator.native import intrinsic
+from conformance.emulator.origins import beyond_registers
 from conformance.emulator.semantics.predicates import looked_up
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
 from conformance.emulator.values import (
     Array,
-    Origins,
     UndefinedMask,
     Value,
     either,
     joined,
     only_where,
+    spread,
 )
 
 # PRMT's modes: for each value of the selector's two low bits, the selector that it stands for.
@@ -71,12 +73,11 @@ def lop3(step: Step) -> None:
 def prmt(step: Step) -> None:
     selector, low, high = step.read("b"), step.peek("a"), step.peek("c")
     if mode := step.modifier("mode", ""):
-        selector = np.array(_MODES[mode], np.uint32)[selector & 3]
-    eight_bytes = joined(low.bits, high.bits)
-    result: Array = np.zeros(1, np.uint64)
+        selector = spread(np.resize(_MODES[mode], 32))[selector & 3]
+    result = spread(0)
     for position in range(4):
         nibble = selector >> 4 * position
-        byte = eight_bytes >> 8 * (nibble & 7) & 0xFF
+        byte = np.where(nibble & 4, high.bits, low.bits) >> 8 * (nibble & 3) & 0xFF
         result = result | np.where(nibble & 8, (byte >> 7) * 0xFF, byte) << 8 * position
     if low.undefined_mask is not None or high.undefined_mask is not None:
         step.undefined_mask = either(
@@ -91,18 +92,16 @@ def _undefined_in_permutation(selector: Array, *sources: UndefinedMask) -> Undef
 
     So such a register does no harm if its bytes stay in place, beside others that are defined.
     """
-    nibbles = selector[:, None] >> np.arange(0, 16, 4, dtype=np.uint32) & 7
-    picks = [nibbles >> 2 == source for source in range(2)]
-    uses = [each.any(axis=1) for each in picks]
+    # Bit 2 of each nibble says which source it picks.
+    picks = [~selector & 0x4444, selector & 0x4444]
+    uses = [each != 0 for each in picks]
     undefined = None
     for mine, other in ((0, 1), (1, 0)):
-        stays = (~picks[mine] | (nibbles & 3 == np.arange(4))).all(axis=1)
+        stays = (selector ^ 0x3210) & (picks[mine] >> 2) * 3 == 0
         theirs = sources[other]
         merged = stays & uses[other] & (True if theirs is None else theirs == 0)
         own = only_where(uses[mine], sources[mine])
-        undefined = either(
-            undefined, either(Origins.beyond_registers(own), only_where(~merged, own))
-        )
+        undefined = either(undefined, beyond_registers(own), only_where(~merged, own))
     return undefined
 
 
@@ -130,12 +129,12 @@ def flo(step: Step) -> None:
     """The highest bit that differs from the sign, or -1. SH counts it from the top."""
     bits = _inverted(step, "b")
     bits = bits if step.has("U32") else np.where(bits >> 31, ~bits, bits)
-    highest = np.frexp(bits.astype(np.float64))[1] - 1
+    exponent = (bits.astype(np.float64).view(np.int64) >> 52).astype(np.int32) - 1023
+    highest = np.maximum(exponent, -1)
     step.write("d", np.where(bits, 31 - highest, -1) if step.has("SH") else highest)
     step.write("u", bits != 0)
 
 
 @executes("BREV", "UBREV")
 def brev(step: Step) -> None:
-    bits = np.unpackbits(step.read("b").byteswap().view(np.uint8))
-    step.write("d", np.packbits(bits, bitorder="little").view(np.uint32))
+    step.write("d", intrinsic("bitreverse", step.read("b")))

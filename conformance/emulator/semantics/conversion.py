@@ -2,8 +2,17 @@
 
 import numpy as np
 
-from conformance.emulator import arithmetic, rounding
-from conformance.emulator.rounding import BF16, F16, F32, TO_INTEGER, half_bits, rounded
+from conformance.emulator.numerics import arithmetic
+from conformance.emulator.numerics.rounding import (
+    BF16,
+    F16,
+    F32,
+    TO_INTEGER,
+    half_bits,
+    in_mode,
+    rounded,
+    sum_to_odd,
+)
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
 from conformance.emulator.values import Array
@@ -30,7 +39,7 @@ def _write_float(step: Step, kind: str, values: Array, mode: str = "") -> None:
 
 
 def _to_whole(step: Step, values: Array) -> Array:
-    return np.asarray(TO_INTEGER[_WHOLE[step.modifier("to_integer")]](values))
+    return TO_INTEGER[_WHOLE[step.modifier("to_integer")]](values)
 
 
 def _limits(kind: str) -> tuple[int, int]:
@@ -50,13 +59,9 @@ def i2f(step: Step) -> None:
         exact = step.read_part("b", 8 * source.itemsize).astype(source).astype(np.float64)
         _write_float(step, result, exact, mode)
         return
-    high = (step.read_pair("b").view(source) >> 32) * 2.0**32
-    nearest, lost = rounding.two_sum(high, step.read("b").astype(np.float64))
-    values = (
-        rounding.directed(nearest, lost, mode)
-        if result == "F64"
-        else rounding.to_odd(nearest, lost)
-    )
+    high = step.read("b", 1).view(f"{source.kind}4") * 2.0**32
+    low = step.read("b").astype(np.float64)
+    values = in_mode(mode, np.add, high, low) if result == "F64" else sum_to_odd(high, low)
     _write_float(step, result, values, mode)
 
 
@@ -104,7 +109,7 @@ def f2fp(step: Step) -> None:
 
 
 def _clamped(step: Step, name: str) -> Array:
-    return np.asarray(np.clip(step.read(name).view(np.int32), *_limits(step.modifier("result"))))
+    return np.clip(step.read(name).view(np.int32), *_limits(step.modifier("result")))
 
 
 @executes("I2I")

@@ -2,29 +2,22 @@
 
 import numpy as np
 
-from conformance.emulator import arithmetic
-from conformance.emulator.rounding import (
-    F16,
-    F32,
-    half_bits,
-    multiply_add,
-    multiply_add_doubles,
-    rounded,
-)
+from conformance.emulator.numerics import arithmetic
+from conformance.emulator.numerics.arithmetic import with_nan_of
+from conformance.emulator.numerics.rounding import F16, F32, fused, half_bits, in_mode, rounded
 from conformance.emulator.semantics.predicates import combined, compare_floats, set_predicates
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array, Value, joined
+from conformance.emulator.values import Value, joined, spread
 from encoder.operands import FloatBits
 
 _SCALES = {"D8": 1 / 8, "D4": 1 / 4, "D2": 1 / 2, "M2": 2.0, "M4": 4.0, "M8": 8.0}
-_ONE = np.ones(1)
 
 
 @executes("FADD")
 def fadd(step: Step) -> None:
-    a, c, mode = step.read_float("a"), step.read_float("c"), step.modifier("rounding")
-    step.write_float("d", multiply_add(a, _ONE, c, F32, mode) if mode else a + c)
+    a, c = map(step.read_float, "ac")
+    step.write_float("d", in_mode(step.modifier("rounding"), np.add, a, c))
 
 
 @executes("FMUL")
@@ -38,7 +31,7 @@ def fmul(step: Step) -> None:
 @executes("FFMA")
 def ffma(step: Step) -> None:
     a, b, c = map(step.read_float, "abc")
-    step.write_float("d", multiply_add(a, b, c, F32, step.modifier("rounding")))
+    step.write_float("d", in_mode(step.modifier("rounding"), fused, a, b, c))
 
 
 @executes("FMNMX")
@@ -76,7 +69,7 @@ def mufu(step: Step) -> None:
     function = step.modifier("function")
     if function.endswith("64H"):
         high = step.signed("b", step.read("b", isinstance(step.operands["b"], FloatBits)))
-        argument = joined(np.zeros(1, np.uint32), high).view(np.float64)
+        argument = joined(spread(0), high).view(np.float64)
         step.write(
             "d", arithmetic.approximate(function[:3], argument, 2.0**-1022).view(np.uint64) >> 32
         )
@@ -87,32 +80,23 @@ def mufu(step: Step) -> None:
         step.write_float("d", rounded(arithmetic.approximate(function, step.read_float("b")), F32))
 
 
-def _write_fused(step: Step, a: Array, b: Array, c: Array) -> None:
-    step.write_double("d", multiply_add_doubles(a, b, c, step.modifier("rounding"), step.running))
-
-
 @executes("DADD")
 def dadd(step: Step) -> None:
     a, c = step.read_double("a"), step.read_double("c")
-    if step.modifier("rounding"):
-        _write_fused(step, a, _ONE, c)
-    else:
-        step.write_double("d", a + c)
+    step.write_double("d", with_nan_of(in_mode(step.modifier("rounding"), np.add, a, c), a, c))
 
 
 @executes("DMUL")
 def dmul(step: Step) -> None:
     a, b = step.read_double("a"), step.read_double("b")
-    if step.modifier("rounding"):
-        # A zero of the product's own sign changes nothing in any mode.
-        _write_fused(step, a, b, np.where(np.signbit(a) == np.signbit(b), 0.0, -0.0))
-    else:
-        step.write_double("d", a * b)
+    step.write_double("d", with_nan_of(in_mode(step.modifier("rounding"), np.multiply, a, b), a, b))
 
 
 @executes("DFMA")
 def dfma(step: Step) -> None:
-    _write_fused(step, *map(step.read_double, "abc"))
+    a, b, c = map(step.read_double, "abc")
+    result = in_mode(step.modifier("rounding"), fused, a, b, c)
+    step.write_double("d", with_nan_of(result, a, b, a * b, c))
 
 
 @executes("DSETP")

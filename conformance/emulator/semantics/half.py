@@ -1,16 +1,16 @@
-"""Arithmetic on pairs of FP16 or BF16 values. A pair is an array of two rows, the low one first."""
+"""Arithmetic on pairs of FP16 or BF16 values. A pair is all low halves, then all high ones."""
 
 import numpy as np
 
-from conformance.emulator import arithmetic
-from conformance.emulator.rounding import (
+from conformance.emulator.numerics import arithmetic
+from conformance.emulator.numerics.rounding import (
     BF16,
     F16,
     FloatFormat,
     half_bits,
     half_values,
-    multiply_add,
     rounded,
+    sum_to_odd,
 )
 from conformance.emulator.semantics.predicates import combined, compare_floats, set_predicates
 from conformance.emulator.semantics.registry import executes
@@ -36,13 +36,11 @@ def _bare_pair(step: Step, name: str) -> Array:
     """Before the operand's signs."""
     operand = step.operands[name]
     if isinstance(operand, FloatBits):
-        halves = [
-            [each.value >> each.width - 16] for each in (operand, step.operands[f"{name}_high"])
-        ]
-        return half_values(np.array(halves, np.uint32), _format(step))
-    shifts = np.array(_SWIZZLES[operand.selector], np.uint32)[:, None]
-    values = half_values(step.read(name) >> shifts, _format(step))
-    return np.stack([-values[0], values[1]]) if operand.selector == "H0_NH1" else values
+        low, high = (step.read(each) >> operand.width - 16 for each in (name, f"{name}_high"))
+    else:
+        low, high = (step.read(name) >> shift for shift in _SWIZZLES[operand.selector])
+        low = low ^ 0x8000 if operand.selector == "H0_NH1" else low
+    return half_values(np.concatenate([low, high]), _format(step))
 
 
 def _pair(step: Step, name: str) -> Array:
@@ -57,7 +55,7 @@ def _write(step: Step, values: Array) -> None:
         values = arithmetic.saturate(values)
     if step.has("RELU"):
         values = arithmetic.rectify(values)
-    low, high = half_bits(values, _format(step))
+    low, high = np.split(half_bits(values, _format(step)), 2)
     step.write("d", high << 16 | low)
 
 
@@ -65,7 +63,7 @@ def _write(step: Step, values: Array) -> None:
 def hadd2(step: Step) -> None:
     a, c = _pair(step, "a"), _pair(step, "c")
     if step.has("F32"):
-        step.write_float("d", a[0] + c[0])
+        step.write_float("d", np.split(a + c, 2)[0])
     else:
         _write(step, rounded(a.astype(np.float64) + c, F16))
 
@@ -78,7 +76,7 @@ def hmul2(step: Step) -> None:
 @executes("HFMA2")
 def hfma2(step: Step) -> None:
     a, b, c = (_pair(step, name) for name in "abc")
-    _write(step, multiply_add(a, b, c, _format(step)))
+    _write(step, rounded(sum_to_odd(a.astype(np.float64) * b, c.astype(np.float64)), _format(step)))
 
 
 @executes("HMNMX2")
@@ -91,11 +89,13 @@ def hmnmx2(step: Step) -> None:
     _write(step, result)
 
 
+def _compare_pairs(step: Step) -> list[Array]:
+    return np.split(compare_floats(step, _pair(step, "a"), _pair(step, "c")), 2)
+
+
 @executes("HSET2")
 def hset2(step: Step) -> None:
-    low, high = (
-        combined(step, each) for each in compare_floats(step, _pair(step, "a"), _pair(step, "c"))
-    )
+    low, high = (combined(step, each) for each in _compare_pairs(step))
     true = np.uint32(0x3C00 if step.has("BF") else 0xFFFF)
     step.write_value(
         "d",
@@ -108,7 +108,7 @@ def hset2(step: Step) -> None:
 
 @executes("HSETP2")
 def hsetp2(step: Step) -> None:
-    low, high = compare_floats(step, _pair(step, "a"), _pair(step, "c"))
+    low, high = _compare_pairs(step)
     if step.has("H_AND"):
         set_predicates(step, low & high)
     else:

@@ -1,16 +1,20 @@
 """Moves and integer arithmetic."""
 
+import operator
+
 import numpy as np
 
-from conformance.emulator.barriers import COUNT, VERDICT
+from conformance.emulator.native import lowest_bit
+from conformance.emulator.operands import BARRIER_COUNT, BARRIER_VERDICT
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array, Value, either, joined, leaders, select
+from conformance.emulator.values import LANES, Array, Value, ballot, either, select, spread
+from encoder.arch.limits import WARP
 
 
-@executes("NOP", "ERRBAR", "CCTL")
+@executes("NOP", "ERRBAR")
 def nop(step: Step) -> None:
-    """The emulator has no caches to fill or flush."""
+    pass
 
 
 @executes("MOV", "UMOV")
@@ -18,27 +22,43 @@ def mov(step: Step) -> None:
     step.write("d", step.read("b"))
 
 
+def _special(step: Step) -> Array:
+    machine, (name, _, axis) = step.machine, step.operands["a"].name.partition(".")
+    match name:
+        case "SR_LANEID":
+            return spread(LANES)
+        case "SR_LMEMHIOFF":  # The lowest address of the stack.
+            return spread(machine.block.local.first)
+        case "SR_TID":
+            first = WARP * machine.warps * "XYZ".index(axis) + machine.warp.first_thread
+            return machine.thread_ids.lanes(first, WARP)
+        case "SR_CTAID":
+            return spread(machine.block.coordinates["XYZ".index(axis)])
+    compare = getattr(operator, name.removeprefix("SR_").removesuffix("MASK").lower())
+    return spread([ballot(compare(LANES, lane)) for lane in LANES])
+
+
 @executes("S2R")
 def s2r(step: Step) -> None:
-    step.write("d", step.batch.special(step.operands["a"].name))
+    step.write("d", _special(step))
 
 
 @executes("S2UR")
 def s2ur(step: Step) -> None:
-    values = step.spread(step.batch.special(step.operands["a"].name))
-    step.write("d", values[leaders(step.running)])
+    step.write("d", spread(_special(step)[lowest_bit(step.lanes)]))
 
 
 @executes("CS2R")
 def cs2r(step: Step) -> None:
-    step.write_pair("d", np.zeros(1, np.uint64))
+    step.write_pair("d", spread(0, np.uint64))
 
 
 @executes("B2R")
 def b2r(step: Step) -> None:
-    verdict = step.batch.register(VERDICT)
-    step.write_value("d", step.batch.register(COUNT))
-    step.write_value("u", Value(verdict.bits != 0, verdict.undefined_mask))
+    count = step.register(step.numbered_row(BARRIER_COUNT))
+    verdict = step.predicate(step.numbered_row(BARRIER_VERDICT))
+    step.write_value("d", count)
+    step.write_value("u", verdict)
 
 
 @executes("SEL", "USEL", "FSEL")
@@ -98,10 +118,10 @@ def imad(step: Step) -> None:
 
 @executes("LEA", "ULEA")
 def lea(step: Step) -> None:
-    shift, a = step.operands["shift"], step.read("a")
+    shift, a = step.read("shift") & 31, step.read("a")
     if step.has("HI"):
         high = (a.view(np.int32) >> 31).view(np.uint32) if step.has("SX32") else step.read("c")
-        shifted = (joined(a, high) << shift >> 32).astype(np.uint32)
+        shifted = high << shift | a >> 32 - shift
     else:
         shifted = a << shift
     total = _negated(shifted, step.sign("a")) + _term(step, "b") + _carry_in(step)
@@ -120,21 +140,21 @@ def imnmx(step: Step) -> None:
     step.write("d", np.where(step.read("p"), np.minimum(a, b), np.maximum(a, b)))
 
 
-def _parts(step: Step, name: str, kind: str) -> Array:
-    """A source as a row of narrow integers for each thread, such as four of `S8`."""
-    dtype = np.dtype(f"{'i' if kind[0] == 'S' else 'u'}{int(kind[1:]) // 8}")
-    return step.spread(step.read(name)).view(dtype).reshape(step.batch.size, -1).astype(np.int64)
+def _parts(step: Step, name: str, kind: str) -> list[Array]:
+    """The narrow integers in a source, such as four of `S8`, from the lowest up."""
+    width, bits = int(kind[1:]), step.read(name).view(np.int32 if kind[0] == "S" else np.uint32)
+    return [bits << 32 - width - low >> 32 - width for low in range(0, 32, width)]
 
 
-def _differences(step: Step) -> Array:
-    kind = step.modifier("type")
-    return np.asarray(np.abs(_parts(step, "a", kind) - _parts(step, "b", kind)))
+def _differences(step: Step) -> list[Array]:
+    pairs = zip(*(_parts(step, name, step.modifier("type")) for name in "ab"), strict=True)
+    return [(np.maximum(a, b) - np.minimum(a, b)).view(np.uint32) for a, b in pairs]
 
 
 @executes("VABSDIFF")
 def vabsdiff(step: Step) -> None:
-    step.write("d", _differences(step).sum(axis=1) + step.read("c"))
-    step.write_value("u", step.unmodelled("u"))
+    step.write("d", sum(_differences(step), step.read("c")))
+    step.write_unmodelled("u")
 
 
 @executes("VABSDIFF4")
@@ -143,12 +163,12 @@ def vabsdiff4(step: Step) -> None:
     if step.has("ACC"):
         vabsdiff(step)
         return
-    step.write("d", _differences(step).astype(np.uint8).view(np.uint32).reshape(-1))
-    step.write_value("u", step.unmodelled("u"))
+    step.write("d", sum(each << 8 * at for at, each in enumerate(_differences(step))))
+    step.write_unmodelled("u")
 
 
 @executes("IDP")
 def idp(step: Step) -> None:
     a, b = _parts(step, "a", step.modifier("a_type")), _parts(step, "b", step.modifier("b_type"))
-    b = b[:, 2:] if step.has("HI") else b[:, : a.shape[1]]
-    step.write("d", (a * b).sum(axis=1) + step.read("c"))
+    pairs = zip(a, b[2:] if step.has("HI") else b[: len(a)], strict=True)
+    step.write("d", sum((x.view(np.uint32) * y.view(np.uint32) for x, y in pairs), step.read("c")))

@@ -7,10 +7,12 @@ from itertools import product
 
 import numpy as np
 
+from conformance.emulator.operands import row_of
+from conformance.emulator.origins import beyond_registers
 from conformance.emulator.semantics.integer import as_typed
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array, Origins, Value, either, only_where
+from conformance.emulator.values import Array, Value, either, only_where, spread
 from encoder.operands import PT, UP, P
 
 Binary = Callable[[Array, Array], Array]
@@ -22,7 +24,7 @@ _COMBINATIONS: dict[str, Binary] = {"AND": operator.and_, "OR": operator.or_, "X
 
 def looked_up(table: int, *sources: Array) -> Array:
     """A three-input truth table, on words or on predicates."""
-    result = np.zeros(1, sources[0].dtype)
+    result = np.zeros_like(sources[0])
     for row in (row for row in range(8) if table >> row & 1):
         a, b, c = (
             bits if row & weight else ~bits for bits, weight in zip(sources, (4, 2, 1), strict=True)
@@ -34,16 +36,14 @@ def looked_up(table: int, *sources: Array) -> Array:
 def _logic(function: Callable[..., Array], sources: Sequence[Value]) -> Value:
     """Undefined only where an undefined source could change the result."""
     result = function(*(each.bits for each in sources))
-    undefined = None
-    for each in sources:
-        undefined = either(undefined, each.undefined_mask)
+    undefined = either(*(each.undefined_mask for each in sources))
     if undefined is None:
         return Value(result)
     options = [
         [bits] if undefined is None else [bits, bits ^ (undefined != 0)]
         for bits, undefined in sources
     ]
-    changes = np.zeros(1, np.bool_)
+    changes = np.zeros_like(result)
     for inputs in product(*options):
         changes = changes | (function(*inputs) != result)
     return Value(result, only_where(changes, undefined))
@@ -58,7 +58,7 @@ def combined(step: Step, holds: Array) -> Value:
 def set_predicates(step: Step, holds: Array, second: Array | None = None) -> None:
     """V gets the opposite outcome, unless there is a `second`."""
     u = combined(step, holds)
-    if step.operands["v"].index != PT.index:
+    if not step.is_dropped("v"):
         step.write_value("v", combined(step, ~holds if second is None else second))
     step.write_value("u", u)
 
@@ -75,7 +75,7 @@ def compare_floats(step: Step, a: Array, b: Array) -> Array:
 def isetp(step: Step) -> None:
     comparison = step.modifier("comparison")
     if comparison in ("F", "T"):
-        set_predicates(step, np.array([comparison == "T"]))
+        set_predicates(step, spread(comparison == "T", bool))
         return
     a, b = as_typed(step, "a"), as_typed(step, "b")
     holds = _COMPARISONS[comparison](a, b)
@@ -108,16 +108,17 @@ def p2r(step: Step) -> None:
     bits, undefined = step.peek("a")
     bits = bits & ~np.uint32(step.operands["mask"] << shift)
     for predicate in _masked(step):
-        value = step.batch.register(predicate.name)
+        value = step.predicate(step.numbered_row(row_of(predicate)))
         bits, undefined = (
             bits | value.bits.astype(np.uint32) << shift + predicate.index,
             either(undefined, value.undefined_mask),
         )
-    step.write_value("d", Value(bits, Origins.beyond_registers(undefined)))
+    step.write_value("d", Value(bits, beyond_registers(undefined)))
 
 
 @executes("R2P", "UR2UP")
 def r2p(step: Step) -> None:
     byte = step.read_part("a", 8)
     for predicate in _masked(step):
-        step.assign(predicate, Value(byte >> predicate.index & 1 == 1, step.undefined_mask))
+        value = Value(byte >> predicate.index & 1 == 1, step.undefined_mask)
+        step.assign(step.numbered_row(row_of(predicate)), value, is_uniform=type(predicate) is UP)

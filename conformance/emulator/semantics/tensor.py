@@ -4,128 +4,173 @@ Lane 4g + t holds, in each register, neighbours from row g of an 8-row matrix: t
 that row. A's matrices go down and then across, B's go along k, and C's go down.
 """
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from conformance.emulator.arithmetic import result_bits
-from conformance.emulator.rounding import F16, half_bits, multiply_add_doubles, rounded
+from conformance.emulator.native import Table, routine
+from conformance.emulator.numerics.arithmetic import result_bits, with_nan_of
+from conformance.emulator.numerics.rounding import BF16, F16, fused, half_bits, half_values, rounded
+from conformance.emulator.numerics.tensor_core import COLUMNS, multiply_accumulate
 from conformance.emulator.semantics.registry import executes
+from conformance.emulator.state import Machine
 from conformance.emulator.step import Step
-from conformance.emulator.tensor_core import multiply_accumulate
-from conformance.emulator.values import Array, UndefinedMask, Value, either, settled
+from conformance.emulator.values import LANES, Array, UndefinedMask, Value, either, joined
+from encoder.arch.limits import WARP
 
-_WARPS_AT_ONCE = 128
-"""Keeps an HMMA's products in the CPU's cache."""
+Elements = Callable[[Sequence[Array]], list[Array]]
+"""From the registers that hold one 8-row matrix to each lane's neighbours in it."""
+
+
+def _row_major(neighbours: Sequence[Array]) -> Array:
+    """Those of one 8-row matrix, as its elements in order."""
+    order = np.arange(WARP * len(neighbours)).reshape(-1, WARP).T.ravel()
+    return np.concatenate(neighbours)[order]
+
+
+def _split(words: Sequence[Any], parts: int) -> list[Sequence[Any]]:
+    size = len(words) // parts
+    return [words[at : at + size] for at in range(0, len(words), size)]
 
 
 class _Fragments:
-    """The operands as matrices with the warps last: A is (k, m), B is (k, 8) and C is (m, 8)."""
+    """Moves the operands into the machine's tiles, and the result out of them."""
 
-    def __init__(self, step: Step, a_type: DTypeLike, b_type: DTypeLike, c_type: DTypeLike) -> None:
-        step.require_whole_warps()
+    def __init__(self, step: Step, a: Elements, b: Elements, c: Elements, wide: int = 1) -> None:
+        """`wide` is how many registers one element takes."""
+        step.require_whole_warp()
         self._step = step
         spans = {slot.name: slot.span(()) for slot in step.instruction.form.slots}
         self._words = {
             name: [step.peek(name, word) for word in range(spans[name])] for name in "abc"
         }
-        self._downs = 2 if step.modifier("shape").startswith("16") else 1
-        rows, warps = 8 * self._downs, step.batch.size // 32
+        self.downs = 2 if step.modifier("shape").startswith("16") else 1
 
-        def elements(name: str, dtype: DTypeLike, matrices: int) -> Array:
-            """With the axes matrix, warp, g, t, neighbour."""
-            words = np.stack([step.spread(value.bits) for value in self._words[name]])
-            if len(words) == matrices:
-                return words.view(dtype).reshape(matrices, warps, 8, 4, -1)
-            by_lane = words.reshape(matrices, -1, step.batch.size).swapaxes(1, 2)
-            if np.dtype(dtype).itemsize > words.itemsize:
-                by_lane = np.ascontiguousarray(by_lane)
-            return by_lane.view(dtype).reshape(matrices, warps, 8, 4, -1)
+        def matrices(name: str, elements: Elements, count: int) -> list[Array]:
+            words = [value.bits for value in self._words[name]]
+            return [_row_major(elements(each)) for each in _split(words, count)]
 
-        wide = np.dtype(a_type).itemsize // 8 + 1
-        a = elements("a", a_type, spans["a"] // wide)
-        self.a = (
-            a.reshape(-1, self._downs, *a.shape[1:])
-            .transpose(0, 4, 5, 1, 3, 2)
-            .reshape(-1, rows, warps)
-        )
-        self.b = (
-            elements("b", b_type, spans["b"] // wide).transpose(0, 3, 4, 2, 1).reshape(-1, 8, warps)
-        )
-        self.c = elements("c", c_type, self._downs).transpose(0, 2, 3, 4, 1).reshape(rows, 8, warps)
+        of_b = matrices("b", b, spans["b"] // wide)
+        self.depth = len(of_b) * len(of_b[0]) // COLUMNS
+        tiles, of_a = step.machine.tiles, matrices("a", a, spans["a"] // wide)
+        for down in range(self.downs):
+            across = of_a[down :: self.downs]
+            order = np.arange(8 * self.depth).reshape(len(across), 8, -1).swapaxes(0, 1).ravel()
+            self._put(tiles.a, down, np.concatenate(across)[order])
+        for along, matrix in enumerate(of_b):
+            self._put(tiles.b, along, matrix[np.arange(len(matrix)).reshape(8, -1).T.ravel()])
+        for down, matrix in enumerate(matrices("c", c, self.downs)):
+            self._put(tiles.c, down, matrix)
 
-    def write(self, total: Array) -> None:
-        # The axes become matrix, neighbour and lane, and then the neighbours become words.
-        by_lane = total.reshape(self._downs, 8, 4, 2, -1).transpose(0, 3, 4, 1, 2)
-        elements = by_lane.reshape(self._downs, 2, -1).view(f"u{total.itemsize}")
-        for down, (left, right) in enumerate(elements):
-            if total.itemsize == 2:
-                words = [(right.astype(np.uint32) << 16 | left, [0, 1])]
-            else:
-                shifts = range(0, 8 * total.itemsize, 32)
-                words = [
-                    (each >> at, [side]) for side, each in enumerate((left, right)) for at in shifts
-                ]
-            for word, (bits, neighbours) in enumerate(words, down * len(words)):
-                value = Value(
-                    bits.astype(np.uint32, copy=False), self._undefined_mask(word, down, neighbours)
-                )
-                self._step.write_value("d", value, word)
+    @staticmethod
+    def _put(tile: Table, part: int, values: Array) -> None:
+        Table(tile.address, values.dtype).put(part * len(values), values)
 
-    def _undefined_mask(self, word: int, down: int, neighbours: Sequence[int]) -> UndefinedMask:
+    def write(self, dtype: type, words: Callable[[Array, Array], Sequence[Array]]) -> None:
+        """`words` makes a lane's registers from its two neighbours in the result."""
+        totals = Table(self._step.machine.tiles.c.address, dtype)
+        for down in range(self.downs):
+            matrix = totals.lanes(2 * WARP * down, 2 * WARP)
+            registers = words(matrix[0::2], matrix[1::2])
+            for at, bits in enumerate(registers):
+                sides = [2 * at // len(registers)] if registers[1:] else [0, 1]
+                word = down * len(registers) + at
+                self._step.write_value("d", Value(bits, self._undefined(word, down, sides)), word)
+
+    def _undefined(self, word: int, down: int, sides: Sequence[int]) -> UndefinedMask:
         """An element depends on its own row of A and its own column of B, and on nothing else."""
-        a, b, c = (self._words[name] for name in "abc")
-        undefined = c[word].undefined_mask
-        if (
-            of_a := reduce(either, (each.undefined_mask for each in a[down :: self._downs]))
-        ) is not None:
-            undefined = either(undefined, np.repeat(of_a.reshape(-1, 4).max(axis=1), 4))
-        if (of_b := reduce(either, (each.undefined_mask for each in b))) is not None:
-            columns = of_b.reshape(-1, 4, 2, 4)[:, :, neighbours].max(axis=(2, 3))
-            undefined = either(undefined, settled(np.tile(columns, 8).reshape(-1)))
-        return undefined
+        a, b, c = ([each.undefined_mask for each in self._words[name]] for name in "abc")
+        sources = [(either(*a[down :: self.downs]), LANES >> 2)]
+        sources += [(either(*b), 2 * (LANES & 3) + side) for side in sides]
+        quarters = (
+            undefined[4 * line + quarter]
+            for undefined, line in sources
+            if undefined is not None
+            for quarter in range(4)
+        )
+        return either(c[word], *quarters)
+
+
+def _halves(kind: str) -> Elements:
+    of = BF16 if kind == "BF16" else F16
+    return lambda words: [half_values(words[0] >> shift, of) for shift in (0, 16)]
+
+
+def _singles(words: Sequence[Array]) -> list[Array]:
+    return [each.view(np.float32) for each in words]
+
+
+def _tensor_floats(words: Sequence[Array]) -> list[Array]:
+    return _singles([words[0] >> 13 << 13])
+
+
+def _packed_halves(low: Array, high: Array) -> list[Array]:
+    return [half_bits(rounded(high, F16), F16) << 16 | half_bits(rounded(low, F16), F16)]
 
 
 @executes("HMMA")
 def hmma(step: Step) -> None:
     """An FP16 result is assumed to be the FP32 one, rounded to nearest."""
     kind, narrow = step.modifier("type"), step.modifier("accumulator") == "F16"
-    source = np.uint32 if kind == "TF32" else np.uint16
-    fragments = _Fragments(step, source, source, np.float16 if narrow else np.float32)
-    a, b = (each >> 13 if kind == "TF32" else each for each in (fragments.a, fragments.b))
-    total = fragments.c.astype(np.float32, order="C")
-    for start in range(0, total.shape[-1], _WARPS_AT_ONCE):
-        part = np.s_[..., start : start + _WARPS_AT_ONCE]
-        total[part] = multiply_accumulate(
-            a[part], b[part], total[part], step.batch.launch.tensor_core, kind
-        )
+    factors = _tensor_floats if kind == "TF32" else _halves(kind)
+    fragments = _Fragments(step, factors, factors, _halves("F16") if narrow else _singles)
+    multiply_accumulate(step.machine, kind=kind, depth=fragments.depth)
     fragments.write(
-        half_bits(rounded(total, F16), F16).astype(np.uint16) if narrow else result_bits(total)
+        np.float32, _packed_halves if narrow else lambda *pair: [*map(result_bits, pair)]
     )
+
+
+def _bytes(kind: str) -> Elements:
+    dtype = np.int32 if kind == "S8" else np.uint32
+    return lambda words: [
+        (words[0].view(dtype) << shift >> 24).view(np.int32) for shift in (24, 16, 8, 0)
+    ]
+
+
+@routine
+def _multiply_integers(machine: Machine, rows: int, depth: int, saturates: int) -> None:
+    tiles = machine.tiles
+    for row in range(rows):
+        products = np.zeros_like(tiles.c.lanes(0, COLUMNS))
+        for k in range(depth):
+            products += tiles.a.lanes(row * depth + k, 1) * tiles.b.lanes(k * COLUMNS, COLUMNS)
+        c = tiles.c.lanes(row * COLUMNS, COLUMNS)
+        total = c.view(np.int32).astype(np.int64) + products.view(np.int32)
+        tiles.c.put(row * COLUMNS, np.clip(total, -(2**31), 2**31 - 1) if saturates else total)
 
 
 @executes("IMMA")
 def imma(step: Step) -> None:
-    a_type, b_type = (
-        np.int8 if step.modifier(name) == "S8" else np.uint8 for name in ("a_type", "b_type")
+    fragments = _Fragments(
+        step, _bytes(step.modifier("a_type")), _bytes(step.modifier("b_type")), list
     )
-    fragments = _Fragments(step, a_type, b_type, np.int32)
-    total = np.einsum("kiw,kjw->ijw", fragments.a, fragments.b, dtype=np.int64) + fragments.c
-    fragments.write(
-        (np.clip(total, -(2**31), 2**31 - 1) if step.has("SAT") else total).astype(np.int32)
-    )
+    _multiply_integers(step.machine, 8 * fragments.downs, fragments.depth, step.has("SAT"))
+    fragments.write(np.uint32, lambda *pair: pair)
+
+
+def _doubles(words: Sequence[Array]) -> list[Array]:
+    return [joined(*pair).view(np.float64) for pair in _split(words, len(words) // 2)]
+
+
+@routine
+def _multiply_doubles(machine: Machine, depth: int) -> None:
+    tiles = machine.tiles
+    a, b = Table(tiles.a.address, np.float64), Table(tiles.b.address, np.float64)
+    totals = Table(tiles.c.address, np.float64)
+    for row in range(8):
+        for k in range(depth):
+            x, y = (
+                a.lanes(row * depth + k, 1)[np.zeros(COLUMNS, int)],
+                b.lanes(k * COLUMNS, COLUMNS),
+            )
+            c = totals.lanes(row * COLUMNS, COLUMNS)
+            totals.put(row * COLUMNS, with_nan_of(fused(x, y, c), x, y, x * y, c))
 
 
 @executes("DMMA")
 def dmma(step: Step) -> None:
     """Published: a chain of fused operations along k."""
-    fragments = _Fragments(step, np.float64, np.float64, np.float64)
-    total = fragments.c
-    running = np.broadcast_to(step.running[::32], total.shape).reshape(-1)
-    for a, b in zip(fragments.a, fragments.b, strict=True):
-        terms = (each.reshape(-1) for each in np.broadcast_arrays(a[:, None], b[None], total))
-        left, right, addend = terms
-        total = multiply_add_doubles(left, right, addend, "", running).reshape(total.shape)
-    fragments.write(total)
+    fragments = _Fragments(step, _doubles, _doubles, _doubles, wide=2)
+    _multiply_doubles(step.machine, fragments.depth)
+    fragments.write(np.uint64, lambda *pair: [each >> shift for each in pair for shift in (0, 32)])

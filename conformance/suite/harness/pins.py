@@ -67,7 +67,9 @@ def load(path: Path, implementation: Implementation | None = None) -> Callable[[
         return partial(CHECKS[case.check], **case.arguments(implementation))
     if implementation.is_reference:
         case.require_reference(path)
-    return lambda: verify(case.rebuilt_by(implementation, path), *case.arguments)
+    return lambda: verify(
+        case.rebuilt_by(implementation, path), *case.arguments, schedule=case.schedule
+    )
 
 
 def outcome_of(replay: Callable[[], object]) -> tuple[Outcome | Literal["not offered"], str]:

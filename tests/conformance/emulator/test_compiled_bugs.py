@@ -57,7 +57,7 @@ def test_padding_can_be_allowed_and_is_then_garbage():
         launch(cubin_of("bugs.cu"), "padded_copy", **options, allow=["race"])
 
 
-@pytest.mark.parametrize("grid", [2, 17], ids=["one batch", "two batches"])
+@pytest.mark.parametrize("grid", [2, 17])
 def test_only_stores_of_the_same_value_can_be_allowed_to_race(grid):
     def flag(step, **options):
         args = [np.zeros(1, np.int32), step]

@@ -62,7 +62,7 @@ def test_a_guarded_wait_parts_a_warp(split):
 
 def test_meeting_orders_only_what_came_before():
     meet = "WARPSYNC 0xffffffff"
-    body = "STS [R0.X4], RZ; @P0 BRA k; {}; LDS R8, [R9.X4]; EXIT; k:; {}; {}; EXIT"
+    body = "STS [R0.X4], RZ; @P0 BRA k; {}; LDS R8, [R9.X4]; STG.E [R2], R8; EXIT; k:; {}; {}; EXIT"
     launch(body.format(meet, "STS [R0.X4], R1", meet))
     assert fault_of(body.format(meet, meet, "STS [R0.X4], R1")) == "race"
 

@@ -1,5 +1,6 @@
 """The emulator's dynamic checks, and the five faults that a right answer hides."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -23,8 +24,18 @@ COPY = "IMAD R7, R0, 0x4, RZ\nLDGSTS.E [R7], [R4.64]\n"
 SECOND_COPY = "LDGDEPBAR\nLDGSTS.E [R7+0x100], [R4.64]\nLDGDEPBAR\nDEPBAR.LE SB0, 0x1\n"
 
 
+# A racing load is a fault only if its value counts. This makes R8 and R10 count, and does no harm.
+USED = "ISETP.EQ.AND P2, PT, R{}, 0x7777, PT\n@P2 EXIT\n"
+
+
 def launch(body, threads=64, **options):
     return run_body(body + "\nEXIT", threads=threads, shared_bytes=512, **options)
+
+
+def using_its_loads(body):
+    """Shared memory is written first, so that only a race can make a load undefined."""
+    uses = [USED.format(each) for each in (8, 9, 10) if re.search(rf"LD[SG]\S* R{each},", body)]
+    return "\n".join(["STS [R0.X4], RZ", BAR, body, *uses])
 
 
 @pytest.mark.parametrize(
@@ -45,6 +56,7 @@ def launch(body, threads=64, **options):
     ],
 )
 def test_a_race_that_a_barrier_mends(body):
+    body = using_its_loads(body)
     with pytest.raises(KernelFault, match="no barrier lies between") as fault:
         launch(body.format("NOP"))
     assert fault.value.kind == "race"
@@ -70,7 +82,6 @@ def test_lanes_of_one_store_can_race(body, threads):
 @pytest.mark.parametrize("blocks", [2, 300])
 @pytest.mark.parametrize("first", ["STG.E [R2], R0", "LDG.E R9, [R2]"])
 def test_no_barrier_orders_two_blocks(first, blocks):
-    """With 300 blocks, the two run in different batches."""
     body = f"""
         S2R R8, SR_CTAID.X
         ISETP.EQ.AND P0, PT, R8, RZ, PT
@@ -82,7 +93,7 @@ def test_no_barrier_orders_two_blocks(first, blocks):
     with pytest.raises(
         KernelFault, match=r"of block \(0, 0, 0\).*nothing orders two blocks"
     ) as fault:
-        launch(body, blocks=blocks)
+        launch(using_its_loads(body).replace("@P2", "@!P0 EXIT\n@P2"), blocks=blocks)
     assert (fault.value.block, fault.value.buffer) == ((blocks - 1, 0, 0), "out")
 
 
@@ -152,7 +163,8 @@ def test_a_right_answer_does_not_hide(mnemonic, fault, kind):
     ]
     broken = replace(kernel, image=encode_program(code))
     arguments = make_arguments(kernel.contract, "small integers")
-    assert verify(broken, *arguments, checks=False).worst == 0
+    if kind == "hazard":  # Without its barriers, the answer depends on the order of the warps.
+        assert verify(broken, *arguments, checks=False).worst == 0
     with pytest.raises(KernelFault) as caught:
         verify(broken, *arguments)
     assert caught.value.kind == kind

@@ -7,8 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from conformance.emulator.control_flow import CONTROL_FLOW
-from conformance.emulator.semantics import SEMANTICS
+from conformance.emulator.semantics import CONTROL_FLOW, SEMANTICS
 from encoder.arch import ARCHS
 from encoder.table import forms
 from tests.support.programs import compute, run_body

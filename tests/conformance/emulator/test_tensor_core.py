@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conformance.emulator.tensor_core import multiply_accumulate
 from encoder.arch import TENSOR_CORES
 from tests.conftest import ROOT
 from tests.support.programs import compute
@@ -91,10 +90,8 @@ def test_the_whole_finite_range_follows_the_rules(arch, bfloat16, seed, centre, 
     a, b = ((patterns.astype("u4") << 16).view("f4") if bfloat16 else patterns.view("f2")).tolist()
     with np.errstate(all="ignore"):
         c = np.nan_to_num(np.float32(rng.choice([0, 1e-40, 1, a[0] * b[1]])))
-        left, right = patterns.reshape(2, 16, 1, 1)
-        got = multiply_accumulate(
-            left, right, c.reshape(1, 1, 1), TENSOR_CORES[arch], "BF16" if bfloat16 else "F16"
-        )
+    left, right = patterns[:, None].repeat(8, axis=1)
+    got = through_hmma(left, right, np.full(8, c).view(np.uint32), arch, bfloat16)[0]
     wanted = in_fractions(a, b, float(c), TENSOR_CORES[arch], -126 if bfloat16 else -14)
     assert got.tobytes() == np.float32(wanted).tobytes()
 

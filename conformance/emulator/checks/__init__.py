@@ -1,0 +1,12 @@
+"""The checks that watch a launch's accesses to memory, from outside the instructions' meanings.
+
+Two accesses race if one writes, they share a byte, and neither happens before the other, unless
+both are strong and in each other's scope. What happens before what is PTX's causality order:
+program order, barriers, and a release that an acquire has observed. Lanes of a warp that ran
+together are ordered too, which is a rule of machine code and not of CUDA.
+
+Exact clocks for every word would be too slow and too large. So compiled code keeps a few stamps
+for each word (`stamps`), which show nearly every access to be safe. Where they cannot, the word
+becomes watched, memory is put back, and the launch runs again in the same order (`lessons`). For
+watched words Python keeps every reader and writer (`races`), with vector clocks (`ordering`).
+"""

@@ -1,0 +1,103 @@
+"""Asynchronous copies that are still in flight.
+
+The data of a copy lands at once, but its words stay out of bounds until the thread that issued it
+has committed it to a group and waited for that group.
+"""
+
+import numpy as np
+
+from conformance.emulator.checks.monitor import watch
+from conformance.emulator.checks.stamps import BYTES, IN_FLIGHT, TIME_AT
+from conformance.emulator.native import Table, bits_of, inline, routine
+from conformance.emulator.roles import LANDS, WRITES
+from conformance.emulator.state import Copy, Machine, Warp
+from conformance.emulator.values import ballot, to_mask
+from encoder.arch.limits import WARP
+
+
+@inline
+def _mark(machine: Machine, copy: Copy, lanes: int, stamp: int) -> None:
+    stamps = Table(machine.block.shared.planes[WRITES], np.int64)
+    for lane in bits_of(lanes):
+        for word in range(copy.size // 4):
+            stamps[(copy.positions[lane] >> 2) + word] = stamp
+
+
+@routine
+def issue(machine: Machine) -> None:
+    """For the transfer that has just stored to shared memory."""
+    if not machine.checks:
+        return
+    if not machine.free_copies:
+        machine.allocator.add_copies()
+    warp, transfer, copy = machine.warp, machine.transfer, Copy(machine.free_copies)
+    machine.free_copies, copy.following, warp.copies = copy.following, warp.copies, copy.address
+    copy.at, copy.size, copy.lanes, copy.committed = transfer.at, transfer.size, transfer.lanes, 0
+    copy.positions[:] = transfer.positions[:]
+    machine.block.copies_in_flight += 1
+    _mark(machine, copy, copy.lanes, IN_FLIGHT | copy.at << TIME_AT | BYTES)
+
+
+@routine
+def commit(machine: Machine, board: int, lanes: int) -> None:
+    warp = machine.warp
+    groups, copy = warp.groups.lanes(board * WARP, WARP), Copy(warp.copies)
+    while copy.address:
+        joins = to_mask(lanes & ~copy.committed)
+        copy.boards[:] = np.where(joins, board, copy.boards[:])
+        copy.groups[:] = np.where(joins, groups, copy.groups[:])
+        copy.committed |= lanes
+        warp.copy_boards |= 1 << board
+        copy = Copy(copy.following)
+    warp.groups.put(board * WARP, groups + to_mask(lanes))
+
+
+@inline
+def _land(machine: Machine, copy: Copy, lanes: int) -> None:
+    """To other warps a copy counts as written now, so they need a barrier after the wait."""
+    transfer = machine.transfer
+    _mark(machine, copy, lanes, 0)
+    transfer.at, transfer.role, transfer.size = copy.at, WRITES | LANDS, 4
+    transfer.region, transfer.lanes, transfer.is_contiguous = machine.block.shared, lanes, False
+    for offset in range(0, copy.size, 4):
+        transfer.positions[:] = copy.positions[:] + offset
+        watch(machine, size=4)
+
+
+@routine
+def _drop_finished(machine: Machine, warp: Warp) -> None:
+    rest, warp.copies = warp.copies, 0
+    while rest:
+        copy = Copy(rest)
+        rest = copy.following
+        if copy.lanes:
+            copy.following, warp.copies = warp.copies, copy.address
+        else:
+            copy.following, machine.free_copies = machine.free_copies, copy.address
+            machine.block.copies_in_flight -= 1
+    warp.copy_boards = warp.copy_boards if warp.copies else 0
+
+
+@routine
+def wait(machine: Machine, board: int, groups_left: int, lanes: int) -> None:
+    warp = machine.warp
+    groups, copy = warp.groups.lanes(board * WARP, WARP), Copy(warp.copies)
+    while copy.address:
+        is_old = (copy.boards[:] == board) & (groups - copy.groups[:] > groups_left)
+        done = lanes & copy.lanes & copy.committed & ballot(is_old)
+        if done:
+            copy.lanes &= ~done
+            _land(machine, copy, done)
+        copy = Copy(copy.following)
+    _drop_finished(machine, warp)
+
+
+@routine
+def abandon(machine: Machine, warp: Warp) -> None:
+    """What a finished block never waited for must not trouble the next one."""
+    copy = Copy(warp.copies)
+    while copy.address:
+        _mark(machine, copy, copy.lanes, 0)
+        copy.lanes = 0
+        copy = Copy(copy.following)
+    _drop_finished(machine, warp)

@@ -1,0 +1,50 @@
+"""What one attempt at a launch learns, so that the next can check it exactly."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from conformance.emulator.native import copy_bytes, routine
+from conformance.emulator.state import Region
+
+PAGE_BITS = 12
+"""Global memory is saved a page at a time, when it is first written."""
+WATCHED, TO_WATCH = 1, 2
+
+_LEAST_WORK = 2**18
+
+
+@routine
+def copy_page(region: Region, page: int, target: int, source: int) -> None:
+    """Between a buffer's data and its backup, either way."""
+    first = max(page << PAGE_BITS, region.lead)
+    end = min(page + 1 << PAGE_BITS, region.lead + region.size)
+    copy_bytes(target + first, source + first, end - first)
+
+
+class Restart(Exception):
+    """The attempt has learned something that it needed from its start."""
+
+
+@dataclass
+class Lessons:
+    """None of them changes what runs when, so each attempt repeats the last one's order."""
+
+    tracked: set[int] = field(default_factory=set)
+    """Large buffers that are read and then written. Reads of the others leave no stamps."""
+    watched: defaultdict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
+    """Words, by region. One of shared memory is watched in every block."""
+    racing_loads: dict[Any, Any] = field(default_factory=dict)
+    """Loads that race with a later write, and whose values are therefore undefined."""
+    is_curious: bool = False
+    """Whether flags that order nothing are watched too, to say what a race lacks."""
+    first_news: int | None = None
+    """How much work this attempt had done when it first learned something."""
+
+    def note(self, work: int) -> None:
+        if self.first_news is None:
+            self.first_news = work
+
+    def is_due(self, work: int) -> bool:
+        """Going on for a while finds more at once, and keeps the total time linear."""
+        return self.first_news is not None and work > 4 * self.first_news + _LEAST_WORK

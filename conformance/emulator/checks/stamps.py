@@ -1,0 +1,208 @@
+"""Shadow memory: for each word, one stamp that covers every earlier access of each kind.
+
+A stamp holds, from the top: a block, a time, a warp, a lane, two flags and the bytes touched.
+Where no one thread stands for them all, it says "many lanes", "many warps" or "many blocks". So a
+stamp may fail to show that an access is safe, but never shows an unsafe one to be safe.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from conformance.emulator import roles
+from conformance.emulator.checks.lockstep import FOREVER, times_known
+from conformance.emulator.native import Table, bits_of, choose, inline, lowest_bit, routine
+from conformance.emulator.state import SHARED, Block, Machine, Transfer
+from conformance.emulator.values import ALL, LANES, ballot, spread, to_mask
+from encoder.arch.limits import WARP
+
+BYTES, NARROW, RELEASED = 15, 16, 32
+MANY_LANES, MANY_WARPS, MANY_BLOCKS = 1 << 6, 1 << 12, 1 << 61
+LANE_AT, WARP_AT, TIME_AT = 7, 13, 18
+IN_FLIGHT = 1 << 62
+"""An asynchronous copy is writing it. The copy's instruction stands in the place of the time."""
+
+_LANE, _WARP = 31 << LANE_AT, 31 << WARP_AT
+_MANY = MANY_LANES | MANY_WARPS | MANY_BLOCKS
+
+
+def block_shift(blocks: int) -> int:
+    """The fewer the blocks, the more room for the time. No launch lives to start 2^42."""
+    return 61 - min(blocks.bit_length(), 42)
+
+
+def last_time(machine: Machine) -> int:
+    """A stamp stays at this time once it is reached, and is then earlier than nothing."""
+    return (1 << machine.block_shift - TIME_AT) - 1
+
+
+@inline
+def stamp_at(machine: Machine, block: Block, time: int) -> int:
+    return block.first_stamp + (min(time, last_time(machine)) << TIME_AT)
+
+
+def bytes_at(position: int, size: int) -> int:
+    return BYTES if size >= 4 else (1 << size) - 1 << (position & 3)
+
+
+def words_of(size: int) -> tuple[int, ...]:
+    return (*range(-(-size // 4)),)
+
+
+@inline
+def _own_stamp(machine: Machine) -> int:
+    """That of the access under way, less the lane and the bytes."""
+    block = machine.block
+    flags: int = (
+        choose(machine.transfer.role & roles.NARROW, NARROW, 0) | block.has_fenced * RELEASED
+    )
+    return (
+        stamp_at(machine, block, block.time) | machine.warp.first_thread // WARP << WARP_AT | flags
+    )
+
+
+def _in_a_row(stamp: int, size: int, part: int) -> Any:
+    """The stamps of 32 of the words that a contiguous access touches."""
+    lanes = (LANES.astype(np.int64) + WARP * part) * 4 // size
+    return spread(stamp, np.int64) | (lanes << LANE_AT | BYTES)
+
+
+@routine
+def _is_before(machine: Machine, earlier: int, lane: int) -> int:
+    """For a stamp that no barrier settles, and that is not the lane's own."""
+    block, warp, transfer = machine.block, machine.warp, machine.transfer
+    if earlier & IN_FLIGHT:
+        if not transfer.copy_in_flight:
+            transfer.copy_in_flight = ((earlier ^ IN_FLIGHT) >> TIME_AT) + 1
+            transfer.early_lane = lane
+        return True
+    if earlier & MANY_BLOCKS:
+        return False
+    if not (earlier ^ _own_stamp(machine)) & (-1 << machine.block_shift | _WARP | MANY_WARPS):
+        theirs = ALL if earlier & MANY_LANES else 1 << (earlier >> LANE_AT & 31)
+        known = np.where(to_mask(theirs), times_known(warp, lane), FOREVER).min()
+        if known == FOREVER or earlier < stamp_at(machine, block, known):
+            return True
+    if not block.has_views or earlier >> TIME_AT & last_time(machine) == last_time(machine):
+        return False
+    whole_warp = earlier | _LANE | MANY_LANES | BYTES
+    if whole_warp == transfer.cleared or machine.races.is_known(whole_warp, lane):
+        transfer.cleared = 0 if warp.is_split else whole_warp
+        return True
+    return machine.races.is_known(earlier, lane)  # type: ignore[no-any-return]
+
+
+def _is_settled(earlier: Any, stamp: Any, owner: int, since: int, until: int) -> Any:
+    return (
+        (earlier == 0) | (earlier >= since) & (earlier < until) | ((earlier ^ stamp) & owner == 0)
+    )
+
+
+@routine
+def unordered(machine: Machine, plane: int, marks: int, until: int, *, size: int) -> int:
+    """The lanes that meet a stamp which has one of `marks`, and which may not come before them.
+
+    The block's own stamps below `until` do not count.
+    """
+    block, transfer = machine.block, machine.transfer
+    region = transfer.region
+    is_shared = region.index == SHARED
+    is_quiet = is_shared and region.latest[plane] < until and not block.copies_in_flight
+    if is_quiet or not region.planes[plane]:
+        return 0
+    stamps, mine = Table(region.planes[plane], np.int64), _own_stamp(machine)
+    since = 0 if is_shared else block.first_stamp
+    lanes_matter = _LANE | MANY_LANES if machine.warp.is_split else 0
+    owner = -1 << machine.block_shift | _WARP | MANY_WARPS | lanes_matter
+    if size >= 4 and transfer.is_contiguous:
+        settled = ALL
+        for part in words_of(size):
+            row = stamps.lanes((transfer.positions[0] >> 2) + WARP * part, WARP)
+            settled &= ballot(_is_settled(row, _in_a_row(mine, size, part), owner, since, until))
+        if settled == ALL:
+            return 0
+    found = 0
+    for lane in bits_of(transfer.lanes):
+        position = transfer.positions[lane]
+        for word in words_of(size):
+            earlier = stamps[(position >> 2) + word]
+            if not _is_settled(earlier, mine | lane << LANE_AT, owner, since, until):
+                counts = earlier & bytes_at(position, size) and earlier & marks
+                if counts and not _is_before(machine, earlier, lane):
+                    found |= 1 << lane
+    return found
+
+
+def _merged(machine: Machine, earlier: Any, stamp: Any, where: Callable[..., Any]) -> Any:
+    """One stamp for both. What came before a barrier of this block comes before this thread."""
+    block, differs = machine.block, earlier ^ stamp
+    many = earlier & _MANY | where(differs >> machine.block_shift != 0, MANY_BLOCKS, 0)
+    many |= where(differs & _LANE != 0, MANY_LANES, 0) | where(differs & _WARP != 0, MANY_WARPS, 0)
+    is_settled = (earlier >= block.first_stamp) & (earlier < block.barrier_stamp)
+    return stamp | earlier & (BYTES | NARROW | RELEASED) | where(is_settled, 0, many)
+
+
+@routine
+def record(machine: Machine, *, size: int, replaces: bool) -> int:
+    """Stamps the access, and says whether two of its lanes may have stored to one place.
+
+    A plain store `replaces` what it covers, since that was either ordered before it or suspect.
+    """
+    transfer = machine.transfer
+    region, plane = transfer.region, transfer.role & roles.PLANE
+    if not region.planes[plane]:
+        machine.allocator.add_plane(region.address, plane)
+    stamps, mine = Table(region.planes[plane], np.int64), _own_stamp(machine)
+    region.latest[plane] = mine
+    # Shared memory is one block's own, so only stamps since the last barrier can matter.
+    oldest = machine.block.barrier_stamp if region.index == SHARED else 1
+    if size >= 4 and transfer.is_contiguous:
+        for part in words_of(size):
+            start, row = (transfer.positions[0] >> 2) + WARP * part, _in_a_row(mine, size, part)
+            if not replaces:
+                old = stamps.lanes(start, WARP)
+                if ballot(old >= oldest):
+                    row = np.where(old >= oldest, _merged(machine, old, row, np.where), row)
+            stamps.put(start, row)
+        return False
+    collides = False
+    for lane in bits_of(transfer.lanes):
+        position = transfer.positions[lane]
+        stamp = mine | lane << LANE_AT | bytes_at(position, size)
+        for word in words_of(size):
+            earlier = stamps[(position >> 2) + word]
+            if replaces:  # Each store has a time of its own.
+                collides |= ((earlier ^ stamp) >> TIME_AT == 0) & (earlier & stamp & BYTES != 0)
+            if earlier < oldest or (replaces and not earlier & ~stamp & BYTES):
+                stamps[(position >> 2) + word] = stamp
+            else:
+                stamps[(position >> 2) + word] = _merged(machine, earlier, stamp, choose)
+    return collides
+
+
+@inline
+def disagreeing(transfer: Transfer, lanes: int) -> int:
+    """Those of the lanes that store something other than the first of them does."""
+    differs = 0
+    for word in range((transfer.size + 3) // 4):
+        bits = transfer.bits.lanes(word * WARP, WARP)
+        differs |= ballot(bits != bits[lowest_bit(lanes)])
+    return lanes & differs
+
+
+@routine
+def colliding(machine: Machine) -> int:
+    """The lanes that store to one place, unless they agree and no update can have been lost."""
+    transfer, found = machine.transfer, 0
+    positions, readers, rest = transfer.positions[:], transfer.region.planes[0], transfer.lanes
+    while rest:
+        position = transfer.positions[lowest_bit(rest)]
+        same = rest & ballot(positions == position)
+        rest &= ~same
+        if same.bit_count() > 1:
+            for word in range((transfer.size + 3) // 4 if readers else 0):
+                stamp = Table(readers, np.int64)[(position >> 2) + word]
+                found |= same if stamp >= machine.block.barrier_stamp and stamp & _MANY else 0
+            found |= same if disagreeing(transfer, same) else 0
+    return found

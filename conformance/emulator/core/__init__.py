@@ -1,0 +1,1 @@
+"""Running a launch: its program, its warps and blocks in turn, and its faults."""

@@ -1,0 +1,200 @@
+"""One attempt at a launch: its machine, and what compiled code asks of Python as it runs."""
+
+from functools import lru_cache
+from itertools import accumulate
+
+import numpy as np
+
+from conformance.emulator.checks.lessons import WATCHED, Lessons
+from conformance.emulator.checks.ordering import PYTHON_WORK, Ordering
+from conformance.emulator.checks.races import RaceDetector
+from conformance.emulator.checks.stamps import block_shift
+from conformance.emulator.core.faults import Faults
+from conformance.emulator.core.interpreting import PythonStep, Rebound
+from conformance.emulator.core.launch import Launch
+from conformance.emulator.core.program import Program
+from conformance.emulator.memory.allocation import Allocator
+from conformance.emulator.memory.constants import fill_pool
+from conformance.emulator.memory.layout import STACK_TOP, Reach
+from conformance.emulator.native import Table
+from conformance.emulator.native.records import ALIGNMENT, address_of
+from conformance.emulator.operands import POOL_BIAS
+from conformance.emulator.state import BANKS, LOCAL, SHARED, Block, Machine, Region, Row, Warp
+from conformance.emulator.trace import Follower
+from conformance.emulator.values import Array
+from encoder.arch import get_arch
+from encoder.arch.limits import WARP
+from encoder.instruction import Instruction
+
+PATIENCE = 2 * 10**9
+"""The default step budget: the work that may pass with no thread exiting, some ten seconds."""
+_ALWAYS_TRACKED = 2**16
+"""Reads of a larger buffer leave no stamps unless it turns out to be written too."""
+
+
+@lru_cache(maxsize=64)
+def _thread_ids(block: tuple[int, ...], lanes: int) -> Array:
+    rest, x = np.divmod(np.arange(lanes, dtype=np.uint32), block[0])
+    return np.array([x, rest % block[1], rest // block[1]])
+
+
+class Attempt:
+    def __init__(self, launch: Launch, lessons: Lessons) -> None:
+        self.launch = launch
+        self.lessons = lessons
+        self._storage = np.zeros(Machine.SIZE + ALIGNMENT, np.uint8)
+        self.machine = machine = Machine(address_of(self._storage) + ALIGNMENT & -ALIGNMENT)
+        dense_bytes = max(2**24, 64 * launch.threads * launch.block_count)
+        self.allocator = Allocator(machine, dense_bytes)
+        self._ordering = Ordering(machine)
+        self._races = RaceDetector(
+            machine,
+            self._ordering,
+            lessons,
+            self._start_watching,
+            allows_same_value="same-value" in launch.allow,
+        )
+        self.faults = Faults(machine, launch.kernel, launch.memory.buffers, self._races.of_loads)
+        self._watched: dict[int, int] = {}
+        self._rebound: dict[Instruction, Rebound] = {}
+        self._follower = launch.trace and Follower(machine, launch.kernel, launch.trace)
+        machine.host, machine.faults, machine.allocator = (
+            id(self),
+            id(self.faults),
+            id(self.allocator),
+        )
+        machine.races, machine.ordering = id(self._races), id(self._ordering)
+        self._describe_launch()
+        self._place_buffers()
+
+    def _describe_launch(self) -> None:
+        machine, launch, kernel = self.machine, self.launch, self.launch.kernel
+        program, core = launch.program, launch.tensor_core
+        machine.program, machine.length = program.first, len(program.instructions)
+        machine.used_rows, machine.used_row_count = (
+            address_of(program.used_rows),
+            len(program.used_rows),
+        )
+        machine.grid.put(0, np.array(kernel.grid))
+        machine.threads, machine.warps = launch.threads, launch.warps
+        self._thread_ids = _thread_ids(kernel.block, launch.warps * WARP)
+        machine.thread_ids = address_of(self._thread_ids)
+        machine.traced_block, machine.traced_thread = launch.traced
+        machine.patience, machine.step_budget = PATIENCE, min(launch.step_budget or 0, 2**62)
+        machine.tensor_block, machine.fraction_bits = core.block, core.fraction_bits
+        machine.lowest_exponent = core.lowest_exponent
+        machine.checks, machine.tracked = launch.checks, 0 if "undefined" in launch.allow else -1
+        machine.block_shift, machine.is_curious = (
+            block_shift(launch.block_count),
+            self.lessons.is_curious,
+        )
+        machine.driver_constants = kernel.parameter_base if kernel.origin else 0
+        for number, bank in launch.memory.banks.items():
+            if 0 <= number < BANKS:  # No instruction can name another.
+                machine.banks[number] = address_of(bank.words)
+        machine.pool = self._pool_of(program)
+
+    def _pool_of(self, program: Program) -> int:
+        entries, machine = program.pool_entries, self.machine
+        pool = self.allocator.reserve(len(entries) * Row.SIZE)
+        fill_pool(machine, pool, address_of(entries), len(entries))
+        return pool + POOL_BIAS
+
+    def _place_buffers(self) -> None:
+        machine, buffers = self.machine, self.launch.memory.buffers
+        machine.buffers = self.allocator.reserve(len(buffers) * Region.SIZE)
+        machine.buffer_count = len(buffers)
+        machine.sampled = self.allocator.reserve(
+            16 * self.launch.program.accesses * (len(buffers) + 1)
+        )
+        for index, buffer in enumerate(buffers, 1):
+            region, lead = machine.buffers.sibling(index - 1), buffer.first % 16
+            region.index, region.first, region.size = index, buffer.first, buffer.array.nbytes
+            region.lead, region.data = lead, address_of(buffer.array) - lead
+            region.is_writable, region.lowest = buffer.is_writable, Reach.first
+            is_tracked = buffer.array.nbytes <= _ALWAYS_TRACKED or index in self.lessons.tracked
+            region.is_tracked = buffer.is_writable and is_tracked
+            if buffer.is_output:
+                region.stored = self.allocator.per_word(region, 1)
+            if index in self.lessons.watched:
+                self._start_watching(region)
+
+    def _start_watching(self, region: Region) -> None:
+        if region.index not in self._watched:
+            self._watched[region.index] = address = self.allocator.per_word(region, 1)
+            for word in self.lessons.watched[region.index]:
+                Table(address, np.uint8)[word] = WATCHED
+        region.watched = self._watched[region.index]
+
+    def _sizes(self) -> list[int]:
+        """Of the parts of a block, each a whole number of cache lines."""
+        launch, kernel = self.launch, self.launch.kernel
+        shared = kernel.shared_bytes + kernel.dynamic_shared_bytes
+        local = (kernel.local_bytes + 15 & -16) * launch.threads
+        rows = launch.warps * launch.program.row_count * Row.SIZE
+        sizes = Block.SIZE, launch.warps * Warp.SIZE, rows, shared, shared, local, local
+        return [size + -size % ALIGNMENT for size in sizes]
+
+    @property
+    def block_bytes(self) -> int:
+        return sum(self._sizes())
+
+    def new_block(self) -> Block:
+        kernel, sizes = self.launch.kernel, self._sizes()
+        start = self.allocator.reserve(sum(sizes))
+        _, warps, rows, *memories, _ = accumulate(sizes, initial=start)
+        block = Block(start)
+        block.warps, shared, local = warps, block.shared, block.local
+        for index in range(self.launch.warps):
+            warp = Warp(warps).sibling(index)
+            warp.first_thread = index * WARP
+            warp.rows = rows + index * self.launch.program.row_count * Row.SIZE
+        shared.data, shared.marks, local.data, local.marks = memories
+        shared.index, local.index = SHARED, LOCAL
+        shared.is_writable = shared.is_tracked = local.is_writable = True
+        shared.first = get_arch(kernel.arch).reserved_shared_bytes
+        shared.size = kernel.shared_bytes + kernel.dynamic_shared_bytes
+        local.size = local.stride = kernel.local_bytes + 15 & -16
+        local.first = STACK_TOP - local.size
+        if SHARED in self.lessons.watched:
+            self._start_watching(shared)
+        return block
+
+    def reach(self) -> dict[str, Reach]:
+        found = {}
+        for at, buffer in enumerate(self.launch.memory.buffers):
+            each = self.machine.buffers.sibling(at)
+            found[buffer.name] = Reach(
+                each.lowest, each.end, each.words_written, bool(each.read_unwritten)
+            )
+        return found
+
+    def close(self) -> None:
+        """Its parts refer to each other, which would delay freeing the shadow memory."""
+        vars(self).clear()
+
+    # What compiled code asks for
+
+    def link(self, is_careful: int) -> None:
+        self.launch.program.link(self.machine.operation.index, bool(is_careful))
+
+    def _rebind(self, instruction: Instruction) -> Rebound:
+        if instruction not in self._rebound:
+            self._rebound[instruction] = Rebound(instruction, self._pool_of)
+        return self._rebound[instruction]
+
+    def interpret(self, lanes: int) -> None:
+        instruction = self.launch.program.instructions[self.machine.operation.index]
+        self.machine.work_at_exit -= 4 * PYTHON_WORK
+        with np.errstate(all="ignore"):
+            step = PythonStep(self.machine, lanes, instruction, self._rebind)
+            self.launch.semantics[instruction.mnemonic](step)
+
+    def before(self, ran: int) -> None:
+        self.machine.work_at_exit -= PYTHON_WORK
+        assert self._follower
+        self._follower.before(bool(ran))
+
+    def after(self) -> None:
+        assert self._follower
+        self._follower.after()

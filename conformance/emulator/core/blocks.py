@@ -1,0 +1,123 @@
+"""Starting a block, and running its warps in turn."""
+
+from conformance.emulator import origins
+from conformance.emulator.checks import copies
+from conformance.emulator.core.dispatcher import BLOCKED, POLLING, RUNNABLE, run_warp
+from conformance.emulator.native import fill_bytes, inline, lowest_bit, routine
+from conformance.emulator.operands import TRUE_ROWS
+from conformance.emulator.state import Block, Machine, Progress, Region, Row, Warp
+from conformance.emulator.threads.barriers import open_barrier
+from conformance.emulator.values import ALL, GARBAGE
+from encoder.arch.limits import WARP
+
+_TURN_BITS = 14
+"""A warp's turn is this many bits of work, or under a drawn schedule any fewer."""
+_START_WORK = 20
+
+
+@inline
+def _start_warp(machine: Machine, block: Block, warp: Warp) -> None:
+    fill_bytes(warp.address, 0, Progress.SIZE)
+    warp.alive = warp.ready = (1 << min(machine.threads - warp.first_thread, WARP)) - 1
+    if (
+        block.serial == machine.traced_block
+        and 0 <= machine.traced_thread - warp.first_thread < WARP
+    ):
+        warp.traced = 1 << machine.traced_thread - warp.first_thread
+    for at in range(machine.used_row_count):
+        row = Row(warp.rows).sibling(machine.used_rows[at])
+        row.bits[:], row.origins[:] = GARBAGE, origins.REGISTER + machine.used_rows[at]
+        row.undefined = machine.tracked & ALL
+    for true in TRUE_ROWS:
+        Row(warp.rows).sibling(true).bits[0], Row(warp.rows).sibling(true).undefined = ALL, 0
+
+
+@inline
+def _forget(machine: Machine, region: Region, size: int) -> None:
+    """All ones is both the garbage that it holds, and the mark of a word that nothing wrote."""
+    fill_bytes(region.data, 0xFF, size)
+    if machine.tracked:
+        fill_bytes(region.marks.address, 0xFF, size)
+    else:
+        fill_bytes(region.marks.address, 0, size)
+    machine.work += size >> 7
+
+
+@routine
+def start_block(machine: Machine, block: Block) -> None:
+    """The next of those upcoming."""
+    block.is_running, block.ordinal = True, machine.started
+    block.serial = machine.upcoming[machine.started]
+    machine.started += 1
+    block.coordinates[0] = block.serial % machine.grid[0]
+    block.coordinates[1] = block.serial // machine.grid[0] % machine.grid[1]
+    block.coordinates[2] = block.serial // (machine.grid[0] * machine.grid[1])
+    block.runnable, block.polling, block.next_warp, block.idle_rounds = (
+        (1 << machine.warps) - 1,
+        0,
+        0,
+        0,
+    )
+    block.barriers_passed = block.time = block.barrier_time = block.has_views = block.has_fenced = 0
+    block.first_stamp = block.barrier_stamp = block.ordinal + 1 << machine.block_shift
+    _forget(machine, block.shared, block.shared.size + 3 & -4)
+    _forget(machine, block.local, block.local.stride * machine.threads)
+    for index in range(machine.warps):
+        _start_warp(machine, block, block.warps.sibling(index))
+    machine.work += _START_WORK * machine.warps
+
+
+@inline
+def _drawn(machine: Machine, below: int) -> int:
+    """From the top of a linear congruential generator, with Knuth's constants. It is never 0."""
+    machine.random = machine.random * 6364136223846793005 + 1442695040888963406 | 1
+    return (machine.random >> 33 & 2**31 - 1) % below
+
+
+@inline
+def _give_a_turn(machine: Machine, block: Block, candidates: int) -> None:
+    turn = 1 << _TURN_BITS
+    if machine.random:
+        block.next_warp, turn = _drawn(machine, machine.warps), 1 << _drawn(machine, _TURN_BITS)
+    later = candidates >> block.next_warp << block.next_warp
+    index = lowest_bit(later if later else candidates)
+    block.next_warp = index + 1
+    machine.turn_end = min(machine.work + turn, machine.slice_end)
+    state = run_warp(machine, block.warps.sibling(index))
+    block.polling |= (state == POLLING) << index
+    block.runnable &= ~((state == BLOCKED) << index)
+
+
+@inline
+def _has_ended(machine: Machine, block: Block) -> int:
+    for index in range(machine.warps):
+        if block.warps.sibling(index).alive:
+            return False
+    for index in range(machine.warps if block.copies_in_flight else 0):
+        copies.abandon(machine, block.warps.sibling(index))
+    block.is_running = False
+    machine.finished += 1
+    return True
+
+
+@routine
+def run_block(machine: Machine, block: Block, starts_others: int) -> int:
+    """Until the slice is over, or all that can run poll in vain twice, or nothing can run."""
+    machine.block = block
+    while machine.work < machine.slice_end:
+        if block.runnable & ~block.polling:
+            _give_a_turn(machine, block, block.runnable & ~block.polling)
+        elif block.polling:
+            block.polling = 0
+            block.idle_rounds += 1
+            if block.idle_rounds % 2 == 0:
+                return POLLING
+        elif open_barrier(machine):
+            block.next_warp = 0
+        elif (
+            _has_ended(machine, block) and starts_others and machine.started < machine.upcoming_end
+        ):
+            start_block(machine, block)
+        else:
+            return BLOCKED
+    return RUNNABLE

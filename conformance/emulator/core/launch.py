@@ -1,0 +1,41 @@
+"""What every attempt at one launch shares."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from conformance.emulator.core.program import Program
+from conformance.emulator.memory.layout import LaunchMemory
+from conformance.emulator.semantics.registry import Meaning
+from conformance.emulator.trace import Trace
+from encoder.arch import TensorCore
+from encoder.arch.limits import WARP
+from reference_kernels import Kernel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """`blocks` are the places in the grid of those that run, and `traced` a block and a thread."""
+
+    kernel: Kernel
+    program: Program
+    semantics: Mapping[str, Meaning]
+    blocks: Sequence[int]
+    block_count: int
+    memory: LaunchMemory
+    tensor_core: TensorCore
+    checks: bool
+    allow: frozenset[str]
+    step_budget: int | None
+    schedule: int | None
+    trace: Trace | None
+    traced: tuple[int, int]
+    progress: Callable[[int, int], None] | None
+
+    @property
+    def threads(self) -> int:
+        return math.prod(self.kernel.block)
+
+    @property
+    def warps(self) -> int:
+        return -(-self.threads // WARP)

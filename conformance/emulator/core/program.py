@@ -1,0 +1,164 @@
+"""A kernel's instructions as an array of operations."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from conformance.emulator.core.access_roles import own_role, roles_of
+from conformance.emulator.core.handlers import handler, python_handler
+from conformance.emulator.native.records import address_of
+from conformance.emulator.operands import (
+    BARRIER_COUNT,
+    BARRIER_VERDICT,
+    FIRST_ROWS,
+    POOL_BIAS,
+    Pooled,
+    bind,
+    row_of,
+)
+from conformance.emulator.semantics import CONTROL_FLOW, SEMANTICS
+from conformance.emulator.state import Operation, Row
+from conformance.emulator.values import ALL
+from encoder.arch import Arch
+from encoder.arch.limits import MAX_REGISTERS
+from encoder.binary import JumpTable
+from encoder.form import Unit
+from encoder.image import words
+from encoder.instruction import Instruction, decode
+from encoder.registers import RegisterFile
+
+_WORK = {
+    Unit.HALF_FMA: 30,
+    Unit.HALF_MMA: 30,
+    Unit.FP64: 4,
+    Unit.TENSOR: 250,
+    Unit.SHORT_TENSOR: 150,
+    Unit.SMALL_TENSOR: 60,
+    Unit.MUFU: 25,
+    Unit.CONVERT_64: 8,
+    Unit.SHARED: 25,
+    Unit.GLOBAL: 25,
+    Unit.WARP: 8,
+}
+"""Roughly the time that each takes here, where one for most is some five nanoseconds."""
+_COLUMNS = Operation.SIZE // 8
+_FIELDS = vars(Operation)["fields"].offset // 8
+
+
+class _Prepared:
+    """All that follows from one word, whatever program it is in."""
+
+    def __init__(self, instruction: Instruction) -> None:
+        self.instruction = instruction
+        self.binding = bind(instruction)
+        self.is_control = instruction.mnemonic in CONTROL_FLOW
+        self.role = own_role(instruction)
+        self.work = _WORK.get(instruction.form.unit, 1)
+        guard = instruction.guard
+        registers = instruction.registers_read + instruction.registers_written
+        self.rows = {*map(row_of, registers), row_of(guard)}
+        if instruction.mnemonic == "B2R":
+            self.rows |= {BARRIER_COUNT, BARRIER_VERDICT}
+        self.guard = row_of(guard) * Row.SIZE, ALL if guard.negated else 0
+        self.always_runs = bool(instruction.modifier("divergence", ""))
+        self.handlers = [0, 0]
+
+    def link(self, is_careful: bool) -> int:
+        mnemonic = self.instruction.mnemonic
+        meaning = CONTROL_FLOW.get(mnemonic) or SEMANTICS[mnemonic]
+        self.handlers[is_careful] = handler(meaning, self.binding, is_careful=is_careful)
+        return self.handlers[is_careful]
+
+
+@lru_cache(maxsize=1 << 15)
+def _prepared(word: int, arch: Arch) -> _Prepared:
+    return _Prepared(decode(word, arch))
+
+
+def _column(name: str) -> int:
+    return int(vars(Operation)[name].offset) // 8
+
+
+class Program:
+    """Launches share it. They change nothing but to fill in handlers."""
+
+    def __init__(
+        self,
+        instructions: Sequence[Instruction],
+        prepared: Sequence[_Prepared],
+        jump_tables: Sequence[JumpTable] = (),
+        in_python: frozenset[str] = frozenset(),
+    ) -> None:
+        self.instructions = instructions
+        self._prepared = prepared
+        self._pool: dict[Pooled, int] = {}
+        self._pool_entries: list[tuple[int, int]] = []
+        # One more operation marks the end.
+        self._table = np.zeros((len(prepared) + 1, _COLUMNS), np.int64)
+        self.first = Operation(address_of(self._table))
+        found = roles_of(instructions, [each.role for each in prepared], jump_tables)
+        *numbers, self.accesses = accumulate(map(bool, found), initial=0)
+        ends = [at + 1 for at, each in enumerate(prepared) if each.is_control] + [len(prepared)]
+
+        self._fill("index", np.arange(len(self._table)))
+        self._fill("work", [*accumulate((each.work for each in prepared), initial=0)])
+        self._fill("role", found)
+        self._fill("access_number", numbers)
+        self._fill("run_end", np.repeat(ends, np.diff(ends, prepend=0)))
+        self._fill("waits", [each.control.wait for each in instructions])
+        self._fill("always_runs", [each.always_runs for each in prepared])
+        self._table[:-1, _column("guard") : _column("guard_flip") + 1] = [e.guard for e in prepared]
+        self._table[:-1, : _column("careful_handler") + 1] = [
+            [python_handler()] * 2 if each.instruction.mnemonic in in_python else each.handlers
+            for each in prepared
+        ]
+        for row, each in zip(self._table, prepared, strict=False):
+            fields = [self._placed(field) for field in each.binding.fields]
+            row[_FIELDS : _FIELDS + len(fields)] = fields
+        self.pool_entries = np.array(self._pool_entries, np.int64)
+
+        rows = {row for each in {*prepared} for row in each.rows}
+        if in_python:  # Such a meaning may name any register.
+            rows = {*range(FIRST_ROWS[RegisterFile.GENERAL] + MAX_REGISTERS)}
+        self.used_rows = np.array(sorted(rows), np.int64)
+        self.row_count = max(*rows, BARRIER_VERDICT) + 1
+
+    def _fill(self, name: str, values: Any) -> None:
+        self._table[: len(values), _column(name)] = values
+
+    def _placed(self, field: int | Pooled) -> int:
+        if isinstance(field, int):
+            return field
+        if field not in self._pool:
+            self._pool[field] = len(self._pool_entries) * Row.SIZE - POOL_BIAS
+            value, count, bank = field
+            self._pool_entries += [
+                (-1, value >> 32 * word & ALL) if bank is None else (bank, value + 4 * word)
+                for word in range(count)
+            ]
+        return self._pool[field]
+
+    @cached_property
+    def roles(self) -> list[int]:
+        return [*self._table[:-1, _column("role")].tolist()]
+
+    def link(self, at: int, is_careful: bool) -> None:
+        column = _column("careful_handler" if is_careful else "handler")
+        self._table[at, column] = self._prepared[at].link(is_careful)
+
+
+@lru_cache(maxsize=64)
+def program_of(
+    image: bytes, arch: Arch, jump_tables: tuple[JumpTable, ...], in_python: frozenset[str]
+) -> Program:
+    """For an image that is known to decode."""
+    prepared = [_prepared(word, arch) for word in words(image)]
+    return Program([each.instruction for each in prepared], prepared, jump_tables, in_python)
+
+
+def alone(instruction: Instruction) -> Program:
+    """A program of one instruction, which need not be one that can be encoded."""
+    return Program([instruction], [_Prepared(instruction)])

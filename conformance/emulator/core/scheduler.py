@@ -1,0 +1,144 @@
+"""Which blocks are resident, and in what order they run.
+
+Blocks run one after another, or a few at a time under a drawn schedule. One that polls in vain is
+parked and more are started, so a block may wait for any other.
+"""
+
+import random
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from conformance.emulator.checks.lessons import Restart
+from conformance.emulator.core.attempt import PATIENCE, Attempt
+from conformance.emulator.core.blocks import run_block, start_block
+from conformance.emulator.core.deadlock import Deadlocks
+from conformance.emulator.core.dispatcher import POLLING, RUNNABLE
+from conformance.emulator.native.records import address_of
+from conformance.emulator.state import Block
+from conformance.fault import KernelFault
+
+_SLICE_BITS = 21
+"""The work after which compiled code returns, so that Ctrl-C is seen: about ten milliseconds."""
+_SHORT_SLICE = 2**12
+_DRAWN_WIDTH, _DRAWN_SLICE_BITS = 4, range(4, 18)
+_WAVE = 64
+"""A drawn schedule shuffles this many blocks at a time. A GPU too starts them roughly in order."""
+_UPCOMING = 64 * _WAVE
+_SPARE_BYTES, _MOST_BYTES = 2**25, 2**31
+"""What resident blocks may take before, and after, it is sure that they wait for others."""
+_PROOF_ROUNDS, _PROOF_PERIOD = 32, 256
+
+
+class Scheduler:
+    def __init__(self, attempt: Attempt, report: Callable[[int], None]) -> None:
+        self._attempt = attempt
+        self._machine = attempt.machine
+        self._launch = attempt.launch
+        self._report = report
+        self._random = None
+        if attempt.launch.schedule is not None:
+            self._random = random.Random(attempt.launch.schedule)
+            self._machine.random = self._random.getrandbits(63) | 1
+        self._width = _DRAWN_WIDTH if self._random else 1
+        self._running: list[Block] = []
+        self._parked: list[Block] = []
+        self._free: list[Block] = []
+        self._deadlocks = Deadlocks(self._machine, self._launch.kernel, attempt.faults)
+        self._quiet_rounds = 0
+        self._work_at_news = 0
+
+    @property
+    def _unstarted(self) -> int:
+        return self._launch.block_count - self._machine.started
+
+    def run(self) -> None:
+        machine, reported = self._machine, 0
+        while self._running or self._parked or self._unstarted:
+            if len(self._running) < self._width:
+                self._admit(self._width - len(self._running), _SPARE_BYTES)
+            before = machine.finished, machine.changes
+            self._run_round()
+            if self._attempt.lessons.is_due(machine.work):
+                raise Restart
+            if machine.work >> _SLICE_BITS > reported:
+                reported = machine.work >> _SLICE_BITS
+                self._report(machine.finished)
+            if machine.finished > before[0]:
+                self._work_at_news = machine.work
+            is_quiet = not self._running and before == (machine.finished, machine.changes)
+            self._quiet_rounds = self._quiet_rounds + 1 if is_quiet else 0
+            self._break_any_stall()
+
+    def _line_up(self) -> None:
+        started = self._machine.started
+        self._upcoming = np.array(self._launch.blocks[started : started + _UPCOMING], np.int64)
+        for first in range(0, len(self._upcoming) if self._random else 0, _WAVE):
+            wave = self._upcoming[first : first + _WAVE]
+            wave[:] = self._random.sample(wave.tolist(), len(wave))  # type: ignore[union-attr]
+        self._machine.upcoming = address_of(self._upcoming) - 8 * started
+        self._machine.upcoming_end = started + len(self._upcoming)
+
+    def _admit(self, wanted: int, room: int) -> bool:
+        """Whether any block could start. There is always room for one."""
+        resident = len(self._running) + len(self._parked)
+        count = min(wanted, self._unstarted, max(room // self._attempt.block_bytes, 1) - resident)
+        for _ in range(count):
+            if self._machine.started == self._machine.upcoming_end:
+                self._line_up()
+            self._running.append(self._free.pop() if self._free else self._attempt.new_block())
+            start_block(self._machine, self._running[-1])
+        return count > 0
+
+    def _run_round(self) -> None:
+        """The first block gets most of the time, so that a long one ends within the step budget."""
+        running, parked = self._running, self._parked
+        self._running, self._parked = [], []
+        starts_others = len(running) <= self._width
+        for place, block in enumerate(running):
+            if self._random and self._machine.work - self._work_at_news < PATIENCE // 64:
+                work = 1 << self._random.choice(_DRAWN_SLICE_BITS)
+            else:
+                work = max(2**_SLICE_BITS // (4 * len(running) if place else 1), _SHORT_SLICE)
+            self._run(block, work, starts_others)
+        # Turning the order round lets a chain of waits unwind in one round, whichever way it runs.
+        for block in reversed(parked):
+            self._run(block, _SHORT_SLICE, False)
+
+    def _run(self, block: Block, work: int, starts_others: bool) -> None:
+        self._machine.slice_end = self._machine.work + work
+        try:
+            state = run_block(self._machine, block, starts_others)
+        except KernelFault as fault:
+            if self._launch.checks and fault.kind not in ("deadlock", "step-budget"):
+                self._look_for_a_race(block)
+            raise
+        {RUNNABLE: self._running, POLLING: self._parked}.get(state, self._free).append(block)
+
+    def _look_for_a_race(self, block: Block) -> None:
+        """A value that is not there yet is often half of a race, which is the better message.
+
+        So the lanes at fault stay stopped, and the rest of the block runs on to its next barrier.
+        """
+        self._machine.slice_end = self._machine.work + 2**_SLICE_BITS
+        for _ in range(self._launch.threads):
+            with suppress(KernelFault):
+                run_block(self._machine, block, False)
+                return
+
+    def _break_any_stall(self) -> None:
+        resident = len(self._running) + len(self._parked)
+        is_slow = self._machine.work - self._work_at_news > PATIENCE // 16
+        if (is_slow or not self._running) and resident and self._admit(resident, _SPARE_BYTES):
+            return
+        if not self._parked or not self._quiet_rounds:
+            return
+        phase = (self._quiet_rounds - 1) % _PROOF_PERIOD
+        if phase == 0:
+            self._deadlocks.forget()
+        if phase >= _PROOF_ROUNDS:
+            self._admit(resident, _MOST_BYTES)
+        elif self._deadlocks.all_cycle(self._parked) and not self._admit(resident, _MOST_BYTES):
+            blocks = sorted(self._parked, key=lambda each: each.serial)
+            raise self._deadlocks.fault(blocks, self._unstarted)

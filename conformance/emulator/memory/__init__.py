@@ -1,0 +1,1 @@
+"""Global, shared, local and constant memory: where an address lies, and what is stored there."""

@@ -1,0 +1,1 @@
+"""Floating-point arithmetic, bit for bit as the hardware does it."""

@@ -1,0 +1,23 @@
+"""What kind of access an instruction makes to memory. A role is a sum of these."""
+
+WRITES = 1
+STRONG = 2
+"""Atomic or volatile. Two strong accesses do not race if each is within the other's scope."""
+NARROW = 4
+"""Its scope is its own block."""
+OBSERVES = 8
+"""It is strong and returns what it finds, so it takes on what the writer released."""
+ATOMIC = 16
+CACHED = 32
+"""It may be served from L1, which keeps old data until an acquire invalidates it."""
+SPINS = 64
+"""A loop repeats it until the value changes."""
+PAYLOAD = 128
+"""A strong load of data, as opposed to a flag: no comparison looks at its value."""
+LOCKS = 256
+"""An exchange, with which a lock is taken."""
+LANDS = 512
+"""The end of an asynchronous copy."""
+
+PLANE = WRITES | STRONG
+"""The part of a role that says in which plane of shadow memory it is recorded."""

@@ -1,0 +1,99 @@
+"""What every access to memory does: from its address operand to the places that it touches."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from conformance.emulator.memory.addressing import locate, locate_wide
+from conformance.emulator.native import inline, lowest_bit, routine
+from conformance.emulator.state import SHARED, Machine
+from conformance.emulator.step import Step
+from conformance.emulator.transfers import spoil
+from conformance.emulator.values import ALL, Array, UndefinedMask, Value, ballot, either, joined
+from encoder.arch.limits import WARP
+from encoder.operands import WideAddress
+from encoder.traits import Space
+
+# The fields of an address.
+_BASE, _OFFSET, _UNIFORM = range(3)
+
+
+def scratch_addresses(step: Step, name: str, space: Space) -> Array:
+    operand = step.operands[name]
+    bits, undefined = step.register(step.row(name))
+    bits = bits * operand.scale
+    if operand.uniform:
+        uniform = step.register(step.row(name, part=_UNIFORM))
+        bits, undefined = bits + uniform.bits, either(undefined, uniform.undefined_mask)
+    undefined = either(undefined, step.undefined_guard)
+    step.require_defined(undefined, f"a {space.value} address", f"{space.value} memory")
+    return bits.view(np.int32).astype(np.int64) + step.field(name, _OFFSET)
+
+
+def wide_addresses(step: Step) -> Array:
+    parts = [_BASE, _UNIFORM] if isinstance(step.operands["address"], WideAddress) else [_BASE]
+    words = [step.register(step.row("address", word, part)) for part in parts for word in (0, 1)]
+    undefined = either(step.undefined_guard, *(each.undefined_mask for each in words))
+    step.require_defined(undefined, "a global address")
+    return joined(words[0].bits, words[1].bits).view(np.int64) + step.field("address", _OFFSET)
+
+
+def addresses_of(step: Step) -> Array:
+    space = step.instruction.traits.space
+    if space in (Space.SHARED, Space.LOCAL):
+        return scratch_addresses(step, "address", space)
+    return wide_addresses(step)
+
+
+def begin(step: Step, addresses: Array, size: int, values: Sequence[Value] = ()) -> None:
+    """Sets up the machine's transfer, with the words that it is to store."""
+    transfer = step.machine.transfer
+    transfer.at, transfer.role, transfer.size = step.at, step.operation.role, size
+    transfer.addresses[:], transfer.has_origins = addresses, False
+    for word, (bits, undefined) in enumerate(values):
+        transfer.bits.put(word * WARP, bits)
+        if undefined is not None:
+            spoil(transfer, word, ALL, undefined)
+
+
+@inline
+def in_each_memory(
+    machine: Machine, space: Space | None, lanes: int, act: Callable[[], None]
+) -> None:
+    """Acts once for each memory that the lanes point into, which is nearly always one."""
+    if space is Space.SHARED:
+        locate(machine, machine.block.shared, lanes, 0)
+        act()
+    elif space is Space.LOCAL:
+        locate(machine, machine.block.local, lanes, 0)
+        act()
+    else:
+        while lanes:
+            lanes = locate_wide(machine, lanes, space is Space.GENERIC)
+            act()
+
+
+@routine
+def require_defined_in_global(machine: Machine, *, verb: str) -> None:
+    """Shared and local memory can hold an undefined value, and the caller's buffers cannot."""
+    transfer = machine.transfer
+    if transfer.has_origins and transfer.region.index > SHARED:
+        for word in range((transfer.size + 3) // 4):
+            spoiled = transfer.lanes & ballot(transfer.origins.lanes(word * WARP, WARP) != 0)
+            if spoiled:
+                lane = lowest_bit(spoiled)
+                machine.faults.undefined_in_global(verb, lane, transfer.origins[word * WARP + lane])
+
+
+@inline
+def finish_load(step: Step, write: Callable[[Callable[[int], Value]], None]) -> None:
+    """Has `write` make the results from the transfer's words, which are seldom undefined."""
+    transfer = step.machine.transfer
+    if transfer.has_origins:
+        write(lambda word: _word(step, word, transfer.origins.lanes(word * WARP, WARP)))
+    else:
+        write(lambda word: _word(step, word, None))
+
+
+def _word(step: Step, word: int, undefined: UndefinedMask) -> Value:
+    return Value(step.machine.transfer.bits.lanes(word * WARP, WARP), undefined)

@@ -1,0 +1,149 @@
+"""The instructions that decide where threads go next, or make them wait."""
+
+from functools import partial
+
+import numpy as np
+
+from conformance.emulator.checks.lockstep import meet, separate
+from conformance.emulator.native import inline, lowest_bit
+from conformance.emulator.semantics.registry import CONTROL_FLOW, executes
+from conformance.emulator.state import Machine
+from conformance.emulator.step import Step
+from conformance.emulator.threads import barriers, convergence
+from conformance.emulator.threads.lanes import SOME_LEFT, WARPSYNC, branch, finish, give_way, send
+from conformance.emulator.values import Array, ballot, either, only_where, spread
+from encoder.bits import WORD_BYTES
+from encoder.operands import PT
+
+transfers = partial(executes, table=CONTROL_FLOW)
+
+
+def _taken(step: Step) -> int:
+    """The lanes whose guard holds, and the further predicate too where there is one."""
+    taken, undefined = step.lanes, step.undefined_guard
+    if step.operands.get("p", PT) != PT and not step.instruction.traits.barrier:
+        holds, also = step.peek("p")
+        # Either condition, if it is known to be false, settles it.
+        undefined = only_where(
+            holds if also is None else holds | (also != 0), either(undefined, also)
+        )
+        taken &= ballot(holds)
+    step.require_defined(undefined, f"whether this {step.instruction.mnemonic} is taken")
+    return taken
+
+
+def _target(step: Step) -> int:
+    return step.at + 1 + (step.field("target") >> 4)
+
+
+@inline
+def _have_converged(machine: Machine, mask: Array, willing: int) -> int:
+    """The active lanes for which all of their mask are here and willing."""
+    warp = machine.warp
+    converged = warp.active & ballot(
+        (mask & spread(warp.alive) | warp.active) & ~spread(willing) == 0
+    )
+    if converged == warp.active:
+        meet(machine, converged)
+    return converged
+
+
+@transfers("BRA", "CALL")
+def bra(step: Step) -> int:
+    """BRA.CONV is taken if the lanes of its mask are here and willing, and BRA.DIV if not."""
+    taken, machine = _taken(step), step.machine
+    if divergence := step.modifier("divergence", ""):
+        mask = step.read("lanes") if "lanes" in step.operands else ~spread(0)
+        mask = ~mask if "lanes" in step.operands and step.sign("lanes") else mask
+        converged = _have_converged(machine, mask, taken)
+        taken = converged if divergence == "CONV" else machine.warp.active & ~converged
+    return branch(machine, taken, _target(step))
+
+
+@inline
+def _scatter(machine: Machine, lanes: int, addresses: Array) -> None:
+    while lanes:
+        address = addresses[lowest_bit(lanes)]
+        if address & WORD_BYTES - 1:
+            machine.faults.inside_an_instruction(lowest_bit(lanes), address)
+        same = lanes & ballot(addresses == address)
+        separate(machine, same)
+        send(machine, same, address >> 4)
+        lanes &= ~same
+
+
+@transfers("BRX", "RET")
+def indirect(step: Step) -> int:
+    taken, offsets = _taken(step), step.read_pair("a").view(np.int64)
+    step.require_defined(step.undefined_mask, "the target of this branch")
+    if "distance" in step.operands:
+        origin = WORD_BYTES * (step.at + 1) + step.field("distance")
+    else:
+        origin = WORD_BYTES * _target(step)
+    _scatter(step.machine, taken, offsets + origin)
+    return SOME_LEFT
+
+
+@transfers("EXIT")
+def exit_(step: Step) -> int:
+    return finish(step.machine, _taken(step))
+
+
+@transfers("BPT")
+def trap(step: Step) -> None:
+    step.machine.faults.stop("trap", "the kernel stopped itself", lowest_bit(_taken(step)))
+
+
+@transfers("BAR")
+def bar(step: Step) -> int:
+    taken = _taken(step)
+    if step.has("RED"):
+        ayes = ballot(step.read("p"))
+        step.require_defined(step.undefined_mask, "this thread's vote")
+        barriers.vote(step.machine, taken, ayes, needs_all=step.modifier("reduction") == "AND")
+    return barriers.arrive(step.machine, step.field("barrier"), taken)
+
+
+@transfers("YIELD", "NANOSLEEP")
+def yield_(step: Step) -> int:
+    return give_way(step.machine, _taken(step))
+
+
+@transfers("BSSY")
+def bssy(step: Step) -> None:
+    taken = _taken(step)
+    convergence.set_barrier(step.machine.warp, step.field("barrier"), taken, spread(taken))
+
+
+@transfers("BSYNC")
+def bsync(step: Step) -> int:
+    return convergence.wait(step.machine, step.field("barrier"), _taken(step))
+
+
+@transfers("BREAK")
+def break_(step: Step) -> None:
+    convergence.leave(step.machine.warp, step.field("barrier"), _taken(step))
+
+
+@transfers("BMOV")
+def bmov(step: Step) -> None:
+    """A function saves its caller's convergence barrier, and later puts it back."""
+    taken, warp, barrier = _taken(step), step.machine.warp, step.field("barrier")
+    if "d" in step.operands:
+        step.write("d", convergence.awaited(warp, barrier))
+        if step.has("CLEAR"):
+            convergence.set_barrier(warp, barrier, taken, spread(0))
+    else:
+        masks = step.read("b")
+        step.require_defined(step.undefined_mask, "the lanes of this convergence barrier")
+        convergence.set_barrier(warp, barrier, taken, masks)
+
+
+@transfers("WARPSYNC")
+def warpsync(step: Step) -> int:
+    taken, masks, warp = _taken(step), step.read("b"), step.machine.warp
+    step.require_defined(step.undefined_mask, "the mask of this WARPSYNC")
+    convergence.set_barrier(warp, WARPSYNC, taken, masks)
+    if step.has("EXCLUSIVE"):
+        warp.to_run_alone |= taken
+    return convergence.wait(step.machine, WARPSYNC, taken)

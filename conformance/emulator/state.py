@@ -1,0 +1,296 @@
+"""Everything that a launch changes as it runs, laid out for compiled code and for Python alike."""
+
+import numpy as np
+
+from conformance.emulator.native.records import (
+    Record,
+    array,
+    nested,
+    number,
+    pointer,
+    python_object,
+    table_pointer,
+)
+from encoder.arch.limits import WARP
+from encoder.control import SCOREBOARDS
+
+WIDEST = 4
+"""The words of the widest access."""
+CONVERGENCE_BARRIERS = 17
+"""B0 to B15, and one for WARPSYNC."""
+BANKS = 32
+
+
+class Row(Record):
+    """One register of a warp. A predicate's lanes are the bits of its first word."""
+
+    bits = array(np.uint32, WARP)
+    origins = array(np.uint32, WARP)
+    undefined = number()
+    """The lanes in which `origins` counts."""
+
+
+class Operation(Record):
+    """An instruction, ready to run."""
+
+    handler = number()
+    careful_handler = number()
+    """It runs instead if a source is undefined. Either is 0 until it is first needed."""
+    guard = number()
+    """The offset of its row."""
+    guard_flip = number()
+    waits = number()
+    index = number()
+    work = number()
+    """The cost of all the instructions before it."""
+    run_end = number()
+    """The index after the next control-flow instruction."""
+    role = number()
+    access_number = number()
+    """How many instructions before it touch memory."""
+    always_runs = number()
+    """Even where its guard holds in no lane."""
+    fields = array(np.int64, 10)
+
+
+class Region(Record):
+    """A buffer, a block's shared memory, or the stacks of its threads.
+
+    A byte's position counts from `data`, which is aligned as its device address is.
+    """
+
+    index = number()
+    """A buffer's, from 1. It is SHARED or LOCAL for the others."""
+    first = number()
+    size = number()
+    data = number()
+    lead = number()
+    """The position of its first byte."""
+    stride = number()
+    """From one thread's stack to the next."""
+    is_writable = number()
+    marks = table_pointer(np.uint32)
+    """For each word of shared or local memory: an origin, and above it the undefined bytes."""
+
+    lowest = number()
+    end = number()
+    words_written = number()
+    stored = table_pointer(np.uint8)
+    """Which words of an output have been written, until one is read too early."""
+    read_unwritten = number()
+
+    is_tracked = number()
+    was_read = number()
+    planes = array(np.int64, 4)
+    latest = array(np.int64, 4)
+    """The last stamp that went into each plane."""
+    has_narrow = number()
+    watched = table_pointer(np.uint8)
+    backup = number()
+    saved_pages = table_pointer(np.uint8)
+
+
+SHARED, LOCAL = 0, -1
+
+
+class Transfer(Record):
+    """The access to memory that is under way. Its words lie one whole warp after another."""
+
+    at = number()
+    role = number()
+    size = number()
+    lanes = number()
+    region = pointer(Region)
+    is_contiguous = number()
+    """Whether all lanes take part, each right after the last."""
+    has_origins = number()
+    copy_in_flight = number()
+    """One more than the instruction of an unfinished copy that it touched, in `early_lane`."""
+    early_lane = number()
+    cleared = number()
+    """A stamp whose whole warp is known to come before this access."""
+    addresses = array(np.int64, WARP)
+    positions = array(np.int64, WARP)
+    bits = array(np.uint32, WIDEST * WARP)
+    origins = array(np.uint32, WIDEST * WARP)
+
+
+class Sample(Record):
+    """One warp's first run of an instruction, from which the notes on traffic are made."""
+
+    at = number()
+    region = number()
+    first_thread = number()
+    lanes = number()
+    size = number()
+    positions = array(np.int64, WARP)
+
+
+class Copy(Record):
+    """What one LDGSTS still has in flight. Each lane commits it to a scoreboard and a group."""
+
+    following = number()
+    at = number()
+    size = number()
+    lanes = number()
+    committed = number()
+    boards = array(np.int32, WARP)
+    groups = array(np.int32, WARP)
+    positions = array(np.int64, WARP)
+
+
+class Tiles(Record):
+    """The matrices of a tensor-core product: A as (m, k), B as (k, 8) and C as (m, 8)."""
+
+    a = array(np.uint32, 16 * 32)
+    b = array(np.uint32, 32 * 8)
+    c = array(np.uint32, 16 * 8)
+
+
+class Progress(Record):
+    """The part of a warp that starts as zeros. Most of it is sets of lanes."""
+
+    alive = number()
+    ready = number()
+    active = number()
+    """Running now, and so neither ready nor waiting."""
+    asleep = number()
+    yielded = number()
+    stalled = number()
+    """They polled in this turn, and found nothing new."""
+    at_barrier = number()
+    reducing = number()
+    unanimous = number()
+    """At a barrier whose verdict needs every vote."""
+    to_run_alone = number()
+    running_alone = number()
+    traced = number()
+
+    at = number()
+    target = number()
+    steps = number()
+    loops = number()
+    is_split = number()
+    copies = number()
+    copy_boards = number()
+    barriers_set = number()
+    sets = number()
+    barriers_awaited = number()
+    poll_at = number()
+    poll_region = number()
+    poll_position = number()
+
+    places = array(np.int32, WARP)
+    """The instruction at which each lane that is not active goes on."""
+    lane_steps = array(np.int64, WARP)
+    polls = array(np.uint32, WARP)
+    signatures = array(np.uint32, WARP)
+    set_order = array(np.int64, CONVERGENCE_BARRIERS)
+    waiting = array(np.uint32, CONVERGENCE_BARRIERS)
+
+
+class Warp(Progress):
+    rows = number()
+    first_thread = number()
+    awaited = array(np.uint32, CONVERGENCE_BARRIERS * WARP)
+    groups = array(np.int32, len(SCOREBOARDS) * WARP)
+    team_of = array(np.int32, WARP)
+    teams = array(np.uint32, WARP)
+    known = array(np.int64, WARP * WARP)
+
+
+class Block(Record):
+    """The room for one block, which the next takes over when it ends."""
+
+    is_running = number()
+    ordinal = number()
+    """How many blocks started before it."""
+    serial = number()
+    """Its place in the grid."""
+    coordinates = array(np.int64, 3)
+    warps = pointer(Warp)
+    runnable = number()
+    polling = number()
+    next_warp = number()
+    idle_rounds = number()
+
+    barriers_named = number()
+    ayes = number()
+    barriers_passed = number()
+
+    time = number()
+    barrier_time = number()
+    first_stamp = number()
+    barrier_stamp = number()
+    has_views = number()
+    """Whether `Ordering` holds anything on it."""
+    has_fenced = number()
+    copies_in_flight = number()
+
+    shared = nested(Region)
+    local = nested(Region)
+
+
+class Machine(Record):
+    block = pointer(Block)
+    warp = pointer(Warp)
+    operation = pointer(Operation)
+    rows = number()
+    pool = number()
+    program = pointer(Operation)
+    length = number()
+
+    work = number()
+    turn_end = number()
+    slice_end = number()
+    work_at_exit = number()
+    patience = number()
+    """How much work may be done with no thread exiting."""
+    step_budget = number()
+    thread_instructions = number()
+    changes = number()
+    """It grows whenever global memory may have changed."""
+    random = number()
+    """The state from which a schedule is drawn, or 0 for the plain order."""
+
+    grid = array(np.int64, 3)
+    threads = number()
+    warps = number()
+    thread_ids = table_pointer(np.uint32)
+    used_rows = table_pointer(np.int64)
+    used_row_count = number()
+    upcoming = table_pointer(np.int64)
+    upcoming_end = number()
+    started = number()
+    finished = number()
+    traced_block = number()
+    traced_thread = number()
+
+    buffers = pointer(Region)
+    buffer_count = number()
+    banks = array(np.int64, BANKS)
+    driver_constants = number()
+    """How many bytes of bank 0 a driver would have filled in."""
+    tensor_block = number()
+    fraction_bits = number()
+    lowest_exponent = number()
+
+    checks = number()
+    tracked = number()
+    """All ones, or zero if undefined values are allowed."""
+    block_shift = number()
+    is_blind = number()
+    is_curious = number()
+    free_copies = number()
+    sampled = table_pointer(np.int64)
+    next_sample = pointer(Sample)
+    samples_end = number()
+
+    faults = python_object()
+    host = python_object()
+    allocator = python_object()
+    races = python_object()
+    ordering = python_object()
+
+    transfer = nested(Transfer)
+    tiles = nested(Tiles)

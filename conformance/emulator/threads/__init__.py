@@ -1,0 +1,1 @@
+"""Where each thread is, and whether it can run."""

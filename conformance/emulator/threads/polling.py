@@ -1,0 +1,35 @@
+"""Telling when lanes wait on memory, so that others can run in their place."""
+
+import numpy as np
+
+from conformance.emulator.native import lowest_bit, routine
+from conformance.emulator.state import Machine
+from conformance.emulator.values import ballot, spread, to_mask
+from encoder.arch.limits import WARP
+
+_LONGEST_CYCLE = 16
+_MIXER = 0x9E3779B1
+
+
+@routine
+def note_poll(machine: Machine) -> None:
+    """For a transfer that has read. Lanes stall if they find what an earlier poll found.
+
+    Each lane remembers one poll in so many, which catches a loop over several flags too. A wrong
+    guess only changes the order in which warps run.
+    """
+    transfer, warp = machine.transfer, machine.warp
+    signatures = transfer.addresses[:].astype(np.uint32) + spread(transfer.at * _MIXER)
+    for word in range((transfer.size + 3) // 4):
+        signatures = (signatures ^ signatures >> 15) * _MIXER + transfer.bits.lanes(
+            word * WARP, WARP
+        )
+    polling, polls = to_mask(transfer.lanes), warp.polls[:]
+    if not transfer.lanes & ballot(signatures != warp.signatures[:]):
+        warp.stalled |= transfer.lanes
+        warp.poll_at, warp.poll_region = transfer.at, transfer.region.address
+        warp.poll_position = transfer.positions[lowest_bit(transfer.lanes)]
+    else:
+        remembers = polling & (polls & _LONGEST_CYCLE - 1 == 0)
+        warp.signatures[:] = np.where(remembers, signatures, warp.signatures[:])
+        warp.polls[:] = polls + polling
