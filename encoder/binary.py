@@ -3,7 +3,7 @@
 import hashlib
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -67,6 +67,12 @@ class SourceLine(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+@lru_cache(maxsize=16)
+def _decoded(image: bytes, arch: str) -> tuple[Instruction, ...]:
+    """One image is often launched many times, each time as a new object."""
+    return tuple(decode_program(image, get_arch(arch)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Binary:
     """Machine code for one architecture, and the resources that it declares.
@@ -128,7 +134,7 @@ class Binary:
     @cached_property
     def instructions(self) -> tuple[Instruction, ...]:
         """The program, decoded from the image."""
-        return tuple(decode_program(self.image, get_arch(self.arch)))
+        return _decoded(self.image, self.arch)
 
     def source_of(self, index: int) -> SourceLine | None:
         at = bisect_right(self.source_lines, index, key=lambda each: each.first)

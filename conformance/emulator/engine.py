@@ -7,9 +7,10 @@ from functools import cached_property
 
 from conformance.emulator.checks.traffic import Note, Samples
 from conformance.emulator.core.launch import Launch
-from conformance.emulator.core.program import program_of
+from conformance.emulator.core.program import program_of, replaced_in
 from conformance.emulator.core.running import run_launch
 from conformance.emulator.memory.layout import LaunchMemory, Reach
+from conformance.emulator.roles import STRONG
 from conformance.emulator.semantics import SEMANTICS
 from conformance.emulator.semantics.registry import Meaning
 from conformance.emulator.trace import Trace
@@ -82,12 +83,11 @@ def execute(
     if memory.image != kernel.image:
         kernel = replace(kernel, image=bytes(memory.image))
         require_known_instructions(kernel)
-    in_python = frozenset(
-        name for name, meaning in SEMANTICS.items() if semantics.get(name, meaning) is not meaning
-    )
     launch = Launch(
         kernel=kernel,
-        program=program_of(kernel.image, get_arch(kernel.arch), kernel.jump_tables, in_python),
+        program=program_of(
+            kernel.image, get_arch(kernel.arch), kernel.jump_tables, replaced_in(semantics)
+        ),
         semantics=semantics,
         blocks=chosen,
         block_count=len(chosen),
@@ -96,7 +96,7 @@ def execute(
         checks=bool(checks),
         allow=allowances(allow),
         step_budget=step_budget,
-        schedule=None if schedule is None else seed_of(schedule),
+        schedule=None if schedule is None else _seed_of(schedule),
         trace=trace,
         traced=(-1, -1) if trace is None else _traced(trace, kernel, chosen),
         progress=progress,
@@ -105,7 +105,13 @@ def execute(
     return Execution(len(chosen), outcome.thread_instructions, outcome.reach, outcome.samples)
 
 
-def seed_of(schedule: object) -> int:
+def communicates(kernel: Kernel) -> bool:
+    """Whether it has atomic or volatile accesses. Its instructions must be known."""
+    program = program_of(kernel.image, get_arch(kernel.arch), kernel.jump_tables, ())
+    return any(role & STRONG for role in program.roles)
+
+
+def _seed_of(schedule: object) -> int:
     if (seed := integer("schedule", schedule)) < 0:
         raise BadInput(f"schedule must be a seed of 0 or more, and is {seed}")
     return seed

@@ -50,6 +50,11 @@ class Operation(Record):
     """How many instructions before it touch memory."""
     always_runs = number()
     """Even where its guard holds in no lane."""
+    heat = number()
+    """How often lanes have set out from here, in any launch."""
+    fused = number()
+    """A handler for this and the instructions after it, up to `fused_end`; or 0."""
+    fused_end = number()
     fields = array(np.int64, 10)
 
 
@@ -80,12 +85,15 @@ class Region(Record):
     read_unwritten = number()
 
     is_tracked = number()
-    was_read = number()
+    """Whether plain reads leave stamps."""
     planes = array(np.int64, 4)
-    latest = array(np.int64, 4)
-    """The last stamp that went into each plane."""
+    zone_shift = number()
+    """It is cut into up to 64 zones, of this many bits of position."""
+    zones = array(np.int64, 4)
+    """Those that each plane's accesses have touched; in shared memory, since the last barrier."""
     has_narrow = number()
-    watched = table_pointer(np.uint8)
+    watched = table_pointer(np.uint32)
+    """For each word: 0, TO_WATCH, or WATCHED plus how often it has been written."""
     backup = number()
     saved_pages = table_pointer(np.uint8)
 
@@ -109,8 +117,13 @@ class Transfer(Record):
     early_lane = number()
     cleared = number()
     """A stamp whose whole warp is known to come before this access."""
-    addresses = array(np.int64, WARP)
+    zones = number()
+    offset = number()
+    """Each lane's address is this plus its `high` and `low` words."""
+    low = array(np.uint32, WARP)
+    high = array(np.uint32, WARP)
     positions = array(np.int64, WARP)
+    """A lane that takes no part has that of one which does."""
     bits = array(np.uint32, WIDEST * WARP)
     origins = array(np.uint32, WIDEST * WARP)
 
@@ -134,6 +147,7 @@ class Copy(Record):
     size = number()
     lanes = number()
     committed = number()
+    zones = number()
     boards = array(np.int32, WARP)
     groups = array(np.int32, WARP)
     positions = array(np.int64, WARP)
@@ -179,6 +193,9 @@ class Progress(Record):
     poll_at = number()
     poll_region = number()
     poll_position = number()
+    poll_byte = number()
+    last_checked = array(np.int64, 4)
+    """What the exact check last saw of a spin loop."""
 
     places = array(np.int32, WARP)
     """The instruction at which each lane that is not active goes on."""
@@ -244,6 +261,8 @@ class Machine(Record):
     turn_end = number()
     slice_end = number()
     work_at_exit = number()
+    hot = number()
+    """The heat at which instructions are fused."""
     patience = number()
     """How much work may be done with no thread exiting."""
     step_budget = number()

@@ -176,10 +176,14 @@ class Step:
         bits = bits != 0 if isinstance(self.operands[name], P) else bits
         self.write_value(name, Value(bits, self.origin(origins.UNMODELLED)))
 
+    def _target(self, name: str, word: int) -> Row:
+        return Row(self._rows + self.field(name)).sibling(word)
+
     def write_value(self, name: str, value: Value, word: int = 0) -> None:
         if not self.is_dropped(name):
-            row = Row(self._rows + self.field(name)).sibling(word)
-            self.assign(row, value, is_uniform=isinstance(self.operands[name], UR | UP))
+            self.assign(
+                self._target(name, word), value, is_uniform=isinstance(self.operands[name], UR | UP)
+            )
 
     def assign(self, row: Row, value: Value, *, is_uniform: bool = False) -> None:
         undefined = either(value.undefined_mask, self.undefined_guard)

@@ -19,13 +19,7 @@ from conformance.gpu.device import ROUTES, Controls, open_gpu
 from conformance.gpu.errors import GpuUnavailable
 from conformance.judge.drawing import SHRINK_SECONDS, ExampleResult, StopDrawing, draw
 from conformance.judge.running import DEVICES
-from conformance.judge.verification import (
-    Verified,
-    WrongAnswer,
-    draws_a_schedule,
-    verify,
-    verify_in_drawn_order,
-)
+from conformance.judge.verification import WrongAnswer, verify_with_seed
 from conformance.subjects.plans.plan import Builder, declines
 from conformance.subjects.plans.toml import read_plan
 from encoder.errors import BadInput
@@ -159,8 +153,9 @@ class _Trials:
         if self.watch:
             self.watch(self.found)
         arguments = recipe.arguments(problem.contract)
+        schedule = random.Random(repr((self.found.seed, recipe))).getrandbits(32)
         try:
-            verified = self._verified(kernel, arguments, recipe)
+            verified = verify_with_seed(kernel, arguments, schedule, self.options)
         except (KernelFault, WrongAnswer) as error:
             failure = _Failure(error, problem, recipe, arguments.recipe)
         else:
@@ -172,13 +167,6 @@ class _Trials:
         if isinstance(failure.error, KernelFault) and self.options.get("device") in ROUTES:
             raise _Enough
         return failure
-
-    def _verified(self, kernel: Kernel, arguments: Sequence[Any], recipe: Recipe) -> Verified:
-        """The schedule follows from the seed, so that a search can be repeated."""
-        if not draws_a_schedule(self.options):
-            return verify(kernel, *arguments, **self.options)
-        schedule = random.Random(repr((self.found.seed, recipe))).getrandbits(32)
-        return verify_in_drawn_order(kernel, arguments, schedule, self.options)
 
     def keep(self, failure: _Failure) -> None:
         self.failure = failure

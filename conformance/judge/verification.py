@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator import Execution
+from conformance.emulator.engine import communicates
 from conformance.fault import KernelFault
 from conformance.gpu.device import Controls, GpuExecution
 from conformance.judge.cases import Case
@@ -59,39 +60,38 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
     with outputs and padding poisoned. `options` are those of `run`. The error carries the `case`,
     which the pytest plugin saves for `sassgate replay`.
 
-    On the emulator it draws a `schedule`, unless one is given; None is the plain order. If the
-    kernel may have read an output before writing it, it runs again on each other poison.
+    If the kernel may have read an output before writing it, it runs again on each other poison. If
+    its result may depend on the order of its warps, it runs again under a drawn `schedule`, unless
+    one is given. What is returned is from the first run.
     """
     __tracebackhide__ = True
-    if not draws_a_schedule(options):
-        return _verify_once(kernel, arguments, options)
     # Hypothesis resets `random` for each example, so the arguments vary the seed there.
     arrays = (each for each in arguments if isinstance(each, np.ndarray))
     seed = random.getrandbits(32) ^ zlib.crc32(b"".join(a.flat[:256].tobytes() for a in arrays))
-    return verify_in_drawn_order(kernel, arguments, seed, options)
+    return verify_with_seed(kernel, arguments, seed, options)
 
 
-def draws_a_schedule(options: dict[str, Any]) -> bool:
-    return "schedule" not in options and options.get("device", "emulator") == "emulator"
-
-
-def verify_in_drawn_order(
+def verify_with_seed(
     kernel: Kernel, arguments: Sequence[Any], seed: int, options: dict[str, Any]
 ) -> Verified:
-    """A failure that the plain order shows too is told as that has it, so that it never varies."""
+    """`verify`, given the schedule that it would draw."""
     __tracebackhide__ = True
+    verified = _verify_once(kernel, arguments, options)
+    if "schedule" in options or options.get("device", "emulator") != "emulator":
+        return verified
+    # With no race, only atomic and volatile accesses can tell one order from another.
+    if options.get("checks", True) and not options.get("allow") and not communicates(kernel):
+        return verified
     try:
-        return _verify_once(kernel, arguments, options | {"schedule": seed})
+        _verify_once(kernel, arguments, options | {"schedule": seed, "trace": None})
     except (KernelFault, WrongAnswer) as error:
-        failure = error
-    if options.get("trace") is None and getattr(failure, "kind", "") != "step-budget":
-        _verify_once(kernel, arguments, options)
-        failure.args = (
-            f"{failure}\nIt passes in the plain order, so it depends on the order of warps or "
+        error.args = (
+            f"{error}\nIt passes in the plain order, so it depends on the order of warps or "
             f"blocks. This one is schedule={seed}.",
         )
-        failure.case = Case(kernel, arguments, str(failure), schedule=seed)
-    raise failure
+        error.case = Case(kernel, arguments, str(error), schedule=seed)
+        raise
+    return verified
 
 
 def _verify_once(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any]) -> Verified:
@@ -127,7 +127,7 @@ def _require_the_same(
 ) -> None:
     """Raises WrongAnswer if the result changes when the outputs start with another poison.
 
-    Under one schedule the emulator adds in one order, so there even a change within the bound counts.
+    One schedule adds in one order, so on the emulator even a change within the bound counts.
     """
     __tracebackhide__ = True
     assert kernel.contract

@@ -13,6 +13,7 @@ import numpy as np
 
 from conformance.emulator import execute
 from conformance.emulator.semantics import SEMANTICS
+from conformance.emulator.semantics.registry import compiled
 from conformance.emulator.step import Step
 from conformance.emulator.values import Array, Value, either
 from encoder.operands import RZ
@@ -25,12 +26,12 @@ _NEGATIVE_INFINITY = 0xFF800000
 
 def _hash(bits: Array, salt: str) -> Array:
     mixed = (bits.astype(np.uint64) + zlib.crc32(salt.encode())) * 0x9E3779B97F4A7C15
-    return np.asarray((mixed ^ mixed >> 29) * 0xBF58476D1CE4E5B9 >> 33) % _PRIME
+    return ((mixed ^ mixed >> 29) * 0xBF58476D1CE4E5B9 >> 33) % _PRIME
 
 
 def _number(step: Step, name: str) -> Array:
     bits = step.read(name).astype(np.uint64) % _PRIME
-    return np.asarray((_PRIME - bits) % _PRIME if step.sign(name) else bits)
+    return (_PRIME - bits) % _PRIME if step.sign(name) else bits
 
 
 def _ring(operation: Callable[[Array, Array], Array], second: str) -> Callable[[Step], None]:
@@ -82,14 +83,18 @@ def _tensor(step: Step) -> None:
 
 
 # Products, conversions and RED keep their real meanings: on random data, they are hashes already.
-_ALGEBRA = SEMANTICS | {
+_ON_TOKENS = {
     "FADD": _ring(np.add, "c"),
     "FMUL": _ring(np.multiply, "b"),
     "FMNMX": _maximum,
-    "HMMA": _tensor,
     "MUFU": _function,
     "DADD": _double("c"),
     "DMUL": _double("b"),
+}
+_ALGEBRA = {
+    **SEMANTICS,
+    **{name: compiled(meaning, f"{name} on tokens") for name, meaning in _ON_TOKENS.items()},
+    "HMMA": _tensor,  # It changes an operand, which only a meaning that runs in Python can.
 }
 
 

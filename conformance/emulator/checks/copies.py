@@ -33,7 +33,7 @@ def issue(machine: Machine) -> None:
     warp, transfer, copy = machine.warp, machine.transfer, Copy(machine.free_copies)
     machine.free_copies, copy.following, warp.copies = copy.following, warp.copies, copy.address
     copy.at, copy.size, copy.lanes, copy.committed = transfer.at, transfer.size, transfer.lanes, 0
-    copy.positions[:] = transfer.positions[:]
+    copy.positions[:], copy.zones = transfer.positions[:], transfer.zones
     machine.block.copies_in_flight += 1
     _mark(machine, copy, copy.lanes, IN_FLIGHT | copy.at << TIME_AT | BYTES)
 
@@ -59,6 +59,7 @@ def _land(machine: Machine, copy: Copy, lanes: int) -> None:
     _mark(machine, copy, lanes, 0)
     transfer.at, transfer.role, transfer.size = copy.at, WRITES | LANDS, 4
     transfer.region, transfer.lanes, transfer.is_contiguous = machine.block.shared, lanes, False
+    transfer.zones = copy.zones
     for offset in range(0, copy.size, 4):
         transfer.positions[:] = copy.positions[:] + offset
         watch(machine, size=4)

@@ -9,7 +9,7 @@ from conformance.emulator.state import Region
 
 PAGE_BITS = 12
 """Global memory is saved a page at a time, when it is first written."""
-WATCHED, TO_WATCH = 1, 2
+TO_WATCH, WATCHED = 1, 2
 
 _LEAST_WORK = 2**18
 
@@ -31,7 +31,7 @@ class Lessons:
     """None of them changes what runs when, so each attempt repeats the last one's order."""
 
     tracked: set[int] = field(default_factory=set)
-    """Large buffers that are read and then written. Reads of the others leave no stamps."""
+    """Regions in which something is written near to where it was read, so reads need stamps."""
     watched: defaultdict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
     """Words, by region. One of shared memory is watched in every block."""
     racing_loads: dict[Any, Any] = field(default_factory=dict)

@@ -16,7 +16,11 @@ from conformance.emulator.roles import (
     WRITES,
 )
 from conformance.emulator.state import LOCAL, SHARED, Machine, Region
+from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
+
+_MIXER = 0x9E3779B97F4A7C15
+_PLANES, _WRITE_PLANES = 0b1111, 0b1010
 
 
 @inline
@@ -33,52 +37,64 @@ def _before_global_write(machine: Machine) -> None:
     transfer = machine.transfer
     region = transfer.region
     if not region.backup:
-        if region.was_read:
-            machine.races.track(region.index)
         machine.allocator.add_backup(region.address)
-        region.is_tracked = True
     for lane in bits_of(1 | 1 << WARP - 1 if transfer.is_contiguous else transfer.lanes):
         _save_page(region, transfer.positions[lane])
+
+
+@inline
+def _repeats_a_poll(machine: Machine, lanes: int, signature: int) -> int:
+    """The same lanes spin on the same words, and neither those nor their block have moved on."""
+    transfer, last = machine.transfer, machine.warp.last_checked
+    if not transfer.role & SPINS:
+        return False
+    now = transfer.at << WARP | lanes, transfer.region.address, machine.block.time, signature
+    repeats = True
+    for at, value in enumerate(now):
+        repeats &= last[at] == value
+        last[at] = value
+    return repeats
 
 
 @routine
 def _follow_up(machine: Machine, suspects: int, flags: int) -> None:
     """Hands watched words to the exact check, and asks for the others in doubt to be watched."""
-    transfer, exact = machine.transfer, 0
+    transfer, exact, signature = machine.transfer, 0, 0
     watched, unwatched = transfer.region.watched, transfer.lanes
     if watched.address:
         unwatched = 0
         for lane in bits_of(transfer.lanes):
             for word in range((transfer.size + 3) // 4):
-                state = watched[(transfer.positions[lane] >> 2) + word]
-                exact |= (state == WATCHED) << lane
+                at = (transfer.positions[lane] >> 2) + word
+                state = watched[at]
+                if state >= WATCHED:
+                    exact |= 1 << lane
+                    watched[at] = max(state + (transfer.role & WRITES) & ALL, WATCHED)
+                    signature = signature * _MIXER + (at << 32 | state)
                 unwatched |= (state == 0) << lane
     if flags & unwatched:
         machine.races.watch(flags & unwatched, True)
     if suspects & unwatched and not machine.is_blind:
         machine.races.watch(suspects & unwatched, False)
-    if exact and not machine.is_blind:
+    if exact and not machine.is_blind and not _repeats_a_poll(machine, exact, signature):
         machine.races.access(exact)
 
 
 @routine
 def watch(machine: Machine, *, size: int) -> None:
-    """Before the transfer moves its data. Nothing can race on a stack."""
+    """Before the transfer moves its data. Nothing races on a stack or a read-only buffer."""
     block, transfer = machine.block, machine.transfer
     region, role = transfer.region, transfer.role
-    if not machine.checks or region.index == LOCAL:
+    if not machine.checks or region.index == LOCAL or not region.is_writable:
         return
     if role & WRITES and region.index != SHARED:
         _before_global_write(machine)
-    if not region.is_tracked:
-        region.was_read = True
-        return
     transfer.copy_in_flight = transfer.cleared = 0
     region.has_narrow |= role & NARROW if region.index != SHARED else 0
 
     epoch, suspects, flags = block.barrier_stamp, 0, 0
-    for plane in range(PLANE + 1):
-        if region.planes[plane] and (plane | role) & WRITES:
+    for plane in bits_of(_PLANES if role & WRITES else _WRITE_PLANES):
+        if region.zones[plane] & transfer.zones:
             if not plane & role & STRONG:
                 suspects |= unordered(machine, plane, stamps.BYTES, epoch, size=size)
             elif region.has_narrow:
@@ -91,10 +107,12 @@ def watch(machine: Machine, *, size: int) -> None:
     if role & PAYLOAD and block.has_views:
         suspects |= unordered(machine, STRONG | WRITES, stamps.BYTES, epoch, size=size)
 
-    if role & PLANE != WRITES:
+    region.zones[role & PLANE] |= transfer.zones
+    if role & PLANE == WRITES:
+        if record(machine, size=size, replaces=True) and not role & LANDS:
+            suspects |= colliding(machine)
+    elif role & PLANE or region.is_tracked:
         record(machine, size=size, replaces=False)
-    elif record(machine, size=size, replaces=True) and not role & LANDS:
-        suspects |= colliding(machine)
     if suspects | flags | region.watched.address:
         _follow_up(machine, suspects, flags)
     if transfer.copy_in_flight:
@@ -124,5 +142,8 @@ def pass_barrier(machine: Machine) -> None:
     block.barriers_passed += 1
     block.barrier_time = tick(block)
     block.barrier_stamp = stamps.stamp_at(machine, block, block.barrier_time)
+    in_flight = block.shared.zones[WRITES] if block.copies_in_flight else 0
+    block.shared.zones[:] = 0
+    block.shared.zones[WRITES] = in_flight
     if block.has_views:
         machine.ordering.barrier()

@@ -9,6 +9,7 @@ with which ptxas ends an acquire.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 from conformance.emulator.checks import clocks
@@ -16,9 +17,10 @@ from conformance.emulator.checks.clocks import NOTHING, WHOLE_BLOCK, Clock, join
 from conformance.emulator.checks.lockstep import team_of, times_known
 from conformance.emulator.native import bits_of, lowest_bit
 from conformance.emulator.state import Machine
+from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
 
-PYTHON_WORK = 4000
+PYTHON_WORK = 8000
 """What one event here costs, in the units of the default step budget."""
 
 
@@ -49,12 +51,21 @@ class Release:
 class _BlockViews:
     ordinal: int
     common: View = field(default_factory=View)
-    by_thread: dict[int, View] = field(default_factory=dict)
+    by_warp: dict[int, list[View]] = field(default_factory=dict)
+    """Each lane's, for the warps that have learned something since the last barrier."""
 
 
 def _united(views: list[View]) -> View:
     distinct = {id(each): each for each in views}.values()
     return reduce(lambda one, other: View(*map(join, one, other)), distinct)
+
+
+def _assign(views: list[View], lanes: int, view: View) -> None:
+    if lanes == ALL:
+        views[:] = [view] * WARP
+    else:
+        for lane in bits_of(lanes):
+            views[lane] = view
 
 
 class Ordering:
@@ -72,22 +83,23 @@ class Ordering:
         return views
 
     def view(self, lane: int) -> View:
-        views = self._views()
-        return views.by_thread.get(self._machine.warp.first_thread + lane, views.common)
+        return self._of_warp()[lane]
+
+    def _of_warp(self) -> list[View]:
+        views, first = self._views(), self._machine.warp.first_thread
+        return views.by_warp.get(first) or views.by_warp.setdefault(first, [views.common] * WARP)
 
     def whole_block(self) -> View:
         views = self._views()
-        return _united([views.common, *views.by_thread.values()])
+        return _united([views.common, *chain.from_iterable(views.by_warp.values())])
 
     def _update(self, lanes: int, change: Callable[[int, View], View]) -> None:
-        machine, by_thread = self._machine, self._views().by_thread
-        warp, first = machine.warp, machine.warp.first_thread
+        machine, warp, views = self._machine, self._machine.warp, self._of_warp()
         machine.block.has_views = True
         while lanes:
             lane = lowest_bit(lanes)
-            team, old = team_of(warp, lane), self.view(lane)
-            if (new := change(lane, old)) is not old:
-                by_thread.update((first + each, new) for each in bits_of(team))
+            team = team_of(warp, lane)
+            _assign(views, team, change(lane, views[lane]))
             lanes &= ~team
             machine.work_at_exit -= PYTHON_WORK
 
@@ -124,14 +136,13 @@ class Ordering:
         self._update(lanes, lambda _, view: view._replace(acquired=view.observed))
 
     def meet(self, lanes: int) -> None:
-        united = _united([self.view(lane) for lane in bits_of(lanes)])
-        first, by_thread = self._machine.warp.first_thread, self._views().by_thread
-        by_thread.update((first + each, united) for each in bits_of(lanes))
+        views = self._of_warp()
+        _assign(views, lanes, _united([views[lane] for lane in bits_of(lanes)]))
         self._machine.work_at_exit -= PYTHON_WORK
 
     def barrier(self) -> None:
         views = self._views()
-        views.common, views.by_thread = self.whole_block(), {}
+        views.common, views.by_warp = self.whole_block(), {}
         self._machine.work_at_exit -= PYTHON_WORK
 
     def release(self, lane: int, at: Release, *, is_narrow: bool) -> None:

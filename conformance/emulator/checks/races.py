@@ -72,8 +72,8 @@ class RaceDetector:
 
     # Learning
 
-    def track(self, buffer: int) -> None:
-        self._lessons.tracked.add(buffer)
+    def track(self, region: int) -> None:
+        self._lessons.tracked.add(region)
         raise Restart
 
     def watch(self, lanes: int, are_flags: int) -> None:
@@ -130,7 +130,7 @@ class RaceDetector:
         for position, together in places.items():
             for part in stamps.words_of(size):
                 word, rest = position // 4 + part, together
-                while rest and watched[word] == WATCHED:
+                while rest and watched[word] >= WATCHED:
                     lane, history = lowest_bit(rest), histories[word]
                     team, view = rest & team_of(warp, lane), self._ordering.view(lane)
                     touch = Touch(

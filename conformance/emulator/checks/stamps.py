@@ -24,6 +24,7 @@ IN_FLIGHT = 1 << 62
 """An asynchronous copy is writing it. The copy's instruction stands in the place of the time."""
 
 _LANE, _WARP = 31 << LANE_AT, 31 << WARP_AT
+_FLAGS = BYTES | NARROW | RELEASED
 _MANY = MANY_LANES | MANY_WARPS | MANY_BLOCKS
 
 
@@ -108,9 +109,10 @@ def unordered(machine: Machine, plane: int, marks: int, until: int, *, size: int
     block, transfer = machine.block, machine.transfer
     region = transfer.region
     is_shared = region.index == SHARED
-    is_quiet = is_shared and region.latest[plane] < until and not block.copies_in_flight
-    if is_quiet or not region.planes[plane]:
+    if not region.zones[plane] & transfer.zones:
         return 0
+    if not region.planes[plane]:
+        machine.races.track(region.index)
     stamps, mine = Table(region.planes[plane], np.int64), _own_stamp(machine)
     since = 0 if is_shared else block.first_stamp
     lanes_matter = _LANE | MANY_LANES if machine.warp.is_split else 0
@@ -119,7 +121,10 @@ def unordered(machine: Machine, plane: int, marks: int, until: int, *, size: int
         settled = ALL
         for part in words_of(size):
             row = stamps.lanes((transfer.positions[0] >> 2) + WARP * part, WARP)
-            settled &= ballot(_is_settled(row, _in_a_row(mine, size, part), owner, since, until))
+            own = _in_a_row(mine, size, part)
+            # Most often nothing has touched them, or only these very lanes have.
+            if np.bitwise_or.reduce(row) and np.bitwise_or.reduce(row ^ own) & owner:
+                settled &= ballot(_is_settled(row, own, owner, since, until))
         if settled == ALL:
             return 0
     found = 0
@@ -140,7 +145,14 @@ def _merged(machine: Machine, earlier: Any, stamp: Any, where: Callable[..., Any
     many = earlier & _MANY | where(differs >> machine.block_shift != 0, MANY_BLOCKS, 0)
     many |= where(differs & _LANE != 0, MANY_LANES, 0) | where(differs & _WARP != 0, MANY_WARPS, 0)
     is_settled = (earlier >= block.first_stamp) & (earlier < block.barrier_stamp)
-    return stamp | earlier & (BYTES | NARROW | RELEASED) | where(is_settled, 0, many)
+    return stamp | earlier & _FLAGS | where(is_settled, 0, many)
+
+
+@inline
+def _stands_for_block(machine: Machine, stamp: int, next_block: int) -> int:
+    """Whether it already covers all that this block does before its next barrier."""
+    is_recent = machine.block.barrier_stamp <= stamp < next_block
+    return stamp & MANY_BLOCKS or (stamp & MANY_WARPS and is_recent)
 
 
 @routine
@@ -154,7 +166,6 @@ def record(machine: Machine, *, size: int, replaces: bool) -> int:
     if not region.planes[plane]:
         machine.allocator.add_plane(region.address, plane)
     stamps, mine = Table(region.planes[plane], np.int64), _own_stamp(machine)
-    region.latest[plane] = mine
     # Shared memory is one block's own, so only stamps since the last barrier can matter.
     oldest = machine.block.barrier_stamp if region.index == SHARED else 1
     if size >= 4 and transfer.is_contiguous:
@@ -162,11 +173,11 @@ def record(machine: Machine, *, size: int, replaces: bool) -> int:
             start, row = (transfer.positions[0] >> 2) + WARP * part, _in_a_row(mine, size, part)
             if not replaces:
                 old = stamps.lanes(start, WARP)
-                if ballot(old >= oldest):
+                if np.bitwise_or.reduce(old) >= oldest:
                     row = np.where(old >= oldest, _merged(machine, old, row, np.where), row)
             stamps.put(start, row)
         return False
-    collides = False
+    collides, next_block = False, machine.block.first_stamp + (1 << machine.block_shift)
     for lane in bits_of(transfer.lanes):
         position = transfer.positions[lane]
         stamp = mine | lane << LANE_AT | bytes_at(position, size)
@@ -176,7 +187,7 @@ def record(machine: Machine, *, size: int, replaces: bool) -> int:
                 collides |= ((earlier ^ stamp) >> TIME_AT == 0) & (earlier & stamp & BYTES != 0)
             if earlier < oldest or (replaces and not earlier & ~stamp & BYTES):
                 stamps[(position >> 2) + word] = stamp
-            else:
+            elif stamp & ~earlier & _FLAGS or not _stands_for_block(machine, earlier, next_block):
                 stamps[(position >> 2) + word] = _merged(machine, earlier, stamp, choose)
     return collides
 

@@ -28,8 +28,10 @@ from encoder.instruction import Instruction
 
 PATIENCE = 2 * 10**9
 """The default step budget: the work that may pass with no thread exiting, some ten seconds."""
-_ALWAYS_TRACKED = 2**16
-"""Reads of a larger buffer leave no stamps unless it turns out to be written too."""
+HOT = 2**17
+"""How often instructions repeat before it is worth some milliseconds each to fuse them."""
+_FEW_THREADS = 2**11
+"""With no more, it costs less to stamp every read than to risk a second attempt."""
 
 
 @lru_cache(maxsize=64)
@@ -79,6 +81,7 @@ class Attempt:
         machine.threads, machine.warps = launch.threads, launch.warps
         self._thread_ids = _thread_ids(kernel.block, launch.warps * WARP)
         machine.thread_ids = address_of(self._thread_ids)
+        machine.hot = HOT
         machine.traced_block, machine.traced_thread = launch.traced
         machine.patience, machine.step_budget = PATIENCE, min(launch.step_budget or 0, 2**62)
         machine.tensor_block, machine.fraction_bits = core.block, core.fraction_bits
@@ -112,18 +115,24 @@ class Attempt:
             region.index, region.first, region.size = index, buffer.first, buffer.array.nbytes
             region.lead, region.data = lead, address_of(buffer.array) - lead
             region.is_writable, region.lowest = buffer.is_writable, Reach.first
-            is_tracked = buffer.array.nbytes <= _ALWAYS_TRACKED or index in self.lessons.tracked
-            region.is_tracked = buffer.is_writable and is_tracked
             if buffer.is_output:
                 region.stored = self.allocator.per_word(region, 1)
-            if index in self.lessons.watched:
-                self._start_watching(region)
+            self._apply_lessons(region)
+
+    def _apply_lessons(self, region: Region) -> None:
+        is_small = self.launch.threads * self.launch.block_count <= _FEW_THREADS
+        region.is_tracked = is_small or region.index in self.lessons.tracked
+        region.zone_shift = max((region.lead + region.size - 1).bit_length() - 6, 4)
+        if region.index in self.lessons.watched:
+            self._start_watching(region)
 
     def _start_watching(self, region: Region) -> None:
         if region.index not in self._watched:
-            self._watched[region.index] = address = self.allocator.per_word(region, 1)
+            self._watched[region.index] = address = self.allocator.per_word(
+                region, 4, is_sparse=True
+            )
             for word in self.lessons.watched[region.index]:
-                Table(address, np.uint8)[word] = WATCHED
+                Table(address, np.uint32)[word] = WATCHED
         region.watched = self._watched[region.index]
 
     def _sizes(self) -> list[int]:
@@ -151,13 +160,12 @@ class Attempt:
             warp.rows = rows + index * self.launch.program.row_count * Row.SIZE
         shared.data, shared.marks, local.data, local.marks = memories
         shared.index, local.index = SHARED, LOCAL
-        shared.is_writable = shared.is_tracked = local.is_writable = True
+        shared.is_writable = local.is_writable = True
         shared.first = get_arch(kernel.arch).reserved_shared_bytes
         shared.size = kernel.shared_bytes + kernel.dynamic_shared_bytes
         local.size = local.stride = kernel.local_bytes + 15 & -16
         local.first = STACK_TOP - local.size
-        if SHARED in self.lessons.watched:
-            self._start_watching(shared)
+        self._apply_lessons(shared)
         return block
 
     def reach(self) -> dict[str, Reach]:
@@ -177,6 +185,9 @@ class Attempt:
 
     def link(self, is_careful: int) -> None:
         self.launch.program.link(self.machine.operation.index, bool(is_careful))
+
+    def fuse(self, start: int, end: int) -> None:
+        self.launch.program.fuse(start, end)
 
     def _rebind(self, instruction: Instruction) -> Rebound:
         if instruction not in self._rebound:

@@ -60,6 +60,7 @@ def start_block(machine: Machine, block: Block) -> None:
     )
     block.barriers_passed = block.time = block.barrier_time = block.has_views = block.has_fenced = 0
     block.first_stamp = block.barrier_stamp = block.ordinal + 1 << machine.block_shift
+    block.shared.zones[:] = 0
     _forget(machine, block.shared, block.shared.size + 3 & -4)
     _forget(machine, block.local, block.local.stride * machine.threads)
     for index in range(machine.warps):

@@ -7,11 +7,10 @@ cycle. Registers that cannot steer its loops, such as a count of the polls, are 
 import ctypes
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 
-import numpy as np
-
+from conformance.emulator.checks.ordering import PYTHON_WORK
 from conformance.emulator.core.access_roles import sources_of
 from conformance.emulator.core.faults import Faults
 from conformance.emulator.native import bits_of, lowest_bit
@@ -35,15 +34,21 @@ class Deadlocks:
         self._steering: dict[int, list[int]] = {}
         self._seen: defaultdict[int, set[bytes]] = defaultdict(set)
         self._cycling: set[int] = set()
+        self._first_steps: dict[int, int] = {}
 
     def forget(self) -> None:
         self._seen.clear()
         self._cycling.clear()
+        self._first_steps.clear()
 
     def all_cycle(self, blocks: Sequence[Block]) -> bool:
         """Asked after each round in which all of them polled, and memory did not change."""
         for block in blocks:
-            if block.address not in self._cycling:
+            if block.warps.address not in self._first_steps:
+                self._first_steps |= {
+                    each.address: each.steps for each in self._faults.warps_of(block)
+                }
+            elif block.address not in self._cycling:
                 if (state := self._state(block)) in self._seen[block.address]:
                     self._cycling.add(block.address)
                 self._seen[block.address].add(state)
@@ -83,30 +88,32 @@ class Deadlocks:
         state.update(ctypes.string_at(block.shared.data, block.shared.size))
         state.update(ctypes.string_at(block.local.data, block.local.stride * self._machine.threads))
         for warp in self._faults.warps_of(block):
-            places = warp.places[:]
-            state.update(np.array([warp.alive, warp.ready, warp.at_barrier]).data)
-            state.update(places.data)
-            # A warp that waits at a barrier is in the loop too, if the barrier is.
+            if warp.steps == self._first_steps[warp.address]:
+                continue
+            self._machine.work_at_exit -= PYTHON_WORK
+            places = warp.places[:].tolist()
+            state.update(repr((warp.address, warp.alive, warp.ready, places)).encode())
             for place in {places[lane] for lane in bits_of(warp.alive)}:
-                for row in self._steering_rows(int(place)):
+                for row in self._steering_rows(place):
                     state.update(ctypes.string_at(warp.rows + row * Row.SIZE, 4 * WARP))
         return state.digest()
 
-    def _waits(self, warp: Warp) -> Iterator[str]:
+    def _waits(self, warp: Warp, describe: Callable[[int], str]) -> Iterator[str]:
         faults = self._faults
         if warp.ready:
             region = Region(warp.poll_region)
             place = f"byte {warp.poll_position - region.lead} of {faults.name_of(region.index)}"
-            yield f"polls {place} at {faults.describe(warp.poll_at)}"
-        for at in sorted({warp.places[lane] - 1 for lane in bits_of(warp.alive & ~warp.ready)}):
-            yield f"waits at {faults.describe(at)}"
+            yield f"polls {place} at {describe(warp.poll_at)}"
+        places = warp.places[:].tolist()
+        for at in sorted({places[lane] - 1 for lane in bits_of(warp.alive & ~warp.ready)}):
+            yield f"waits at {describe(at)}"
 
     def fault(self, blocks: Sequence[Block], unstarted: int) -> KernelFault:
         """It says what each warp waits for, and names once those that wait for the same."""
-        faults, groups = self._faults, defaultdict(list)
+        faults, groups, describe = self._faults, defaultdict(list), cache(self._faults.describe)
         warps = [(block, warp) for block in blocks for warp in faults.warps_of(block) if warp.alive]
         for block, warp in warps:
-            groups[" and ".join(self._waits(warp))].append(
+            groups[" and ".join(self._waits(warp, describe))].append(
                 (block.serial, warp.first_thread // WARP)
             )
         reason = "no warp can go on, since nothing is left to change what they poll:"

@@ -47,6 +47,21 @@ def _execute(machine: Machine, warp: Warp, operation: Operation, active: int, ro
 
 
 @inline
+def _execute_fused(
+    machine: Machine, warp: Warp, first: Operation, lanes: int, end: Operation
+) -> int:
+    """The address of the operation after those that it ran, or 0 if it ran none."""
+    if not first.fused or first.fused_end > end.address or warp.traced | warp.copy_boards:
+        return 0
+    if call_at(first.fused, machine, first, lanes) == NEEDS_CARE:
+        return 0
+    last = Operation(first.fused_end)
+    machine.operation = last.sibling(-1)
+    machine.work_at_exit += (last.work - first.work) * 2 // 3  # That much took no time.
+    return last.address  # type: ignore[no-any-return]
+
+
+@inline
 def _steps_left(machine: Machine, warp: Warp) -> int:
     if not machine.step_budget:
         return 2**62
@@ -79,8 +94,15 @@ def _run_together(machine: Machine, warp: Warp, stop: int) -> None:
         until = stop if is_alone else min(stop, warp.at + machine.turn_end - machine.work)
         operation, end, outcome = start, machine.program.sibling(until), GOES_ON
         while operation.address < end.address and outcome == GOES_ON:
-            outcome = _execute(machine, warp, operation, lanes, rows)
-            operation = operation.sibling(1)
+            following = _execute_fused(machine, warp, operation, lanes, end)
+            if following:
+                operation = Operation(following)
+            else:
+                outcome = _execute(machine, warp, operation, lanes, rows)
+                operation = operation.sibling(1)
+        start.heat += 1
+        if start.heat == machine.hot:
+            machine.host.fuse(start.index, operation.index)
         machine.work += operation.work - start.work
         warp.steps += operation.index - warp.at
         target = warp.target if outcome == JUMPS else operation.index

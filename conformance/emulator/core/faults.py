@@ -137,8 +137,8 @@ class Faults:
     def _region_name(self) -> str:
         return self.name_of(self._machine.transfer.region.index)
 
-    def stray_address(self, lane: int) -> NoReturn:
-        address = self._machine.transfer.addresses[lane] % 2**64
+    def stray_address(self, lane: int, address: int) -> NoReturn:
+        address %= 2**64
         self.stop("out-of-bounds", f"address {address:#x} is in none of the kernel's buffers", lane)
 
     def out_of_bounds(self, lane: int, offset: int) -> NoReturn:
@@ -149,9 +149,9 @@ class Faults:
         )
         self._in_region("out-of-bounds", reason, lane)
 
-    def misaligned(self, lane: int) -> NoReturn:
+    def misaligned(self, lane: int, address: int) -> NoReturn:
         size, name = self._machine.transfer.size, self._region_name()
-        past = self._machine.transfer.addresses[lane] % size
+        past = address % size
         reason = f"a {size}-byte access to {name} lies {past} bytes past a multiple of {size}"
         self._in_region("misaligned", reason, lane)
 

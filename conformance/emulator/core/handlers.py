@@ -4,7 +4,6 @@ A fast handler takes every source to be defined, and gives up before it has chan
 is not. The careful one then runs in its place, and follows the undefined values.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from conformance.emulator.native import LIBRARY, leave_if
@@ -30,11 +29,7 @@ class _FastStep(Step):
         super().assign(row, value, is_uniform=is_uniform)
 
 
-def _symbol(meaning: Callable[..., Any], binding: Binding, is_careful: bool) -> str:
-    return f"{meaning.__name__} {'careful' if is_careful else 'fast'} {binding.key}"
-
-
-def handler(meaning: Callable[..., Any], binding: Binding, *, is_careful: bool) -> int:
+def handler(meaning: Any, binding: Binding, *, is_careful: bool) -> int:
     """The address of a function of the machine, the operation and the lanes that run it."""
 
     def write(machine: Any, operation: Any, lanes: Any) -> Any:
@@ -43,7 +38,9 @@ def handler(meaning: Callable[..., Any], binding: Binding, *, is_careful: bool) 
             kind(Machine(machine), Operation(operation), lanes, binding.shape, binding.starts)
         )
 
-    return LIBRARY.link(_symbol(meaning, binding, is_careful), 3, write)
+    return LIBRARY.link(
+        f"{meaning.name} {'careful' if is_careful else 'fast'} {binding.key}", 3, write
+    )
 
 
 def python_handler() -> int:

@@ -1,13 +1,14 @@
 """A kernel's instructions as an array of operations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
 
 from conformance.emulator.core.access_roles import own_role, roles_of
+from conformance.emulator.core.fusing import Part, can_fuse, fused
 from conformance.emulator.core.handlers import handler, python_handler
 from conformance.emulator.native.records import address_of
 from conformance.emulator.operands import (
@@ -19,7 +20,8 @@ from conformance.emulator.operands import (
     bind,
     row_of,
 )
-from conformance.emulator.semantics import CONTROL_FLOW, SEMANTICS
+from conformance.emulator.semantics import BUILT_IN, CONTROL_FLOW
+from conformance.emulator.semantics.registry import CompiledMeaning, Meaning
 from conformance.emulator.state import Operation, Row
 from conformance.emulator.values import ALL
 from encoder.arch import Arch
@@ -44,8 +46,21 @@ _WORK = {
     Unit.WARP: 8,
 }
 """Roughly the time that each takes here, where one for most is some five nanoseconds."""
+_LONGEST_FUSED = 24
 _COLUMNS = Operation.SIZE // 8
 _FIELDS = vars(Operation)["fields"].offset // 8
+
+
+Replaced = tuple[tuple[str, CompiledMeaning | None], ...]
+"""The mnemonics whose meanings are not the built-in ones. None is for one that runs in Python."""
+
+
+def replaced_in(semantics: Mapping[str, Meaning]) -> Replaced:
+    return tuple(
+        (name, meaning if isinstance(meaning, CompiledMeaning) else None)
+        for name, meaning in semantics.items()
+        if meaning is not BUILT_IN.get(name) and name not in CONTROL_FLOW
+    )
 
 
 class _Prepared:
@@ -67,8 +82,7 @@ class _Prepared:
         self.handlers = [0, 0]
 
     def link(self, is_careful: bool) -> int:
-        mnemonic = self.instruction.mnemonic
-        meaning = CONTROL_FLOW.get(mnemonic) or SEMANTICS[mnemonic]
+        meaning = BUILT_IN[self.instruction.mnemonic]
         self.handlers[is_careful] = handler(meaning, self.binding, is_careful=is_careful)
         return self.handlers[is_careful]
 
@@ -90,10 +104,11 @@ class Program:
         instructions: Sequence[Instruction],
         prepared: Sequence[_Prepared],
         jump_tables: Sequence[JumpTable] = (),
-        in_python: frozenset[str] = frozenset(),
+        replaced: Replaced = (),
     ) -> None:
         self.instructions = instructions
         self._prepared = prepared
+        self._replaced = dict(replaced)
         self._pool: dict[Pooled, int] = {}
         self._pool_entries: list[tuple[int, int]] = []
         # One more operation marks the end.
@@ -112,7 +127,7 @@ class Program:
         self._fill("always_runs", [each.always_runs for each in prepared])
         self._table[:-1, _column("guard") : _column("guard_flip") + 1] = [e.guard for e in prepared]
         self._table[:-1, : _column("careful_handler") + 1] = [
-            [python_handler()] * 2 if each.instruction.mnemonic in in_python else each.handlers
+            [0, 0] if each.instruction.mnemonic in self._replaced else each.handlers
             for each in prepared
         ]
         for row, each in zip(self._table, prepared, strict=False):
@@ -121,7 +136,7 @@ class Program:
         self.pool_entries = np.array(self._pool_entries, np.int64)
 
         rows = {row for each in {*prepared} for row in each.rows}
-        if in_python:  # Such a meaning may name any register.
+        if None in self._replaced.values():  # Such a meaning may name any register.
             rows = {*range(FIRST_ROWS[RegisterFile.GENERAL] + MAX_REGISTERS)}
         self.used_rows = np.array(sorted(rows), np.int64)
         self.row_count = max(*rows, BARRIER_VERDICT) + 1
@@ -145,18 +160,46 @@ class Program:
     def roles(self) -> list[int]:
         return [*self._table[:-1, _column("role")].tolist()]
 
+    def fuse(self, start: int, end: int) -> None:
+        def is_fusible(at: int) -> bool:
+            instruction = self.instructions[at]
+            return can_fuse(instruction) and instruction.mnemonic not in self._replaced
+
+        for run in ([*group] for fits, group in groupby(range(start, end), is_fusible) if fits):
+            for at in range(0, len(run) - 1, _LONGEST_FUSED):
+                self._fuse(run[at : at + _LONGEST_FUSED])
+
+    def _fuse(self, run: Sequence[int]) -> None:
+        parts, immediates = [], {}
+        for each in (self._prepared[at] for at in run):
+            fields = [*map(self._placed, each.binding.fields)]
+            parts.append(Part(each.binding, each.instruction.guard, fields))
+            for offset, field in zip(fields, each.binding.fields, strict=True):
+                if isinstance(field, Pooled) and field.bank is None:
+                    for word in range(field.words):
+                        immediates[offset + word * Row.SIZE] = field.value >> 32 * word & ALL
+        first, address = self.first.sibling(run[0]), fused(parts, immediates)
+        first.fused_end, first.fused = first.sibling(len(run)).address, address
+
     def link(self, at: int, is_careful: bool) -> None:
         column = _column("careful_handler" if is_careful else "handler")
-        self._table[at, column] = self._prepared[at].link(is_careful)
+        prepared, mnemonic = self._prepared[at], self.instructions[at].mnemonic
+        if mnemonic not in self._replaced:
+            address = prepared.link(is_careful)
+        elif meaning := self._replaced[mnemonic]:
+            address = handler(meaning, prepared.binding, is_careful=is_careful)
+        else:
+            address = python_handler()
+        self._table[at, column] = address
 
 
 @lru_cache(maxsize=64)
 def program_of(
-    image: bytes, arch: Arch, jump_tables: tuple[JumpTable, ...], in_python: frozenset[str]
+    image: bytes, arch: Arch, jump_tables: tuple[JumpTable, ...], replaced: Replaced
 ) -> Program:
     """For an image that is known to decode."""
     prepared = [_prepared(word, arch) for word in words(image)]
-    return Program([each.instruction for each in prepared], prepared, jump_tables, in_python)
+    return Program([each.instruction for each in prepared], prepared, jump_tables, replaced)
 
 
 def alone(instruction: Instruction) -> Program:

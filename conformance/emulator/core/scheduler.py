@@ -7,16 +7,19 @@ parked and more are started, so a block may wait for any other.
 import random
 from collections.abc import Callable
 from contextlib import suppress
+from operator import attrgetter
 
 import numpy as np
 
 from conformance.emulator.checks.lessons import Restart
+from conformance.emulator.checks.ordering import PYTHON_WORK
 from conformance.emulator.core.attempt import PATIENCE, Attempt
 from conformance.emulator.core.blocks import run_block, start_block
 from conformance.emulator.core.deadlock import Deadlocks
 from conformance.emulator.core.dispatcher import POLLING, RUNNABLE
 from conformance.emulator.native.records import address_of
 from conformance.emulator.state import Block
+from conformance.emulator.threads.polling import has_news
 from conformance.fault import KernelFault
 
 _SLICE_BITS = 21
@@ -28,6 +31,8 @@ _WAVE = 64
 _UPCOMING = 64 * _WAVE
 _SPARE_BYTES, _MOST_BYTES = 2**25, 2**31
 """What resident blocks may take before, and after, it is sure that they wait for others."""
+_POLL_PERIOD = 63
+"""While other blocks can run, one that is parked and has no news polls once in so many rounds."""
 _PROOF_ROUNDS, _PROOF_PERIOD = 32, 256
 
 
@@ -46,7 +51,7 @@ class Scheduler:
         self._parked: list[Block] = []
         self._free: list[Block] = []
         self._deadlocks = Deadlocks(self._machine, self._launch.kernel, attempt.faults)
-        self._quiet_rounds = 0
+        self._rounds = self._quiet_rounds = 0
         self._work_at_news = 0
 
     @property
@@ -58,7 +63,7 @@ class Scheduler:
         while self._running or self._parked or self._unstarted:
             if len(self._running) < self._width:
                 self._admit(self._width - len(self._running), _SPARE_BYTES)
-            before = machine.finished, machine.changes
+            before, all_poll = (machine.finished, machine.changes), not self._running
             self._run_round()
             if self._attempt.lessons.is_due(machine.work):
                 raise Restart
@@ -67,7 +72,9 @@ class Scheduler:
                 self._report(machine.finished)
             if machine.finished > before[0]:
                 self._work_at_news = machine.work
-            is_quiet = not self._running and before == (machine.finished, machine.changes)
+            is_quiet = (
+                all_poll and not self._running and before == (machine.finished, machine.changes)
+            )
             self._quiet_rounds = self._quiet_rounds + 1 if is_quiet else 0
             self._break_any_stall()
 
@@ -96,18 +103,27 @@ class Scheduler:
         running, parked = self._running, self._parked
         self._running, self._parked = [], []
         starts_others = len(running) <= self._width
+        is_brisk = (
+            len(running) <= _WAVE and self._machine.work - self._work_at_news < PATIENCE // 64
+        )
         for place, block in enumerate(running):
-            if self._random and self._machine.work - self._work_at_news < PATIENCE // 64:
+            if self._random and is_brisk:
                 work = 1 << self._random.choice(_DRAWN_SLICE_BITS)
             else:
                 work = max(2**_SLICE_BITS // (4 * len(running) if place else 1), _SHORT_SLICE)
             self._run(block, work, starts_others)
         # Turning the order round lets a chain of waits unwind in one round, whichever way it runs.
-        for block in reversed(parked):
-            self._run(block, _SHORT_SLICE, False)
+        self._rounds += 1
+        runs_all = not running or self._rounds % _POLL_PERIOD == 0
+        for block in sorted(parked, key=attrgetter("serial"), reverse=self._rounds % 2 == 1):
+            if runs_all or has_news(self._machine, block):
+                self._run(block, _SHORT_SLICE, False)
+            else:
+                self._parked.append(block)
 
     def _run(self, block: Block, work: int, starts_others: bool) -> None:
         self._machine.slice_end = self._machine.work + work
+        self._machine.work_at_exit -= PYTHON_WORK // 4
         try:
             state = run_block(self._machine, block, starts_others)
         except KernelFault as fault:
@@ -137,8 +153,10 @@ class Scheduler:
         phase = (self._quiet_rounds - 1) % _PROOF_PERIOD
         if phase == 0:
             self._deadlocks.forget()
-        if phase >= _PROOF_ROUNDS:
-            self._admit(resident, _MOST_BYTES)
-        elif self._deadlocks.all_cycle(self._parked) and not self._admit(resident, _MOST_BYTES):
-            blocks = sorted(self._parked, key=lambda each: each.serial)
-            raise self._deadlocks.fault(blocks, self._unstarted)
+        blocks = sorted(self._parked, key=attrgetter("serial"))
+        # One block that surely waits is reason enough to start more.
+        if phase >= _PROOF_ROUNDS or self._deadlocks.all_cycle(blocks[:1]):
+            if self._admit(resident, _MOST_BYTES):
+                return
+            if phase < _PROOF_ROUNDS and self._deadlocks.all_cycle(blocks[1:]):
+                raise self._deadlocks.fault(blocks, self._unstarted)

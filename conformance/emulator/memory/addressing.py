@@ -1,6 +1,6 @@
 """From the addresses of a transfer to positions in a region, or to a fault.
 
-No position is used that has not come through `locate`, which keeps a kernel inside its launch.
+No position is used that has not been through one of these, which keeps a kernel inside its launch.
 """
 
 import numpy as np
@@ -8,9 +8,13 @@ import numpy as np
 from conformance.emulator.memory.layout import LOCAL_REGION, REGION_BITS, SHARED_REGION
 from conformance.emulator.native import inline, lowest_bit, routine
 from conformance.emulator.roles import WRITES
-from conformance.emulator.state import LOCAL, SHARED, Machine, Region
-from conformance.emulator.values import ALL, LANES, Array, ballot, spread, to_mask
+from conformance.emulator.state import LOCAL, Machine, Region, Transfer
+from conformance.emulator.values import ALL, LANES, Array, ballot, joined, spread, to_mask
 from encoder.arch.limits import WARP
+
+
+def addresses_in(transfer: Transfer) -> Array:
+    return joined(transfer.low[:], transfer.high[:]).view(np.int64) + transfer.offset
 
 
 def regions_of(addresses: Array) -> Array:
@@ -37,59 +41,92 @@ def _sample(machine: Machine) -> None:
 
 
 @inline
-def _extend_reach(region: Region, lowest: int, highest: int, size: int) -> None:
-    region.lowest, region.end = min(region.lowest, lowest), max(region.end, highest + size)
+def _accept(machine: Machine, region: Region, lowest: int, highest: int) -> None:
+    """Given the least and the greatest offset that the lanes have, which are inside the region."""
+    transfer = machine.transfer
+    region.lowest, region.end = min(region.lowest, lowest), max(region.end, highest + transfer.size)
+    first, last = (each + region.lead >> region.zone_shift for each in (lowest, highest))
+    transfer.zones = (2 << last) - (1 << first)
+    if transfer.role & WRITES:
+        region.words_written += (transfer.size + 3) // 4 * transfer.lanes.bit_count()
+    if region.index != LOCAL:
+        _sample(machine)
 
 
 @routine
-def locate(machine: Machine, region: Region, lanes: int, window: int) -> None:
+def _locate_in_full(machine: Machine, region: Region, lanes: int, window: int) -> None:
     """`window` is what a generic address adds to one in the region."""
     transfer, size = machine.transfer, machine.transfer.size
-    transfer.region, transfer.lanes = region, lanes
-    addresses, first = transfer.addresses[:], region.first + window
-    offsets, last = addresses - first, region.size - size
-    start = transfer.addresses[0] - first
-    is_contiguous = ballot(offsets - spread(LANES) * size == start) & lanes == ALL
-    if is_contiguous and not region.stride and 0 <= start <= last - (WARP - 1) * size:
-        transfer.is_contiguous = True
-        _extend_reach(region, start, start + (WARP - 1) * size, size)
-    else:
-        transfer.is_contiguous = False
-        outside = lanes & ballot((offsets < 0) | (offsets > last))
-        if outside:
-            machine.faults.out_of_bounds(lowest_bit(outside), offsets[lowest_bit(outside)])
-        if region.index > SHARED:
-            touched = np.where(
-                to_mask(lanes), offsets, transfer.addresses[lowest_bit(lanes)] - first
-            )
-            _extend_reach(region, touched.min(), touched.max(), size)
-    misaligned = lanes & ballot(addresses.astype(np.uint32) & spread(size - 1) != 0)
+    transfer.region, transfer.lanes, transfer.is_contiguous = region, lanes, False
+    addresses = addresses_in(transfer)
+    offsets = addresses - (region.first + window)
+    offsets = np.where(to_mask(lanes), offsets, offsets[lowest_bit(lanes)])
+    outside = lanes & ballot((offsets < 0) | (offsets > region.size - size))
+    if outside:
+        machine.faults.out_of_bounds(lowest_bit(outside), offsets[lowest_bit(outside)])
+    misaligned = lanes & ballot(addresses & size - 1 != 0)
     if misaligned:
-        machine.faults.misaligned(lowest_bit(misaligned))
-    if transfer.role & WRITES:
-        if not region.is_writable:
-            machine.faults.read_only(lowest_bit(lanes), offsets[lowest_bit(lanes)])
-        region.words_written += (size + 3) // 4 * lanes.bit_count()
-    if region.index == LOCAL:
-        threads = spread(machine.warp.first_thread, np.int64) + LANES
-        transfer.positions[:] = offsets + threads * region.stride
-    else:
-        transfer.positions[:] = offsets + region.lead
-        _sample(machine)
+        machine.faults.misaligned(lowest_bit(misaligned), addresses[lowest_bit(misaligned)])
+    if transfer.role & WRITES and not region.is_writable:
+        machine.faults.read_only(lowest_bit(lanes), offsets[lowest_bit(lanes)])
+    threads = (
+        np.where(to_mask(lanes), LANES, lowest_bit(lanes)).astype(np.int64)
+        + machine.warp.first_thread
+    )
+    transfer.positions[:] = offsets + region.lead + threads * region.stride
+    _accept(machine, region, offsets.min(), offsets.max())
+
+
+@inline
+def _locate_in_words(machine: Machine, region: Region, lanes: int, *, is_wide: bool) -> int:
+    """The usual case, in 32-bit arithmetic. Says whether it was that case."""
+    transfer, size = machine.transfer, machine.transfer.size
+    base, last, low = region.first - transfer.offset, region.size - size, transfer.low[:]
+    if not 0 <= last < 2**30 or (transfer.role & WRITES and not region.is_writable):
+        return False
+    offsets = low - base
+    is_right = (offsets <= last) & (offsets + region.lead & size - 1 == 0)
+    if is_wide:
+        is_right &= transfer.high[:] - (low < base) == base >> 32
+    if lanes & ~ballot(is_right):
+        return False
+    lowest = transfer.low[lowest_bit(lanes)] - base & ALL
+    highest = lowest + (WARP - 1) * size
+    transfer.region, transfer.lanes = region, lanes
+    transfer.is_contiguous = ballot(offsets - spread(LANES) * size == lowest) & lanes == ALL
+    if not transfer.is_contiguous:
+        offsets = np.where(to_mask(lanes), offsets, lowest)
+        lowest, highest = offsets.min(), offsets.max()
+    transfer.positions[:] = offsets + region.lead
+    _accept(machine, region, lowest, highest)
+    return True
+
+
+@routine
+def locate_shared(machine: Machine, lanes: int) -> None:
+    if not _locate_in_words(machine, machine.block.shared, lanes, is_wide=False):
+        _locate_in_full(machine, machine.block.shared, lanes, 0)
+
+
+def locate_local(machine: Machine, lanes: int) -> None:
+    _locate_in_full(machine, machine.block.local, lanes, 0)
 
 
 @routine
 def locate_wide(machine: Machine, lanes: int, is_generic: int) -> int:
     """Locates those that point into the same memory as the first, and returns the others."""
-    block, addresses = machine.block, machine.transfer.addresses
-    number = regions_of(addresses[lowest_bit(lanes)])
-    lowest = (number << REGION_BITS) - (1 << REGION_BITS - 1)
-    same = lanes & ballot((addresses[:] - lowest).view(np.uint64) >> REGION_BITS == 0)
-    if 1 <= number <= machine.buffer_count:
-        locate(machine, machine.buffers.sibling(number - 1), same, 0)
+    block, transfer, lane = machine.block, machine.transfer, lowest_bit(lanes)
+    address = (transfer.high[lane] << 32 | transfer.low[lane]) + transfer.offset
+    number = regions_of(address)
+    is_buffer, buffer = 1 <= number <= machine.buffer_count, machine.buffers.sibling(number - 1)
+    if is_buffer and _locate_in_words(machine, buffer, lanes, is_wide=True):
+        return 0
+    same = lanes & ballot(regions_of(addresses_in(transfer)) == number)
+    if is_buffer:
+        _locate_in_full(machine, buffer, same, 0)
     elif is_generic and SHARED_REGION <= number <= LOCAL_REGION:
         region = block.shared if number == SHARED_REGION else block.local
-        locate(machine, region, same, number << REGION_BITS)
+        _locate_in_full(machine, region, same, number << REGION_BITS)
     else:
-        machine.faults.stray_address(lowest_bit(lanes))
+        machine.faults.stray_address(lane, address)
     return lanes & ~same

@@ -16,7 +16,9 @@ from conformance.emulator.values import Array
 
 _MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
 _SPARSE_FROM = 2**24
-_AT_ONCE = 64
+_HUGE_PAGE = 2**21
+_CHUNK = 2**15
+_AT_ONCE = 16
 """How many copies or samples there is room for at first."""
 
 
@@ -42,27 +44,39 @@ class Allocator:
     def __init__(self, machine: Machine, dense_bytes: int) -> None:
         self._machine = machine
         self._dense_bytes = dense_bytes
+        self._unused = self._chunk_end = 0
         self._owned: list[Array] = []
         self._backups: list[tuple[Region, Array]] = []
         self.samples: list[Array] = []
 
     def zeros(self, size: int, *, is_dense: bool = False) -> Array:
         """Aligned bytes."""
-        if size < 2**21:
-            raw = np.zeros(size + ALIGNMENT, np.uint8)
+        alignment = ALIGNMENT if size < _HUGE_PAGE // 2 else _HUGE_PAGE
+        if alignment == ALIGNMENT:
+            raw = np.zeros(size + alignment, np.uint8)
         else:
-            raw = np.frombuffer(pages := _pages(size + ALIGNMENT), np.uint8)
+            raw = np.frombuffer(pages := _pages(size + 2 * alignment), np.uint8)
             with suppress(AttributeError, OSError):  # Only Linux has them, and may refuse.
                 pages.madvise(mmap.MADV_HUGEPAGE if is_dense else mmap.MADV_NOHUGEPAGE)
         self._owned.append(raw)
-        return raw[-address_of(raw) % ALIGNMENT :][:size]
+        return raw[-address_of(raw) % alignment :][:size]
 
     def reserve(self, size: int, *, is_dense: bool = False) -> int:
-        return address_of(self.zeros(size, is_dense=is_dense))
+        """The address of aligned zeros. Small ones are cut from one array, which is quicker."""
+        if size > _CHUNK // 4:
+            return address_of(self.zeros(size, is_dense=is_dense))
+        if size > self._chunk_end - self._unused or not self._unused:
+            self._unused = address_of(self.zeros(_CHUNK))
+            self._chunk_end = self._unused + _CHUNK
+        address = self._unused
+        self._unused += size + -size % ALIGNMENT
+        return address
 
-    def per_word(self, region: Region, size: int) -> int:
+    def per_word(self, region: Region, size: int, *, is_sparse: bool = False) -> int:
         words = (region.lead + region.size + 3) // 4
-        return self.reserve(size * words, is_dense=region.size <= self._dense_bytes)
+        return self.reserve(
+            size * words, is_dense=region.size <= self._dense_bytes and not is_sparse
+        )
 
     def add_plane(self, address: int, plane: int) -> None:
         Region(address).planes[plane] = self.per_word(Region(address), 8)

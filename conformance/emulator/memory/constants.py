@@ -45,12 +45,13 @@ def read_constants(machine: Machine, bank: int, lanes: int, *, size: int) -> Non
     """Into the transfer, from its addresses."""
     transfer = machine.transfer
     for lane in bits_of(lanes):
-        if transfer.addresses[lane] & size - 1:
+        address = Table(transfer.low.address, "i4")[lane] + transfer.offset
+        if address & size - 1:
             machine.faults.stop(
                 "misaligned", f"a constant address is not a multiple of {size}", lane
             )
         for word in words_of(size):
-            offset, at = transfer.addresses[lane] + 4 * word, word * WARP + lane
+            offset, at = address + 4 * word, word * WARP + lane
             if _is_set(machine, bank, offset):
                 transfer.bits[at] = Table(machine.banks[bank] + offset, f"u{min(size, 4)}")[0]
             else:

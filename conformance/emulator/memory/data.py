@@ -1,5 +1,7 @@
 """Moving the words of a transfer, once it is located and checked."""
 
+from functools import reduce
+
 import numpy as np
 
 from conformance.emulator import origins
@@ -8,7 +10,7 @@ from conformance.emulator.native import Table, bits_of, inline, routine
 from conformance.emulator.roles import STRONG
 from conformance.emulator.state import SHARED, Machine, Region, Transfer
 from conformance.emulator.transfers import with_origins
-from conformance.emulator.values import ballot
+from conformance.emulator.values import Array, ballot, to_mask
 from encoder.arch.limits import WARP
 
 _BYTES_AT = 28
@@ -71,26 +73,40 @@ def note_output_use(machine: Machine, stores: int) -> None:
         region.stored = 0
 
 
+def _gathered(address: int, positions: Table, size: int) -> list[Array]:
+    """The `size` bytes at each lane's position."""
+    unit, count = min(size, 4), -(-size // 4)
+    return [Table(address + positions[lane], f"u{unit}").lanes(0, count) for lane in range(WARP)]
+
+
+def _any_marked(marks: Table, positions: Table, size: int) -> int:
+    each = (marks.lanes(positions[lane] >> 2, -(-size // 4)) for lane in range(WARP))
+    return ballot(reduce(np.bitwise_or, each) != 0)
+
+
 @routine
 def read(machine: Machine, *, size: int) -> None:
     transfer, region = machine.transfer, machine.transfer.region
-    marks, any_marks, data = region.marks, 0, region.data
+    marks, first, count = region.marks, transfer.positions[0], -(-size // 4)
     if region.stored.address:
         note_output_use(machine, False)
-    if size == 4 and transfer.is_contiguous:
-        transfer.bits.put(0, cells(region, transfer.positions[0], size).lanes(0, WARP))
-        if marks.address:
-            any_marks = ballot(marks.lanes(transfer.positions[0] >> 2, WARP) != 0)
+    if transfer.is_contiguous:
+        found = cells(region, first, size).lanes(0, count * WARP)
     else:
-        for lane in bits_of(transfer.lanes):
-            position = transfer.positions[lane]
-            for word in words_of(size):
-                transfer.bits[word * WARP + lane] = Table(data + position, f"u{min(size, 4)}")[word]
-            if marks.address:
-                for word in words_of(size):
-                    any_marks |= marks[(position >> 2) + word]
-    if any_marks:
-        _read_marks(machine)
+        found = np.concatenate(_gathered(region.data, transfer.positions, size))
+    for word in words_of(size):
+        # Other lanes may have read from another memory.
+        others = transfer.bits.lanes(word * WARP, WARP)
+        transfer.bits.put(
+            word * WARP, np.where(to_mask(transfer.lanes), found[word::count], others)
+        )
+    if marks.address:
+        if size >= 4 and transfer.is_contiguous:
+            is_marked = np.bitwise_or.reduce(marks.lanes(first >> 2, count * WARP))
+        else:
+            is_marked = _any_marked(marks, transfer.positions, size)
+        if is_marked:
+            _read_marks(machine)
 
 
 @routine

@@ -20,6 +20,7 @@ _INSTRUCTIONS = {  # For unsigned integers, signed ones and floats.
     "subtract": ("sub", "sub", "fsub"),
     "multiply": ("mul", "mul", "fmul"),
     "divide": ("", "", "fdiv"),
+    "remainder": ("urem", "", ""),
     "bitwise_and": ("and", "and", ""),
     "bitwise_or": ("or", "or", ""),
     "bitwise_xor": ("xor", "xor", ""),

@@ -54,7 +54,8 @@ class Table:
         address = self.address + start * self.dtype.itemsize
         if isinstance(address, Int):
             stored = as_lanes(values, self.dtype, len(values))
-            current().do(f"store {stored}, ptr {_pointer(address)}, align 1")
+            # Else LLVM makes a blend into a masked store, which on AMD's CPUs is ten times slower.
+            current().do(f"store volatile {stored}, ptr {_pointer(address)}, align 1")
         else:
             raw = values.astype(self.dtype).tobytes()
             ctypes.memmove(address, raw, len(raw))
@@ -153,8 +154,16 @@ def _word(address: Any) -> Any:
     return Table(address, np.int64)[0] if isinstance(address, Int) else _WORD(address).value
 
 
+class _Number(Member[int]):
+    """Python reads these so often that two calls fewer count."""
+
+    def __get__(self, record: Record, _: type) -> Any:
+        address = record.address + self.offset
+        return _WORD(address).value if type(address) is int else _word(address)
+
+
 def number() -> Member[int]:
-    return Member(8, _word)
+    return _Number(8, _word)
 
 
 def array(dtype: DTypeLike, count: int) -> Member[Table]:

@@ -15,7 +15,11 @@ from conformance.emulator.semantics import (
 )
 from conformance.emulator.semantics.registry import CONTROL_FLOW, SEMANTICS
 
+BUILT_IN = SEMANTICS | CONTROL_FLOW
+"""What is compiled. It stays as it is, whatever a caller does to SEMANTICS."""
+
 __all__ = [
+    "BUILT_IN",
     "CONTROL_FLOW",
     "SEMANTICS",
     "atomic",

@@ -1,15 +1,16 @@
 """What every access to memory does: from its address operand to the places that it touches."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from conformance.emulator.memory.addressing import locate, locate_wide
+from conformance.emulator.memory.addressing import locate_local, locate_shared, locate_wide
 from conformance.emulator.native import inline, lowest_bit, routine
-from conformance.emulator.state import SHARED, Machine
+from conformance.emulator.state import SHARED, Machine, Transfer
 from conformance.emulator.step import Step
 from conformance.emulator.transfers import spoil
-from conformance.emulator.values import ALL, Array, UndefinedMask, Value, ballot, either, joined
+from conformance.emulator.values import ALL, Array, UndefinedMask, Value, ballot, either
 from encoder.arch.limits import WARP
 from encoder.operands import WideAddress
 from encoder.traits import Space
@@ -18,7 +19,22 @@ from encoder.traits import Space
 _BASE, _OFFSET, _UNIFORM = range(3)
 
 
-def scratch_addresses(step: Step, name: str, space: Space) -> Array:
+class Addresses(NamedTuple):
+    """Two words for each lane, and an offset for all."""
+
+    low: Array
+    high: Array
+    offset: int
+
+    def put_in(self, transfer: Transfer) -> None:
+        transfer.low[:], transfer.high[:], transfer.offset = self
+
+    @classmethod
+    def short(cls, bits: Array, offset: int) -> "Addresses":
+        return cls(bits, bits.view(np.int32) >> 31, offset)
+
+
+def scratch_addresses(step: Step, name: str, space: Space) -> Addresses:
     operand = step.operands[name]
     bits, undefined = step.register(step.row(name))
     bits = bits * operand.scale
@@ -27,29 +43,30 @@ def scratch_addresses(step: Step, name: str, space: Space) -> Array:
         bits, undefined = bits + uniform.bits, either(undefined, uniform.undefined_mask)
     undefined = either(undefined, step.undefined_guard)
     step.require_defined(undefined, f"a {space.value} address", f"{space.value} memory")
-    return bits.view(np.int32).astype(np.int64) + step.field(name, _OFFSET)
+    return Addresses.short(bits, step.field(name, _OFFSET))
 
 
-def wide_addresses(step: Step) -> Array:
+def wide_addresses(step: Step) -> Addresses:
     parts = [_BASE, _UNIFORM] if isinstance(step.operands["address"], WideAddress) else [_BASE]
     words = [step.register(step.row("address", word, part)) for part in parts for word in (0, 1)]
     undefined = either(step.undefined_guard, *(each.undefined_mask for each in words))
     step.require_defined(undefined, "a global address")
-    return joined(words[0].bits, words[1].bits).view(np.int64) + step.field("address", _OFFSET)
+    return Addresses(words[0].bits, words[1].bits, step.field("address", _OFFSET))
 
 
-def addresses_of(step: Step) -> Array:
+def addresses_of(step: Step) -> Addresses:
     space = step.instruction.traits.space
     if space in (Space.SHARED, Space.LOCAL):
         return scratch_addresses(step, "address", space)
     return wide_addresses(step)
 
 
-def begin(step: Step, addresses: Array, size: int, values: Sequence[Value] = ()) -> None:
+def begin(step: Step, addresses: Addresses, size: int, values: Sequence[Value] = ()) -> None:
     """Sets up the machine's transfer, with the words that it is to store."""
     transfer = step.machine.transfer
     transfer.at, transfer.role, transfer.size = step.at, step.operation.role, size
-    transfer.addresses[:], transfer.has_origins = addresses, False
+    transfer.has_origins = False
+    addresses.put_in(transfer)
     for word, (bits, undefined) in enumerate(values):
         transfer.bits.put(word * WARP, bits)
         if undefined is not None:
@@ -62,10 +79,10 @@ def in_each_memory(
 ) -> None:
     """Acts once for each memory that the lanes point into, which is nearly always one."""
     if space is Space.SHARED:
-        locate(machine, machine.block.shared, lanes, 0)
+        locate_shared(machine, lanes)
         act()
     elif space is Space.LOCAL:
-        locate(machine, machine.block.local, lanes, 0)
+        locate_local(machine, lanes)
         act()
     else:
         while lanes:

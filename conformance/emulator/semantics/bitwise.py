@@ -12,7 +12,6 @@ from conformance.emulator.values import (
     UndefinedMask,
     Value,
     either,
-    joined,
     only_where,
     spread,
 )
@@ -45,11 +44,17 @@ def shf(step: Step) -> None:
     # A half that is shifted away from the result cannot make it undefined.
     low_half = step.peek("a").bits if right and high else step.read("a")
     high_half = step.peek("c").bits if not (right or high) else step.read("c")
-    funnel = joined(low_half, high_half)
-    if right and step.modifier("type").startswith("S"):
-        funnel = funnel.view(np.int64)
-    funnel = funnel >> amount if right else funnel << amount
-    step.write("d", funnel >> 32 if high else funnel)
+    # A shift by 32 or more gives 0, and an amount below 0 wraps round to such a one.
+    if right:
+        top = high_half.view(np.int32 if step.modifier("type").startswith("S") else np.uint32)
+        upper, beyond = (top >> by.view(top.dtype) for by in (amount, amount - 32))
+        lower = np.where(
+            amount > 32, beyond, (low_half >> amount | high_half << 32 - amount).view(top.dtype)
+        )
+    else:
+        lower = low_half << amount
+        upper = high_half << amount | low_half >> 32 - amount | low_half << amount - 32
+    step.write("d", upper if high else lower)
 
 
 @executes("LOP3", "ULOP3")

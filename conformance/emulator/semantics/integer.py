@@ -73,47 +73,56 @@ def as_typed(step: Step, name: str) -> Array:
     return step.read(name).view(np.uint32 if step.has("U32") else np.int32)
 
 
-def _negated(bits: Array, sign: str) -> Array:
-    """Widened for addition. `-x` is `~x + 1`, so that subtraction carries rightly."""
-    widened = (~bits if sign else bits).astype(np.uint64)
-    return widened + 1 if sign == "-" else widened
+def _added(first: Array, *others: Array) -> tuple[Array, Array]:
+    """A sum, and how often it carried."""
+    total, carries = first, spread(0)
+    for each in others:
+        total = total + each
+        carries = carries + (total < each)
+    return total, carries
 
 
-def _term(step: Step, name: str) -> Array:
-    return _negated(step.read(name), step.sign(name))
+def _ones(step: Step, name: str) -> list[Array]:
+    return [spread(1)] if step.sign(name) == "-" else []
 
 
-def _carry_in(step: Step) -> Array | int:
-    return sum(step.read(name).astype(np.uint64) for name in "pq" if name in step.operands)
+def _terms(step: Step, name: str, bits: Array) -> list[Array]:
+    """`-x` is `~x + 1`, so that subtraction carries rightly."""
+    return [~bits if step.sign(name) else bits, *_ones(step, name)]
+
+
+def _sources(step: Step, names: str) -> list[Array]:
+    return [term for name in names for term in _terms(step, name, step.read(name))]
+
+
+def _carries(step: Step) -> list[Array]:
+    return [step.read(name).astype(np.uint32) for name in "pq" if name in step.operands]
 
 
 @executes("IADD3", "UIADD3")
 def iadd3(step: Step) -> None:
-    total = _term(step, "a") + _term(step, "b") + _term(step, "c") + _carry_in(step)
+    total, carries = _added(*_sources(step, "abc"), *_carries(step))
     step.write("d", total)
-    step.write("u", total >= 1 << 32)
-    step.write("v", total >= 2 << 32)
+    step.write("u", carries >= 1)
+    step.write("v", carries >= 2)
 
 
 @executes("IMAD", "UIMAD")
 def imad(step: Step) -> None:
     if "u" not in step.operands:
-        addend = _term(step, "c") if step.sign("c") else step.read("c")
-        total = step.read("a") * step.read("b") + addend
-        step.write("d", total + _carry_in(step) if step.has("X") else total)
+        step.write(
+            "d", sum([*_sources(step, "c"), *_carries(step)], step.read("a") * step.read("b"))
+        )
         return
-    product = (as_typed(step, "a").astype(np.int64) * as_typed(step, "b")).view(np.uint64)
-    addend, sign = step.read_pair("c"), step.sign("c")
-    total = product + (~addend if sign else addend)
-    carry = total < product
-    if sign == "-" or step.has("X"):
-        carried = total + (_carry_in(step) + (sign == "-"))
-        total, carry = carried, carry | (carried < total)
-    if step.has("HI"):
-        step.write("d", total >> 32)
-    else:
-        step.write_pair("d", total)
-    step.write("u", carry)
+    product = as_typed(step, "a").astype(np.int64) * as_typed(step, "b")
+    low, high = (
+        ~step.read("c", word) if step.sign("c") else step.read("c", word) for word in (0, 1)
+    )
+    low, carry = _added(step.read("a") * step.read("b"), low, *_ones(step, "c"), *_carries(step))
+    high, carry = _added((product.view(np.uint64) >> 32).astype(np.uint32), high, carry)
+    for word, bits in enumerate([high] if step.has("HI") else [low, high]):
+        step.write("d", bits, word)
+    step.write("u", carry != 0)
 
 
 @executes("LEA", "ULEA")
@@ -124,9 +133,9 @@ def lea(step: Step) -> None:
         shifted = high << shift | a >> 32 - shift
     else:
         shifted = a << shift
-    total = _negated(shifted, step.sign("a")) + _term(step, "b") + _carry_in(step)
+    total, carries = _added(*_terms(step, "a", shifted), *_sources(step, "b"), *_carries(step))
     step.write("d", total)
-    step.write("u", total >= 1 << 32)
+    step.write("u", carries != 0)
 
 
 @executes("IABS")

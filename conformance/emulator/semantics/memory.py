@@ -9,12 +9,13 @@ from conformance.emulator.checks import copies
 from conformance.emulator.checks.monitor import watch
 from conformance.emulator.checks.stamps import words_of
 from conformance.emulator.memory import data
-from conformance.emulator.memory.addressing import regions_of
+from conformance.emulator.memory.addressing import addresses_in, regions_of
 from conformance.emulator.memory.constants import read_constants
 from conformance.emulator.memory.layout import LOCAL_REGION, SHARED_REGION
 from conformance.emulator.native import inline, routine, scratch
 from conformance.emulator.roles import OBSERVES, SPINS, WRITES
 from conformance.emulator.semantics.access import (
+    Addresses,
     addresses_of,
     begin,
     finish_load,
@@ -36,6 +37,7 @@ from conformance.emulator.values import (
     Value,
     ballot,
     from_lanes,
+    joined,
     spread,
     to_mask,
 )
@@ -98,7 +100,8 @@ def store(step: Step) -> None:
 
 @executes("QSPC")
 def qspc(step: Step) -> None:
-    regions = regions_of(wide_addresses(step))
+    wide_addresses(step).put_in(step.machine.transfer)
+    regions = regions_of(addresses_in(step.machine.transfer))
     shared, local = regions == SHARED_REGION, regions == LOCAL_REGION
     step.write("u", {"S": shared, "L": local, "G": ~(shared | local)}[step.modifier("space")])
     step.write_unmodelled("d")
@@ -129,7 +132,7 @@ def ldsm(step: Step) -> None:
 @inline
 def _load_in_part(machine: Machine, lanes: int, counts: Array, size: int) -> None:
     """Each lane reads its count of bytes, so that nothing further is touched. The rest are 0."""
-    transfer, start = machine.transfer, machine.transfer.addresses[:]
+    transfer, start = machine.transfer, machine.transfer.offset
     transfer.bits[:] = 0
     _load(machine, Space.GLOBAL, lanes & ballot(counts == size), size)
     in_part = lanes & ballot((counts > 0) & (counts < size))
@@ -139,7 +142,7 @@ def _load_in_part(machine: Machine, lanes: int, counts: Array, size: int) -> Non
         bits[:], origins[:], transfer.size = transfer.bits[:], transfer.origins[:], 1
         for byte in range(size - 1):
             chosen, at = in_part & ballot(counts > byte), byte // 4 * WARP
-            transfer.addresses[:], transfer.origins[:] = start + byte, 0
+            transfer.offset, transfer.origins[:] = start + byte, 0
             _load(machine, Space.GLOBAL, chosen, 1)
             found = np.where(to_mask(chosen), transfer.bits.lanes(0, WARP), 0)
             bits.put(at, bits.lanes(at, WARP) | found << 8 * (byte & 3))
@@ -152,15 +155,17 @@ def ldgsts(step: Step) -> None:
     size, machine, transfer = _size(step), step.machine, step.machine.transfer
     sources, targets = wide_addresses(step), scratch_addresses(step, "target", Space.SHARED)
     if step.has("ZFILL") or step.operands.get("p", PT) != PT:
-        unread = sources & size - 1 if step.has("ZFILL") else spread(0, np.int64)
+        whole = joined(sources.low, sources.high).view(np.int64) + sources.offset
+        unread = whole & size - 1 if step.has("ZFILL") else spread(0, np.int64)
         counts = np.where(step.read("p"), size - unread, 0)
         step.require_defined(step.undefined_mask, "whether this thread copies")
-        begin(step, sources - unread, size)
+        begin(step, Addresses(whole - unread, whole - unread >> 32, 0), size)
         _load_in_part(machine, step.lanes, counts, size)
     else:
         begin(step, sources, size)
         _load(machine, Space.GLOBAL, step.lanes, size)
-    transfer.addresses[:], transfer.role = targets, WRITES
+    transfer.role = WRITES
+    targets.put_in(transfer)
     in_each_memory(machine, Space.SHARED, step.lanes, partial(_write, machine, size=size))
     copies.issue(machine)
 
@@ -184,7 +189,7 @@ def ldc(step: Step) -> None:
         return
     base, undefined = step.register(step.row("a"))
     step.require_defined(undefined, "a constant address")
-    begin(step, base.view(np.int32).astype(np.int64) + step.field("a", 1), _size(step))
+    begin(step, Addresses.short(base, step.field("a", 1)), _size(step))
     lanes = ALL if isinstance(step.operands["d"], UR) else step.lanes
     read_constants(step.machine, step.field("a", 2), lanes, size=_size(step))
     finish_load(step, partial(_write_loaded, step))

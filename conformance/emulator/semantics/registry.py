@@ -1,7 +1,10 @@
 """The table from a mnemonic to its meaning."""
 
+import hashlib
+import inspect
 from collections.abc import Callable
-from functools import wraps
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from conformance.emulator.native import is_compiling
@@ -9,20 +12,34 @@ from conformance.emulator.step import Step
 
 Meaning = Callable[[Step], None]
 SEMANTICS: dict[str, Meaning] = {}
-CONTROL_FLOW: dict[str, Callable[[Step], int | None]] = {}
+CONTROL_FLOW: dict[str, Meaning] = {}
 """These may return one of the outcomes in `threads.lanes`. A caller cannot replace them."""
 
 
-def executes(*mnemonics: str, table: dict[str, Any] = SEMANTICS) -> Callable[[Any], Meaning]:
-    """Called from a meaning that runs in Python, one of these runs as compiled code."""
+@dataclass(frozen=True, eq=False)
+class CompiledMeaning:
+    """It runs as compiled code, even where a meaning that runs in Python calls it."""
 
+    function: Callable[[Step], Any]
+    name: str
+    """What its code is cached under."""
+
+    def __call__(self, step: Any) -> Any:
+        return self.function(step) if is_compiling() else step.run_compiled(self)
+
+
+def compiled(function: Meaning, name: str) -> Meaning:
+    """For a meaning outside this package. With its file, `name` must settle all that it does."""
+    source = Path(inspect.getfile(function)).read_bytes()
+    return CompiledMeaning(function, f"{name} {hashlib.sha256(source).hexdigest()}")
+
+
+def executes(*mnemonics: str, table: dict[str, Meaning] = SEMANTICS) -> Callable[[Any], Meaning]:
     def register(function: Any) -> Meaning:
-        @wraps(function)
-        def meaning(step: Any) -> Any:
-            return function(step) if is_compiling() else step.run_compiled(meaning)
-
         assert table.keys().isdisjoint(mnemonics), f"{mnemonics} has two meanings"
-        table.update(dict.fromkeys(mnemonics, meaning))
+        table.update(
+            dict.fromkeys(mnemonics, meaning := CompiledMeaning(function, function.__name__))
+        )
         return meaning
 
     return register

@@ -1,14 +1,31 @@
 """Telling when lanes wait on memory, so that others can run in their place."""
 
+from typing import Any
+
 import numpy as np
 
-from conformance.emulator.native import lowest_bit, routine
-from conformance.emulator.state import Machine
+from conformance.emulator.native import Table, lowest_bit, routine
+from conformance.emulator.state import Block, Machine, Region, Warp
 from conformance.emulator.values import ballot, spread, to_mask
 from encoder.arch.limits import WARP
 
 _LONGEST_CYCLE = 16
 _MIXER = 0x9E3779B1
+
+
+def _polled_byte(warp: Warp) -> Any:
+    """The lowest, which is the likeliest to change."""
+    return Table(Region(warp.poll_region).data, np.uint8)[warp.poll_position]
+
+
+@routine
+def has_news(machine: Machine, block: Block) -> int:
+    """Whether something that a parked block polls is known to have changed."""
+    for index in range(machine.warps):
+        warp = block.warps.sibling(index)
+        if warp.ready and warp.poll_region and warp.poll_byte != _polled_byte(warp):
+            return True
+    return False
 
 
 @routine
@@ -19,7 +36,7 @@ def note_poll(machine: Machine) -> None:
     guess only changes the order in which warps run.
     """
     transfer, warp = machine.transfer, machine.warp
-    signatures = transfer.addresses[:].astype(np.uint32) + spread(transfer.at * _MIXER)
+    signatures = transfer.low[:] + spread(transfer.at * _MIXER)
     for word in range((transfer.size + 3) // 4):
         signatures = (signatures ^ signatures >> 15) * _MIXER + transfer.bits.lanes(
             word * WARP, WARP
@@ -29,6 +46,7 @@ def note_poll(machine: Machine) -> None:
         warp.stalled |= transfer.lanes
         warp.poll_at, warp.poll_region = transfer.at, transfer.region.address
         warp.poll_position = transfer.positions[lowest_bit(transfer.lanes)]
+        warp.poll_byte = _polled_byte(warp)
     else:
         remembers = polling & (polls & _LONGEST_CYCLE - 1 == 0)
         warp.signatures[:] = np.where(remembers, signatures, warp.signatures[:])

@@ -7,6 +7,8 @@ from functools import cache, partial
 import pytest
 
 from conformance import launch
+from conformance.emulator.core import attempt
+from conformance.emulator.core.program import program_of
 from conformance.suite.test_encoder import assert_nvdisasm_agrees
 from encoder import assemble, disassemble, find_hazards, vendor
 from encoder.arch import SM86
@@ -46,6 +48,20 @@ def test_the_result_is_right_with_no_finding_and_no_fault(name, build):
     cubin = cubin_of(CASES[name].source, build)
     assert [str(each) for each in find_hazards(read_cubin(cubin, name))] == []
     CASES[name].check(lambda *args, **sizes: launch(cubin, name, args=args, **sizes))
+
+
+@pytest.mark.parametrize("name", sorted(CASES)[::3])
+def test_it_is_still_right_when_fused_and_in_a_drawn_order(name, monkeypatch):
+    """A loop is fused only when it is hot, so here everything is hot at once."""
+    monkeypatch.setattr(attempt, "HOT", 1)
+    program_of.cache_clear()
+    cubin = cubin_of(CASES[name].source, "O3")
+    for schedule in (None, 1):
+        CASES[name].check(partial(run, cubin, name, schedule))
+
+
+def run(cubin, name, schedule, *args, **sizes):
+    return launch(cubin, name, args=args, schedule=schedule, **sizes)
 
 
 @each_source

@@ -24,7 +24,7 @@ COPY = "IMAD R7, R0, 0x4, RZ\nLDGSTS.E [R7], [R4.64]\n"
 SECOND_COPY = "LDGDEPBAR\nLDGSTS.E [R7+0x100], [R4.64]\nLDGDEPBAR\nDEPBAR.LE SB0, 0x1\n"
 
 
-# A racing load is a fault only if its value counts. This makes R8 and R10 count, and does no harm.
+# A racing load is a fault only if its value counts. This makes a register count, and does no harm.
 USED = "ISETP.EQ.AND P2, PT, R{}, 0x7777, PT\n@P2 EXIT\n"
 
 
@@ -46,7 +46,7 @@ def using_its_loads(body):
         OTHER_WARP + "STS [R0.X4], R0\n{}\nSTS [R6.X4], R0",
         FIRST + "LDS R8, [RZ]\n{}\n@P0 STS [RZ], R0",
         "ISETP.EQ.AND P0, PT, R0, 0x3f, PT\nLDS R8, [RZ]\n{}\n@P0 STS [RZ], R0",
-        "ISETP.EQ.AND P0, PT, R0, 0x28, PT\n@P0 STS [0xc], R0\n{}\nLDS.128 R8, [RZ]",
+        "ISETP.EQ.AND P0, PT, R0, 0x28, PT\n@P0 STS [0xc], R0\n{}\nLDS.128 R8, [RZ]\nMOV R8, R11",
         NEIGHBOUR + ODD + "@P0 BRA odd\nSTS [R0.X4], R0\nodd:\n{}\nLDS R8, [R6.X4]",
         THEIRS + "STG.E [R2], R0\n{}\nLDG.E R10, [R8]",
         THEIRS + "LDG.E R10, [R8]\n{}\nSTG.E [R2], R0",

@@ -1,0 +1,155 @@
+// Kernels whose threads signal to each other. Each is right with a `flaw` of 0.
+#define KERNEL extern "C" __global__ void
+#define VOLATILE(place) (*(volatile int *)(place))
+
+// The last block hands a row to the first, which therefore waits for a block that starts later.
+KERNEL hand_over(int *out, int *flag, int flaw) {
+  int t = threadIdx.x, writer = flaw == 6 ? 0 : gridDim.x - 1;
+  if (blockIdx.x == writer) {
+    if (flaw != 1) out[t] = t + 1;  // the payload
+    if (flaw != 2) __syncthreads();
+    if (t == 0) {
+      if (flaw == 3) __threadfence_block();
+      else if (flaw != 4) __threadfence();
+      atomicExch(flag, 1);
+    }
+    if (flaw == 1) out[t] = t + 1;
+  } else if (blockIdx.x == gridDim.x - 1 - writer) {
+    if (t == 0) {
+      while (!VOLATILE(flag)) continue;
+      if (flaw != 5) __threadfence();
+    }
+    if (flaw != 6) __syncthreads();
+    out[blockDim.x + t] = out[flaw == 1 ? 0 : blockDim.x - 1 - t];  // its reader
+  }
+}
+
+// CUDA's own pattern: no fence follows the ticket, so the loads must bypass L1.
+KERNEL last_block_sums(int *out, int *ticket, int flaw) {
+  out[1 + blockIdx.x] = 1;
+  __threadfence();
+  if (atomicAdd(ticket, 1) != gridDim.x - 1) return;
+  int total = 0;
+  if (flaw) for (int b = 1; b <= gridDim.x; b++) total += out[b];
+  else for (int b = 1; b <= gridDim.x; b++) total += __ldcg(out + b);
+  *out = total;
+}
+
+KERNEL locked_counter(int *out, int *lock, int flaw) {
+  while (atomicCAS(lock, 0, 1)) continue;
+  __threadfence();
+  *out += 1;
+  if (!flaw) __threadfence();
+  atomicExch(lock, 0);
+}
+
+KERNEL lock_in_shared_memory(int *out, int *, int flaw) {
+  __shared__ int lock, total;
+  if (threadIdx.x == 0) lock = total = 0;
+  __syncthreads();
+  if (threadIdx.x % 32 == 0) {
+    while (atomicCAS(&lock, 0, 1)) continue;
+    __threadfence_block();
+    VOLATILE(&total) += 1;
+    if (!flaw) __threadfence_block();
+    VOLATILE(&lock) = 0;
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) *out = total;
+}
+
+// The first warp waits for the second.
+KERNEL flag_in_shared_memory(int *out, int *, int flaw) {
+  __shared__ int letter, is_ready;
+  if (threadIdx.x == 0) is_ready = 0;
+  __syncthreads();
+  if (threadIdx.x == 32) {
+    VOLATILE(&letter) = 5;
+    if (!flaw) __threadfence_block();
+    VOLATILE(&is_ready) = 1;
+  } else if (threadIdx.x == 0) {
+    while (!VOLATILE(&is_ready)) continue;
+    __threadfence_block();
+    *out = letter;
+  }
+}
+
+KERNEL volatile_payload(int *out, int *flag, int flaw) {
+  if (blockIdx.x) {
+    VOLATILE(out + 1) = 5;
+    if (!flaw) __threadfence();
+    VOLATILE(flag) = 1;
+  } else {
+    while (!VOLATILE(flag)) continue;
+    *out = VOLATILE(out + 1);
+  }
+}
+
+// A fence is no barrier, however many atomics lie around it.
+KERNEL fence_for_a_barrier(int *out, int *, int flaw) {
+  __shared__ int arrived;
+  if (threadIdx.x == 0) arrived = 0;
+  __syncthreads();
+  out[1 + threadIdx.x] = atomicAdd(&arrived, 1) >= 0;
+  if (flaw) __threadfence();
+  else __syncthreads();
+  if (threadIdx.x == 0) *out = arrived;
+}
+
+// All threads read a word, and the store that follows is ordered after all but a middle one.
+KERNEL one_reader_left_behind(int *out, int *flag, int flaw) {
+  int t = blockIdx.x;
+  out[1 + t] = *out;
+  if (t != 7 || !flaw) __threadfence();
+  if (atomicAdd(flag, 1) == gridDim.x - 1) *out = 9;
+}
+
+// Each block waits for the one after it.
+KERNEL backward_chain(int *out, int *flags, int flaw) {
+  int b = blockIdx.x, sum = 1;
+  if (b + 1 < gridDim.x || flaw) {
+    for (int pause = 1, polls = 0; !VOLATILE(flags + b + 1); pause = min(2 * pause, 64)) {  // the poll
+      __nanosleep(pause);
+      sum = ++polls > 0;
+    }
+    __threadfence();
+    sum = 1 + out[b + 1];
+  }
+  out[b] = sum;
+  __threadfence();
+  VOLATILE(flags + b) = 1;
+}
+
+// Every thread reads what another block wrote. The flaw is to wait for one block too many.
+KERNEL grid_barrier(int *out, int *arrived, int flaw) {
+  int n = gridDim.x * blockDim.x, i = blockIdx.x * blockDim.x + threadIdx.x, polls = 0;
+  out[n + i] = i;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    __threadfence();
+    atomicAdd(arrived, 1);
+    while (VOLATILE(arrived) < gridDim.x + flaw) polls++;  // the wait for the grid
+    __threadfence();
+  }
+  __syncthreads();  // the wait for that thread
+  out[i] = out[2 * n - 1 - i] + (polls < 0);
+}
+
+// It gives up after so many polls, so it is no deadlock.
+KERNEL patient_poll(int *out, int *flag, int polls) {
+  int count = 0;
+  while (!VOLATILE(flag) && count < polls) count++;
+  out[blockIdx.x] = count;
+}
+
+// Every warp loads the row, as in an in-place rotation, and only the first keeps what it loaded.
+KERNEL dropped_load(int *out, int *, int flaw) {
+  int value, lane = threadIdx.x % 32;
+  asm volatile("ld.global.s32 %0, [%1];" : "=r"(value) : "l"(out + lane));
+  if (threadIdx.x < 32 || (flaw && threadIdx.x == 70)) out[threadIdx.x] = value + 1;
+}
+
+// Where each thread lands depends on the order.
+KERNEL append(int *out, int *count, int) {
+  out[atomicAdd(count, 1)] = blockIdx.x * blockDim.x + threadIdx.x;
+}
