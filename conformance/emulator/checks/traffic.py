@@ -83,7 +83,7 @@ class Samples:
                     grouped[sample.at, sample.region].append(sample)
         return [
             (_bank_conflicts if region == SHARED else _sectors)(at, _as_access(samples))
-            for (at, region), samples in grouped.items()
+            for (at, region), samples in sorted(grouped.items(), key=lambda each: each[0][0])
         ]
 
 

@@ -115,7 +115,9 @@ class Program:
         self._table = np.zeros((len(prepared) + 1, _COLUMNS), np.int64)
         self.first = Operation(address_of(self._table))
         found = roles_of(instructions, [each.role for each in prepared], jump_tables)
-        *numbers, self.accesses = accumulate(map(bool, found), initial=0)
+        *numbers, self.accesses = accumulate(
+            (bool(each.traits.space) for each in instructions), initial=0
+        )
         ends = [at + 1 for at, each in enumerate(prepared) if each.is_control] + [len(prepared)]
 
         self._fill("index", np.arange(len(self._table)))

@@ -11,7 +11,7 @@ from conformance import KernelFault, run, verify
 from encoder.image import encode_program
 from reference_kernels.matmul import program
 from strategies.data import make_arguments
-from tests.support.programs import run_body
+from tests.support.programs import kernel_of, run_body
 
 BAR = "BAR.SYNC.DEFER_BLOCKING 0x0"
 OTHER_WARP, NEIGHBOUR = (f"LOP3.LUT R6, R0, {bit}, RZ, 0x3c, !PT\n" for bit in ("0x20", "0x1"))
@@ -185,6 +185,17 @@ def test_the_reductions_trailing_barrier_is_needed():
     assert code.pop(41).mnemonic == "BAR"
     with pytest.raises(KernelFault, match="race"):
         run(replace(kernel, image=encode_program(code)), *np.zeros((2, 256), np.float32))
+
+
+def test_a_copy_that_bypasses_l1_has_its_traffic_counted():
+    body = (
+        "IMAD R7, R0, 0x10, RZ\nIMAD.WIDE R4, R0, 0xc, R4\nLDGSTS.E.BYPASS.128 [R7], [R4.64]\nEXIT"
+    )
+    execution = run(kernel_of(body, shared_bytes=512), *np.zeros((2, 128), np.uint32))
+    assert [(each.kind, each.cost) for each in execution.traffic] == [
+        ("sectors", 16),
+        ("bank-conflict", 4),
+    ]
 
 
 @pytest.mark.parametrize(
