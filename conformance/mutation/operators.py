@@ -1,4 +1,4 @@
-"""The single changes that can be made to a straight-line program."""
+"""The single changes that can be made to a program."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,9 @@ from encoder import EncodingError
 from encoder.arch import SM86
 from encoder.hazards.distances import too_close
 from encoder.hazards.effects import effects_of
+from encoder.image import resolve_labels, with_labels
 from encoder.instruction import Instruction, as_portable
-from encoder.operands import PT, RZ, Address, Constant, Named, Operand, P, R
+from encoder.operands import PT, RZ, Address, Constant, Named, Operand, P, R, WideAddress
 from encoder.slots import AnySlot
 from encoder.table.integer import THREAD_COORDINATES
 
@@ -29,14 +30,17 @@ class Mutation:
     change: Change | None = None
 
     def apply(self, program: Sequence[Instruction]) -> list[Instruction]:
-        mutant, at = list(program), self.index
         if self.change:
-            mutant[at] = self.change(mutant[at])
-        elif self.kind == "swap":
-            mutant[at : at + 2] = mutant[at + 1], mutant[at]
+            at = self.index
+            return [*program[:at], self.change(program[at]), *program[at + 1 :]]
+        items = with_labels(program)  # So that branches keep their targets.
+        places = [at for at, each in enumerate(items) if isinstance(each, Instruction)]
+        if self.kind == "swap":
+            first, second = places[self.index : self.index + 2]
+            items[first], items[second] = items[second], items[first]
         else:
-            del mutant[at]
-        return mutant
+            del items[places[self.index]]
+        return resolve_labels(items)
 
     def describe(self, program: Sequence[Instruction]) -> str:
         old = program[self.index]
@@ -120,7 +124,7 @@ def _edits(instruction: Instruction, slot: AnySlot, operand: Operand) -> Iterato
         case P():
             yield "register", _becoming(replace(operand, index=int(operand.index == 0)))
             yield "modifier", _becoming(~operand)
-        case Named(name=name):
+        case Named(name=name) if name in THREAD_COORDINATES:
             names = [*THREAD_COORDINATES]
             for step in (-1, 1):
                 yield "register", _becoming(Named(names[(names.index(name) + step) % len(names)]))
@@ -138,6 +142,10 @@ def _edits(instruction: Instruction, slot: AnySlot, operand: Operand) -> Iterato
                 yield "register", _shifting("base", step * span)
                 yield "immediate", _shifting("offset", step * size)
             yield "modifier", _shifting("scale", 3 if operand.scale == 1 else -3)
+        case WideAddress():
+            for step in (-1, 1):
+                yield "register", _shifting("base", 2 * step)
+                yield "immediate", _shifting("offset", 16 * step)
         case int():
             yield from (("immediate", _adding(step)) for step in (-1, 1))
 

@@ -15,6 +15,8 @@ from reference_kernels.model.mutation import Equivalence
 from strategies.data import KINDS, make_arguments
 
 PLANS = {name: plan for name, each in catalogue.SUBJECTS.items() if (plan := each.member.mutation)}
+_STEP_BUDGET = 50_000
+"""Far more than any of these builds needs, and it ends a mutant's endless loop sooner."""
 _SEEDS = {"special": 9, "subnormal": 9, "offset": 2}
 
 
@@ -51,7 +53,7 @@ def _numerics(kernel: rk.Kernel, kinds: Sequence[str] = KINDS) -> Iterator[Probe
 
 
 def _verify(arguments: Sequence[object], kernel: rk.Kernel) -> None:
-    verify(kernel, *arguments, schedule=None)
+    verify(kernel, *arguments, schedule=None, step_budget=_STEP_BUDGET)
 
 
 def _hazards(kernel: rk.Kernel) -> Probe:

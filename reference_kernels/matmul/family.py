@@ -115,6 +115,13 @@ _TUNED = Member(
         _sizes(1024, 1024, 64, groups=4095),
         _sizes(32, 32, 64, orientation="AB", strides=(64, 2**27 - 8, 32)),  # A step of 4 GiB.
     ],
+    mutation=MutationPlan(
+        quick=_sizes(64, 96, 288, orientation="AB", groups=2, strides=(296, 104, 98)),
+        huge=[
+            _sizes(m, n, 288, orientation="AB", groups=groups, tiling=Tiling(32, 32, 2, 2, 3))
+            for m, n, groups in ((1024, 1024, 4095), (1024, 32, 14000), (32, 1024, 14000))
+        ],
+    ),
     counted=_sizes(128, 128, 128, tiling=Tiling(128, 128, 2, 2, 3)),
     timed={f"tuned {name}": asdict(shape) for name, shape in _TIMED.items()},
     sweep=_promising_tilings,

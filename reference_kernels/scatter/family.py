@@ -56,6 +56,9 @@ _TUNED = Member(
         "tuned_scatter_ordered": _sizes(256, 256, 512, ordered=True),
     },
     largest=_LARGEST,
+    mutation=MutationPlan(
+        quick=_sizes(13, 136, 13), huge=[_sizes(2**32 // 136, 136, 2**32 // 136)]
+    ),
     counted=_sizes(256, 256, 256),
     timed={f"tuned {name}": sizes for name, sizes in _TIMED.items()},
     tuned=True,

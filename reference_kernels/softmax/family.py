@@ -89,6 +89,14 @@ _TUNED = Member(
         for variant, width in product(_TUNED_VARIANTS, (256, 1024, 8192))
     },
     largest=[_sizes("causal-forward", 2**19, 8192), _sizes("backward", 2**32 // 100, 100)],
+    mutation=MutationPlan(
+        quick=_sizes("forward", 3, 2048),
+        huge=[_sizes("forward", 2**21, 2048)],
+        # So many rows that each column is the peak of one.
+        slow=_sizes("forward", 2050, 2048),
+        slow_kinds=("normal", "peaked", "wide"),
+        equivalences=EQUIVALENCES,
+    ),
     counted=_sizes("causal-forward-1024", 128),
     timed={
         f"tuned softmax {name} {rows}": _sizes(name, rows) for name, rows in _TIMED_ROWS.items()

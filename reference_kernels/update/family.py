@@ -39,6 +39,7 @@ _TUNED = Member(
     drawn=_DRAWN,
     named={"tuned_update": {"elements": 2**20 + 1}},
     largest=[{"elements": 2**32 - 1}],
+    mutation=MutationPlan(quick={"elements": 1101}, huge=[{"elements": 2**32 - 1}]),
     counted={"elements": 100_000},
     timed={"tuned update 8388608": _TIMED},
     tuned=True,

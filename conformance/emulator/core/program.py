@@ -75,7 +75,7 @@ class _Prepared:
         guard = instruction.guard
         registers = instruction.registers_read + instruction.registers_written
         self.rows = {*map(row_of, registers), row_of(guard)}
-        if instruction.mnemonic == "B2R":
+        if instruction.has("RESULT"):
             self.rows |= {BARRIER_COUNT, BARRIER_VERDICT}
         self.guard = row_of(guard) * Row.SIZE, ALL if guard.negated else 0
         self.always_runs = bool(instruction.modifier("divergence", ""))

@@ -7,7 +7,10 @@ from dataclasses import replace
 import pytest
 
 from conformance.mutation import campaign
+from conformance.mutation.operators import Mutation
 from conformance.mutation.targets import PLANS, Probe, target
+from encoder import assemble
+from encoder.image import branch_target, decode_program
 from reference_kernels.model.mutation import Mutant
 
 
@@ -26,7 +29,17 @@ def test_every_kind_of_change_is_made():
     assert kinds.total() >= 2000
 
 
-@pytest.mark.parametrize("subject", ["matmul AtB", "softmax forward", "softmax backward", "update"])
+@pytest.mark.parametrize(
+    "subject",
+    [
+        "matmul AtB",
+        "softmax forward",
+        "softmax backward",
+        "update",
+        "tuned matmul",
+        "tuned scatter",
+    ],
+)
 def test_no_rule_excuses_what_a_gate_would_kill(subject):
     """A campaign skips the slow probes once a rule applies, so this holds the rules to them."""
     of, excused = target(subject), 0
@@ -51,3 +64,19 @@ def test_a_suite_that_checks_nothing_leaves_survivors(monkeypatch):
         campaign.judge(("scatter", at)).fate for at in range(len(campaign.mutations_of("scatter")))
     )
     assert fates["survived"] > 4 * fates["equivalent"] > 0 == fates["killed"]
+
+
+@pytest.mark.parametrize("subject", PLANS)
+def test_the_builds_of_a_subject_differ_only_in_their_operands(subject):
+    """Else one mutation would be different changes in them."""
+    of = target(subject)
+    builds = {each.kernel.image: each.kernel for each in (*of.probes, *of.slow_probes)}.values()
+    assert {tuple(each.mnemonic for each in kernel.instructions) for kernel in builds} == {
+        tuple(each.mnemonic for each in of.kernel.instructions)
+    }
+
+
+def test_a_branch_keeps_its_target_when_an_instruction_goes():
+    program = decode_program(assemble("NOP\nback:\nMOV R0, 0x1\nMOV R1, 0x2\n@P0 BRA back\nEXIT"))
+    assert branch_target(Mutation("delete", 2).apply(program)[2], 2) == 1
+    assert branch_target(Mutation("swap", 2).apply(program)[2], 2) == 1
