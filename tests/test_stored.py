@@ -93,3 +93,9 @@ def test_the_pins_of_an_outside_implementation():
         assert pins.outcome_of(pins.load(path, mended)) == ("passed", "")
         assert pins.outcome_of(pins.load(path))[0] == "not run"
     assert mended.log.built == {"build_scatter": 2}
+
+
+def test_a_saved_failure_with_a_schedule():
+    (path,) = FORMAT_1.with_name("3").glob("*.npz")
+    assert Case.load(path).schedule == 7
+    assert pins.outcome_of(pins.load(path)) == ("passed", "")

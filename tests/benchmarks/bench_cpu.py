@@ -1,7 +1,6 @@
 """Our own speed. `make bench` runs these; they record, and never fail on a time."""
 
 import random
-import tracemalloc
 
 import pytest
 
@@ -50,10 +49,6 @@ def emulate(benchmark, kernel, rounds, **options):
     arguments = make_arguments(kernel.contract, "normal")
     execution = benchmark.pedantic(conformance.run, (kernel, *arguments), options, rounds=rounds)
     per_second(benchmark, execution.thread_instructions)
-    tracemalloc.start()
-    conformance.run(kernel, *arguments, **options)
-    benchmark.extra_info["peak MiB"] = round(tracemalloc.get_traced_memory()[1] / 2**20, 1)
-    tracemalloc.stop()
     expected = kernel.contract.expect(*arguments)["output"]
     assert not expected.compare(arguments[0], arguments[0]).wrong.any()
 

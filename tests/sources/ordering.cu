@@ -153,3 +153,9 @@ KERNEL dropped_load(int *out, int *, int flaw) {
 KERNEL append(int *out, int *count, int) {
   out[atomicAdd(count, 1)] = blockIdx.x * blockDim.x + threadIdx.x;
 }
+
+// A scatter whose update is volatile and not atomic. One block after another, it is right.
+KERNEL volatile_scatter(int width, const int *ids, const float *source, float *table) {
+  volatile float *place = table + ids[blockIdx.x] * width + threadIdx.x;
+  *place = *place + source[blockIdx.x * width + threadIdx.x];
+}

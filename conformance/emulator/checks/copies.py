@@ -38,6 +38,12 @@ def issue(machine: Machine) -> None:
     _mark(machine, copy, copy.lanes, IN_FLIGHT | copy.at << TIME_AT | BYTES)
 
 
+def _after(machine: Machine, copy: Copy) -> Copy:
+    """A list may be long, so walking it counts as work."""
+    machine.work += 2
+    return Copy(copy.following)
+
+
 @routine
 def commit(machine: Machine, board: int, lanes: int) -> None:
     warp = machine.warp
@@ -48,7 +54,7 @@ def commit(machine: Machine, board: int, lanes: int) -> None:
         copy.groups[:] = np.where(joins, groups, copy.groups[:])
         copy.committed |= lanes
         warp.copy_boards |= 1 << board
-        copy = Copy(copy.following)
+        copy = _after(machine, copy)
     warp.groups.put(board * WARP, groups + to_mask(lanes))
 
 
@@ -89,7 +95,7 @@ def wait(machine: Machine, board: int, groups_left: int, lanes: int) -> None:
         if done:
             copy.lanes &= ~done
             _land(machine, copy, done)
-        copy = Copy(copy.following)
+        copy = _after(machine, copy)
     _drop_finished(machine, warp)
 
 
