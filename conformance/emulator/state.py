@@ -169,28 +169,36 @@ class Progress(Record):
     active = number()
     """Running now, and so neither ready nor waiting."""
     asleep = number()
+    """They have yielded or had their turn, and wake when no others can run."""
     yielded = number()
     stalled = number()
     """They polled in this turn, and found nothing new."""
     at_barrier = number()
     reducing = number()
+    """At a barrier that counts votes."""
     unanimous = number()
     """At a barrier whose verdict needs every vote."""
     to_run_alone = number()
+    """At a WARPSYNC.EXCLUSIVE. Just past it they are `running_alone`."""
     running_alone = number()
     traced = number()
 
     at = number()
     target = number()
+    """Where a handler that returns JUMPS sends the active lanes."""
     steps = number()
     loops = number()
+    """Backward branches in this turn."""
     is_split = number()
+    """Whether it has several teams. If not, `teams` and the two beside it mean nothing."""
     copies = number()
     copy_boards = number()
-    barriers_set = number()
+    """The scoreboards to which the list of `copies` is committed."""
     sets = number()
     barriers_awaited = number()
+    """The convergence barriers at which lanes are `waiting`."""
     poll_at = number()
+    """These four say where it last polled in vain, and what it found."""
     poll_region = number()
     poll_position = number()
     poll_byte = number()
@@ -203,6 +211,7 @@ class Progress(Record):
     polls = array(np.uint32, WARP)
     signatures = array(np.uint32, WARP)
     set_order = array(np.int64, CONVERGENCE_BARRIERS)
+    """For each convergence barrier, what `sets` was when it was last set, or 0."""
     waiting = array(np.uint32, CONVERGENCE_BARRIERS)
 
 
@@ -211,6 +220,7 @@ class Warp(Progress):
     first_thread = number()
     awaited = array(np.uint32, CONVERGENCE_BARRIERS * WARP)
     groups = array(np.int32, len(SCOREBOARDS) * WARP)
+    """How many groups of copies each lane has committed to each scoreboard."""
     team_of = array(np.int32, WARP)
     teams = array(np.uint32, WARP)
     known = array(np.int64, WARP * WARP)
@@ -219,7 +229,6 @@ class Warp(Progress):
 class Block(Record):
     """The room for one block, which the next takes over when it ends."""
 
-    is_running = number()
     ordinal = number()
     """How many blocks started before it."""
     serial = number()
@@ -227,6 +236,7 @@ class Block(Record):
     coordinates = array(np.int64, 3)
     warps = pointer(Warp)
     runnable = number()
+    """A set of warps, as `polling` is."""
     polling = number()
     next_warp = number()
     idle_rounds = number()
@@ -236,6 +246,7 @@ class Block(Record):
     barriers_passed = number()
 
     time = number()
+    """It ticks at each store, fence, barrier and split of a warp."""
     barrier_time = number()
     first_stamp = number()
     barrier_stamp = number()
@@ -249,6 +260,8 @@ class Block(Record):
 
 
 class Machine(Record):
+    """One attempt at a launch. Its first fields say what is running now."""
+
     block = pointer(Block)
     warp = pointer(Warp)
     operation = pointer(Operation)
@@ -258,9 +271,11 @@ class Machine(Record):
     length = number()
 
     work = number()
+    """The cost of all that has run. Turns and slices end by it, so every run is repeatable."""
     turn_end = number()
     slice_end = number()
     work_at_exit = number()
+    """What `work` was when a thread last exited, less what Python has done since."""
     hot = number()
     """The heat at which instructions are fused."""
     patience = number()
@@ -279,6 +294,7 @@ class Machine(Record):
     used_rows = table_pointer(np.int64)
     used_row_count = number()
     upcoming = table_pointer(np.int64)
+    """Each block's place in the grid, by its ordinal, from `started` to `upcoming_end`."""
     upcoming_end = number()
     started = number()
     finished = number()
@@ -299,9 +315,11 @@ class Machine(Record):
     """All ones, or zero if undefined values are allowed."""
     block_shift = number()
     is_blind = number()
+    """Whether this attempt has missed a flag, and so cannot judge what follows."""
     is_curious = number()
     free_copies = number()
     sampled = table_pointer(np.int64)
+    """For each access and memory: the block that ran it first, and the warps sampled."""
     next_sample = pointer(Sample)
     samples_end = number()
 

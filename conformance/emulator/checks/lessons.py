@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
 
+from conformance.emulator.checks.history import Race
 from conformance.emulator.native import copy_bytes, routine
 from conformance.emulator.state import Region
 
@@ -34,8 +34,8 @@ class Lessons:
     """Regions in which something is written near to where it was read, so reads need stamps."""
     watched: defaultdict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
     """Words, by region. One of shared memory is watched in every block."""
-    racing_loads: dict[Any, Any] = field(default_factory=dict)
-    """Loads that race with a later write, and whose values are therefore undefined."""
+    racing_loads: dict[tuple[int, int, tuple[int, ...]], Race] = field(default_factory=dict)
+    """By region, word and load: those that race with a later write, so give undefined values."""
     is_curious: bool = False
     """Whether flags that order nothing are watched too, to say what a race lacks."""
     first_news: int | None = None

@@ -46,7 +46,7 @@ def _forget(machine: Machine, region: Region, size: int) -> None:
 @routine
 def start_block(machine: Machine, block: Block) -> None:
     """The next of those upcoming."""
-    block.is_running, block.ordinal = True, machine.started
+    block.ordinal = machine.started
     block.serial = machine.upcoming[machine.started]
     machine.started += 1
     block.coordinates[0] = block.serial % machine.grid[0]
@@ -96,7 +96,6 @@ def _has_ended(machine: Machine, block: Block) -> int:
             return False
     for index in range(machine.warps if block.copies_in_flight else 0):
         copies.abandon(machine, block.warps.sibling(index))
-    block.is_running = False
     machine.finished += 1
     return True
 

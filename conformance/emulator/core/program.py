@@ -39,13 +39,15 @@ _WORK = {
     Unit.TENSOR: 250,
     Unit.SHORT_TENSOR: 150,
     Unit.SMALL_TENSOR: 60,
-    Unit.MUFU: 25,
+    Unit.MUFU: 15,
     Unit.CONVERT_64: 8,
     Unit.SHARED: 25,
     Unit.GLOBAL: 25,
     Unit.WARP: 8,
+    Unit.CONTROL: 8,
 }
 """Roughly the time that each takes here, where one for most is some five nanoseconds."""
+_BRANCH_WORK = 2
 _LONGEST_FUSED = 24
 _COLUMNS = Operation.SIZE // 8
 _FIELDS = vars(Operation)["fields"].offset // 8
@@ -71,7 +73,8 @@ class _Prepared:
         self.binding = bind(instruction)
         self.is_control = instruction.mnemonic in CONTROL_FLOW
         self.role = own_role(instruction)
-        self.work = _WORK.get(instruction.form.unit, 1)
+        is_branch = instruction.traits.transfer
+        self.work = _BRANCH_WORK if is_branch else _WORK.get(instruction.form.unit, 1)
         guard = instruction.guard
         registers = instruction.registers_read + instruction.registers_written
         self.rows = {*map(row_of, registers), row_of(guard)}

@@ -24,7 +24,7 @@ from conformance.fault import KernelFault
 
 _SLICE_BITS = 21
 """The work after which compiled code returns, so that Ctrl-C is seen: about ten milliseconds."""
-_SHORT_SLICE = 2**12
+_SHORT_SLICE, _POLLING_SLICE = 2**12, 2**17
 _DRAWN_WIDTH, _DRAWN_SLICE_BITS = 4, range(4, 18)
 _WAVE = 64
 """A drawn schedule shuffles this many blocks at a time. A GPU too starts them roughly in order."""
@@ -52,7 +52,7 @@ class Scheduler:
         self._free: list[Block] = []
         self._deadlocks = Deadlocks(self._machine, self._launch.kernel, attempt.faults)
         self._rounds = self._quiet_rounds = 0
-        self._work_at_news = 0
+        self._work_at_last_end = 0
 
     @property
     def _unstarted(self) -> int:
@@ -71,7 +71,7 @@ class Scheduler:
                 reported = machine.work >> _SLICE_BITS
                 self._report(machine.finished)
             if machine.finished > before[0]:
-                self._work_at_news = machine.work
+                self._work_at_last_end = machine.work
             is_quiet = (
                 all_poll and not self._running and before == (machine.finished, machine.changes)
             )
@@ -103,11 +103,11 @@ class Scheduler:
         running, parked = self._running, self._parked
         self._running, self._parked = [], []
         starts_others = len(running) <= self._width
-        is_brisk = (
-            len(running) <= _WAVE and self._machine.work - self._work_at_news < PATIENCE // 64
+        are_blocks_short = (
+            len(running) <= _WAVE and self._machine.work - self._work_at_last_end < PATIENCE // 64
         )
         for place, block in enumerate(running):
-            if self._random and is_brisk:
+            if self._random and are_blocks_short:
                 work = 1 << self._random.choice(_DRAWN_SLICE_BITS)
             else:
                 work = max(2**_SLICE_BITS // (4 * len(running) if place else 1), _SHORT_SLICE)
@@ -117,7 +117,7 @@ class Scheduler:
         runs_all = not running or self._rounds % _POLL_PERIOD == 0
         for block in sorted(parked, key=attrgetter("serial"), reverse=self._rounds % 2 == 1):
             if runs_all or has_news(self._machine, block):
-                self._run(block, _SHORT_SLICE, False)
+                self._run(block, _POLLING_SLICE, False)
             else:
                 self._parked.append(block)
 
@@ -145,7 +145,7 @@ class Scheduler:
 
     def _break_any_stall(self) -> None:
         resident = len(self._running) + len(self._parked)
-        is_slow = self._machine.work - self._work_at_news > PATIENCE // 16
+        is_slow = self._machine.work - self._work_at_last_end > PATIENCE // 16
         if (is_slow or not self._running) and resident and self._admit(resident, _SPARE_BYTES):
             return
         if not self._parked or not self._quiet_rounds:
