@@ -121,7 +121,7 @@ def test_the_first_launch(benchmark, tmp_path):
 
 @pytest.mark.parametrize("elements", [2**22, 10 * 2**22])
 def test_memory_and_time_as_a_launch_grows(benchmark, tmp_path, elements):
-    in_a_new_process(tmp_path, 2**23)
+    in_a_new_process(tmp_path, elements)  # A virtual machine is slow to hand out pages at first.
     _, seconds, added = benchmark.pedantic(in_a_new_process, (tmp_path, elements), rounds=1)
     benchmark.extra_info["ns an element"] = round(seconds / elements * 1e9, 1)
     benchmark.extra_info["bytes added for each touched"] = round(added / (8 * elements), 2)

@@ -47,7 +47,7 @@ _WORK = {
     Unit.CONTROL: 8,
 }
 """Roughly the time that each takes here, where one for most is some five nanoseconds."""
-_BRANCH_WORK = 2
+_BRANCH_WORK = 3
 _LONGEST_FUSED = 24
 _COLUMNS = Operation.SIZE // 8
 _FIELDS = vars(Operation)["fields"].offset // 8
@@ -58,6 +58,8 @@ Replaced = tuple[tuple[str, CompiledMeaning | None], ...]
 
 
 def replaced_in(semantics: Mapping[str, Meaning]) -> Replaced:
+    if semantics.items() <= BUILT_IN.items():  # As nearly always, and quicker to see.
+        return ()
     return tuple(
         (name, meaning if isinstance(meaning, CompiledMeaning) else None)
         for name, meaning in semantics.items()

@@ -10,7 +10,7 @@ from conformance.emulator.native import Table, bits_of, inline, routine
 from conformance.emulator.roles import STRONG
 from conformance.emulator.state import SHARED, Machine, Region, Transfer
 from conformance.emulator.transfers import with_origins
-from conformance.emulator.values import Array, ballot, to_mask
+from conformance.emulator.values import ALL, Array, ballot, to_mask
 from encoder.arch.limits import WARP
 
 _BYTES_AT = 28
@@ -95,11 +95,13 @@ def read(machine: Machine, *, size: int) -> None:
     else:
         found = np.concatenate(_gathered(region.data, transfer.positions, size))
     for word in words_of(size):
-        # Other lanes may have read from another memory.
-        others = transfer.bits.lanes(word * WARP, WARP)
-        transfer.bits.put(
-            word * WARP, np.where(to_mask(transfer.lanes), found[word::count], others)
-        )
+        if transfer.lanes == ALL:
+            transfer.bits.put(word * WARP, found[word::count])
+        else:  # Other lanes may have read from another memory.
+            kept = transfer.bits.lanes(word * WARP, WARP)
+            transfer.bits.put(
+                word * WARP, np.where(to_mask(transfer.lanes), found[word::count], kept)
+            )
     if marks.address:
         if size >= 4 and transfer.is_contiguous:
             is_marked = np.bitwise_or.reduce(marks.lanes(first >> 2, count * WARP))

@@ -26,7 +26,7 @@ def _pointer(address: Any) -> str:
 
 
 def address_of(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
+    return array.ctypes.data
 
 
 class Table:
@@ -155,7 +155,13 @@ def _word(address: Any) -> Any:
 
 
 class _Number(Member[int]):
-    """Python reads these so often that two calls fewer count."""
+    """Python touches these so often that a call or two fewer count."""
+
+    def __set__(self, record: Record, value: int) -> None:
+        if type(address := record.address + self.offset) is int:
+            _WORD(address).value = value
+        else:
+            super().__set__(record, value)
 
     def __get__(self, record: Record, _: type) -> Any:
         address = record.address + self.offset
