@@ -10,7 +10,6 @@ from conformance.emulator.core.launch import Launch
 from conformance.emulator.core.program import program_of, replaced_in
 from conformance.emulator.core.running import run_launch
 from conformance.emulator.memory.layout import LaunchMemory, Reach
-from conformance.emulator.roles import STRONG
 from conformance.emulator.semantics import SEMANTICS
 from conformance.emulator.semantics.registry import Meaning
 from conformance.emulator.trace import Trace
@@ -36,6 +35,8 @@ class Execution:
     thread_instructions: int
     reach: dict[str, Reach]
     _samples: Samples = field(default_factory=Samples, repr=False, compare=False)
+    is_contended: bool = field(default=False, repr=False, compare=False)
+    """Whether threads met at a word in an order that another schedule may change."""
 
     @cached_property
     def traffic(self) -> list[Note]:
@@ -102,13 +103,13 @@ def execute(
         progress=progress,
     )
     outcome = run_launch(launch)
-    return Execution(len(chosen), outcome.thread_instructions, outcome.reach, outcome.samples)
-
-
-def communicates(kernel: Kernel) -> bool:
-    """Whether it has atomic or volatile accesses. Its instructions must be known."""
-    program = program_of(kernel.image, get_arch(kernel.arch), kernel.jump_tables, ())
-    return any(role & STRONG for role in program.roles)
+    return Execution(
+        len(chosen),
+        outcome.thread_instructions,
+        outcome.reach,
+        outcome.samples,
+        outcome.is_contended,
+    )
 
 
 def _seed_of(schedule: object) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from conformance.emulator.state import Row
+from conformance.emulator.state import RegisterRow
 from encoder.control import SAFE
 from encoder.instruction import Instruction
 from encoder.operands import (
@@ -68,7 +68,7 @@ def name_of(row: int) -> str:
 
 
 def _register(register: Register | P, span: int = 1) -> Field:
-    return Pooled(0, span) if register.index == ZERO else row_of(register) * Row.SIZE
+    return Pooled(0, span) if register.index == ZERO else row_of(register) * RegisterRow.SIZE
 
 
 def bound(instruction: Instruction, slot: AnySlot, operand: Any) -> tuple[Any, tuple[Field, ...]]:

@@ -21,7 +21,7 @@ CONVERGENCE_BARRIERS = 17
 BANKS = 32
 
 
-class Row(Record):
+class RegisterRow(Record):
     """One register of a warp. A predicate's lanes are the bits of its first word."""
 
     bits = array(np.uint32, WARP)
@@ -30,7 +30,7 @@ class Row(Record):
     """The lanes in which `origins` counts."""
 
 
-class Operation(Record):
+class LoadedOperation(Record):
     """An instruction, ready to run."""
 
     handler = number()
@@ -101,7 +101,7 @@ class Region(Record):
 SHARED, LOCAL = 0, -1
 
 
-class Transfer(Record):
+class MemoryTransfer(Record):
     """The access to memory that is under way. Its words lie one whole warp after another."""
 
     at = number()
@@ -128,7 +128,7 @@ class Transfer(Record):
     origins = array(np.uint32, WIDEST * WARP)
 
 
-class Sample(Record):
+class TrafficSample(Record):
     """One warp's first run of an instruction, from which the notes on traffic are made."""
 
     at = number()
@@ -161,7 +161,7 @@ class Tiles(Record):
     c = array(np.uint32, 16 * 8)
 
 
-class Progress(Record):
+class WarpProgress(Record):
     """The part of a warp that starts as zeros. Most of it is sets of lanes."""
 
     alive = number()
@@ -172,7 +172,7 @@ class Progress(Record):
     """They have yielded or had their turn, and wake when no others can run."""
     yielded = number()
     stalled = number()
-    """They polled in this turn, and found nothing new."""
+    """They have polled and found nothing new, so they give way at their next backward branch."""
     at_barrier = number()
     reducing = number()
     """At a barrier that counts votes."""
@@ -215,7 +215,7 @@ class Progress(Record):
     waiting = array(np.uint32, CONVERGENCE_BARRIERS)
 
 
-class Warp(Progress):
+class Warp(WarpProgress):
     rows = number()
     first_thread = number()
     awaited = array(np.uint32, CONVERGENCE_BARRIERS * WARP)
@@ -259,15 +259,15 @@ class Block(Record):
     local = nested(Region)
 
 
-class Machine(Record):
+class MachineState(Record):
     """One attempt at a launch. Its first fields say what is running now."""
 
     block = pointer(Block)
     warp = pointer(Warp)
-    operation = pointer(Operation)
+    operation = pointer(LoadedOperation)
     rows = number()
     pool = number()
-    program = pointer(Operation)
+    program = pointer(LoadedOperation)
     length = number()
 
     work = number()
@@ -317,10 +317,12 @@ class Machine(Record):
     is_blind = number()
     """Whether this attempt has missed a flag, and so cannot judge what follows."""
     is_curious = number()
+    is_contended = number()
+    """Whether two strong accesses have met with nothing to order them."""
     free_copies = number()
     sampled = table_pointer(np.int64)
     """For each access and memory: the block that ran it first, and the warps sampled."""
-    next_sample = pointer(Sample)
+    next_sample = pointer(TrafficSample)
     samples_end = number()
 
     faults = python_object()
@@ -329,5 +331,5 @@ class Machine(Record):
     races = python_object()
     ordering = python_object()
 
-    transfer = nested(Transfer)
+    transfer = nested(MemoryTransfer)
     tiles = nested(Tiles)

@@ -9,7 +9,7 @@ from conformance.emulator import origins
 from conformance.emulator.native import choose, inline, lowest_bit
 from conformance.emulator.numerics.arithmetic import SIGN, result_bits, saturate
 from conformance.emulator.numerics.rounding import FloatFormat, half_values
-from conformance.emulator.state import Machine, Operation, Row
+from conformance.emulator.state import LoadedOperation, MachineState, RegisterRow
 from conformance.emulator.values import (
     ALL,
     GARBAGE,
@@ -37,8 +37,8 @@ class Step:
 
     def __init__(
         self,
-        machine: Machine,
-        operation: Operation,
+        machine: MachineState,
+        operation: LoadedOperation,
         lanes: int,
         instruction: Instruction,
         starts: dict[str, int],
@@ -93,24 +93,24 @@ class Step:
         """What `operands.bound` keeps of an operand."""
         return self.operation.fields[self._starts[name] + part]  # type: ignore[no-any-return]
 
-    def row(self, name: str, word: int = 0, part: int = 0) -> Row:
+    def row(self, name: str, word: int = 0, part: int = 0) -> RegisterRow:
         offset = self.field(name, part)
-        return Row(choose(offset < 0, self._pool, self._rows) + offset).sibling(word)
+        return RegisterRow(choose(offset < 0, self._pool, self._rows) + offset).sibling(word)
 
-    def numbered_row(self, number: int) -> Row:
-        return Row(self._rows).sibling(number)
+    def numbered_row(self, number: int) -> RegisterRow:
+        return RegisterRow(self._rows).sibling(number)
 
-    def origins_of(self, row: Row) -> UndefinedMask:
+    def origins_of(self, row: RegisterRow) -> UndefinedMask:
         return np.where(to_mask(row.undefined), row.origins[:], 0)
 
     def _guard_origins(self) -> UndefinedMask:
-        return self.origins_of(Row(self._rows + self.operation.guard))
+        return self.origins_of(RegisterRow(self._rows + self.operation.guard))
 
-    def register(self, row: Row) -> Value:
+    def register(self, row: RegisterRow) -> Value:
         undefined = self.origins_of(row)
         return Value(row.bits[:], undefined)
 
-    def predicate(self, row: Row) -> Value:
+    def predicate(self, row: RegisterRow) -> Value:
         undefined = self.origins_of(row)
         return Value(to_mask(row.bits[0]), undefined)
 
@@ -176,8 +176,8 @@ class Step:
         bits = bits != 0 if isinstance(self.operands[name], P) else bits
         self.write_value(name, Value(bits, self.origin(origins.UNMODELLED)))
 
-    def _target(self, name: str, word: int) -> Row:
-        return Row(self._rows + self.field(name)).sibling(word)
+    def _target(self, name: str, word: int) -> RegisterRow:
+        return RegisterRow(self._rows + self.field(name)).sibling(word)
 
     def write_value(self, name: str, value: Value, word: int = 0) -> None:
         if not self.is_dropped(name):
@@ -185,7 +185,7 @@ class Step:
                 self._target(name, word), value, is_uniform=isinstance(self.operands[name], UR | UP)
             )
 
-    def assign(self, row: Row, value: Value, *, is_uniform: bool = False) -> None:
+    def assign(self, row: RegisterRow, value: Value, *, is_uniform: bool = False) -> None:
         undefined = either(value.undefined_mask, self.undefined_guard)
         if value.bits.dtype == np.bool_:
             set_predicate(
@@ -215,7 +215,7 @@ class Step:
 
 
 @inline
-def set_register(row: Row, lanes: int, bits: Array, undefined: UndefinedMask) -> None:
+def set_register(row: RegisterRow, lanes: int, bits: Array, undefined: UndefinedMask) -> None:
     if lanes == ALL:
         row.bits[:] = bits
     else:
@@ -223,13 +223,13 @@ def set_register(row: Row, lanes: int, bits: Array, undefined: UndefinedMask) ->
     _set_origins(row, lanes, undefined)
 
 
-def set_predicate(row: Row, lanes: int, holds: Mask, undefined: UndefinedMask) -> None:
+def set_predicate(row: RegisterRow, lanes: int, holds: Mask, undefined: UndefinedMask) -> None:
     row.bits[0] = row.bits[0] & ~lanes | ballot(holds) & lanes
     _set_origins(row, lanes, undefined)
 
 
 @inline
-def _set_origins(row: Row, lanes: int, undefined: UndefinedMask) -> None:
+def _set_origins(row: RegisterRow, lanes: int, undefined: UndefinedMask) -> None:
     row.undefined &= ~lanes
     if undefined is not None:
         spoiled = ballot(undefined != 0) & lanes
@@ -240,7 +240,7 @@ def _set_origins(row: Row, lanes: int, undefined: UndefinedMask) -> None:
 
 @inline
 def _require_defined(
-    machine: Machine, lanes: int, undefined: UndefinedMask, what: str, buffer: str
+    machine: MachineState, lanes: int, undefined: UndefinedMask, what: str, buffer: str
 ) -> None:
     spoiled = ballot(undefined != 0) & lanes
     if spoiled:

@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.emulator.native import lowest_bit
 from conformance.emulator.operands import row_of
-from conformance.emulator.state import Machine, Row
+from conformance.emulator.state import MachineState, RegisterRow
 from encoder.binary import Binary, SourceLine
 from encoder.text.program import format_at
 
@@ -63,7 +63,7 @@ class Trace:
 class Follower:
     """It fills a trace anew, as the traced thread's warp runs."""
 
-    def __init__(self, machine: Machine, code: Binary, trace: Trace) -> None:
+    def __init__(self, machine: MachineState, code: Binary, trace: Trace) -> None:
         self._machine = machine
         self._code = code
         self._steps = trace.steps = []
@@ -77,7 +77,7 @@ class Follower:
         record, lane = self._steps[-1], lowest_bit(self._machine.warp.traced)
         instruction = self._code.instructions[record.instruction]
         for register in instruction.registers_written if record.ran else ():
-            row = Row(self._machine.rows).sibling(row_of(register))
+            row = RegisterRow(self._machine.rows).sibling(row_of(register))
             value = bool(row.bits[0] >> lane & 1) if register.is_predicate else row.bits[lane]
             record.results[register.name] = None if row.undefined >> lane & 1 else value
         words = [*record.results.values()]

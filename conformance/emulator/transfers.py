@@ -3,20 +3,20 @@
 import numpy as np
 
 from conformance.emulator.native import inline
-from conformance.emulator.state import Transfer
+from conformance.emulator.state import MemoryTransfer
 from conformance.emulator.values import UndefinedMask, spread, to_mask
 from encoder.arch.limits import WARP
 
 
 @inline
-def with_origins(transfer: Transfer) -> None:
+def with_origins(transfer: MemoryTransfer) -> None:
     """Most transfers have none, so they are cleared only when one is about to be set."""
     if not transfer.has_origins:
         transfer.has_origins = True
         transfer.origins[:] = 0
 
 
-def spoil(transfer: Transfer, word: int, lanes: int, origin: int | UndefinedMask) -> None:
+def spoil(transfer: MemoryTransfer, word: int, lanes: int, origin: int | UndefinedMask) -> None:
     with_origins(transfer)
     old = transfer.origins.lanes(word * WARP, WARP)
     transfer.origins.put(

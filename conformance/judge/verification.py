@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator import Execution
-from conformance.emulator.engine import communicates
 from conformance.fault import KernelFault
 from conformance.gpu.device import Controls, GpuExecution
 from conformance.judge.cases import Case
@@ -76,11 +75,8 @@ def verify_with_seed(
 ) -> Verified:
     """`verify`, given the schedule that it would draw."""
     __tracebackhide__ = True
-    verified = _verify_once(kernel, arguments, options)
-    if "schedule" in options or options.get("device", "emulator") != "emulator":
-        return verified
-    # With no race, only atomic and volatile accesses can tell one order from another.
-    if options.get("checks", True) and not options.get("allow") and not communicates(kernel):
+    verified, execution = _verify_once(kernel, arguments, options)
+    if "schedule" in options or not (isinstance(execution, Execution) and execution.is_contended):
         return verified
     try:
         _verify_once(kernel, arguments, options | {"schedule": seed, "trace": None})
@@ -94,7 +90,9 @@ def verify_with_seed(
     return verified
 
 
-def _verify_once(kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any]) -> Verified:
+def _verify_once(
+    kernel: Kernel, arguments: Sequence[Any], options: dict[str, Any]
+) -> tuple[Verified, Execution | GpuExecution]:
     __tracebackhide__ = True
     before = lay_out(kernel, arguments)
     after = [value.copy() for value in before]
@@ -105,9 +103,9 @@ def _verify_once(kernel: Kernel, arguments: Sequence[Any], options: dict[str, An
             for poison in _OTHER_POISONS:
                 _require_the_same(kernel, arguments, poison, verified, options | {"trace": None})
         if isinstance(execution, GpuExecution):
-            return replace(verified, controls=execution.controls)
+            return replace(verified, controls=execution.controls), execution
         is_lowered = options.get("arch") is not None and kernel.arch == SM86.name
-        return replace(verified, controls="derived") if is_lowered else verified
+        return replace(verified, controls="derived") if is_lowered else verified, execution
     except (KernelFault, WrongAnswer) as error:
         seed = options.get("schedule")
         error.case = Case(

@@ -35,9 +35,9 @@ WORKLOADS = {
     ),
     "hash_chain": lambda: (1, 32, [small(32, np.uint32), 100_000]),
 }
-# Prints the seconds from its start to the end of a launch, and the memory that the launch added.
+# Prints the seconds up to the end of its first launch, then those of a large one and its memory.
 ONE_LAUNCH = """
-import sys, time
+import sys, time, timeit
 start = time.perf_counter()
 import numpy as np, conformance
 
@@ -50,9 +50,8 @@ def saxpy(y, x):
 
 saxpy(*np.ones((2, 32), np.float32))
 first, arrays = time.perf_counter() - start, np.ones((2, int(sys.argv[2])), np.float32)
-before, start = peak(), time.perf_counter()
-saxpy(*arrays)
-print(first, time.perf_counter() - start, peak() - before)
+before = peak()
+print(first, min(timeit.repeat(lambda: saxpy(*arrays), number=1, repeat=3)), peak() - before)
 """
 
 
@@ -121,7 +120,7 @@ def test_the_first_launch(benchmark, tmp_path):
 
 @pytest.mark.parametrize("elements", [2**22, 10 * 2**22])
 def test_memory_and_time_as_a_launch_grows(benchmark, tmp_path, elements):
-    in_a_new_process(tmp_path, elements)  # A virtual machine is slow to hand out pages at first.
+    in_a_new_process(tmp_path, 2**23)  # So that no compiling counts as memory.
     _, seconds, added = benchmark.pedantic(in_a_new_process, (tmp_path, elements), rounds=1)
     benchmark.extra_info["ns an element"] = round(seconds / elements * 1e9, 1)
     benchmark.extra_info["bytes added for each touched"] = round(added / (8 * elements), 2)

@@ -159,3 +159,13 @@ KERNEL volatile_scatter(int width, const int *ids, const float *source, float *t
   volatile float *place = table + ids[blockIdx.x] * width + threadIdx.x;
   *place = *place + source[blockIdx.x * width + threadIdx.x];
 }
+
+// The blocks add in turn, from the last down. One thread polls, and all wait in its loop.
+KERNEL taking_turns(int *out, int *turn, int flaw) {
+  int mine = gridDim.x - 1 - blockIdx.x + flaw, seen = -1;
+  while (__syncthreads_and(seen != mine))
+    if (threadIdx.x == 0) asm volatile("ld.acquire.gpu.b32 %0, [%1];" : "=r"(seen) : "l"(turn));
+  out[threadIdx.x] += 1;
+  __syncthreads();
+  if (threadIdx.x == 0) asm volatile("st.release.gpu.b32 [%0], %1;" ::"l"(turn), "r"(mine + 1));
+}

@@ -10,13 +10,13 @@ from conformance.emulator.checks.monitor import watch
 from conformance.emulator.checks.stamps import BYTES, IN_FLIGHT, TIME_AT
 from conformance.emulator.native import Table, bits_of, inline, routine
 from conformance.emulator.roles import LANDS, WRITES
-from conformance.emulator.state import Copy, Machine, Warp
+from conformance.emulator.state import Copy, MachineState, Warp
 from conformance.emulator.values import ballot, to_mask
 from encoder.arch.limits import WARP
 
 
 @inline
-def _mark(machine: Machine, copy: Copy, lanes: int, stamp: int) -> None:
+def _mark(machine: MachineState, copy: Copy, lanes: int, stamp: int) -> None:
     stamps = Table(machine.block.shared.planes[WRITES], np.int64)
     for lane in bits_of(lanes):
         for word in range(copy.size // 4):
@@ -24,7 +24,7 @@ def _mark(machine: Machine, copy: Copy, lanes: int, stamp: int) -> None:
 
 
 @routine
-def issue(machine: Machine) -> None:
+def issue(machine: MachineState) -> None:
     """For the transfer that has just stored to shared memory."""
     if not machine.checks:
         return
@@ -38,14 +38,14 @@ def issue(machine: Machine) -> None:
     _mark(machine, copy, copy.lanes, IN_FLIGHT | copy.at << TIME_AT | BYTES)
 
 
-def _after(machine: Machine, copy: Copy) -> Copy:
+def _after(machine: MachineState, copy: Copy) -> Copy:
     """A list may be long, so walking it counts as work."""
     machine.work += 2
     return Copy(copy.following)
 
 
 @routine
-def commit(machine: Machine, board: int, lanes: int) -> None:
+def commit(machine: MachineState, board: int, lanes: int) -> None:
     warp = machine.warp
     groups, copy = warp.groups.lanes(board * WARP, WARP), Copy(warp.copies)
     while copy.address:
@@ -59,7 +59,7 @@ def commit(machine: Machine, board: int, lanes: int) -> None:
 
 
 @inline
-def _land(machine: Machine, copy: Copy, lanes: int) -> None:
+def _land(machine: MachineState, copy: Copy, lanes: int) -> None:
     """To other warps a copy counts as written now, so they need a barrier after the wait."""
     transfer = machine.transfer
     _mark(machine, copy, lanes, 0)
@@ -72,7 +72,7 @@ def _land(machine: Machine, copy: Copy, lanes: int) -> None:
 
 
 @routine
-def _drop_finished(machine: Machine, warp: Warp) -> None:
+def _drop_finished(machine: MachineState, warp: Warp) -> None:
     rest, warp.copies = warp.copies, 0
     while rest:
         copy = Copy(rest)
@@ -86,7 +86,7 @@ def _drop_finished(machine: Machine, warp: Warp) -> None:
 
 
 @routine
-def wait(machine: Machine, board: int, groups_left: int, lanes: int) -> None:
+def wait(machine: MachineState, board: int, groups_left: int, lanes: int) -> None:
     warp = machine.warp
     groups, copy = warp.groups.lanes(board * WARP, WARP), Copy(warp.copies)
     while copy.address:
@@ -100,7 +100,7 @@ def wait(machine: Machine, board: int, groups_left: int, lanes: int) -> None:
 
 
 @routine
-def abandon(machine: Machine, warp: Warp) -> None:
+def abandon(machine: MachineState, warp: Warp) -> None:
     """What a finished block never waited for must not trouble the next one."""
     copy = Copy(warp.copies)
     while copy.address:

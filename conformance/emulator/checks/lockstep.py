@@ -9,7 +9,7 @@ Each has a row of times, up to which it knows what the other lanes did.
 import numpy as np
 
 from conformance.emulator.native import inline, lowest_bit, routine
-from conformance.emulator.state import Block, Machine, Warp
+from conformance.emulator.state import Block, MachineState, Warp
 from conformance.emulator.values import ALL, Array, spread, to_mask
 from encoder.arch.limits import WARP
 
@@ -41,7 +41,7 @@ def _form_team(warp: Warp, members: int, known: Array) -> None:
 
 
 @routine
-def _split(machine: Machine, leader: int, lanes: int) -> None:
+def _split(machine: MachineState, leader: int, lanes: int) -> None:
     warp = machine.warp
     members = warp.teams[leader]
     # A lane that exited in this team did nothing later.
@@ -52,7 +52,7 @@ def _split(machine: Machine, leader: int, lanes: int) -> None:
 
 
 @inline
-def separate(machine: Machine, lanes: int) -> None:
+def separate(machine: MachineState, lanes: int) -> None:
     """These lanes are about to run without the others."""
     warp = machine.warp
     others = warp.alive & ~lanes
@@ -70,7 +70,7 @@ def separate(machine: Machine, lanes: int) -> None:
 
 
 @routine
-def meet(machine: Machine, lanes: int) -> None:
+def meet(machine: MachineState, lanes: int) -> None:
     """The teams of these lanes become one."""
     warp = machine.warp
     if not lanes & ~team_of(warp, lowest_bit(lanes)):

@@ -15,7 +15,7 @@ from conformance.emulator.roles import (
     STRONG,
     WRITES,
 )
-from conformance.emulator.state import LOCAL, SHARED, Machine, Region
+from conformance.emulator.state import LOCAL, SHARED, MachineState, Region
 from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
 
@@ -32,7 +32,7 @@ def _save_page(region: Region, position: int) -> None:
 
 
 @routine
-def _before_global_write(machine: Machine) -> None:
+def _before_global_write(machine: MachineState) -> None:
     """Keeps what it will overwrite, in case the launch has to run again."""
     transfer = machine.transfer
     region = transfer.region
@@ -43,7 +43,7 @@ def _before_global_write(machine: Machine) -> None:
 
 
 @inline
-def _repeats_a_poll(machine: Machine, lanes: int, signature: int) -> int:
+def _repeats_a_poll(machine: MachineState, lanes: int, signature: int) -> int:
     """The same lanes spin on the same words, and neither those nor their block have moved on."""
     transfer, last = machine.transfer, machine.warp.last_checked
     if not transfer.role & SPINS:
@@ -57,7 +57,7 @@ def _repeats_a_poll(machine: Machine, lanes: int, signature: int) -> int:
 
 
 @routine
-def _follow_up(machine: Machine, suspects: int, flags: int) -> None:
+def _follow_up(machine: MachineState, suspects: int, flags: int) -> None:
     """Hands watched words to the exact check, and asks for the others in doubt to be watched."""
     transfer, exact, signature = machine.transfer, 0, 0
     watched, unwatched = transfer.region.watched, transfer.lanes
@@ -81,7 +81,7 @@ def _follow_up(machine: Machine, suspects: int, flags: int) -> None:
 
 
 @routine
-def watch(machine: Machine, *, size: int) -> None:
+def watch(machine: MachineState, *, size: int) -> None:
     """Before the transfer moves its data. Nothing races on a stack or a read-only buffer."""
     block, transfer = machine.block, machine.transfer
     region, role = transfer.region, transfer.role
@@ -97,7 +97,10 @@ def watch(machine: Machine, *, size: int) -> None:
         if region.zones[plane] & transfer.zones:
             if not plane & role & STRONG:
                 suspects |= unordered(machine, plane, stamps.BYTES, epoch, size=size)
-            elif region.has_narrow:
+                continue
+            if not machine.is_contended:
+                machine.is_contended = unordered(machine, plane, stamps.BYTES, epoch, size=size)
+            if region.has_narrow:
                 scopes = stamps.BYTES if role & NARROW else stamps.NARROW
                 next_block = block.first_stamp + (1 << machine.block_shift)
                 suspects |= unordered(machine, plane, scopes, next_block, size=size)
@@ -122,7 +125,7 @@ def watch(machine: Machine, *, size: int) -> None:
 
 
 @inline
-def fence(machine: Machine, lanes: int, is_wide: bool) -> None:
+def fence(machine: MachineState, lanes: int, is_wide: bool) -> None:
     if machine.checks:
         machine.block.has_views = machine.block.has_fenced = True
         tick(machine.block)
@@ -130,14 +133,14 @@ def fence(machine: Machine, lanes: int, is_wide: bool) -> None:
 
 
 @inline
-def invalidate(machine: Machine, lanes: int) -> None:
+def invalidate(machine: MachineState, lanes: int) -> None:
     """The lanes' later loads find nothing old in L1."""
     if machine.block.has_views:
         machine.ordering.acquire(lanes)
 
 
 @inline
-def pass_barrier(machine: Machine) -> None:
+def pass_barrier(machine: MachineState) -> None:
     block = machine.block
     block.barriers_passed += 1
     block.barrier_time = tick(block)

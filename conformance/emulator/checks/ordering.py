@@ -16,7 +16,7 @@ from conformance.emulator.checks import clocks
 from conformance.emulator.checks.clocks import NOTHING, WHOLE_BLOCK, Clock, join
 from conformance.emulator.checks.lockstep import team_of, times_known
 from conformance.emulator.native import bits_of, lowest_bit
-from conformance.emulator.state import Machine
+from conformance.emulator.state import MachineState
 from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
 
@@ -71,7 +71,7 @@ def _assign(views: list[View], lanes: int, view: View) -> None:
 class Ordering:
     """Lanes are those of the warp that is running. All of a team have one view."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: MachineState) -> None:
         self._machine = machine
         self._blocks: dict[int, _BlockViews] = {}
 

@@ -34,7 +34,7 @@ from conformance.emulator.roles import (
     STRONG,
     WRITES,
 )
-from conformance.emulator.state import SHARED, Machine, Region
+from conformance.emulator.state import SHARED, MachineState, Region
 from conformance.emulator.transfers import spoil
 from encoder.arch.limits import WARP
 
@@ -52,7 +52,7 @@ class RaceDetector:
 
     def __init__(
         self,
-        machine: Machine,
+        machine: MachineState,
         ordering: Ordering,
         lessons: Lessons,
         start_watching: Callable[[Region], None],

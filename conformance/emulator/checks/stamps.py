@@ -13,7 +13,7 @@ import numpy as np
 from conformance.emulator import roles
 from conformance.emulator.checks.lockstep import FOREVER, times_known
 from conformance.emulator.native import Table, bits_of, choose, inline, lowest_bit, routine
-from conformance.emulator.state import SHARED, Block, Machine, Transfer
+from conformance.emulator.state import SHARED, Block, MachineState, MemoryTransfer
 from conformance.emulator.values import ALL, LANES, ballot, spread, to_mask
 from encoder.arch.limits import WARP
 
@@ -33,13 +33,13 @@ def block_shift(blocks: int) -> int:
     return 61 - min(blocks.bit_length(), 42)
 
 
-def last_time(machine: Machine) -> int:
+def last_time(machine: MachineState) -> int:
     """A stamp stays at this time once it is reached, and is then earlier than nothing."""
     return (1 << machine.block_shift - TIME_AT) - 1
 
 
 @inline
-def stamp_at(machine: Machine, block: Block, time: int) -> int:
+def stamp_at(machine: MachineState, block: Block, time: int) -> int:
     return block.first_stamp + (min(time, last_time(machine)) << TIME_AT)
 
 
@@ -52,7 +52,7 @@ def words_of(size: int) -> tuple[int, ...]:
 
 
 @inline
-def _own_stamp(machine: Machine) -> int:
+def _own_stamp(machine: MachineState) -> int:
     """That of the access under way, less the lane and the bytes."""
     block = machine.block
     flags: int = (
@@ -70,7 +70,7 @@ def _in_a_row(stamp: int, size: int, part: int) -> Any:
 
 
 @routine
-def _is_before(machine: Machine, earlier: int, lane: int) -> int:
+def _is_before(machine: MachineState, earlier: int, lane: int) -> int:
     """For a stamp that no barrier settles, and that is not the lane's own."""
     block, warp, transfer = machine.block, machine.warp, machine.transfer
     if earlier & IN_FLIGHT:
@@ -101,7 +101,7 @@ def _is_settled(earlier: Any, stamp: Any, owner: int, since: int, until: int) ->
 
 
 @routine
-def unordered(machine: Machine, plane: int, marks: int, until: int, *, size: int) -> int:
+def unordered(machine: MachineState, plane: int, marks: int, until: int, *, size: int) -> int:
     """The lanes that meet a stamp which has one of `marks`, and which may not come before them.
 
     The block's own stamps below `until` do not count.
@@ -139,7 +139,7 @@ def unordered(machine: Machine, plane: int, marks: int, until: int, *, size: int
     return found
 
 
-def _merged(machine: Machine, earlier: Any, stamp: Any, where: Callable[..., Any]) -> Any:
+def _merged(machine: MachineState, earlier: Any, stamp: Any, where: Callable[..., Any]) -> Any:
     """One stamp for both. What came before a barrier of this block comes before this thread."""
     block, differs = machine.block, earlier ^ stamp
     many = earlier & _MANY | where(differs >> machine.block_shift != 0, MANY_BLOCKS, 0)
@@ -149,14 +149,14 @@ def _merged(machine: Machine, earlier: Any, stamp: Any, where: Callable[..., Any
 
 
 @inline
-def _stands_for_block(machine: Machine, stamp: int, next_block: int) -> int:
+def _stands_for_block(machine: MachineState, stamp: int, next_block: int) -> int:
     """Whether it already covers all that this block does before its next barrier."""
     is_recent = machine.block.barrier_stamp <= stamp < next_block
     return stamp & MANY_BLOCKS or (stamp & MANY_WARPS and is_recent)
 
 
 @routine
-def record(machine: Machine, *, size: int, replaces: bool) -> int:
+def record(machine: MachineState, *, size: int, replaces: bool) -> int:
     """Stamps the access, and says whether two of its lanes may have stored to one place.
 
     A plain store `replaces` what it covers, since that was either ordered before it or suspect.
@@ -193,7 +193,7 @@ def record(machine: Machine, *, size: int, replaces: bool) -> int:
 
 
 @inline
-def disagreeing(transfer: Transfer, lanes: int) -> int:
+def disagreeing(transfer: MemoryTransfer, lanes: int) -> int:
     """Those of the lanes that store something other than the first of them does."""
     differs = 0
     for word in range((transfer.size + 3) // 4):
@@ -203,7 +203,7 @@ def disagreeing(transfer: Transfer, lanes: int) -> int:
 
 
 @routine
-def colliding(machine: Machine) -> int:
+def colliding(machine: MachineState) -> int:
     """The lanes that store to one place, unless they agree and no update can have been lost."""
     transfer, found = machine.transfer, 0
     positions, readers, rest = transfer.positions[:], transfer.region.planes[0], transfer.lanes

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conformance.emulator.native.records import address_of
-from conformance.emulator.state import SHARED, Sample
+from conformance.emulator.state import SHARED, TrafficSample
 from conformance.emulator.values import LANES, Array, to_mask
 from encoder.arch.limits import WARP
 
@@ -78,8 +78,8 @@ class Samples:
     def notes(self) -> list[Note]:
         grouped = defaultdict(list)
         for array in self._arrays:
-            for offset in range(0, len(array), Sample.SIZE):
-                if (sample := Sample(address_of(array) + offset)).lanes:
+            for offset in range(0, len(array), TrafficSample.SIZE):
+                if (sample := TrafficSample(address_of(array) + offset)).lanes:
                     grouped[sample.at, sample.region].append(sample)
         return [
             (_bank_conflicts if region == SHARED else _sectors)(at, _as_access(samples))
@@ -87,7 +87,7 @@ class Samples:
         ]
 
 
-def _as_access(samples: Sequence[Sample]) -> Access:
+def _as_access(samples: Sequence[TrafficSample]) -> Access:
     ran = np.concatenate([to_mask(each.lanes) for each in samples])
     threads = np.concatenate([each.first_thread + LANES.astype(np.int64) for each in samples])
     positions = np.concatenate([each.positions[:] for each in samples])

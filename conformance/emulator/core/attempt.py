@@ -19,7 +19,16 @@ from conformance.emulator.memory.layout import STACK_TOP, Reach
 from conformance.emulator.native import Table
 from conformance.emulator.native.records import ALIGNMENT, address_of
 from conformance.emulator.operands import POOL_BIAS
-from conformance.emulator.state import BANKS, LOCAL, SHARED, Block, Machine, Region, Row, Warp
+from conformance.emulator.state import (
+    BANKS,
+    LOCAL,
+    SHARED,
+    Block,
+    MachineState,
+    Region,
+    RegisterRow,
+    Warp,
+)
 from conformance.emulator.trace import Follower
 from conformance.emulator.values import Array
 from encoder.arch import get_arch
@@ -44,8 +53,8 @@ class Attempt:
     def __init__(self, launch: Launch, lessons: Lessons) -> None:
         self.launch = launch
         self.lessons = lessons
-        self._storage = np.zeros(Machine.SIZE + ALIGNMENT, np.uint8)
-        self.machine = machine = Machine(address_of(self._storage) + ALIGNMENT & -ALIGNMENT)
+        self._storage = np.zeros(MachineState.SIZE + ALIGNMENT, np.uint8)
+        self.machine = machine = MachineState(address_of(self._storage) + ALIGNMENT & -ALIGNMENT)
         dense_bytes = max(2**24, 64 * launch.threads * launch.block_count)
         self.allocator = Allocator(machine, dense_bytes)
         self._ordering = Ordering(machine)
@@ -99,7 +108,7 @@ class Attempt:
 
     def _pool_of(self, program: Program) -> int:
         entries, machine = program.pool_entries, self.machine
-        pool = self.allocator.reserve(len(entries) * Row.SIZE)
+        pool = self.allocator.reserve(len(entries) * RegisterRow.SIZE)
         fill_pool(machine, pool, address_of(entries), len(entries))
         return pool + POOL_BIAS
 
@@ -140,7 +149,7 @@ class Attempt:
         launch, kernel = self.launch, self.launch.kernel
         shared = kernel.shared_bytes + kernel.dynamic_shared_bytes
         local = (kernel.local_bytes + 15 & -16) * launch.threads
-        rows = launch.warps * launch.program.row_count * Row.SIZE
+        rows = launch.warps * launch.program.row_count * RegisterRow.SIZE
         sizes = Block.SIZE, launch.warps * Warp.SIZE, rows, shared, shared, local, local
         return [size + -size % ALIGNMENT for size in sizes]
 
@@ -157,7 +166,7 @@ class Attempt:
         for index in range(self.launch.warps):
             warp = Warp(warps).sibling(index)
             warp.first_thread = index * WARP
-            warp.rows = rows + index * self.launch.program.row_count * Row.SIZE
+            warp.rows = rows + index * self.launch.program.row_count * RegisterRow.SIZE
         shared.data, shared.marks, local.data, local.marks = memories
         shared.index, local.index = SHARED, LOCAL
         shared.is_writable = local.is_writable = True

@@ -5,7 +5,7 @@ from conformance.emulator.checks import copies
 from conformance.emulator.core.dispatcher import BLOCKED, POLLING, RUNNABLE, run_warp
 from conformance.emulator.native import fill_bytes, inline, lowest_bit, routine
 from conformance.emulator.operands import TRUE_ROWS
-from conformance.emulator.state import Block, Machine, Progress, Region, Row, Warp
+from conformance.emulator.state import Block, MachineState, Region, RegisterRow, Warp, WarpProgress
 from conformance.emulator.threads.barriers import open_barrier
 from conformance.emulator.values import ALL, GARBAGE
 from encoder.arch.limits import WARP
@@ -16,8 +16,8 @@ _START_WORK = 20
 
 
 @inline
-def _start_warp(machine: Machine, block: Block, warp: Warp) -> None:
-    fill_bytes(warp.address, 0, Progress.SIZE)
+def _start_warp(machine: MachineState, block: Block, warp: Warp) -> None:
+    fill_bytes(warp.address, 0, WarpProgress.SIZE)
     warp.alive = warp.ready = (1 << min(machine.threads - warp.first_thread, WARP)) - 1
     if (
         block.serial == machine.traced_block
@@ -25,15 +25,18 @@ def _start_warp(machine: Machine, block: Block, warp: Warp) -> None:
     ):
         warp.traced = 1 << machine.traced_thread - warp.first_thread
     for at in range(machine.used_row_count):
-        row = Row(warp.rows).sibling(machine.used_rows[at])
+        row = RegisterRow(warp.rows).sibling(machine.used_rows[at])
         row.bits[:], row.origins[:] = GARBAGE, origins.REGISTER + machine.used_rows[at]
         row.undefined = machine.tracked & ALL
     for true in TRUE_ROWS:
-        Row(warp.rows).sibling(true).bits[0], Row(warp.rows).sibling(true).undefined = ALL, 0
+        (
+            RegisterRow(warp.rows).sibling(true).bits[0],
+            RegisterRow(warp.rows).sibling(true).undefined,
+        ) = ALL, 0
 
 
 @inline
-def _forget(machine: Machine, region: Region, size: int) -> None:
+def _forget(machine: MachineState, region: Region, size: int) -> None:
     """All ones is both the garbage that it holds, and the mark of a word that nothing wrote."""
     fill_bytes(region.data, 0xFF, size)
     if machine.tracked:
@@ -44,7 +47,7 @@ def _forget(machine: Machine, region: Region, size: int) -> None:
 
 
 @routine
-def start_block(machine: Machine, block: Block) -> None:
+def start_block(machine: MachineState, block: Block) -> None:
     """The next of those upcoming."""
     block.ordinal = machine.started
     block.serial = machine.upcoming[machine.started]
@@ -69,14 +72,14 @@ def start_block(machine: Machine, block: Block) -> None:
 
 
 @inline
-def _drawn(machine: Machine, below: int) -> int:
+def _drawn(machine: MachineState, below: int) -> int:
     """From the top of a linear congruential generator, with Knuth's constants. It is never 0."""
     machine.random = machine.random * 6364136223846793005 + 1442695040888963406 | 1
     return (machine.random >> 33 & 2**31 - 1) % below
 
 
 @inline
-def _give_a_turn(machine: Machine, block: Block, candidates: int) -> None:
+def _give_a_turn(machine: MachineState, block: Block, candidates: int) -> None:
     turn = 1 << _TURN_BITS
     if machine.random:
         block.next_warp, turn = _drawn(machine, machine.warps), 1 << _drawn(machine, _TURN_BITS)
@@ -90,7 +93,7 @@ def _give_a_turn(machine: Machine, block: Block, candidates: int) -> None:
 
 
 @inline
-def _has_ended(machine: Machine, block: Block) -> int:
+def _has_ended(machine: MachineState, block: Block) -> int:
     for index in range(machine.warps):
         if block.warps.sibling(index).alive:
             return False
@@ -101,7 +104,7 @@ def _has_ended(machine: Machine, block: Block) -> int:
 
 
 @routine
-def run_block(machine: Machine, block: Block, starts_others: int) -> int:
+def run_block(machine: MachineState, block: Block, starts_others: int) -> int:
     """Until the slice is over, or all that can run poll in vain twice, or nothing can run."""
     machine.block = block
     while machine.work < machine.slice_end:

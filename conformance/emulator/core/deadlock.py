@@ -15,8 +15,8 @@ from conformance.emulator.core.access_roles import sources_of
 from conformance.emulator.core.faults import Faults
 from conformance.emulator.native import bits_of, lowest_bit
 from conformance.emulator.operands import row_of
-from conformance.emulator.semantics import CONTROL_FLOW
-from conformance.emulator.state import Block, Machine, Region, Row, Warp
+from conformance.emulator.semantics.registry import is_control_flow
+from conformance.emulator.state import Block, MachineState, Region, RegisterRow, Warp
 from conformance.fault import KernelFault
 from encoder.arch.limits import WARP
 from encoder.hazards.flow import Successors, reachable, successors_of
@@ -27,7 +27,7 @@ _MOST_NAMED = 6
 
 
 class Deadlocks:
-    def __init__(self, machine: Machine, kernel: Kernel, faults: Faults) -> None:
+    def __init__(self, machine: MachineState, kernel: Kernel, faults: Faults) -> None:
         self._machine = machine
         self._kernel = kernel
         self._faults = faults
@@ -73,7 +73,7 @@ class Deadlocks:
         if place not in self._steering:
             loop = {*reachable(self._graph[0], place)} & {*reachable(self._graph[1], place)}
             body = [self._kernel.instructions[at] for at in loop]
-            acting = (each for each in body if each.mnemonic in CONTROL_FLOW or each.traits.space)
+            acting = (each for each in body if is_control_flow(each) or each.traits.space)
             needed, count = {register for each in acting for register in sources_of(each)}, -1
             while count != len(needed):
                 count = len(needed)
@@ -95,7 +95,7 @@ class Deadlocks:
             state.update(repr((warp.address, warp.alive, warp.ready, places)).encode())
             for place in {places[lane] for lane in bits_of(warp.alive)}:
                 for row in self._steering_rows(place):
-                    state.update(ctypes.string_at(warp.rows + row * Row.SIZE, 4 * WARP))
+                    state.update(ctypes.string_at(warp.rows + row * RegisterRow.SIZE, 4 * WARP))
         return state.digest()
 
     def _waits(self, warp: Warp, describe: Callable[[int], str]) -> Iterator[str]:

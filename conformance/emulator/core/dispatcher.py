@@ -4,7 +4,7 @@ import numpy as np
 
 from conformance.emulator.checks import copies
 from conformance.emulator.native import bits_of, call_at, inline, lowest_bit, routine
-from conformance.emulator.state import Machine, Operation, Row, Warp
+from conformance.emulator.state import LoadedOperation, MachineState, RegisterRow, Warp
 from conformance.emulator.threads.convergence import reconverge
 from conformance.emulator.threads.lanes import (
     GOES_ON,
@@ -22,12 +22,14 @@ RUNNABLE, POLLING, BLOCKED = range(3)
 
 
 @inline
-def _execute(machine: Machine, warp: Warp, operation: Operation, active: int, rows: int) -> int:
+def _execute(
+    machine: MachineState, warp: Warp, operation: LoadedOperation, active: int, rows: int
+) -> int:
     machine.operation = operation
     if operation.waits & warp.copy_boards:
         for board in bits_of(operation.waits):
             copies.wait(machine, board, 0, active)
-    guard = Row(rows + operation.guard)
+    guard = RegisterRow(rows + operation.guard)
     unsure = guard.undefined & active
     lanes = (guard.bits[0] ^ operation.guard_flip) & active | unsure
     traced, outcome = warp.traced & active, GOES_ON
@@ -48,21 +50,21 @@ def _execute(machine: Machine, warp: Warp, operation: Operation, active: int, ro
 
 @inline
 def _execute_fused(
-    machine: Machine, warp: Warp, first: Operation, lanes: int, end: Operation
+    machine: MachineState, warp: Warp, first: LoadedOperation, lanes: int, end: LoadedOperation
 ) -> int:
     """The address of the operation after those that it ran, or 0 if it ran none."""
     if not first.fused or first.fused_end > end.address or warp.traced | warp.copy_boards:
         return 0
     if call_at(first.fused, machine, first, lanes) == NEEDS_CARE:
         return 0
-    last = Operation(first.fused_end)
+    last = LoadedOperation(first.fused_end)
     machine.operation = last.sibling(-1)
     machine.work_at_exit += (last.work - first.work) * 2 // 3  # That much took no time.
     return last.address  # type: ignore[no-any-return]
 
 
 @inline
-def _steps_left(machine: Machine, warp: Warp) -> int:
+def _steps_left(machine: MachineState, warp: Warp) -> int:
     if not machine.step_budget:
         return 2**62
     most: int = np.where(to_mask(warp.active), warp.lane_steps[:], 0).max()
@@ -70,7 +72,7 @@ def _steps_left(machine: Machine, warp: Warp) -> int:
 
 
 @inline
-def _count(machine: Machine, warp: Warp, lanes: int, steps: int) -> None:
+def _count(machine: MachineState, warp: Warp, lanes: int, steps: int) -> None:
     machine.thread_instructions += steps * lanes.bit_count()
     if machine.step_budget:
         warp.lane_steps[:] = warp.lane_steps[:] + np.where(
@@ -84,7 +86,7 @@ def _count(machine: Machine, warp: Warp, lanes: int, steps: int) -> None:
 
 
 @inline
-def _run_together(machine: Machine, warp: Warp, stop: int) -> None:
+def _run_together(machine: MachineState, warp: Warp, stop: int) -> None:
     """Runs the active lanes until they part, wait or reach `stop`, and then sends them on."""
     lanes, rows, is_alone = warp.active, warp.rows, warp.running_alone
     first_step, left = warp.steps, _steps_left(machine, warp)
@@ -96,7 +98,7 @@ def _run_together(machine: Machine, warp: Warp, stop: int) -> None:
         while operation.address < end.address and outcome == GOES_ON:
             following = _execute_fused(machine, warp, operation, lanes, end)
             if following:
-                operation = Operation(following)
+                operation = LoadedOperation(following)
             else:
                 outcome = _execute(machine, warp, operation, lanes, rows)
                 operation = operation.sibling(1)
@@ -118,7 +120,7 @@ def _run_together(machine: Machine, warp: Warp, stop: int) -> None:
 
 
 @inline
-def _unblock(machine: Machine, warp: Warp) -> int:
+def _unblock(machine: MachineState, warp: Warp) -> int:
     if warp.barriers_awaited and reconverge(machine, warp.alive & ~warp.yielded):
         return RUNNABLE
     if warp.asleep:
@@ -133,14 +135,15 @@ def _unblock(machine: Machine, warp: Warp) -> int:
 
 
 @routine
-def run_warp(machine: Machine, warp: Warp) -> int:
+def run_warp(machine: MachineState, warp: Warp) -> int:
     machine.warp, machine.rows = warp, warp.rows
     while machine.work < machine.turn_end:
         if warp.ready:
             _run_together(machine, warp, pick(machine, warp))
         else:
             state = _unblock(machine, warp)
-            if state != RUNNABLE:
+            if state == POLLING:
                 warp.stalled = 0
+            if state != RUNNABLE:
                 return state
     return RUNNABLE

@@ -9,7 +9,7 @@ from conformance.emulator.checks.races import RaceFound
 from conformance.emulator.memory.layout import GlobalBuffer
 from conformance.emulator.native import bits_of
 from conformance.emulator.operands import name_of
-from conformance.emulator.state import LOCAL, SHARED, Block, Machine, Warp
+from conformance.emulator.state import LOCAL, SHARED, Block, MachineState, Warp
 from conformance.fault import Coordinates, KernelFault
 from encoder.bits import WORD_BYTES
 from encoder.operands import Constant
@@ -40,7 +40,7 @@ class Faults:
 
     def __init__(
         self,
-        machine: Machine,
+        machine: MachineState,
         kernel: Kernel,
         buffers: Sequence[GlobalBuffer],
         races: Sequence[Race],

@@ -14,7 +14,7 @@ import numpy as np
 from conformance.emulator.native import LIBRARY, leave_if
 from conformance.emulator.operands import TRUE_ROWS, Binding, row_of
 from conformance.emulator.semantics import BUILT_IN
-from conformance.emulator.state import Machine, Operation, Row
+from conformance.emulator.state import LoadedOperation, MachineState, RegisterRow
 from conformance.emulator.step import Step, set_predicate, set_register
 from conformance.emulator.threads.lanes import NEEDS_CARE
 from conformance.emulator.values import Array, Value, ballot, spread, to_mask
@@ -31,10 +31,10 @@ def can_fuse(instruction: Instruction) -> bool:
     return instruction.form.unit in _UNITS and not instruction.traits.tensor
 
 
-class _Registers:
-    """What the run has read and written so far. A `Row` here holds an offset, not an address."""
+class _RunRegisters:
+    """What the run has read and written so far. A row here holds an offset, not an address."""
 
-    def __init__(self, machine: Machine, lanes: int, immediates: dict[int, int]) -> None:
+    def __init__(self, machine: MachineState, lanes: int, immediates: dict[int, int]) -> None:
         self._bases = machine.rows, machine.pool
         self._lanes = lanes
         self._immediates = immediates
@@ -42,8 +42,8 @@ class _Registers:
         self._written: dict[int, int] = {}
         """The lanes, which are the very object `_lanes` if no guard held any back."""
 
-    def _row(self, offset: int) -> Row:
-        return Row(self._bases[offset < 0] + offset)
+    def _row(self, offset: int) -> RegisterRow:
+        return RegisterRow(self._bases[offset < 0] + offset)
 
     def _held(self, offset: int, is_predicate: bool) -> Array:
         if offset not in self._values:
@@ -76,12 +76,15 @@ class _Registers:
 
 class _FusedStep(Step):
     def __init__(
-        self, first: tuple[Machine, Operation, int], registers: _Registers, part: "Part"
+        self,
+        first: tuple[MachineState, LoadedOperation, int],
+        registers: _RunRegisters,
+        part: "Part",
     ) -> None:
         machine, operation, lanes = first
         self._registers, self._fields, self._passes = registers, part.fields, None
         if row_of(part.guard) not in TRUE_ROWS or part.guard.negated:
-            holds = registers.read(row_of(part.guard) * Row.SIZE, lanes, is_predicate=True)
+            holds = registers.read(row_of(part.guard) * RegisterRow.SIZE, lanes, is_predicate=True)
             self._passes = ~holds if part.guard.negated else holds
             lanes &= ballot(self._passes)
         super().__init__(machine, operation, lanes, part.binding.shape, part.binding.starts)
@@ -89,22 +92,22 @@ class _FusedStep(Step):
     def _guard_origins(self) -> None:
         """It has been read, so it is defined."""
 
-    def row(self, name: str, word: int = 0, part: int = 0) -> Row:
-        return Row(self._fields[self._starts[name] + part]).sibling(word)
+    def row(self, name: str, word: int = 0, part: int = 0) -> RegisterRow:
+        return RegisterRow(self._fields[self._starts[name] + part]).sibling(word)
 
-    def _target(self, name: str, word: int) -> Row:
+    def _target(self, name: str, word: int) -> RegisterRow:
         return self.row(name, word)
 
-    def numbered_row(self, number: int) -> Row:
-        return Row(0).sibling(number)
+    def numbered_row(self, number: int) -> RegisterRow:
+        return RegisterRow(0).sibling(number)
 
-    def register(self, row: Row) -> Value:
+    def register(self, row: RegisterRow) -> Value:
         return Value(self._registers.read(row.address, self.lanes, is_predicate=False))
 
-    def predicate(self, row: Row) -> Value:
+    def predicate(self, row: RegisterRow) -> Value:
         return Value(self._registers.read(row.address, self.lanes, is_predicate=True))
 
-    def assign(self, row: Row, value: Value, *, is_uniform: bool = False) -> None:
+    def assign(self, row: RegisterRow, value: Value, *, is_uniform: bool = False) -> None:
         if value.undefined_mask is not None:
             leave_if(self.lanes, NEEDS_CARE)
         bits = spread(value.bits, bool if value.bits.dtype == bool else np.uint32)
@@ -123,8 +126,8 @@ def fused(parts: Sequence[Part], immediates: dict[int, int]) -> int:
     """The address of a handler for them all. `immediates` are rows of the pool, by offset."""
 
     def write(*words: Any) -> None:
-        machine, operation, lanes = Machine(words[0]), Operation(words[1]), words[2]
-        registers = _Registers(machine, lanes, immediates)
+        machine, operation, lanes = MachineState(words[0]), LoadedOperation(words[1]), words[2]
+        registers = _RunRegisters(machine, lanes, immediates)
         for part in parts:
             step = _FusedStep((machine, operation, lanes), registers, part)
             BUILT_IN[part.binding.shape.mnemonic](step)

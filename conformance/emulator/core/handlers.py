@@ -8,7 +8,7 @@ from typing import Any
 
 from conformance.emulator.native import LIBRARY, leave_if
 from conformance.emulator.operands import Binding
-from conformance.emulator.state import Machine, Operation, Row
+from conformance.emulator.state import LoadedOperation, MachineState, RegisterRow
 from conformance.emulator.step import Step
 from conformance.emulator.threads.lanes import NEEDS_CARE
 from conformance.emulator.values import UndefinedMask, Value
@@ -20,11 +20,11 @@ class _FastStep(Step):
     def _guard_origins(self) -> None:
         """The dispatcher has looked at the guard."""
 
-    def origins_of(self, row: Row) -> UndefinedMask:
+    def origins_of(self, row: RegisterRow) -> UndefinedMask:
         assert not self._has_written, f"{self.instruction.opcode} reads after it writes"
         leave_if(row.undefined & self.lanes, NEEDS_CARE)
 
-    def assign(self, row: Row, value: Value, *, is_uniform: bool = False) -> None:
+    def assign(self, row: RegisterRow, value: Value, *, is_uniform: bool = False) -> None:
         self._has_written = True
         super().assign(row, value, is_uniform=is_uniform)
 
@@ -35,7 +35,13 @@ def handler(meaning: Any, binding: Binding, *, is_careful: bool) -> int:
     def write(machine: Any, operation: Any, lanes: Any) -> Any:
         kind = Step if is_careful else _FastStep
         return meaning(
-            kind(Machine(machine), Operation(operation), lanes, binding.shape, binding.starts)
+            kind(
+                MachineState(machine),
+                LoadedOperation(operation),
+                lanes,
+                binding.shape,
+                binding.starts,
+            )
         )
 
     return LIBRARY.link(
@@ -46,5 +52,5 @@ def handler(meaning: Any, binding: Binding, *, is_careful: bool) -> int:
 def python_handler() -> int:
     """It has the host run the instruction."""
     return LIBRARY.link(
-        "in Python", 3, lambda machine, _, lanes: Machine(machine).host.interpret(lanes)
+        "in Python", 3, lambda machine, _, lanes: MachineState(machine).host.interpret(lanes)
     )

@@ -7,7 +7,7 @@ from conformance.emulator.core.handlers import handler
 from conformance.emulator.core.program import Program, alone
 from conformance.emulator.native import call_at
 from conformance.emulator.operands import bind
-from conformance.emulator.state import Machine, Row
+from conformance.emulator.state import MachineState, RegisterRow
 from conformance.emulator.step import Step
 from conformance.emulator.threads.lanes import NEEDS_CARE
 from conformance.emulator.values import UndefinedMask
@@ -28,7 +28,7 @@ class PythonStep(Step):
 
     def __init__(
         self,
-        machine: Machine,
+        machine: MachineState,
         lanes: int,
         instruction: Instruction,
         rebound: Callable[[Instruction], Rebound],
@@ -48,7 +48,7 @@ class PythonStep(Step):
         bound = self._binding()
         return bound.program.first.fields[bound.binding.starts[name] + part]  # type: ignore[no-any-return]
 
-    def origins_of(self, row: Row) -> UndefinedMask:
+    def origins_of(self, row: RegisterRow) -> UndefinedMask:
         return super().origins_of(row) if row.undefined else None
 
     def run_compiled(self, meaning: Callable[..., Any]) -> None:

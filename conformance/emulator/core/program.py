@@ -21,8 +21,8 @@ from conformance.emulator.operands import (
     row_of,
 )
 from conformance.emulator.semantics import BUILT_IN, CONTROL_FLOW
-from conformance.emulator.semantics.registry import CompiledMeaning, Meaning
-from conformance.emulator.state import Operation, Row
+from conformance.emulator.semantics.registry import CompiledMeaning, Meaning, is_control_flow
+from conformance.emulator.state import LoadedOperation, RegisterRow
 from conformance.emulator.values import ALL
 from encoder.arch import Arch
 from encoder.arch.limits import MAX_REGISTERS
@@ -49,8 +49,8 @@ _WORK = {
 """Roughly the time that each takes here, where one for most is some five nanoseconds."""
 _BRANCH_WORK = 3
 _LONGEST_FUSED = 24
-_COLUMNS = Operation.SIZE // 8
-_FIELDS = vars(Operation)["fields"].offset // 8
+_COLUMNS = LoadedOperation.SIZE // 8
+_FIELDS = vars(LoadedOperation)["fields"].offset // 8
 
 
 Replaced = tuple[tuple[str, CompiledMeaning | None], ...]
@@ -73,7 +73,7 @@ class _Prepared:
     def __init__(self, instruction: Instruction) -> None:
         self.instruction = instruction
         self.binding = bind(instruction)
-        self.is_control = instruction.mnemonic in CONTROL_FLOW
+        self.is_control = is_control_flow(instruction)
         self.role = own_role(instruction)
         is_branch = instruction.traits.transfer
         self.work = _BRANCH_WORK if is_branch else _WORK.get(instruction.form.unit, 1)
@@ -82,7 +82,7 @@ class _Prepared:
         self.rows = {*map(row_of, registers), row_of(guard)}
         if instruction.has("RESULT"):
             self.rows |= {BARRIER_COUNT, BARRIER_VERDICT}
-        self.guard = row_of(guard) * Row.SIZE, ALL if guard.negated else 0
+        self.guard = row_of(guard) * RegisterRow.SIZE, ALL if guard.negated else 0
         self.always_runs = bool(instruction.modifier("divergence", ""))
         self.handlers = [0, 0]
 
@@ -98,7 +98,7 @@ def _prepared(word: int, arch: Arch) -> _Prepared:
 
 
 def _column(name: str) -> int:
-    return int(vars(Operation)[name].offset) // 8
+    return int(vars(LoadedOperation)[name].offset) // 8
 
 
 class Program:
@@ -113,12 +113,12 @@ class Program:
     ) -> None:
         self.instructions = instructions
         self._prepared = prepared
-        self._replaced = dict(replaced)
+        self._meanings = BUILT_IN | dict(replaced)
         self._pool: dict[Pooled, int] = {}
         self._pool_entries: list[tuple[int, int]] = []
         # One more operation marks the end.
         self._table = np.zeros((len(prepared) + 1, _COLUMNS), np.int64)
-        self.first = Operation(address_of(self._table))
+        self.first = LoadedOperation(address_of(self._table))
         found = roles_of(instructions, [each.role for each in prepared], jump_tables)
         *numbers, self.accesses = accumulate(
             (bool(each.traits.space) for each in instructions), initial=0
@@ -134,8 +134,7 @@ class Program:
         self._fill("always_runs", [each.always_runs for each in prepared])
         self._table[:-1, _column("guard") : _column("guard_flip") + 1] = [e.guard for e in prepared]
         self._table[:-1, : _column("careful_handler") + 1] = [
-            [0, 0] if each.instruction.mnemonic in self._replaced else each.handlers
-            for each in prepared
+            each.handlers if self._is_built_in(each.instruction) else [0, 0] for each in prepared
         ]
         for row, each in zip(self._table, prepared, strict=False):
             fields = [self._placed(field) for field in each.binding.fields]
@@ -143,10 +142,13 @@ class Program:
         self.pool_entries = np.array(self._pool_entries, np.int64)
 
         rows = {row for each in {*prepared} for row in each.rows}
-        if None in self._replaced.values():  # Such a meaning may name any register.
+        if None in self._meanings.values():  # Such a meaning may name any register.
             rows = {*range(FIRST_ROWS[RegisterFile.GENERAL] + MAX_REGISTERS)}
         self.used_rows = np.array(sorted(rows), np.int64)
         self.row_count = max(*rows, BARRIER_VERDICT) + 1
+
+    def _is_built_in(self, instruction: Instruction) -> bool:
+        return self._meanings[instruction.mnemonic] is BUILT_IN[instruction.mnemonic]
 
     def _fill(self, name: str, values: Any) -> None:
         self._table[: len(values), _column(name)] = values
@@ -155,7 +157,7 @@ class Program:
         if isinstance(field, int):
             return field
         if field not in self._pool:
-            self._pool[field] = len(self._pool_entries) * Row.SIZE - POOL_BIAS
+            self._pool[field] = len(self._pool_entries) * RegisterRow.SIZE - POOL_BIAS
             value, count, bank = field
             self._pool_entries += [
                 (-1, value >> 32 * word & ALL) if bank is None else (bank, value + 4 * word)
@@ -170,7 +172,7 @@ class Program:
     def fuse(self, start: int, end: int) -> None:
         def is_fusible(at: int) -> bool:
             instruction = self.instructions[at]
-            return can_fuse(instruction) and instruction.mnemonic not in self._replaced
+            return can_fuse(instruction) and self._is_built_in(instruction)
 
         for run in ([*group] for fits, group in groupby(range(start, end), is_fusible) if fits):
             for at in range(0, len(run) - 1, _LONGEST_FUSED):
@@ -184,16 +186,18 @@ class Program:
             for offset, field in zip(fields, each.binding.fields, strict=True):
                 if isinstance(field, Pooled) and field.bank is None:
                     for word in range(field.words):
-                        immediates[offset + word * Row.SIZE] = field.value >> 32 * word & ALL
+                        immediates[offset + word * RegisterRow.SIZE] = (
+                            field.value >> 32 * word & ALL
+                        )
         first, address = self.first.sibling(run[0]), fused(parts, immediates)
         first.fused_end, first.fused = first.sibling(len(run)).address, address
 
     def link(self, at: int, is_careful: bool) -> None:
         column = _column("careful_handler" if is_careful else "handler")
-        prepared, mnemonic = self._prepared[at], self.instructions[at].mnemonic
-        if mnemonic not in self._replaced:
+        prepared, instruction = self._prepared[at], self.instructions[at]
+        if self._is_built_in(instruction):
             address = prepared.link(is_careful)
-        elif meaning := self._replaced[mnemonic]:
+        elif meaning := self._meanings[instruction.mnemonic]:
             address = handler(meaning, prepared.binding, is_careful=is_careful)
         else:
             address = python_handler()

@@ -8,7 +8,7 @@ from conformance.emulator.checks.races import RaceFound
 from conformance.emulator.checks.traffic import Samples
 from conformance.emulator.core.attempt import Attempt
 from conformance.emulator.core.launch import Launch
-from conformance.emulator.core.scheduler import Scheduler
+from conformance.emulator.core.scheduler import BlockScheduler
 from conformance.emulator.memory.layout import Reach
 from conformance.fault import KernelFault
 
@@ -18,9 +18,10 @@ class Outcome:
     thread_instructions: int
     reach: dict[str, Reach]
     samples: Samples
+    is_contended: bool
 
 
-class _Progress:
+class _ProgressReport:
     """It never goes back, though an attempt does."""
 
     def __init__(self, launch: Launch) -> None:
@@ -34,29 +35,34 @@ class _Progress:
 
 
 def run_launch(launch: Launch) -> Outcome:
-    lessons, report = Lessons(), _Progress(launch)
+    lessons, report = Lessons(), _ProgressReport(launch)
     unexplained: KernelFault | None = None
     report(0)
     while True:
         lessons.first_news = None
         attempt = Attempt(launch, lessons)
+        scheduler = BlockScheduler(attempt, report)
         try:
-            Scheduler(attempt, report).run()
+            scheduler.run()
             if lessons.first_news is None:
                 if unexplained:
                     raise unexplained
                 samples = Samples(attempt.allocator.samples)
-                return Outcome(attempt.machine.thread_instructions, attempt.reach(), samples)
+                machine = attempt.machine
+                is_contended = bool(machine.is_contended or lessons.watched or not launch.checks)
+                return Outcome(machine.thread_instructions, attempt.reach(), samples, is_contended)
         except Restart:
             pass
         except RaceFound as found:
             if lessons.first_news is None:
                 fault = attempt.faults.of_race(found.race)
                 if unexplained or not any(role & roles.OBSERVES for role in launch.program.roles):
+                    scheduler.catch_up_with_trace()
                     raise fault from None
                 unexplained, lessons.is_curious, lessons.racing_loads = fault, True, {}
         except KernelFault as fault:
             if lessons.first_news is None:
+                scheduler.catch_up_with_trace()
                 raise unexplained or fault from None
         finally:
             allocator = attempt.allocator

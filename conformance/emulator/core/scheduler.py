@@ -13,6 +13,7 @@ import numpy as np
 
 from conformance.emulator.checks.lessons import Restart
 from conformance.emulator.checks.ordering import PYTHON_WORK
+from conformance.emulator.checks.races import RaceFound
 from conformance.emulator.core.attempt import PATIENCE, Attempt
 from conformance.emulator.core.blocks import run_block, start_block
 from conformance.emulator.core.deadlock import Deadlocks
@@ -36,7 +37,7 @@ _POLL_PERIOD = 63
 _PROOF_ROUNDS, _PROOF_PERIOD = 32, 256
 
 
-class Scheduler:
+class BlockScheduler:
     def __init__(self, attempt: Attempt, report: Callable[[int], None]) -> None:
         self._attempt = attempt
         self._machine = attempt.machine
@@ -50,6 +51,7 @@ class Scheduler:
         self._running: list[Block] = []
         self._parked: list[Block] = []
         self._free: list[Block] = []
+        self._blocks: list[Block] = []
         self._deadlocks = Deadlocks(self._machine, self._launch.kernel, attempt.faults)
         self._rounds = self._quiet_rounds = 0
         self._work_at_last_end = 0
@@ -94,7 +96,9 @@ class Scheduler:
         for _ in range(count):
             if self._machine.started == self._machine.upcoming_end:
                 self._line_up()
-            self._running.append(self._free.pop() if self._free else self._attempt.new_block())
+            if not self._free:
+                self._blocks.append(self._attempt.new_block())
+            self._running.append(self._free.pop() if self._free else self._blocks[-1])
             start_block(self._machine, self._running[-1])
         return count > 0
 
@@ -128,20 +132,32 @@ class Scheduler:
             state = run_block(self._machine, block, starts_others)
         except KernelFault as fault:
             if self._launch.checks and fault.kind not in ("deadlock", "step-budget"):
-                self._look_for_a_race(block)
+                # A value that is not there yet is often half of a race, the better message.
+                self._run_past_faults(block)
             raise
         {RUNNABLE: self._running, POLLING: self._parked}.get(state, self._free).append(block)
 
-    def _look_for_a_race(self, block: Block) -> None:
-        """A value that is not there yet is often half of a race, which is the better message.
-
-        So the lanes at fault stay stopped, and the rest of the block runs on to its next barrier.
-        """
+    def _run_past_faults(self, block: Block) -> None:
+        """Lanes at fault stay stopped, and the rest of the block runs on to its next barrier."""
         self._machine.slice_end = self._machine.work + 2**_SLICE_BITS
         for _ in range(self._launch.threads):
             with suppress(KernelFault):
                 run_block(self._machine, block, False)
                 return
+
+    def catch_up_with_trace(self) -> None:
+        """After a fault elsewhere, the traced thread may not have had its turn."""
+        machine, trace = self._machine, self._launch.trace
+        if trace is None or trace.steps:
+            return
+        machine.is_blind = True
+        resident = (each for each in self._blocks if each.serial == machine.traced_block)
+        if (block := next(resident, None)) is None:
+            self._upcoming = np.array([machine.traced_block], np.int64)
+            machine.upcoming = address_of(self._upcoming) - 8 * machine.started
+            start_block(machine, block := self._attempt.new_block())
+        with suppress(Restart, RaceFound):
+            self._run_past_faults(block)
 
     def _break_any_stall(self) -> None:
         resident = len(self._running) + len(self._parked)

@@ -8,12 +8,12 @@ import numpy as np
 from conformance.emulator.memory.layout import LOCAL_REGION, REGION_BITS, SHARED_REGION
 from conformance.emulator.native import inline, lowest_bit, routine
 from conformance.emulator.roles import WRITES
-from conformance.emulator.state import LOCAL, Machine, Region, Transfer
+from conformance.emulator.state import LOCAL, MachineState, MemoryTransfer, Region
 from conformance.emulator.values import ALL, LANES, Array, ballot, joined, spread, to_mask
 from encoder.arch.limits import WARP
 
 
-def addresses_in(transfer: Transfer) -> Array:
+def addresses_in(transfer: MemoryTransfer) -> Array:
     return joined(transfer.low[:], transfer.high[:]).view(np.int64) + transfer.offset
 
 
@@ -22,7 +22,7 @@ def regions_of(addresses: Array) -> Array:
 
 
 @inline
-def _sample(machine: Machine) -> None:
+def _sample(machine: MachineState) -> None:
     """Keeps each warp's first access by this instruction to this memory, in the first block."""
     transfer, warp = machine.transfer, machine.warp
     at = 2 * (machine.operation.access_number * (machine.buffer_count + 1) + transfer.region.index)
@@ -41,7 +41,7 @@ def _sample(machine: Machine) -> None:
 
 
 @inline
-def _accept(machine: Machine, region: Region, lowest: int, highest: int) -> None:
+def _accept(machine: MachineState, region: Region, lowest: int, highest: int) -> None:
     """Given the least and the greatest offset that the lanes have, which are inside the region."""
     transfer = machine.transfer
     region.lowest, region.end = min(region.lowest, lowest), max(region.end, highest + transfer.size)
@@ -54,7 +54,7 @@ def _accept(machine: Machine, region: Region, lowest: int, highest: int) -> None
 
 
 @routine
-def _locate_in_full(machine: Machine, region: Region, lanes: int, window: int) -> None:
+def _locate_in_full(machine: MachineState, region: Region, lanes: int, window: int) -> None:
     """`window` is what a generic address adds to one in the region."""
     transfer, size = machine.transfer, machine.transfer.size
     transfer.region, transfer.lanes, transfer.is_contiguous = region, lanes, False
@@ -78,7 +78,7 @@ def _locate_in_full(machine: Machine, region: Region, lanes: int, window: int) -
 
 
 @inline
-def _locate_in_words(machine: Machine, region: Region, lanes: int, *, is_wide: bool) -> int:
+def _locate_in_words(machine: MachineState, region: Region, lanes: int, *, is_wide: bool) -> int:
     """The usual case, in 32-bit arithmetic. Says whether it was that case."""
     transfer, size = machine.transfer, machine.transfer.size
     base, last, low = region.first - transfer.offset, region.size - size, transfer.low[:]
@@ -103,17 +103,17 @@ def _locate_in_words(machine: Machine, region: Region, lanes: int, *, is_wide: b
 
 
 @routine
-def locate_shared(machine: Machine, lanes: int) -> None:
+def locate_shared(machine: MachineState, lanes: int) -> None:
     if not _locate_in_words(machine, machine.block.shared, lanes, is_wide=False):
         _locate_in_full(machine, machine.block.shared, lanes, 0)
 
 
-def locate_local(machine: Machine, lanes: int) -> None:
+def locate_local(machine: MachineState, lanes: int) -> None:
     _locate_in_full(machine, machine.block.local, lanes, 0)
 
 
 @routine
-def locate_wide(machine: Machine, lanes: int, is_generic: int) -> int:
+def locate_wide(machine: MachineState, lanes: int, is_generic: int) -> int:
     """Locates those that point into the same memory as the first, and returns the others."""
     block, transfer, lane = machine.block, machine.transfer, lowest_bit(lanes)
     address = (transfer.high[lane] << 32 | transfer.low[lane]) + transfer.offset

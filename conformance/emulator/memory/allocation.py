@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from conformance.emulator.checks.lessons import PAGE_BITS, copy_page
 from conformance.emulator.native.records import ALIGNMENT, address_of
-from conformance.emulator.state import Copy, Machine, Region, Sample
+from conformance.emulator.state import Copy, MachineState, Region, TrafficSample
 from conformance.emulator.values import Array
 
 _MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
@@ -41,7 +41,7 @@ class Allocator:
     A region of up to `dense_bytes` is taken to be mostly touched, so its shadow gets huge pages.
     """
 
-    def __init__(self, machine: Machine, dense_bytes: int) -> None:
+    def __init__(self, machine: MachineState, dense_bytes: int) -> None:
         self._machine = machine
         self._dense_bytes = dense_bytes
         self._unused = self._chunk_end = 0
@@ -100,6 +100,8 @@ class Allocator:
         self._machine.free_copies = first.address
 
     def add_samples(self) -> None:
-        self.samples.append(room := self.zeros((_AT_ONCE << len(self.samples)) * Sample.SIZE))
+        self.samples.append(
+            room := self.zeros((_AT_ONCE << len(self.samples)) * TrafficSample.SIZE)
+        )
         self._machine.next_sample = address_of(room)
         self._machine.samples_end = address_of(room) + len(room)

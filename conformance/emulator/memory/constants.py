@@ -3,14 +3,14 @@
 from conformance.emulator import origins
 from conformance.emulator.checks.stamps import words_of
 from conformance.emulator.native import Table, bits_of, inline, routine
-from conformance.emulator.state import Machine, Row
+from conformance.emulator.state import MachineState, RegisterRow
 from conformance.emulator.transfers import with_origins
 from conformance.emulator.values import ALL, GARBAGE
 from encoder.arch.limits import MAX_BANK_BYTES, WARP
 
 
 @inline
-def _is_set(machine: Machine, bank: int, offset: int) -> int:
+def _is_set(machine: MachineState, bank: int, offset: int) -> int:
     words = machine.banks[bank]
     return (
         words and 0 <= offset < MAX_BANK_BYTES and Table(words + MAX_BANK_BYTES, "u1")[offset >> 2]
@@ -18,17 +18,17 @@ def _is_set(machine: Machine, bank: int, offset: int) -> int:
 
 
 @inline
-def _origin(machine: Machine, bank: int, offset: int, otherwise: int) -> int:
+def _origin(machine: MachineState, bank: int, offset: int, otherwise: int) -> int:
     if bank == 0 and 0 <= offset < machine.driver_constants:
         return origins.DRIVER_CONSTANT + offset
     return otherwise & machine.tracked
 
 
 @routine
-def fill_pool(machine: Machine, pool: int, entries: int, count: int) -> None:
+def fill_pool(machine: MachineState, pool: int, entries: int, count: int) -> None:
     """Each entry is a bank and an offset, or -1 and the word itself."""
     for at in range(count):
-        row, entry = Row(pool).sibling(at), Table(entries + 16 * at, "i8")
+        row, entry = RegisterRow(pool).sibling(at), Table(entries + 16 * at, "i8")
         bank, value = entry[0], entry[1]
         row.undefined = 0
         if bank < 0:
@@ -41,7 +41,7 @@ def fill_pool(machine: Machine, pool: int, entries: int, count: int) -> None:
 
 
 @routine
-def read_constants(machine: Machine, bank: int, lanes: int, *, size: int) -> None:
+def read_constants(machine: MachineState, bank: int, lanes: int, *, size: int) -> None:
     """Into the transfer, from its addresses."""
     transfer = machine.transfer
     for lane in bits_of(lanes):

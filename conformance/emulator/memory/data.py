@@ -8,7 +8,7 @@ from conformance.emulator import origins
 from conformance.emulator.checks.stamps import bytes_at, words_of
 from conformance.emulator.native import Table, bits_of, inline, routine
 from conformance.emulator.roles import STRONG
-from conformance.emulator.state import SHARED, Machine, Region, Transfer
+from conformance.emulator.state import SHARED, MachineState, MemoryTransfer, Region
 from conformance.emulator.transfers import with_origins
 from conformance.emulator.values import ALL, Array, ballot, to_mask
 from encoder.arch.limits import WARP
@@ -40,14 +40,14 @@ def marked(mark: int, touched: int, origin: int) -> int:
 
 
 @inline
-def traced(transfer: Transfer, origin: int) -> int:
+def traced(transfer: MemoryTransfer, origin: int) -> int:
     """An undefined value remembers the load that first met it."""
     kind = origins.SHARED_WORD if transfer.region.index == SHARED else origins.LOCAL_WORD
     return kind + transfer.at if origin == origins.UNWRITTEN else origin
 
 
 @routine
-def _read_marks(machine: Machine) -> None:
+def _read_marks(machine: MachineState) -> None:
     transfer, size = machine.transfer, machine.transfer.size
     with_origins(transfer)
     for lane in bits_of(transfer.lanes):
@@ -60,7 +60,7 @@ def _read_marks(machine: Machine) -> None:
 
 
 @routine
-def note_output_use(machine: Machine, stores: int) -> None:
+def note_output_use(machine: MachineState, stores: int) -> None:
     transfer, region = machine.transfer, machine.transfer.region
     for lane in bits_of(transfer.lanes):
         for word in range((transfer.size + 3) // 4):
@@ -85,7 +85,7 @@ def _any_marked(marks: Table, positions: Table, size: int) -> int:
 
 
 @routine
-def read(machine: Machine, *, size: int) -> None:
+def read(machine: MachineState, *, size: int) -> None:
     transfer, region = machine.transfer, machine.transfer.region
     marks, first, count = region.marks, transfer.positions[0], -(-size // 4)
     if region.stored.address:
@@ -112,7 +112,7 @@ def read(machine: Machine, *, size: int) -> None:
 
 
 @routine
-def write(machine: Machine, *, size: int) -> None:
+def write(machine: MachineState, *, size: int) -> None:
     transfer, region = machine.transfer, machine.transfer.region
     marks, is_plain = region.marks, not transfer.role & STRONG
     if region.stored.address:

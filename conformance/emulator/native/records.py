@@ -116,7 +116,7 @@ class Record:
 
     def __init_subclass__(cls) -> None:
         for member in [*vars(cls).values()]:
-            if isinstance(member, Member):
+            if isinstance(member, RecordField):
                 member.offset = cls.SIZE + -cls.SIZE % (32 if member.size >= 32 else 8)
                 cls.SIZE = member.offset + member.size
         cls.SIZE += -cls.SIZE % 32
@@ -129,7 +129,7 @@ class Record:
         return type(self)(self.address + distance * self.SIZE)
 
 
-class Member(Generic[T]):
+class RecordField(Generic[T]):
     """A field that takes `size` bytes. `at` makes its value from its address."""
 
     offset = 0
@@ -154,7 +154,7 @@ def _word(address: Any) -> Any:
     return Table(address, np.int64)[0] if isinstance(address, Int) else _WORD(address).value
 
 
-class _Number(Member[int]):
+class _Number(RecordField[int]):
     """Python touches these so often that a call or two fewer count."""
 
     def __set__(self, record: Record, value: int) -> None:
@@ -168,29 +168,31 @@ class _Number(Member[int]):
         return _WORD(address).value if type(address) is int else _word(address)
 
 
-def number() -> Member[int]:
+def number() -> RecordField[int]:
     return _Number(8, _word)
 
 
-def array(dtype: DTypeLike, count: int) -> Member[Table]:
-    return Member(count * np.dtype(dtype).itemsize, lambda address: Table(address, dtype, count))
+def array(dtype: DTypeLike, count: int) -> RecordField[Table]:
+    return RecordField(
+        count * np.dtype(dtype).itemsize, lambda address: Table(address, dtype, count)
+    )
 
 
-def nested(kind: type[R]) -> Member[R]:
-    return Member(kind.SIZE, kind)
+def nested(kind: type[R]) -> RecordField[R]:
+    return RecordField(kind.SIZE, kind)
 
 
-def table_pointer(dtype: DTypeLike) -> Member[Table]:
-    return Member(8, lambda address: Table(_word(address), dtype))
+def table_pointer(dtype: DTypeLike) -> RecordField[Table]:
+    return RecordField(8, lambda address: Table(_word(address), dtype))
 
 
-def pointer(kind: type[R]) -> Member[R]:
-    return Member(8, lambda address: kind(_word(address)))
+def pointer(kind: type[R]) -> RecordField[R]:
+    return RecordField(8, lambda address: kind(_word(address)))
 
 
-def python_object() -> Member[Any]:
+def python_object() -> RecordField[Any]:
     """Set it to the `id` of an object that outlives the record. Compiled code calls its methods."""
-    return Member(8, lambda address: _PythonObject(_word(address)))
+    return RecordField(8, lambda address: _PythonObject(_word(address)))
 
 
 class _PythonObject:

@@ -21,7 +21,7 @@ from conformance.emulator.native.records import Record, Table
 from conformance.emulator.native.scalars import Int, as_any, choose, condition, lowest_bit, operand
 
 
-class _Variable:
+class _StackSlot:
     """A place on the stack, for values like its first. LLVM moves it into a register."""
 
     def __init__(self, first: Any) -> None:
@@ -77,7 +77,7 @@ def _conditional(test: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> An
     for label, compute in zip(sides, (yes, no), strict=True):
         function.enter(label)
         value = compute()
-        result = result or _Variable(value)
+        result = result or _StackSlot(value)
         result.store(value)
         function.jump(end)
     function.enter(end)
@@ -146,7 +146,7 @@ class Expansion:
         self._body, self._reassigned = _parsed(function)
         self._file = function.__code__.co_filename
         self._names = function.__globals__ | _BUILT_IN
-        self._variables: dict[str, _Variable] = {}
+        self._variables: dict[str, _StackSlot] = {}
         self._loops: list[tuple[str, str]] = []
         self._depth = 0
         """How many run-time branches and loops enclose the current statement."""
@@ -159,7 +159,7 @@ class Expansion:
         """What the function returns."""
         self._block(self._body)
         current().enter(self._end)
-        return self._result.load() if isinstance(self._result, _Variable) else self._result
+        return self._result.load() if isinstance(self._result, _StackSlot) else self._result
 
     def _block(self, statements: list[ast.stmt], *, nested: bool = False) -> None:
         self._depth += nested
@@ -178,7 +178,7 @@ class Expansion:
     def _bind(self, name: str, value: Any) -> None:
         if name in self._reassigned and isinstance(value, int | Int | Lanes | Record | Table):
             if name not in self._variables:
-                self._variables[name] = _Variable(value)
+                self._variables[name] = _StackSlot(value)
             self._variables[name].store(value)
         else:
             self._names[name] = value
@@ -237,7 +237,7 @@ class Expansion:
                 self._assign(node.target, item)
                 self._block(node.body)
             return
-        state = _Variable(walk.start)
+        state = _StackSlot(walk.start)
         state.store(walk.start)
 
         def advance() -> None:
@@ -271,7 +271,7 @@ class Expansion:
     def _on_return(self, node: ast.Return) -> None:
         value = self._evaluate(node.value) if node.value else None
         if value is not None and (self._depth or self._result is not None):
-            self._result = self._result or _Variable(value)
+            self._result = self._result or _StackSlot(value)
             self._result.store(value)
         elif value is not None:
             self._result = value

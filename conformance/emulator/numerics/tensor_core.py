@@ -9,7 +9,7 @@ import numpy as np
 
 from conformance.emulator.native import Table, as_lanes, inline, routine, scratch
 from conformance.emulator.numerics.rounding import power_of_two
-from conformance.emulator.state import Machine
+from conformance.emulator.state import MachineState
 from conformance.emulator.values import Array, ballot
 from encoder.arch.limits import WARP
 
@@ -47,7 +47,7 @@ def _cut_total(units: Array, c: Array, scale: Array) -> Array:
 
 
 @routine
-def multiply_accumulate(machine: Machine, *, kind: str, depth: int) -> None:
+def multiply_accumulate(machine: MachineState, *, kind: str, depth: int) -> None:
     """C += A B in the machine's tiles, which hold binary32s. `kind` is what A and B were."""
     tiles = machine.tiles
     a, b = Table(tiles.a.address, np.float32), Table(tiles.b.address, np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.emulator.memory.addressing import locate_local, locate_shared, locate_wide
 from conformance.emulator.native import inline, lowest_bit, routine
-from conformance.emulator.state import SHARED, Machine, Transfer
+from conformance.emulator.state import SHARED, MachineState, MemoryTransfer
 from conformance.emulator.step import Step
 from conformance.emulator.transfers import spoil
 from conformance.emulator.values import ALL, Array, UndefinedMask, Value, ballot, either
@@ -26,7 +26,7 @@ class Addresses(NamedTuple):
     high: Array
     offset: int
 
-    def put_in(self, transfer: Transfer) -> None:
+    def put_in(self, transfer: MemoryTransfer) -> None:
         transfer.low[:], transfer.high[:], transfer.offset = self
 
     @classmethod
@@ -75,7 +75,7 @@ def begin(step: Step, addresses: Addresses, size: int, values: Sequence[Value] =
 
 @inline
 def in_each_memory(
-    machine: Machine, space: Space | None, lanes: int, act: Callable[[], None]
+    machine: MachineState, space: Space | None, lanes: int, act: Callable[[], None]
 ) -> None:
     """Acts once for each memory that the lanes point into, which is nearly always one."""
     if space is Space.SHARED:
@@ -91,7 +91,7 @@ def in_each_memory(
 
 
 @routine
-def require_defined_in_global(machine: Machine, *, verb: str) -> None:
+def require_defined_in_global(machine: MachineState, *, verb: str) -> None:
     """Shared and local memory can hold an undefined value, and the caller's buffers cannot."""
     transfer = machine.transfer
     if transfer.has_origins and transfer.region.index > SHARED:

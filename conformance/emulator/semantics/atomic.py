@@ -20,7 +20,7 @@ from conformance.emulator.semantics.access import (
     require_defined_in_global,
 )
 from conformance.emulator.semantics.registry import executes
-from conformance.emulator.state import SHARED, Machine, Transfer
+from conformance.emulator.state import SHARED, MachineState, MemoryTransfer
 from conformance.emulator.step import Step
 from conformance.emulator.threads.polling import note_poll
 from conformance.emulator.transfers import with_origins
@@ -77,14 +77,14 @@ _ON_INTEGERS: dict[str, Update] = {
 }
 
 
-def _operands(transfer: Transfer, lane: int, dtype: np.dtype, count: int) -> list[Array]:
+def _operands(transfer: MemoryTransfer, lane: int, dtype: np.dtype, count: int) -> list[Array]:
     span = dtype.itemsize // 4
     words = [transfer.bits.lanes(word * WARP + lane, 1) for word in range(count * span)]
     return [np.concatenate(words[at : at + span]).view(dtype) for at in range(0, len(words), span)]
 
 
 @inline
-def _pass_on_origins(transfer: Transfer, lane: int, size: int, is_exchange: bool) -> None:
+def _pass_on_origins(transfer: MemoryTransfer, lane: int, size: int, is_exchange: bool) -> None:
     """The lane finds what was undefined in memory, and leaves that with what it added."""
     marks, first = transfer.region.marks, transfer.positions[lane] >> 2
     held = max(origin_in(marks[first], BYTES), origin_in(marks[first + (size - 1) // 4], BYTES))
@@ -97,7 +97,7 @@ def _pass_on_origins(transfer: Transfer, lane: int, size: int, is_exchange: bool
 
 
 @routine
-def _update(machine: Machine, *, operation: str, kind: str) -> None:
+def _update(machine: MachineState, *, operation: str, kind: str) -> None:
     """What each lane found takes the place of its first operand."""
     transfer, region = machine.transfer, machine.transfer.region
     dtype, update = (

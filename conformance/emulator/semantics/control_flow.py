@@ -7,7 +7,7 @@ import numpy as np
 from conformance.emulator.checks.lockstep import meet, separate
 from conformance.emulator.native import inline, lowest_bit
 from conformance.emulator.semantics.registry import CONTROL_FLOW, executes
-from conformance.emulator.state import Machine
+from conformance.emulator.state import MachineState
 from conformance.emulator.step import Step
 from conformance.emulator.threads import barriers, convergence
 from conformance.emulator.threads.lanes import SOME_LEFT, WARPSYNC, branch, finish, give_way, send
@@ -37,7 +37,7 @@ def _target(step: Step) -> int:
 
 
 @inline
-def _have_converged(machine: Machine, mask: Array, willing: int) -> int:
+def _have_converged(machine: MachineState, mask: Array, willing: int) -> int:
     """The active lanes for which all of their mask are here and willing."""
     warp = machine.warp
     converged = warp.active & ballot(
@@ -61,7 +61,7 @@ def bra(step: Step) -> int:
 
 
 @inline
-def _scatter(machine: Machine, lanes: int, addresses: Array) -> None:
+def _scatter(machine: MachineState, lanes: int, addresses: Array) -> None:
     while lanes:
         address = addresses[lowest_bit(lanes)]
         if address & WORD_BYTES - 1:

@@ -26,7 +26,7 @@ from conformance.emulator.semantics.access import (
 )
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.semantics.warp import transposed
-from conformance.emulator.state import WIDEST, Machine
+from conformance.emulator.state import WIDEST, MachineState
 from conformance.emulator.step import Step
 from conformance.emulator.threads.polling import note_poll
 from conformance.emulator.transfers import with_origins
@@ -63,7 +63,7 @@ def _write_loaded(step: Step, words: Words) -> None:
 
 
 @routine
-def _read(machine: Machine, *, size: int) -> None:
+def _read(machine: MachineState, *, size: int) -> None:
     watch(machine, size=size)
     data.read(machine, size=size)
     if machine.transfer.role & (OBSERVES | SPINS):
@@ -71,13 +71,13 @@ def _read(machine: Machine, *, size: int) -> None:
 
 
 @routine
-def _write(machine: Machine, *, size: int) -> None:
+def _write(machine: MachineState, *, size: int) -> None:
     require_defined_in_global(machine, verb="stored to")
     watch(machine, size=size)
     data.write(machine, size=size)
 
 
-def _load(machine: Machine, space: Space | None, lanes: int, size: int) -> None:
+def _load(machine: MachineState, space: Space | None, lanes: int, size: int) -> None:
     in_each_memory(machine, space, lanes, partial(_read, machine, size=size))
 
 
@@ -130,7 +130,7 @@ def ldsm(step: Step) -> None:
 
 
 @inline
-def _load_in_part(machine: Machine, lanes: int, counts: Array, size: int) -> None:
+def _load_in_part(machine: MachineState, lanes: int, counts: Array, size: int) -> None:
     """Each lane reads its count of bytes, so that nothing further is touched. The rest are 0."""
     transfer, start = machine.transfer, machine.transfer.offset
     transfer.bits[:] = 0

@@ -9,6 +9,7 @@ from typing import Any
 
 from conformance.emulator.native import is_compiling
 from conformance.emulator.step import Step
+from encoder.instruction import Instruction
 
 Meaning = Callable[[Step], None]
 SEMANTICS: dict[str, Meaning] = {}
@@ -26,6 +27,10 @@ class CompiledMeaning:
 
     def __call__(self, step: Any) -> Any:
         return self.function(step) if is_compiling() else step.run_compiled(self)
+
+
+def is_control_flow(instruction: Instruction) -> bool:
+    return CONTROL_FLOW.get(instruction.mnemonic) is not None
 
 
 def compiled(function: Meaning, name: str) -> Meaning:

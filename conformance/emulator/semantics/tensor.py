@@ -14,7 +14,7 @@ from conformance.emulator.numerics.arithmetic import result_bits, with_nan_of
 from conformance.emulator.numerics.rounding import BF16, F16, fused, half_bits, half_values, rounded
 from conformance.emulator.numerics.tensor_core import COLUMNS, multiply_accumulate
 from conformance.emulator.semantics.registry import executes
-from conformance.emulator.state import Machine
+from conformance.emulator.state import MachineState
 from conformance.emulator.step import Step
 from conformance.emulator.values import LANES, Array, UndefinedMask, Value, either, joined
 from encoder.arch.limits import WARP
@@ -129,7 +129,7 @@ def _bytes(kind: str) -> Elements:
 
 
 @routine
-def _multiply_integers(machine: Machine, rows: int, depth: int, saturates: int) -> None:
+def _multiply_integers(machine: MachineState, rows: int, depth: int, saturates: int) -> None:
     tiles = machine.tiles
     for row in range(rows):
         products = np.zeros_like(tiles.c.lanes(0, COLUMNS))
@@ -154,7 +154,7 @@ def _doubles(words: Sequence[Array]) -> list[Array]:
 
 
 @routine
-def _multiply_doubles(machine: Machine, depth: int) -> None:
+def _multiply_doubles(machine: MachineState, depth: int) -> None:
     tiles = machine.tiles
     a, b = Table(tiles.a.address, np.float64), Table(tiles.b.address, np.float64)
     totals = Table(tiles.c.address, np.float64)

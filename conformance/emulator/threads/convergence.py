@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.emulator.checks.lockstep import meet, separate
 from conformance.emulator.native import bits_of, inline, lowest_bit, routine
-from conformance.emulator.state import Machine, Warp
+from conformance.emulator.state import MachineState, Warp
 from conformance.emulator.threads.lanes import SOME_LEFT, WARPSYNC, park
 from conformance.emulator.values import Array, ballot, spread, to_mask
 from encoder.arch.limits import WARP
@@ -34,7 +34,7 @@ def leave(warp: Warp, barrier: int, lanes: int) -> None:
     warp.awaited.put(barrier * WARP, np.where(to_mask(lanes), 0, others))
 
 
-def wait(machine: Machine, barrier: int, lanes: int) -> int:
+def wait(machine: MachineState, barrier: int, lanes: int) -> int:
     warp = machine.warp
     park(machine, lanes, machine.operation.index + 1)
     warp.waiting[barrier] |= lanes
@@ -64,7 +64,7 @@ def _complete_warpsyncs(warp: Warp, masks: Array) -> int:
 
 
 @inline
-def _release(machine: Machine, warp: Warp, barrier: int, free: int) -> None:
+def _release(machine: MachineState, warp: Warp, barrier: int, free: int) -> None:
     separate(machine, free)
     rest = free
     while rest:
@@ -82,7 +82,7 @@ def _release(machine: Machine, warp: Warp, barrier: int, free: int) -> None:
 
 
 @routine
-def reconverge(machine: Machine, expected: int) -> int:
+def reconverge(machine: MachineState, expected: int) -> int:
     """Releases the innermost region that is complete, which keeps the most lanes in step.
 
     A WARPSYNC waits for every lane that is alive, and a BSYNC only for those `expected`.

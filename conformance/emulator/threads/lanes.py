@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.emulator.checks.lockstep import separate
 from conformance.emulator.native import inline, lowest_bit, routine
-from conformance.emulator.state import CONVERGENCE_BARRIERS, Machine, Warp
+from conformance.emulator.state import CONVERGENCE_BARRIERS, MachineState, Warp
 from conformance.emulator.values import ballot, to_mask
 from encoder.arch.limits import WARP
 
@@ -20,7 +20,7 @@ WARPSYNC = CONVERGENCE_BARRIERS - 1
 
 
 @inline
-def park(machine: Machine, lanes: int, target: int) -> None:
+def park(machine: MachineState, lanes: int, target: int) -> None:
     """The lanes stop running, and will go on at `target`. The caller says what they wait for."""
     warp = machine.warp
     if not 0 <= target < machine.length:
@@ -30,7 +30,7 @@ def park(machine: Machine, lanes: int, target: int) -> None:
 
 
 @routine
-def send(machine: Machine, lanes: int, target: int) -> None:
+def send(machine: MachineState, lanes: int, target: int) -> None:
     warp = machine.warp
     park(machine, lanes, target)
     loops = target <= machine.operation.index
@@ -38,12 +38,13 @@ def send(machine: Machine, lanes: int, target: int) -> None:
     if loops and (warp.loops > TURN or lanes & warp.stalled):
         warp.loops = 0
         warp.asleep |= lanes
+        warp.stalled |= lanes if lanes & warp.stalled else 0  # One may poll on behalf of the rest.
     else:
         warp.ready |= lanes
 
 
 @inline
-def branch(machine: Machine, lanes: int, target: int) -> int:
+def branch(machine: MachineState, lanes: int, target: int) -> int:
     warp = machine.warp
     if lanes == warp.active:
         warp.target = target
@@ -55,7 +56,7 @@ def branch(machine: Machine, lanes: int, target: int) -> int:
     return SOME_LEFT
 
 
-def give_way(machine: Machine, lanes: int) -> int:
+def give_way(machine: MachineState, lanes: int) -> int:
     """As on the hardware, no BSYNC waits for a lane that has yielded."""
     park(machine, lanes, machine.operation.index + 1)
     machine.warp.yielded |= lanes
@@ -64,7 +65,7 @@ def give_way(machine: Machine, lanes: int) -> int:
 
 
 @inline
-def finish(machine: Machine, lanes: int) -> int:
+def finish(machine: MachineState, lanes: int) -> int:
     if lanes:
         machine.work_at_exit = machine.work
     machine.warp.alive &= ~lanes
@@ -73,7 +74,7 @@ def finish(machine: Machine, lanes: int) -> int:
 
 
 @inline
-def pick(machine: Machine, warp: Warp) -> int:
+def pick(machine: MachineState, warp: Warp) -> int:
     """Makes some ready lanes active. Returns where they must stop, to take others along."""
     places = np.where(to_mask(warp.ready), warp.places[:], machine.length)
     if warp.running_alone:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator.native import Table, lowest_bit, routine
-from conformance.emulator.state import Block, Machine, Region, Warp
+from conformance.emulator.state import Block, MachineState, Region, Warp
 from conformance.emulator.values import ballot, spread, to_mask
 from encoder.arch.limits import WARP
 
@@ -19,7 +19,7 @@ def _polled_byte(warp: Warp) -> Any:
 
 
 @routine
-def has_news(machine: Machine, block: Block) -> int:
+def has_news(machine: MachineState, block: Block) -> int:
     """Whether something that a parked block polls is known to have changed."""
     for index in range(machine.warps):
         warp = block.warps.sibling(index)
@@ -29,7 +29,7 @@ def has_news(machine: Machine, block: Block) -> int:
 
 
 @routine
-def note_poll(machine: Machine) -> None:
+def note_poll(machine: MachineState) -> None:
     """For a transfer that has read. Lanes stall if they find what an earlier poll found.
 
     Each lane remembers one poll in so many, which catches a loop over several flags too. A wrong

@@ -25,8 +25,8 @@ BUGS = {
 }
 
 
-def run(name, mended, compiler=cubin_of, **options):
-    sizes = {"grid": 1, "block": 1} | BUGS[name][1]
+def run(name, mended, compiler=cubin_of, sizes=None, **options):
+    sizes = sizes or {"grid": 1, "block": 1} | BUGS[name][1]
     launch(compiler("bugs.cu"), name, args=[np.zeros(512, np.int32), mended], **sizes, **options)
 
 
@@ -80,6 +80,15 @@ def test_a_trace_follows_one_thread_up_to_the_fault():
     assert str(trace.steps[-1].source).endswith(line_of("bugs.cu", "the trap"))
     with pytest.raises(ValueError, match=r"thread \(32,\) is outside the block"):
         run("trapped", 1, trace=Trace(0, 32))
+
+
+@pytest.mark.parametrize("place", [(0, 40), (2, 0)], ids=["a later warp", "a later block"])
+@pytest.mark.parametrize("checks", [True, False])
+def test_a_fault_elsewhere_does_not_leave_a_trace_empty(place, checks):
+    trace = Trace(*place)
+    with pytest.raises(KernelFault, match="trap"):
+        run("trapped", 0, trace=trace, checks=checks, sizes={"grid": 3, "block": 64})
+    assert "EXIT" in trace.steps[-1].text
 
 
 def test_one_array_passed_twice_is_one_buffer():

@@ -108,6 +108,14 @@ def test_a_deadlock_says_what_each_warp_waits_for(schedule, checks):
     assert barrier in others
 
 
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_one_thread_may_poll_for_a_block_that_loops_with_it(schedule):
+    options = {"schedule": schedule, "step_budget": 20_000}
+    assert run("taking_turns", 30, 96, **options)[:96].tolist() == [30] * 96
+    with pytest.raises(KernelFault, match=r"(?s)^deadlock.*polls byte 0 of args\[1\]"):
+        run("taking_turns", 30, 96, 1, **options)
+
+
 def test_a_deadlock_is_seen_through_a_backoff():
     with pytest.raises(KernelFault, match=r"(?s)^deadlock.*and 14 more warps wait elsewhere"):
         run("backward_chain", 20, 1, 1)

@@ -7,7 +7,7 @@ import pytest
 
 import reference_kernels as rk
 import strategies
-from conformance import WrongAnswer, load_kernel, verify, verify_all
+from conformance import WrongAnswer, load_kernel, run, verify, verify_all
 from conformance.judge.cases import Case
 from conformance.judge.replaying import replay_file
 from strategies.data import make_arguments
@@ -70,3 +70,10 @@ def test_the_command_takes_a_schedule(sassgate, tmp_path):
         return np.load(tmp_path / re.search(r"became (.*)", done.stdout)[1]).tolist()
 
     assert order() == sorted(drawn := order("--schedule", 3)) != drawn
+
+
+@pytest.mark.parametrize(("ids", "is_contended"), [([0, 1, 2], False), ([0, 1, 0], True)])
+def test_the_order_matters_only_where_updates_meet(ids, is_contended):
+    destination, source = np.zeros((2, 3, 256), np.float32)
+    execution = run(rk.build_scatter(3, 256, 3), destination, source, np.array(ids, np.int32))
+    assert execution.is_contended == is_contended
