@@ -91,7 +91,6 @@ def execute(
         ),
         semantics=semantics,
         blocks=chosen,
-        block_count=len(chosen),
         memory=memory,
         tensor_core=core,
         checks=bool(checks),

@@ -1,4 +1,4 @@
-"""The undefined words of the access that is under way."""
+"""The words of the access that is under way, and which of them are undefined."""
 
 import numpy as np
 
@@ -6,6 +6,10 @@ from conformance.emulator.native import inline
 from conformance.emulator.state import MemoryTransfer
 from conformance.emulator.values import UndefinedMask, spread, to_mask
 from encoder.arch.limits import WARP
+
+
+def word_count(size: int) -> int:
+    return (size + 3) // 4
 
 
 @inline

@@ -48,6 +48,12 @@ def ballot(mask: Mask) -> int:
     return packed(mask)  # type: ignore[no-any-return]
 
 
+def coordinates(serial: Any, sizes: Any) -> tuple[Any, Any, Any]:
+    """Of a block in its grid, or of threads in their block."""
+    rest = serial // sizes[0]
+    return serial % sizes[0], rest % sizes[1], rest // sizes[1]
+
+
 def joined(low: Array, high: Array) -> Array:
     return high.astype(np.uint64) << 32 | low
 

@@ -16,6 +16,7 @@ from conformance.emulator.roles import (
     WRITES,
 )
 from conformance.emulator.state import LOCAL, SHARED, MachineState, Region
+from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
 
@@ -64,7 +65,7 @@ def _follow_up(machine: MachineState, suspects: int, flags: int) -> None:
     if watched.address:
         unwatched = 0
         for lane in bits_of(transfer.lanes):
-            for word in range((transfer.size + 3) // 4):
+            for word in range(word_count(transfer.size)):
                 at = (transfer.positions[lane] >> 2) + word
                 state = watched[at]
                 if state >= WATCHED:
@@ -102,7 +103,7 @@ def watch(machine: MachineState, *, size: int) -> None:
                 machine.is_contended = unordered(machine, plane, stamps.BYTES, epoch, size=size)
             if region.has_narrow:
                 scopes = stamps.BYTES if role & NARROW else stamps.NARROW
-                next_block = block.first_stamp + (1 << machine.block_shift)
+                next_block = stamps.next_block_stamp(machine)
                 suspects |= unordered(machine, plane, scopes, next_block, size=size)
     if role & OBSERVES:
         marks = stamps.BYTES if role & SPINS or machine.is_curious else stamps.RELEASED

@@ -14,6 +14,7 @@ from conformance.emulator import roles
 from conformance.emulator.checks.lockstep import FOREVER, times_known
 from conformance.emulator.native import Table, bits_of, choose, inline, lowest_bit, routine
 from conformance.emulator.state import SHARED, Block, MachineState, MemoryTransfer
+from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ALL, LANES, ballot, spread, to_mask
 from encoder.arch.limits import WARP
 
@@ -43,12 +44,17 @@ def stamp_at(machine: MachineState, block: Block, time: int) -> int:
     return block.first_stamp + (min(time, last_time(machine)) << TIME_AT)
 
 
+def next_block_stamp(machine: MachineState) -> int:
+    """All the stamps of the block that is running lie below it."""
+    return machine.block.first_stamp + (1 << machine.block_shift)
+
+
 def bytes_at(position: int, size: int) -> int:
     return BYTES if size >= 4 else (1 << size) - 1 << (position & 3)
 
 
 def words_of(size: int) -> tuple[int, ...]:
-    return (*range(-(-size // 4)),)
+    return (*range(word_count(size)),)
 
 
 @inline
@@ -177,7 +183,7 @@ def record(machine: MachineState, *, size: int, replaces: bool) -> int:
                     row = np.where(old >= oldest, _merged(machine, old, row, np.where), row)
             stamps.put(start, row)
         return False
-    collides, next_block = False, machine.block.first_stamp + (1 << machine.block_shift)
+    collides, next_block = False, next_block_stamp(machine)
     for lane in bits_of(transfer.lanes):
         position = transfer.positions[lane]
         stamp = mine | lane << LANE_AT | bytes_at(position, size)
@@ -196,7 +202,7 @@ def record(machine: MachineState, *, size: int, replaces: bool) -> int:
 def disagreeing(transfer: MemoryTransfer, lanes: int) -> int:
     """Those of the lanes that store something other than the first of them does."""
     differs = 0
-    for word in range((transfer.size + 3) // 4):
+    for word in range(word_count(transfer.size)):
         bits = transfer.bits.lanes(word * WARP, WARP)
         differs |= ballot(bits != bits[lowest_bit(lanes)])
     return lanes & differs
@@ -212,7 +218,7 @@ def colliding(machine: MachineState) -> int:
         same = rest & ballot(positions == position)
         rest &= ~same
         if same.bit_count() > 1:
-            for word in range((transfer.size + 3) // 4 if readers else 0):
+            for word in range(word_count(transfer.size) if readers else 0):
                 stamp = Table(readers, np.int64)[(position >> 2) + word]
                 found |= same if stamp >= machine.block.barrier_stamp and stamp & _MANY else 0
             found |= same if disagreeing(transfer, same) else 0

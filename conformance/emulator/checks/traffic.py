@@ -9,6 +9,7 @@ import numpy as np
 
 from conformance.emulator.native.records import address_of
 from conformance.emulator.state import SHARED, TrafficSample
+from conformance.emulator.transfers import word_count
 from conformance.emulator.values import LANES, Array, to_mask
 from encoder.arch.limits import WARP
 
@@ -91,4 +92,4 @@ def _as_access(samples: Sequence[TrafficSample]) -> Access:
     ran = np.concatenate([to_mask(each.lanes) for each in samples])
     threads = np.concatenate([each.first_thread + LANES.astype(np.int64) for each in samples])
     positions = np.concatenate([each.positions[:] for each in samples])
-    return Access(threads[ran], positions[ran] // 4, -(-samples[0].size // 4))
+    return Access(threads[ran], positions[ran] // 4, word_count(samples[0].size))

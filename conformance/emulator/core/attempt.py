@@ -30,7 +30,7 @@ from conformance.emulator.state import (
     Warp,
 )
 from conformance.emulator.trace import Follower
-from conformance.emulator.values import Array
+from conformance.emulator.values import Array, coordinates
 from encoder.arch import get_arch
 from encoder.arch.limits import WARP
 from encoder.instruction import Instruction
@@ -45,8 +45,7 @@ _FEW_THREADS = 2**11
 
 @lru_cache(maxsize=64)
 def _thread_ids(block: tuple[int, ...], lanes: int) -> Array:
-    rest, x = np.divmod(np.arange(lanes, dtype=np.uint32), block[0])
-    return np.array([x, rest % block[1], rest // block[1]])
+    return np.array(coordinates(np.arange(lanes, dtype=np.uint32), block))
 
 
 class Attempt:
@@ -146,9 +145,8 @@ class Attempt:
 
     def _sizes(self) -> list[int]:
         """Of the parts of a block, each a whole number of cache lines."""
-        launch, kernel = self.launch, self.launch.kernel
-        shared = kernel.shared_bytes + kernel.dynamic_shared_bytes
-        local = (kernel.local_bytes + 15 & -16) * launch.threads
+        launch = self.launch
+        shared, local = launch.shared_bytes, launch.stack_bytes * launch.threads
         rows = launch.warps * launch.program.row_count * RegisterRow.SIZE
         sizes = Block.SIZE, launch.warps * Warp.SIZE, rows, shared, shared, local, local
         return [size + -size % ALIGNMENT for size in sizes]
@@ -171,8 +169,8 @@ class Attempt:
         shared.index, local.index = SHARED, LOCAL
         shared.is_writable = local.is_writable = True
         shared.first = get_arch(kernel.arch).reserved_shared_bytes
-        shared.size = kernel.shared_bytes + kernel.dynamic_shared_bytes
-        local.size = local.stride = kernel.local_bytes + 15 & -16
+        shared.size = self.launch.shared_bytes
+        local.size = local.stride = self.launch.stack_bytes
         local.first = STACK_TOP - local.size
         self._apply_lessons(shared)
         return block

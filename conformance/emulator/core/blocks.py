@@ -7,7 +7,7 @@ from conformance.emulator.native import fill_bytes, inline, lowest_bit, routine
 from conformance.emulator.operands import TRUE_ROWS
 from conformance.emulator.state import Block, MachineState, Region, RegisterRow, Warp, WarpProgress
 from conformance.emulator.threads.barriers import open_barrier
-from conformance.emulator.values import ALL, GARBAGE
+from conformance.emulator.values import ALL, GARBAGE, coordinates
 from encoder.arch.limits import WARP
 
 _TURN_BITS = 14
@@ -52,9 +52,8 @@ def start_block(machine: MachineState, block: Block) -> None:
     block.ordinal = machine.started
     block.serial = machine.upcoming[machine.started]
     machine.started += 1
-    block.coordinates[0] = block.serial % machine.grid[0]
-    block.coordinates[1] = block.serial // machine.grid[0] % machine.grid[1]
-    block.coordinates[2] = block.serial // (machine.grid[0] * machine.grid[1])
+    for axis, coordinate in enumerate(coordinates(block.serial, machine.grid)):
+        block.coordinates[axis] = coordinate
     block.runnable, block.polling, block.next_warp, block.idle_rounds = (
         (1 << machine.warps) - 1,
         0,

@@ -10,6 +10,7 @@ from conformance.emulator.memory.layout import GlobalBuffer
 from conformance.emulator.native import bits_of
 from conformance.emulator.operands import name_of
 from conformance.emulator.state import LOCAL, SHARED, Block, MachineState, Warp
+from conformance.emulator.values import coordinates
 from conformance.fault import Coordinates, KernelFault
 from encoder.bits import WORD_BYTES
 from encoder.operands import Constant
@@ -18,11 +19,6 @@ from reference_kernels import Kernel
 
 _NO_BARRIER = "no barrier lies between the two"
 _NO_FENCE = "nothing orders two blocks but a fence after the one and a poll before the other"
-
-
-def coordinates(serial: int, sizes: Sequence[int]) -> Coordinates:
-    rest, x = divmod(serial, sizes[0])
-    return x, rest % sizes[1], rest // sizes[1]
 
 
 def _verb(role: int) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 from conformance.emulator.core.handlers import handler
 from conformance.emulator.core.program import Program, alone
 from conformance.emulator.native import call_at
-from conformance.emulator.operands import bind
 from conformance.emulator.state import MachineState, RegisterRow
 from conformance.emulator.step import Step
 from conformance.emulator.threads.lanes import NEEDS_CARE
@@ -18,8 +17,7 @@ class Rebound:
     """An instruction whose operands a meaning has changed, with a pool of its own."""
 
     def __init__(self, instruction: Instruction, fill: Callable[[Program], int]) -> None:
-        self.program = alone(instruction)
-        self.binding = bind(instruction)
+        self.program, self.binding = alone(instruction)
         self.pool = fill(self.program)
 
 

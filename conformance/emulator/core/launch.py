@@ -21,7 +21,6 @@ class Launch:
     program: Program
     semantics: Mapping[str, Meaning]
     blocks: Sequence[int]
-    block_count: int
     memory: LaunchMemory
     tensor_core: TensorCore
     checks: bool
@@ -31,6 +30,18 @@ class Launch:
     trace: Trace | None
     traced: tuple[int, int]
     progress: Callable[[int, int], None] | None
+
+    @property
+    def block_count(self) -> int:
+        return len(self.blocks)
+
+    @property
+    def shared_bytes(self) -> int:
+        return self.kernel.shared_bytes + self.kernel.dynamic_shared_bytes
+
+    @property
+    def stack_bytes(self) -> int:
+        return self.kernel.local_bytes + 15 & -16
 
     @property
     def threads(self) -> int:

@@ -1,7 +1,7 @@
 """A kernel's instructions as an array of operations."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -16,6 +16,7 @@ from conformance.emulator.operands import (
     BARRIER_VERDICT,
     FIRST_ROWS,
     POOL_BIAS,
+    Binding,
     Pooled,
     bind,
     row_of,
@@ -106,12 +107,11 @@ class Program:
 
     def __init__(
         self,
-        instructions: Sequence[Instruction],
         prepared: Sequence[_Prepared],
         jump_tables: Sequence[JumpTable] = (),
         replaced: Replaced = (),
     ) -> None:
-        self.instructions = instructions
+        self.instructions = instructions = [each.instruction for each in prepared]
         self._prepared = prepared
         self._meanings = BUILT_IN | dict(replaced)
         self._pool: dict[Pooled, int] = {}
@@ -119,7 +119,7 @@ class Program:
         # One more operation marks the end.
         self._table = np.zeros((len(prepared) + 1, _COLUMNS), np.int64)
         self.first = LoadedOperation(address_of(self._table))
-        found = roles_of(instructions, [each.role for each in prepared], jump_tables)
+        self.roles = roles_of(instructions, [each.role for each in prepared], jump_tables)
         *numbers, self.accesses = accumulate(
             (bool(each.traits.space) for each in instructions), initial=0
         )
@@ -127,7 +127,7 @@ class Program:
 
         self._fill("index", np.arange(len(self._table)))
         self._fill("work", [*accumulate((each.work for each in prepared), initial=0)])
-        self._fill("role", found)
+        self._fill("role", self.roles)
         self._fill("access_number", numbers)
         self._fill("run_end", np.repeat(ends, np.diff(ends, prepend=0)))
         self._fill("waits", [each.control.wait for each in instructions])
@@ -164,10 +164,6 @@ class Program:
                 for word in range(count)
             ]
         return self._pool[field]
-
-    @cached_property
-    def roles(self) -> list[int]:
-        return [*self._table[:-1, _column("role")].tolist()]
 
     def fuse(self, start: int, end: int) -> None:
         def is_fusible(at: int) -> bool:
@@ -209,10 +205,10 @@ def program_of(
     image: bytes, arch: Arch, jump_tables: tuple[JumpTable, ...], replaced: Replaced
 ) -> Program:
     """For an image that is known to decode."""
-    prepared = [_prepared(word, arch) for word in words(image)]
-    return Program([each.instruction for each in prepared], prepared, jump_tables, replaced)
+    return Program([_prepared(word, arch) for word in words(image)], jump_tables, replaced)
 
 
-def alone(instruction: Instruction) -> Program:
+def alone(instruction: Instruction) -> tuple[Program, Binding]:
     """A program of one instruction, which need not be one that can be encoded."""
-    return Program([instruction], [_Prepared(instruction)])
+    prepared = _Prepared(instruction)
+    return Program([prepared]), prepared.binding

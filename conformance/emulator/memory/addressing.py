@@ -9,6 +9,7 @@ from conformance.emulator.memory.layout import LOCAL_REGION, REGION_BITS, SHARED
 from conformance.emulator.native import inline, lowest_bit, routine
 from conformance.emulator.roles import WRITES
 from conformance.emulator.state import LOCAL, MachineState, MemoryTransfer, Region
+from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ALL, LANES, Array, ballot, joined, spread, to_mask
 from encoder.arch.limits import WARP
 
@@ -48,7 +49,7 @@ def _accept(machine: MachineState, region: Region, lowest: int, highest: int) ->
     first, last = (each + region.lead >> region.zone_shift for each in (lowest, highest))
     transfer.zones = (2 << last) - (1 << first)
     if transfer.role & WRITES:
-        region.words_written += (transfer.size + 3) // 4 * transfer.lanes.bit_count()
+        region.words_written += word_count(transfer.size) * transfer.lanes.bit_count()
     if region.index != LOCAL:
         _sample(machine)
 

@@ -9,7 +9,7 @@ from conformance.emulator.checks.stamps import bytes_at, words_of
 from conformance.emulator.native import Table, bits_of, inline, routine
 from conformance.emulator.roles import STRONG
 from conformance.emulator.state import SHARED, MachineState, MemoryTransfer, Region
-from conformance.emulator.transfers import with_origins
+from conformance.emulator.transfers import with_origins, word_count
 from conformance.emulator.values import ALL, Array, ballot, to_mask
 from encoder.arch.limits import WARP
 
@@ -53,7 +53,7 @@ def _read_marks(machine: MachineState) -> None:
     for lane in bits_of(transfer.lanes):
         position = transfer.positions[lane]
         touched = 15 if size >= 4 else (1 << size) - 1 << (position & 3)
-        for word in range((size + 3) // 4):
+        for word in range(word_count(size)):
             origin = origin_in(transfer.region.marks[(position >> 2) + word], touched)
             at = word * WARP + lane
             transfer.origins[at] = max(transfer.origins[at], traced(transfer, origin))
@@ -63,7 +63,7 @@ def _read_marks(machine: MachineState) -> None:
 def note_output_use(machine: MachineState, stores: int) -> None:
     transfer, region = machine.transfer, machine.transfer.region
     for lane in bits_of(transfer.lanes):
-        for word in range((transfer.size + 3) // 4):
+        for word in range(word_count(transfer.size)):
             at = (transfer.positions[lane] >> 2) + word
             if not stores:
                 region.read_unwritten |= region.stored[at] == 0
@@ -75,19 +75,19 @@ def note_output_use(machine: MachineState, stores: int) -> None:
 
 def _gathered(address: int, positions: Table, size: int) -> list[Array]:
     """The `size` bytes at each lane's position."""
-    unit, count = min(size, 4), -(-size // 4)
+    unit, count = min(size, 4), word_count(size)
     return [Table(address + positions[lane], f"u{unit}").lanes(0, count) for lane in range(WARP)]
 
 
 def _any_marked(marks: Table, positions: Table, size: int) -> int:
-    each = (marks.lanes(positions[lane] >> 2, -(-size // 4)) for lane in range(WARP))
+    each = (marks.lanes(positions[lane] >> 2, word_count(size)) for lane in range(WARP))
     return ballot(reduce(np.bitwise_or, each) != 0)
 
 
 @routine
 def read(machine: MachineState, *, size: int) -> None:
     transfer, region = machine.transfer, machine.transfer.region
-    marks, first, count = region.marks, transfer.positions[0], -(-size // 4)
+    marks, first, count = region.marks, transfer.positions[0], word_count(size)
     if region.stored.address:
         note_output_use(machine, False)
     if transfer.is_contiguous:

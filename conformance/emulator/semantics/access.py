@@ -9,7 +9,7 @@ from conformance.emulator.memory.addressing import locate_local, locate_shared, 
 from conformance.emulator.native import inline, lowest_bit, routine
 from conformance.emulator.state import SHARED, MachineState, MemoryTransfer
 from conformance.emulator.step import Step
-from conformance.emulator.transfers import spoil
+from conformance.emulator.transfers import spoil, word_count
 from conformance.emulator.values import ALL, Array, UndefinedMask, Value, ballot, either
 from encoder.arch.limits import WARP
 from encoder.operands import WideAddress
@@ -95,7 +95,7 @@ def require_defined_in_global(machine: MachineState, *, verb: str) -> None:
     """Shared and local memory can hold an undefined value, and the caller's buffers cannot."""
     transfer = machine.transfer
     if transfer.has_origins and transfer.region.index > SHARED:
-        for word in range((transfer.size + 3) // 4):
+        for word in range(word_count(transfer.size)):
             spoiled = transfer.lanes & ballot(transfer.origins.lanes(word * WARP, WARP) != 0)
             if spoiled:
                 lane = lowest_bit(spoiled)

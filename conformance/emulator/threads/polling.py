@@ -6,6 +6,7 @@ import numpy as np
 
 from conformance.emulator.native import Table, lowest_bit, routine
 from conformance.emulator.state import Block, MachineState, Region, Warp
+from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ballot, spread, to_mask
 from encoder.arch.limits import WARP
 
@@ -37,7 +38,7 @@ def note_poll(machine: MachineState) -> None:
     """
     transfer, warp = machine.transfer, machine.warp
     signatures = transfer.low[:] + spread(transfer.at * _MIXER)
-    for word in range((transfer.size + 3) // 4):
+    for word in range(word_count(transfer.size)):
         signatures = (signatures ^ signatures >> 15) * _MIXER + transfer.bits.lanes(
             word * WARP, WARP
         )
