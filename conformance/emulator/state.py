@@ -19,6 +19,9 @@ WIDEST = 4
 CONVERGENCE_BARRIERS = 17
 """B0 to B15, and one for WARPSYNC."""
 BANKS = 32
+KNOWN_BLOCKS = 2**12
+PYTHON_WORK = 4000
+"""What one event that Python handles costs, in the units of `work`."""
 
 
 class RegisterRow(Record):
@@ -250,13 +253,24 @@ class Block(Record):
     barrier_time = number()
     first_stamp = number()
     barrier_stamp = number()
-    has_views = number()
-    """Whether `Ordering` holds anything on it."""
+    has_observed = number()
+    """Whether any of its threads has read a watched flag."""
+    warps_with_views = number()
+    """Those for which `Ordering` holds more than it does for the whole block."""
     has_fenced = number()
     copies_in_flight = number()
 
     shared = nested(Region)
     local = nested(Region)
+
+
+class KnownBlock(Record):
+    """All the threads of one block have observed what another did before a time."""
+
+    block = number()
+    other = number()
+    may_be_stale = number()
+    time = number()
 
 
 class MachineState(Record):
@@ -314,6 +328,10 @@ class MachineState(Record):
     tracked = number()
     """All ones, or zero if undefined values are allowed."""
     block_shift = number()
+    has_watched_words = number()
+    """Without any from earlier attempts, no fence can order anything."""
+    known_blocks = pointer(KnownBlock)
+    """A cache with a place for each `other` block, modulo KNOWN_BLOCKS."""
     is_blind = number()
     """Whether this attempt has missed a flag, and so cannot judge what follows."""
     is_curious = number()
@@ -331,5 +349,7 @@ class MachineState(Record):
     races = python_object()
     ordering = python_object()
 
+    times_known = array(np.int64, WARP)
+    """For the team that `Ordering` has turned to."""
     transfer = nested(MemoryTransfer)
     tiles = nested(Tiles)

@@ -34,17 +34,17 @@ def times_of(clock: Clock, block: int) -> Mapping[int, int]:
     return clock
 
 
-def covers(clock: Clock, block: int, key: int, time: int) -> bool:
-    """Whether it covers what a thread, a warp or a block did at that time."""
+def time_of(clock: Clock, block: int, key: int) -> int:
+    """It covers what a thread, a warp or a block did before this time."""
     times = times_of(clock, block)
-    keys = (WHOLE_BLOCK, key, whole_warp(key)) if key >= 0 else (WHOLE_BLOCK, key)
-    return bool(times) and any(times.get(each, 0) > time for each in keys)
+    with_warp = times.get(whole_warp(key), 0) if key >= 0 else 0
+    return max(times.get(WHOLE_BLOCK, 0), times.get(key, 0), with_warp)
 
 
 def join(one: Clock, other: Clock) -> Clock:
+    if one is other or not one or not other:
+        return one or other
     larger, smaller = (one, other) if len(one) >= len(other) else (other, one)
-    if larger is smaller:
-        return larger
     gained = {}
     for key, theirs in smaller.items():
         ours = larger.get(key)

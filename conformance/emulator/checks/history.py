@@ -36,7 +36,7 @@ class Touch(NamedTuple):
         return self.block, self.thread, self.time, self.at, self.bytes
 
     def is_covered_by(self, clock: Clock) -> bool:
-        return clocks.covers(clock, self.block, self.thread, self.time)
+        return self.time < clocks.time_of(clock, self.block, self.thread)
 
 
 class Race(NamedTuple):
@@ -62,7 +62,7 @@ class WordHistory:
     strong_writes: list[Touch] = field(default_factory=list)
     serial: int = 0
     has_narrow: bool = False
-    release: Release = field(default_factory=Release)
+    release: Release = field(default_factory=lambda: Release({}))
 
     def so_far(self) -> Clock:
         return clocks.of_block(self.key, {0: self.serial}) if self.serial else clocks.NOTHING

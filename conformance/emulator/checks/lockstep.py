@@ -9,7 +9,7 @@ Each has a row of times, up to which it knows what the other lanes did.
 import numpy as np
 
 from conformance.emulator.native import inline, lowest_bit, routine
-from conformance.emulator.state import Block, MachineState, Warp
+from conformance.emulator.state import PYTHON_WORK, Block, MachineState, Warp
 from conformance.emulator.values import ALL, Array, spread, to_mask
 from encoder.arch.limits import WARP
 
@@ -31,6 +31,20 @@ def times_known(warp: Warp, lane: int) -> Array:
     """For a lane of a split warp."""
     leader = warp.team_of[lane]
     return np.where(to_mask(warp.teams[leader]), FOREVER, warp.known.lanes(leader * WARP, WARP))
+
+
+@routine
+def turn_to_team(machine: MachineState, lane: int) -> int:
+    """Tells `Ordering` whose events come next, and returns the lanes of that team."""
+    block, warp = machine.block, machine.warp
+    team = team_of(warp, lane)
+    machine.times_known[:] = times_known(warp, lane) if warp.is_split else spread(FOREVER, np.int64)
+    machine.work_at_exit -= PYTHON_WORK
+    block.warps_with_views |= 1 << warp.first_thread // WARP
+    machine.ordering.turn_to(
+        block.address, block.ordinal, warp.first_thread, team, block.barrier_time, block.time
+    )
+    return team
 
 
 def _form_team(warp: Warp, members: int, known: Array) -> None:
@@ -82,5 +96,6 @@ def meet(machine: MachineState, lanes: int) -> None:
         known = np.maximum(known, warp.known.lanes(leader * WARP, WARP))
     _form_team(warp, members, known)
     warp.is_split = members != ALL
-    if machine.block.has_views:
-        machine.ordering.meet(members)
+    if machine.block.warps_with_views >> warp.first_thread // WARP & 1:
+        turn_to_team(machine, lowest_bit(members))
+        machine.ordering.meet()

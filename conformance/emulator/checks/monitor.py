@@ -2,9 +2,9 @@
 
 from conformance.emulator.checks import stamps
 from conformance.emulator.checks.lessons import PAGE_BITS, WATCHED, copy_page
-from conformance.emulator.checks.lockstep import tick
+from conformance.emulator.checks.lockstep import tick, turn_to_team
 from conformance.emulator.checks.stamps import colliding, record, unordered
-from conformance.emulator.native import bits_of, inline, routine
+from conformance.emulator.native import bits_of, inline, lowest_bit, routine
 from conformance.emulator.roles import (
     LANDS,
     NARROW,
@@ -79,6 +79,7 @@ def _follow_up(machine: MachineState, suspects: int, flags: int) -> None:
         machine.races.watch(suspects & unwatched, False)
     if exact and not machine.is_blind and not _repeats_a_poll(machine, exact, signature):
         machine.races.access(exact)
+        machine.block.has_observed |= transfer.role & OBSERVES
 
 
 @routine
@@ -108,7 +109,7 @@ def watch(machine: MachineState, *, size: int) -> None:
     if role & OBSERVES:
         marks = stamps.BYTES if role & SPINS or machine.is_curious else stamps.RELEASED
         flags = suspects | unordered(machine, STRONG | WRITES, marks, epoch, size=size)
-    if role & PAYLOAD and block.has_views:
+    if role & PAYLOAD and block.has_observed:
         suspects |= unordered(machine, STRONG | WRITES, stamps.BYTES, epoch, size=size)
 
     region.zones[role & PLANE] |= transfer.zones
@@ -128,16 +129,19 @@ def watch(machine: MachineState, *, size: int) -> None:
 @inline
 def fence(machine: MachineState, lanes: int, is_wide: bool) -> None:
     if machine.checks:
-        machine.block.has_views = machine.block.has_fenced = True
+        machine.block.has_fenced = True
         tick(machine.block)
-        machine.ordering.fence(lanes, is_wide)
+        while lanes and machine.has_watched_words and not machine.is_blind:
+            lanes &= ~turn_to_team(machine, lowest_bit(lanes))
+            machine.ordering.fence(is_wide)
 
 
 @inline
 def invalidate(machine: MachineState, lanes: int) -> None:
     """The lanes' later loads find nothing old in L1."""
-    if machine.block.has_views:
-        machine.ordering.acquire(lanes)
+    while lanes and machine.block.has_observed:
+        lanes &= ~turn_to_team(machine, lowest_bit(lanes))
+        machine.ordering.acquire()
 
 
 @inline
@@ -149,5 +153,6 @@ def pass_barrier(machine: MachineState) -> None:
     in_flight = block.shared.zones[WRITES] if block.copies_in_flight else 0
     block.shared.zones[:] = 0
     block.shared.zones[WRITES] = in_flight
-    if block.has_views:
-        machine.ordering.barrier()
+    if block.warps_with_views:
+        block.warps_with_views = 0
+        machine.ordering.barrier(block.address)

@@ -6,22 +6,15 @@ That is enough for accesses that bypass L1. A load that may hit L1 also needs th
 with which ptxas ends an acquire.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import chain
 from typing import NamedTuple
 
 from conformance.emulator.checks import clocks
 from conformance.emulator.checks.clocks import NOTHING, WHOLE_BLOCK, Clock, join
-from conformance.emulator.checks.lockstep import team_of, times_known
-from conformance.emulator.native import bits_of, lowest_bit
 from conformance.emulator.state import MachineState
 from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
-
-PYTHON_WORK = 8000
-"""What one event here costs, in the units of the default step budget."""
 
 
 class View(NamedTuple):
@@ -36,131 +29,137 @@ class View(NamedTuple):
     signalled: Clock = NOTHING
     """What it would have observed, if every flag came after a fence."""
 
+    def reach(self, may_be_stale: int) -> Clock:
+        """What an access comes after. A load that may find old data in L1 needs an acquire."""
+        return self.acquired if may_be_stale else self.observed
 
-@dataclass
-class Release:
+
+class Release(NamedTuple):
     """What the writes to one word have released, to the device and to each block."""
 
-    wide: Clock = field(default_factory=dict)
-    in_block: dict[int, Clock] = field(default_factory=dict)
-    too_narrow: Clock = field(default_factory=dict)
-    signalled: Clock = field(default_factory=dict)
+    in_block: dict[int, Clock]
+    wide: Clock = NOTHING
+    too_narrow: Clock = NOTHING
+    signalled: Clock = NOTHING
+
+
+class Team(NamedTuple):
+    """Lanes that run together, and the times that their block has reached."""
+
+    block: int
+    first_thread: int
+    lanes: int
+    barrier_time: int
+    time: int
 
 
 @dataclass
 class _BlockViews:
     ordinal: int
     common: View = field(default_factory=View)
-    by_warp: dict[int, list[View]] = field(default_factory=dict)
-    """Each lane's, for the warps that have learned something since the last barrier."""
+    by_warp: dict[int, dict[int, View]] = field(default_factory=dict)
+    """By sets of lanes, for those that have learned something since the last barrier."""
+
+    def united(self) -> View:
+        views = [view for each in self.by_warp.values() for view in each.values()]
+        return reduce(_united, views) if views else self.common
 
 
-def _united(views: list[View]) -> View:
-    distinct = {id(each): each for each in views}.values()
-    return reduce(lambda one, other: View(*map(join, one, other)), distinct)
-
-
-def _assign(views: list[View], lanes: int, view: View) -> None:
-    if lanes == ALL:
-        views[:] = [view] * WARP
-    else:
-        for lane in bits_of(lanes):
-            views[lane] = view
+def _united(one: View, other: View) -> View:
+    return one if one is other else View._make(map(join, one, other))
 
 
 class Ordering:
-    """Lanes are those of the warp that is running. All of a team have one view."""
+    """Events are those of the `team` last turned to. All its lanes have one `view`."""
+
+    team: Team
+    view: View
 
     def __init__(self, machine: MachineState) -> None:
-        self._machine = machine
+        self._times_known = machine.times_known.in_place()
         self._blocks: dict[int, _BlockViews] = {}
 
-    def _views(self) -> _BlockViews:
-        block = self._machine.block
-        views = self._blocks.get(block.address)
-        if views is None or views.ordinal != block.ordinal:
-            views = self._blocks[block.address] = _BlockViews(block.ordinal)
-        return views
-
-    def view(self, lane: int) -> View:
-        return self._of_warp()[lane]
-
-    def _of_warp(self) -> list[View]:
-        views, first = self._views(), self._machine.warp.first_thread
-        return views.by_warp.get(first) or views.by_warp.setdefault(first, [views.common] * WARP)
+    def turn_to(self, room: int, *team: int) -> None:
+        """`room` is the address of its block."""
+        self.team = Team._make(team)
+        views = self._blocks.get(room)
+        if views is None or views.ordinal != self.team.block:
+            views = self._blocks[room] = _BlockViews(self.team.block)
+        self._of_block = views
+        self._of_warp = views.by_warp.setdefault(self.team.first_thread, {})
+        overlapping = [view for lanes, view in self._of_warp.items() if lanes & self.team.lanes]
+        self.view = reduce(_united, overlapping) if overlapping else views.common
 
     def whole_block(self) -> View:
-        views = self._views()
-        return _united([views.common, *chain.from_iterable(views.by_warp.values())])
+        """What any thread of the team's block has learned."""
+        return self._of_block.united()
 
-    def _update(self, lanes: int, change: Callable[[int, View], View]) -> None:
-        machine, warp, views = self._machine, self._machine.warp, self._of_warp()
-        machine.block.has_views = True
-        while lanes:
-            lane = lowest_bit(lanes)
-            team = team_of(warp, lane)
-            _assign(views, team, change(lane, views[lane]))
-            lanes &= ~team
-            machine.work_at_exit -= PYTHON_WORK
+    def common(self) -> View:
+        """What all of them have."""
+        return self._of_block.common
 
-    def _own(self, lane: int) -> Clock:
-        """What comes before the lane by program order, lockstep and barriers."""
-        block, warp = self._machine.block, self._machine.warp
-        times = {WHOLE_BLOCK: block.barrier_time}
-        if warp.is_split:
-            known = times_known(warp, lane).clip(max=block.time).tolist()
-            times.update(enumerate(known, warp.first_thread))
-        else:
-            times[clocks.whole_warp(warp.first_thread)] = block.time
-        return clocks.of_block(block.ordinal, times)
+    def _learn(self, view: View) -> None:
+        mine, views = self.team.lanes, self._of_warp
+        for lanes in [each for each in views if each & mine]:
+            theirs = views.pop(lanes)
+            if lanes & ~mine:
+                views[lanes & ~mine] = theirs
+        self.view = views[mine] = view
 
-    def is_in_step(self, thread: int, time: int, lane: int) -> bool:
-        """Whether a barrier or lockstep puts what a thread of this block did before the lane."""
-        warp = self._machine.warp
-        if time < self._machine.block.barrier_time:
-            return True
-        if thread // WARP != warp.first_thread // WARP:
-            return False
-        return not warp.is_split or bool(time < times_known(warp, lane)[thread % WARP])
+    def _own(self) -> Clock:
+        """What comes before the team by program order, lockstep and barriers."""
+        block, first, lanes, barrier_time, now = self.team
+        times = {WHOLE_BLOCK: barrier_time, clocks.whole_warp(first): now}
+        if lanes != ALL:
+            known = self._times_known.tolist()
+            times[clocks.whole_warp(first)] = least = min(now, *known)
+            times |= {at: min(time, now) for at, time in enumerate(known, first) if time > least}
+        return clocks.of_block(block, times)
+
+    def is_in_step(self, thread: int, time: int) -> bool:
+        """Whether a barrier or lockstep puts what a thread of this block did before the team."""
+        lane = thread - self.team.first_thread
+        return time < self.team.barrier_time or (
+            0 <= lane < WARP and time < self._times_known[lane]
+        )
 
     # Events
 
-    def fence(self, lanes: int, is_wide: int) -> None:
-        def fenced(lane: int, view: View) -> View:
-            before = join(join(view.observed, self._own(lane)), view.block_fenced)
-            return view._replace(block_fenced=before, fenced=before if is_wide else view.fenced)
+    def fence(self, is_wide: int) -> None:
+        view = self.view
+        before = join(join(view.observed, self._own()), view.block_fenced)
+        self._learn(view._replace(block_fenced=before, fenced=before if is_wide else view.fenced))
 
-        self._update(lanes, fenced)
+    def acquire(self) -> None:
+        self._learn(self.view._replace(acquired=self.view.observed))
 
-    def acquire(self, lanes: int) -> None:
-        self._update(lanes, lambda _, view: view._replace(acquired=view.observed))
+    def meet(self) -> None:
+        """The team is new, and its view is all that its parts had learned."""
+        self._learn(self.view)
 
-    def meet(self, lanes: int) -> None:
-        views = self._of_warp()
-        _assign(views, lanes, _united([views[lane] for lane in bits_of(lanes)]))
-        self._machine.work_at_exit -= PYTHON_WORK
+    def barrier(self, room: int) -> None:
+        views = self._blocks[room]
+        views.common, views.by_warp = views.united(), {}
 
-    def barrier(self) -> None:
-        views = self._views()
-        views.common, views.by_warp = self.whole_block(), {}
-        self._machine.work_at_exit -= PYTHON_WORK
-
-    def release(self, lane: int, at: Release, *, is_narrow: bool) -> None:
-        view, block = self.view(lane), self._machine.block.ordinal
+    def release(self, at: Release, *, is_narrow: bool) -> Release:
+        """What the word holds once the team has added to it."""
+        view, block = self.view, self.team.block
         if view.block_fenced:
             at.in_block[block] = join(at.in_block.get(block, NOTHING), view.block_fenced)
-        if not is_narrow:
-            at.wide = join(at.wide, view.fenced)
-        if is_narrow or view.block_fenced is not view.fenced:
-            at.too_narrow = join(at.too_narrow, view.block_fenced)
-        at.signalled = join(join(at.signalled, view.signalled), self._own(lane))
+        falls_short = is_narrow or view.block_fenced is not view.fenced
+        return Release(
+            at.in_block,
+            at.wide if is_narrow else join(at.wide, view.fenced),
+            join(at.too_narrow, view.block_fenced) if falls_short else at.too_narrow,
+            join(join(at.signalled, view.signalled), self._own()),
+        )
 
-    def observe(self, lane: int, at: Release, writes: Clock, *, is_narrow: bool) -> None:
+    def observe(self, at: Release, writes: Clock, *, is_narrow: bool) -> None:
         """`writes` stands for those to the word itself, which the read comes after."""
-        near = join(at.in_block.get(self._machine.block.ordinal, NOTHING), writes)
+        near = join(at.in_block.get(self.team.block, NOTHING), writes)
         gained = View(
             observed=near if is_narrow else join(at.wide, near),
             too_narrow=join(at.too_narrow, at.wide) if is_narrow else at.too_narrow,
             signalled=at.signalled,
         )
-        self._update(1 << lane, lambda _, view: _united([view, gained]))
+        self._learn(_united(self.view, gained))

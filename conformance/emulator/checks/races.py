@@ -6,7 +6,6 @@ compilers load and drop; the race is reported if that value comes to matter.
 
 from collections import defaultdict
 from collections.abc import Callable
-from copy import copy
 from itertools import count
 
 import numpy as np
@@ -21,12 +20,11 @@ from conformance.emulator.checks.history import (
     what_is_missing,
 )
 from conformance.emulator.checks.lessons import TO_WATCH, WATCHED, Lessons, Restart
-from conformance.emulator.checks.lockstep import team_of
-from conformance.emulator.checks.ordering import PYTHON_WORK, Ordering, Release, View
+from conformance.emulator.checks.lockstep import turn_to_team
+from conformance.emulator.checks.ordering import Ordering, Release, View
 from conformance.emulator.native import Table, bits_of, lowest_bit
 from conformance.emulator.roles import (
     ATOMIC,
-    CACHED,
     LANDS,
     NARROW,
     OBSERVES,
@@ -34,7 +32,7 @@ from conformance.emulator.roles import (
     STRONG,
     WRITES,
 )
-from conformance.emulator.state import SHARED, MachineState, Region
+from conformance.emulator.state import PYTHON_WORK, SHARED, KnownBlock, MachineState, Region
 from conformance.emulator.transfers import spoil
 from encoder.arch.limits import WARP
 
@@ -92,20 +90,17 @@ class RaceDetector:
         machine.is_curious &= len(known) < _MOST_HINTS
         machine.work_at_exit -= PYTHON_WORK
 
-    def is_known(self, stamp: int, lane: int) -> bool:
-        machine = self._machine
-        block = (stamp >> machine.block_shift) - 1
+    def is_known(self, stamp: int, time: int, entry: int) -> bool:
+        """Whether the team has observed a stamp. It fills in the entry for the stamp's block."""
+        known, ordering = KnownBlock(entry), self._ordering
+        other, may_be_stale = known.other, known.may_be_stale
+        known.time = clocks.time_of(
+            ordering.common().reach(may_be_stale), other, clocks.WHOLE_BLOCK
+        )
         thread = (stamp >> stamps.WARP_AT & 31) * WARP + (stamp >> stamps.LANE_AT & 31)
         key = clocks.whole_warp(thread) if stamp & stamps.MANY_LANES else thread
         key = clocks.WHOLE_BLOCK if stamp & stamps.MANY_WARPS else key
-        machine.work_at_exit -= PYTHON_WORK
-        clock = self._reach(self._ordering.view(lane), block)
-        return clocks.covers(clock, block, key, stamp >> stamps.TIME_AT & stamps.last_time(machine))
-
-    def _reach(self, view: View, block: int) -> clocks.Clock:
-        """What this access comes after. The threads of a block share one L1."""
-        may_be_stale = self._transfer.role & CACHED and block != self._machine.block.ordinal
-        return view.acquired if may_be_stale else view.observed
+        return time < clocks.time_of(ordering.view.reach(may_be_stale), other, key)
 
     # Checking
 
@@ -132,7 +127,7 @@ class RaceDetector:
                 word, rest = position // 4 + part, together
                 while rest and watched[word] >= WATCHED:
                     lane, history = lowest_bit(rest), histories[word]
-                    team, view = rest & team_of(warp, lane), self._ordering.view(lane)
+                    team, view = rest & turn_to_team(machine, lane), self._ordering.view
                     touch = Touch(
                         ordinal, first + lane, time, at, stamps.bytes_at(position, size), role,
                         team, block.serial, progress, bool(view.block_fenced), history.serial,
@@ -147,9 +142,11 @@ class RaceDetector:
         if earlier.block == later.block:
             if earlier.time == later.time and earlier.role & later.role & WRITES:
                 return True  # Lanes of one instruction.
-            if self._ordering.is_in_step(earlier.thread, earlier.time, later.thread % WARP):
+            if self._ordering.is_in_step(earlier.thread, earlier.time):
                 return True
-        return earlier.is_covered_by(self._reach(view, earlier.block))
+        return earlier.is_covered_by(
+            view.reach(stamps.may_be_stale(later.role, later.block, earlier.block))
+        )
 
     def _check(self, history: WordHistory, word: int, part: int, touch: Touch, view: View) -> None:
         region = self._transfer.region.index
@@ -212,12 +209,12 @@ class RaceDetector:
             raise RaceFound(self._race(word, other, touch))
 
     def _synchronise(self, history: WordHistory, touch: Touch) -> None:
-        role, lane = touch.role, touch.thread % WARP
-        found, writes, is_narrow = copy(history.release), history.so_far(), bool(role & NARROW)
+        role = touch.role
+        found, writes, is_narrow = history.release, history.so_far(), bool(role & NARROW)
         if role & WRITES and not role & ATOMIC:
-            history.release = Release()
+            history.release = Release({})
         if role & WRITES and (role & STRONG or history.is_shared):
-            self._ordering.release(lane, history.release, is_narrow=is_narrow)
+            history.release = self._ordering.release(history.release, is_narrow=is_narrow)
             history.serial += 1
         if role & OBSERVES:
-            self._ordering.observe(lane, found, writes, is_narrow=is_narrow)
+            self._ordering.observe(found, writes, is_narrow=is_narrow)

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator import roles
-from conformance.emulator.checks.lockstep import FOREVER, times_known
+from conformance.emulator.checks.lockstep import FOREVER, times_known, turn_to_team
 from conformance.emulator.native import Table, bits_of, choose, inline, lowest_bit, routine
-from conformance.emulator.state import SHARED, Block, MachineState, MemoryTransfer
+from conformance.emulator.state import KNOWN_BLOCKS, SHARED, Block, MachineState, MemoryTransfer
 from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ALL, LANES, ballot, spread, to_mask
 from encoder.arch.limits import WARP
@@ -75,6 +75,34 @@ def _in_a_row(stamp: int, size: int, part: int) -> Any:
     return spread(stamp, np.int64) | (lanes << LANE_AT | BYTES)
 
 
+def may_be_stale(role: int, block: int, other: int) -> int:
+    """Whether an access may find in L1 what the other block replaced. A block has one L1."""
+    return (role & roles.CACHED != 0) & (block != other)
+
+
+@inline
+def _is_observed(machine: MachineState, earlier: int, lane: int) -> int:
+    """Whether a flag has put it before the lane. Python is asked as seldom as can be."""
+    block, transfer = machine.block.ordinal, machine.transfer
+    other, time = (earlier >> machine.block_shift) - 1, earlier >> TIME_AT & last_time(machine)
+    if time == last_time(machine):
+        return False
+    is_stale, whole_warp = (
+        may_be_stale(transfer.role, block, other),
+        earlier | _LANE | MANY_LANES | BYTES,
+    )
+    known = machine.known_blocks.sibling(other % KNOWN_BLOCKS)
+    is_cached = known.block == block and known.other == other and known.may_be_stale >= is_stale
+    if (is_cached and time < known.time) or whole_warp == transfer.cleared:
+        return True
+    turn_to_team(machine, lane)
+    known.block, known.other, known.may_be_stale = block, other, is_stale
+    if machine.races.is_known(whole_warp, time, known.address):
+        transfer.cleared = 0 if machine.warp.is_split else whole_warp
+        return True
+    return machine.races.is_known(earlier, time, known.address)  # type: ignore[no-any-return]
+
+
 @routine
 def _is_before(machine: MachineState, earlier: int, lane: int) -> int:
     """For a stamp that no barrier settles, and that is not the lane's own."""
@@ -91,13 +119,7 @@ def _is_before(machine: MachineState, earlier: int, lane: int) -> int:
         known = np.where(to_mask(theirs), times_known(warp, lane), FOREVER).min()
         if known == FOREVER or earlier < stamp_at(machine, block, known):
             return True
-    if not block.has_views or earlier >> TIME_AT & last_time(machine) == last_time(machine):
-        return False
-    whole_warp = earlier | _LANE | MANY_LANES | BYTES
-    if whole_warp == transfer.cleared or machine.races.is_known(whole_warp, lane):
-        transfer.cleared = 0 if warp.is_split else whole_warp
-        return True
-    return machine.races.is_known(earlier, lane)  # type: ignore[no-any-return]
+    return block.has_observed and _is_observed(machine, earlier, lane)
 
 
 def _is_settled(earlier: Any, stamp: Any, owner: int, since: int, until: int) -> Any:

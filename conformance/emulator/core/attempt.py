@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from conformance.emulator.checks.lessons import WATCHED, Lessons
-from conformance.emulator.checks.ordering import PYTHON_WORK, Ordering
+from conformance.emulator.checks.ordering import Ordering
 from conformance.emulator.checks.races import RaceDetector
 from conformance.emulator.checks.stamps import block_shift
 from conformance.emulator.core.faults import Faults
@@ -21,9 +21,12 @@ from conformance.emulator.native.records import ALIGNMENT, address_of
 from conformance.emulator.operands import POOL_BIAS
 from conformance.emulator.state import (
     BANKS,
+    KNOWN_BLOCKS,
     LOCAL,
+    PYTHON_WORK,
     SHARED,
     Block,
+    KnownBlock,
     MachineState,
     Region,
     RegisterRow,
@@ -99,6 +102,9 @@ class Attempt:
             block_shift(launch.block_count),
             self.lessons.is_curious,
         )
+        if self.lessons.watched:
+            machine.has_watched_words = True
+            machine.known_blocks = self.allocator.reserve(KNOWN_BLOCKS * KnownBlock.SIZE)
         machine.driver_constants = kernel.parameter_base if kernel.origin else 0
         for number, bank in launch.memory.banks.items():
             if 0 <= number < BANKS:  # No instruction can name another.

@@ -60,7 +60,8 @@ def start_block(machine: MachineState, block: Block) -> None:
         0,
         0,
     )
-    block.barriers_passed = block.time = block.barrier_time = block.has_views = block.has_fenced = 0
+    block.barriers_passed = block.time = block.barrier_time = 0
+    block.has_fenced = block.has_observed = block.warps_with_views = 0
     block.first_stamp = block.barrier_stamp = block.ordinal + 1 << machine.block_shift
     block.shared.zones[:] = 0
     _forget(machine, block.shared, block.shared.size + 3 & -4)

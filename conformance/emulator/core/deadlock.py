@@ -10,13 +10,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 
-from conformance.emulator.checks.ordering import PYTHON_WORK
 from conformance.emulator.core.access_roles import sources_of
 from conformance.emulator.core.faults import Faults
 from conformance.emulator.native import bits_of, lowest_bit
 from conformance.emulator.operands import row_of
 from conformance.emulator.semantics.registry import is_control_flow
-from conformance.emulator.state import Block, MachineState, Region, RegisterRow, Warp
+from conformance.emulator.state import PYTHON_WORK, Block, MachineState, Region, RegisterRow, Warp
 from conformance.fault import KernelFault
 from encoder.arch.limits import WARP
 from encoder.hazards.flow import Successors, reachable, successors_of

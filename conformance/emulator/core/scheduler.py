@@ -12,14 +12,13 @@ from operator import attrgetter
 import numpy as np
 
 from conformance.emulator.checks.lessons import Restart
-from conformance.emulator.checks.ordering import PYTHON_WORK
 from conformance.emulator.checks.races import RaceFound
 from conformance.emulator.core.attempt import PATIENCE, Attempt
 from conformance.emulator.core.blocks import run_block, start_block
 from conformance.emulator.core.deadlock import Deadlocks
 from conformance.emulator.core.dispatcher import POLLING, RUNNABLE
 from conformance.emulator.native.records import address_of
-from conformance.emulator.state import Block
+from conformance.emulator.state import PYTHON_WORK, Block
 from conformance.emulator.threads.polling import has_news
 from conformance.fault import KernelFault
 

@@ -5,6 +5,7 @@ Each is only an address. If that is an `Int`, touching it emits a load or a stor
 
 import ctypes
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -49,6 +50,11 @@ class Table:
             return np.frombuffer(ctypes.string_at(address, count * self.dtype.itemsize), self.dtype)
         found = Lanes("", self.dtype, count)
         return found.derived(f"load {found.type}, ptr {_pointer(address)}, align 1")
+
+    def in_place(self) -> memoryview:
+        """For Python to read often. It is valid for as long as the memory is."""
+        raw = (ctypes.c_char * (self.count * self.dtype.itemsize)).from_address(self.address)
+        return np.frombuffer(memoryview(raw), self.dtype).data
 
     def put(self, start: int, values: Any) -> None:
         address = self.address + start * self.dtype.itemsize
@@ -142,34 +148,33 @@ class RecordField(Generic[T]):
         return self._at(record.address + self.offset)
 
     def __set__(self, record: Record, value: T | int) -> None:
-        """A pointer may be set to an address."""
-        address, word = record.address + self.offset, getattr(value, "address", value)
-        if isinstance(address, Int):
-            Table(address, np.int64)[0] = word
-        else:
-            _WORD(address).value = word  # type: ignore[assignment]
+        """Only a number or a pointer can be set, and a pointer also to an address."""
+        raise AttributeError("set the parts of an array or a record, not the whole")
 
 
-def _word(address: Any) -> Any:
-    return Table(address, np.int64)[0] if isinstance(address, Int) else _WORD(address).value
+class _Word(RecordField[Any]):
+    """An integer, or an address that `kind` wraps. Python uses these so often that calls count."""
 
+    size = 8
 
-class _Number(RecordField[int]):
-    """Python touches these so often that a call or two fewer count."""
-
-    def __set__(self, record: Record, value: int) -> None:
-        if type(address := record.address + self.offset) is int:
-            _WORD(address).value = value
-        else:
-            super().__set__(record, value)
+    def __init__(self, kind: Callable[[Any], Any] | None) -> None:
+        self._kind = kind
 
     def __get__(self, record: Record, _: type) -> Any:
         address = record.address + self.offset
-        return _WORD(address).value if type(address) is int else _word(address)
+        word = _WORD(address).value if type(address) is int else Table(address, np.int64)[0]
+        return self._kind(word) if self._kind else word
+
+    def __set__(self, record: Record, value: Any) -> None:
+        address, word = record.address + self.offset, getattr(value, "address", value)
+        if type(address) is int:
+            _WORD(address).value = word
+        else:
+            Table(address, np.int64)[0] = word
 
 
 def number() -> RecordField[int]:
-    return _Number(8, _word)
+    return _Word(None)
 
 
 def array(dtype: DTypeLike, count: int) -> RecordField[Table]:
@@ -183,16 +188,16 @@ def nested(kind: type[R]) -> RecordField[R]:
 
 
 def table_pointer(dtype: DTypeLike) -> RecordField[Table]:
-    return RecordField(8, lambda address: Table(_word(address), dtype))
+    return _Word(partial(Table, dtype=np.dtype(dtype)))
 
 
 def pointer(kind: type[R]) -> RecordField[R]:
-    return RecordField(8, lambda address: kind(_word(address)))
+    return _Word(kind)
 
 
 def python_object() -> RecordField[Any]:
     """Set it to the `id` of an object that outlives the record. Compiled code calls its methods."""
-    return RecordField(8, lambda address: _PythonObject(_word(address)))
+    return _Word(_PythonObject)
 
 
 class _PythonObject:
