@@ -20,7 +20,7 @@ CONVERGENCE_BARRIERS = 17
 """B0 to B15, and one for WARPSYNC."""
 BANKS = 32
 KNOWN_BLOCKS = 2**12
-PYTHON_WORK = 4000
+PYTHON_WORK = 8000
 """What one event that Python handles costs, in the units of `work`."""
 
 

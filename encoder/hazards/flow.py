@@ -73,6 +73,15 @@ def _link_returns(
                 returns.discard(at)
 
 
+def predecessors_of(successors: Successors) -> list[list[int]]:
+    predecessors: list[list[int]] = [[] for _ in successors]
+    for at, following in enumerate(successors):
+        for each in following:
+            if 0 <= each < len(successors):
+                predecessors[each].append(at)
+    return predecessors
+
+
 def reachable(successors: Sequence[Sequence[int]], *starts: int) -> list[int]:
     """The instructions that some path from one of `starts` reaches, in order."""
     seen: set[int] = set()

@@ -1,4 +1,6 @@
 // Kernels whose threads signal to each other. Each is right with a `flaw` of 0.
+#include <cuda_fp16.h>
+
 #define KERNEL extern "C" __global__ void
 #define VOLATILE(place) (*(volatile int *)(place))
 
@@ -168,4 +170,74 @@ KERNEL taking_turns(int *out, int *turn, int flaw) {
   out[threadIdx.x] += 1;
   __syncthreads();
   if (threadIdx.x == 0) asm volatile("st.release.gpu.b32 [%0], %1;" ::"l"(turn), "r"(mine + 1));
+}
+
+__device__ void raise_to(int *place, float value) {
+  for (int old = *place, expected; __int_as_float(old) < value;)
+    if (expected = old, (old = atomicCAS(place, expected, __float_as_int(value))) == expected) break;
+}
+
+// Each of these three loads on its way to a compare-and-swap, which does not check that load.
+KERNEL largest_count(int *out, int *best, int flaw) {
+  __shared__ int count;
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
+  atomicAdd(&count, 1);
+  if (!flaw) __syncthreads();
+  raise_to(best, count);
+  __syncthreads();
+  if (threadIdx.x == 0) *out = __int_as_float(*best);
+}
+
+// Floats are added in shared memory by loops of swaps.
+KERNEL sum_in_two_steps(int *out, int *, int flaw) {
+  __shared__ float parts[32], total;
+  if (threadIdx.x < 32) parts[threadIdx.x] = 0;
+  if (threadIdx.x == 0) total = 0;
+  __syncthreads();
+  atomicAdd(&parts[threadIdx.x % 32], 1);
+  if (!flaw) __syncthreads();
+  if (threadIdx.x < 32) atomicAdd(&total, parts[threadIdx.x]);
+  __syncthreads();
+  if (threadIdx.x == 0) *out = total;
+}
+
+KERNEL largest_ticket(int *out, int *tickets, int flaw) {
+  atomicAdd(tickets, 1);
+  raise_to(out + 1, flaw ? *tickets : atomicAdd(tickets, 0));
+  atomicMax(out, 1);
+}
+
+template <class Key> __device__ bool is_new(Key *table, Key key) {
+  for (int slot = key * 7 % 32;; slot = (slot + 1) % 32) {
+    Key held = table[slot];
+    if (!held && !(held = atomicCAS(table + slot, 0, key))) return true;
+    if (held == key) return false;
+  }
+}
+
+__device__ __noinline__ void raise_anywhere(int *place, float value) { raise_to(place, value); }
+
+// Every plain load here is of a word that a swap then checks. `out[0]` counts 20 keys four times.
+KERNEL checked_by_swaps(int *out, int *once, int) {
+  __shared__ int keys[32], best, lock;
+  __shared__ double sum;
+  int t = threadIdx.x, key = t % 20 + 1;
+  if (t < 32) keys[t] = 0;
+  if (t == 0) sum = best = lock = 0;
+  __syncthreads();
+  atomicAdd(out, is_new(keys, key) * (blockIdx.x == 0) + is_new(out + 32, key));
+  atomicAdd(out, is_new((unsigned long long *)(out + 64), (unsigned long long)key));
+  if (!*once && !atomicCAS(once, 0, 1)) atomicAdd(out, 20);
+  atomicAdd(&sum, 1);
+  raise_to(&best, t);
+  raise_anywhere(t % 2 ? &best : out + 1, t);
+  atomicAdd((__half *)(out + 2) + t % 3, __half(1));
+  unsigned short *narrow = (unsigned short *)(out + 4) + t % 3, old = *narrow, expected;
+  do expected = old, old = atomicCAS(narrow, expected, expected + 1);
+  while (old != expected);
+  if (t % 32 == 0) {
+    while (VOLATILE(&lock) || atomicCAS(&lock, 0, 1)) continue;
+    atomicExch(&lock, 0);
+  }
 }

@@ -39,7 +39,7 @@ def turn_to_team(machine: MachineState, lane: int) -> int:
     block, warp = machine.block, machine.warp
     team = team_of(warp, lane)
     machine.times_known[:] = times_known(warp, lane) if warp.is_split else spread(FOREVER, np.int64)
-    machine.work_at_exit -= PYTHON_WORK
+    machine.work_at_exit -= PYTHON_WORK // 2
     block.warps_with_views |= 1 << warp.first_thread // WARP
     machine.ordering.turn_to(
         block.address, block.ordinal, warp.first_thread, team, block.barrier_time, block.time

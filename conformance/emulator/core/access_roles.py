@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from conformance.emulator import roles
+from conformance.emulator.core.swap_loads import checked_loads
 from encoder.binary import JumpTable
-from encoder.hazards.flow import reachable, successors_of
 from encoder.image import branch_target
 from encoder.instruction import Instruction
 from encoder.operands import RZ
@@ -94,17 +94,6 @@ def _spin_loads(program: Sequence[Instruction], own: Sequence[int]) -> Iterator[
                         yield before
 
 
-def _before_swaps(program: Sequence[Instruction], jump_tables: Sequence[JumpTable]) -> list[int]:
-    """The instructions that lead to a compare-and-swap with no barrier between."""
-    swaps = [at for at, each in enumerate(program) if each.has("CAS") or each.has("CAST")]
-    predecessors: list[list[int]] = [[] for _ in program]
-    for at, successors in enumerate(successors_of(program, jump_tables) if swaps else ()):
-        for successor in successors:
-            if not program[at].traits.barrier and 0 <= successor < len(program):
-                predecessors[successor].append(at)
-    return reachable(predecessors, *swaps)
-
-
 def roles_of(
     program: Sequence[Instruction], own: Sequence[int], jump_tables: Sequence[JumpTable]
 ) -> list[int]:
@@ -118,9 +107,6 @@ def roles_of(
             users = _users(program[at], program[at + 1 : at + _NEARBY])
             if not any(each.is_predicate for user in users for each in user.registers_written):
                 found[at] |= roles.PAYLOAD
-    if any(role & roles.ATOMIC for role in own):
-        # A loop of swaps starts from a plain load, whose race is harmless since the swap checks it.
-        for at in _before_swaps(program, jump_tables):
-            if found[at] and not found[at] & roles.WRITES:
-                found[at] |= roles.STRONG
+    for at in checked_loads(program, jump_tables):
+        found[at] |= roles.STRONG
     return found

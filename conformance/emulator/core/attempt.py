@@ -38,7 +38,7 @@ from encoder.arch import get_arch
 from encoder.arch.limits import WARP
 from encoder.instruction import Instruction
 
-PATIENCE = 2 * 10**9
+PATIENCE = 13 * 10**8
 """The default step budget: the work that may pass with no thread exiting, some ten seconds."""
 HOT = 2**17
 """How often instructions repeat before it is worth some milliseconds each to fuse them."""

@@ -171,6 +171,8 @@ class BlockScheduler:
         blocks = sorted(self._parked, key=attrgetter("serial"))
         # One block that surely waits is reason enough to start more.
         if phase >= _PROOF_ROUNDS or self._deadlocks.all_cycle(blocks[:1]):
+            if phase < _PROOF_ROUNDS and self._deadlocks.is_beyond_help(blocks[0]):
+                raise self._deadlocks.fault(blocks[:1], 0)
             if self._admit(resident, _MOST_BYTES):
                 return
             if phase < _PROOF_ROUNDS and self._deadlocks.all_cycle(blocks[1:]):

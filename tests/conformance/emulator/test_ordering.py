@@ -5,7 +5,7 @@ import pytest
 
 from conformance import KernelFault, launch
 from conformance.emulator.core import attempt, scheduler
-from tests.support.nvcc import cubin_of, cuda_12_cubin_of, line_of
+from tests.support.nvcc import cubin_of, cuda_12_cubin_of, line_of, nvcc
 
 SCHEDULES = [None, 1, 2]
 WRITER, SCOPE = "a fence is missing on the writer's side", "needs a wider scope"
@@ -30,6 +30,10 @@ KERNELS = {
     "volatile_payload": ((2, 1), 5, [WRITER]),
     "fence_for_a_barrier": ((1, 96), 96, ["no barrier lies between"]),
     "one_reader_left_behind": ((20, 1), 9, [r"block \(7, 0, 0\) reads.*on the reader's side"]),
+    "largest_count": ((1, 96), 96, ["no barrier lies between"]),
+    "sum_in_two_steps": ((1, 96), 96, ["no barrier lies between"]),
+    "largest_ticket": ((3, 96), 1, ["reads"]),
+    "checked_by_swaps": ((3, 96), 80, []),
     "dropped_load": ((1, 96), 1, [r"thread \(70, 0, 0\)"]),
 }
 
@@ -57,6 +61,16 @@ def test_the_right_kernel_is_clean_in_any_order(name, compiler):
 def test_a_race_says_what_is_missing(name, flaw, lacks):
     with pytest.raises(KernelFault, match=f"(?s)^race.*{lacks}"):
         run(name, *KERNELS[name][0], flaw)
+
+
+@pytest.mark.parametrize("level", range(3))
+def test_a_swap_is_seen_to_check_its_loads_at_any_level_of_optimisation(level):
+    def compiler(source):
+        return nvcc(source, "-cubin", "-arch=sm_86", f"-Xptxas=-O{level}")
+
+    assert run("checked_by_swaps", 3, 96, compiler=compiler)[0] == 80
+    with pytest.raises(KernelFault, match=r"^race"):
+        run("largest_count", 1, 96, 1, compiler=compiler)
 
 
 def test_a_race_through_a_flag_names_both_lines():
@@ -119,6 +133,13 @@ def test_one_thread_may_poll_for_a_block_that_loops_with_it(schedule):
 def test_a_deadlock_is_seen_through_a_backoff():
     with pytest.raises(KernelFault, match=r"(?s)^deadlock.*and 14 more warps wait elsewhere"):
         run("backward_chain", 20, 1, 1)
+
+
+def test_a_deadlock_inside_a_block_needs_no_other_to_start(monkeypatch):
+    """The warp that raises the flag is not launched."""
+    monkeypatch.setattr(scheduler, "_MOST_BYTES", None)
+    with pytest.raises(KernelFault, match=r"(?s)^deadlock.*polls byte \d of shared memory"):
+        run("flag_in_shared_memory", 10**5, 32)
 
 
 def test_more_blocks_than_can_be_resident_deadlock(monkeypatch):

@@ -1,0 +1,96 @@
+"""Plain loads whose race with atomics is harmless, since a compare-and-swap checks their value.
+
+One kind gives the value that the swap expects, as in a loop that adds floats. The other looks at
+the swap's own word to see whether it is worth trying, as in a hash table or a lock.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from encoder.binary import JumpTable
+from encoder.hazards.flow import predecessors_of, reachable, successors_of
+from encoder.instruction import Instruction
+from encoder.operands import PT, RZ, R
+from encoder.registers import PhysicalRegister, physical
+from encoder.traits import Space
+
+
+class _DataFlow:
+    def __init__(self, program: Sequence[Instruction], jump_tables: Sequence[JumpTable]) -> None:
+        self._program = program
+        self._predecessors = predecessors_of(successors_of(program, jump_tables))
+        self._since_barrier = [
+            [at for at in each if not program[at].traits.barrier] for each in self._predecessors
+        ]
+
+    def leading_to(self, at: int) -> list[int]:
+        """The instructions from which a thread can get there without passing a barrier."""
+        return reachable(self._since_barrier, at)
+
+    def _writers(self, at: int, register: PhysicalRegister) -> Iterator[int]:
+        """The instructions whose result that register may hold there."""
+        seen, frontier = set(), [*self._predecessors[at]]
+        while frontier:
+            if (earlier := frontier.pop()) not in seen:
+                seen.add(earlier)
+                if writes := register in self._program[earlier].registers_written:
+                    yield earlier
+                if not writes or self._program[earlier].guard != PT:
+                    frontier += self._predecessors[earlier]
+
+    def feeding(self, at: int, register: R, *, copies_only: bool = False) -> set[int]:
+        """What its value is computed from, as far back as accesses to memory and constants."""
+        seen: set[int] = set()
+        found, frontier = set(), [(at, each) for each in _registers(register)]
+        while frontier:
+            for writer in {*self._writers(*frontier.pop())} - seen:
+                seen.add(writer)
+                each = self._program[writer]
+                sources = [source for source in each.registers_read if not source.is_predicate]
+                if each.traits.space or not sources or (copies_only and len(_inputs(each)) > 1):
+                    found.add(writer)
+                else:
+                    frontier += [(writer, source) for source in sources]
+        return found
+
+    def address_of(self, at: int) -> Hashable:
+        """It is the same for two accesses to one word, though a base is copied or loaded twice."""
+        address = self._program[at].operand("address")
+        bases = frozenset(
+            writer if self._program[writer].registers_read else _inputs(self._program[writer])
+            for writer in self.feeding(at, address.base, copies_only=True)
+        )
+        return bases, address.offset
+
+
+def _registers(register: R) -> list[PhysicalRegister]:
+    return [] if register.index == RZ.index else [physical(register.file, register.index)]
+
+
+def _inputs(each: Instruction) -> frozenset[str]:
+    sources = (operand for slot, operand in each.filled() if not slot.written)
+    return frozenset(str(operand) for operand in sources if operand not in (RZ, PT))
+
+
+def _may_share_memory(load: Instruction, swap: Instruction) -> bool:
+    spaces = {load.traits.space, swap.traits.space}
+    return Space.CONSTANT not in spaces and (len(spaces) == 1 or Space.GENERIC in spaces)
+
+
+def checked_loads(program: Sequence[Instruction], jump_tables: Sequence[JumpTable]) -> set[int]:
+    swaps = [at for at, each in enumerate(program) if each.traits.atomic and _compares(each)]
+    if not swaps:
+        return set()
+    flow, found = _DataFlow(program, jump_tables), set()
+    for at in swaps:
+        swap = program[at]
+        expected, word = flow.feeding(at, swap.operand("b")), flow.address_of(at)
+        for earlier in flow.leading_to(at):
+            load = program[earlier]
+            may_be_checked = load.traits.loads and _may_share_memory(load, swap)
+            if may_be_checked and (earlier in expected or flow.address_of(earlier) == word):
+                found.add(earlier)
+    return found
+
+
+def _compares(atomic: Instruction) -> bool:
+    return any(slot.name == "c" for slot in atomic.form.slots)
