@@ -48,6 +48,8 @@ class LoadedOperation(Record):
     """The cost of all the instructions before it."""
     run_end = number()
     """The index after the next control-flow instruction."""
+    strong_end = number()
+    """The index after the next strong access."""
     role = number()
     access_number = number()
     """How many instructions before it touch memory."""
@@ -300,6 +302,8 @@ class MachineState(Record):
     """It grows whenever global memory may have changed."""
     random = number()
     """The state from which a schedule is drawn, or 0 for the plain order."""
+    preemption_odds = number()
+    """One strong access in so many ends its warp's turn, or none if this is 0."""
 
     grid = array(np.int64, 3)
     threads = number()

@@ -241,3 +241,11 @@ KERNEL checked_by_swaps(int *out, int *once, int) {
     atomicExch(&lock, 0);
   }
 }
+
+// Two atomics are not one. The window between them is a tiny part of each block's run.
+KERNEL late_lost_update(int *out, int *zeros, int) {
+  int sum = 1;
+  for (int i = 0; i < 200; i++) sum += zeros[(i + threadIdx.x) % gridDim.x];
+  __syncthreads();
+  if (threadIdx.x == 0) atomicExch(out, atomicAdd(out, 0) + sum);
+}

@@ -3,6 +3,7 @@
 from conformance.emulator import origins
 from conformance.emulator.checks import copies
 from conformance.emulator.core.dispatcher import BLOCKED, POLLING, RUNNABLE, run_warp
+from conformance.emulator.core.drawing import drawn
 from conformance.emulator.native import fill_bytes, inline, lowest_bit, routine
 from conformance.emulator.operands import TRUE_ROWS
 from conformance.emulator.state import Block, MachineState, Region, RegisterRow, Warp, WarpProgress
@@ -72,17 +73,10 @@ def start_block(machine: MachineState, block: Block) -> None:
 
 
 @inline
-def _drawn(machine: MachineState, below: int) -> int:
-    """From the top of a linear congruential generator, with Knuth's constants. It is never 0."""
-    machine.random = machine.random * 6364136223846793005 + 1442695040888963406 | 1
-    return (machine.random >> 33 & 2**31 - 1) % below
-
-
-@inline
 def _give_a_turn(machine: MachineState, block: Block, candidates: int) -> None:
     turn = 1 << _TURN_BITS
     if machine.random:
-        block.next_warp, turn = _drawn(machine, machine.warps), 1 << _drawn(machine, _TURN_BITS)
+        block.next_warp, turn = drawn(machine, machine.warps), 1 << drawn(machine, _TURN_BITS)
     later = candidates >> block.next_warp << block.next_warp
     index = lowest_bit(later if later else candidates)
     block.next_warp = index + 1

@@ -3,6 +3,7 @@
 import numpy as np
 
 from conformance.emulator.checks import copies
+from conformance.emulator.core.drawing import maybe_preempt
 from conformance.emulator.native import bits_of, call_at, inline, lowest_bit, routine
 from conformance.emulator.state import LoadedOperation, MachineState, RegisterRow, Warp
 from conformance.emulator.threads.convergence import reconverge
@@ -93,7 +94,10 @@ def _run_together(machine: MachineState, warp: Warp, stop: int) -> None:
     warp.running_alone &= ~lanes
     while True:
         start = machine.program.sibling(warp.at)
-        until = stop if is_alone else min(stop, warp.at + machine.turn_end - machine.work)
+        until = min(stop, warp.at + machine.turn_end - machine.work)
+        if machine.preemption_odds:
+            until = min(until, start.strong_end)
+        until = stop if is_alone else until
         operation, end, outcome = start, machine.program.sibling(until), GOES_ON
         while operation.address < end.address and outcome == GOES_ON:
             following = _execute_fused(machine, warp, operation, lanes, end)
@@ -107,6 +111,8 @@ def _run_together(machine: MachineState, warp: Warp, stop: int) -> None:
             machine.host.fuse(start.index, operation.index)
         machine.work += operation.work - start.work
         warp.steps += operation.index - warp.at
+        if machine.preemption_odds:
+            maybe_preempt(machine, machine.operation)
         target = warp.target if outcome == JUMPS else operation.index
         if outcome != JUMPS or not 0 <= target < stop or is_alone or lanes & warp.stalled:
             break

@@ -21,6 +21,7 @@ from conformance.emulator.operands import (
     bind,
     row_of,
 )
+from conformance.emulator.roles import STRONG
 from conformance.emulator.semantics import BUILT_IN, CONTROL_FLOW
 from conformance.emulator.semantics.registry import CompiledMeaning, Meaning, is_control_flow
 from conformance.emulator.state import LoadedOperation, RegisterRow
@@ -102,6 +103,12 @@ def _column(name: str) -> int:
     return int(vars(LoadedOperation)[name].offset) // 8
 
 
+def _after_next(marks: Sequence[bool]) -> Any:
+    """For each instruction, the index after the first marked one from there on, or the end."""
+    ends = [at + 1 for at, is_marked in enumerate(marks) if is_marked] + [len(marks)]
+    return np.repeat(ends, np.diff(ends, prepend=0))
+
+
 class Program:
     """Launches share it. They change nothing but to fill in handlers."""
 
@@ -123,13 +130,13 @@ class Program:
         *numbers, self.accesses = accumulate(
             (bool(each.traits.space) for each in instructions), initial=0
         )
-        ends = [at + 1 for at, each in enumerate(prepared) if each.is_control] + [len(prepared)]
 
         self._fill("index", np.arange(len(self._table)))
         self._fill("work", [*accumulate((each.work for each in prepared), initial=0)])
         self._fill("role", self.roles)
         self._fill("access_number", numbers)
-        self._fill("run_end", np.repeat(ends, np.diff(ends, prepend=0)))
+        self._fill("run_end", _after_next([each.is_control for each in prepared]))
+        self._fill("strong_end", _after_next([bool(role & STRONG) for role in self.roles]))
         self._fill("waits", [each.control.wait for each in instructions])
         self._fill("always_runs", [each.always_runs for each in prepared])
         self._table[:-1, _column("guard") : _column("guard_flip") + 1] = [e.guard for e in prepared]

@@ -25,7 +25,7 @@ from conformance.fault import KernelFault
 _SLICE_BITS = 21
 """The work after which compiled code returns, so that Ctrl-C is seen: about ten milliseconds."""
 _SHORT_SLICE, _POLLING_SLICE = 2**12, 2**17
-_DRAWN_WIDTH, _DRAWN_SLICE_BITS = 4, range(4, 18)
+_DRAWN_WIDTH, _DRAWN_SLICE_BITS = 4, range(4, 22)
 _WAVE = 64
 """A drawn schedule shuffles this many blocks at a time. A GPU too starts them roughly in order."""
 _UPCOMING = 64 * _WAVE
@@ -109,14 +109,18 @@ class BlockScheduler:
         are_blocks_short = (
             len(running) <= _WAVE and self._machine.work - self._work_at_last_end < PATIENCE // 64
         )
+        is_drawn = self._random is not None and are_blocks_short
+        # The odds lengthen, so that a launch of millions of atomics still takes linear time.
+        self._machine.preemption_odds = 2 + self._rounds // 64 if is_drawn else 0
         for place, block in enumerate(running):
-            if self._random and are_blocks_short:
+            if self._random and is_drawn:
                 work = 1 << self._random.choice(_DRAWN_SLICE_BITS)
             else:
                 work = max(2**_SLICE_BITS // (4 * len(running) if place else 1), _SHORT_SLICE)
             self._run(block, work, starts_others)
         # Turning the order round lets a chain of waits unwind in one round, whichever way it runs.
         self._rounds += 1
+        self._machine.preemption_odds = 0
         runs_all = not running or self._rounds % _POLL_PERIOD == 0
         for block in sorted(parked, key=attrgetter("serial"), reverse=self._rounds % 2 == 1):
             if runs_all or has_news(self._machine, block):
@@ -139,6 +143,7 @@ class BlockScheduler:
     def _run_past_faults(self, block: Block) -> None:
         """Lanes at fault stay stopped, and the rest of the block runs on to its next barrier."""
         self._machine.slice_end = self._machine.work + 2**_SLICE_BITS
+        self._machine.preemption_odds = 0
         for _ in range(self._launch.threads):
             with suppress(KernelFault):
                 run_block(self._machine, block, False)

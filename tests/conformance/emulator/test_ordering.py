@@ -174,6 +174,12 @@ def test_a_schedule_is_another_order_and_always_the_same_one():
     assert any(each.index(32) < each.index(0) for each in orders), "warps keep their order"
 
 
+def test_most_schedules_cut_in_between_two_atomics():
+    totals = [run("late_lost_update", 6, 128, schedule=each)[0] for each in [None, *range(60)]]
+    assert totals[0] == 6
+    assert sum(total < 6 for total in totals) > 30
+
+
 @pytest.mark.parametrize("schedule", [-1, 1.5, "3"])
 def test_a_schedule_must_be_a_seed(schedule):
     with pytest.raises(ValueError, match="schedule must be"):
