@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
@@ -161,28 +161,30 @@ class Form:
         """Each legal run of suffixes, with the bits that it sets."""
         return {
             suffixes: sum(map(Modifier.bits_of, self.modifiers, picks))
-            for suffixes, picks in self._combinations()
+            for suffixes, picks in self._picks.items()
         }
 
+    def choices(self, suffixes: Modifiers) -> dict[str, str]:
+        """What a legal run of suffixes chooses for each modifier, by name."""
+        if suffixes not in self._choices:
+            pairs = zip(self.modifiers, self._picks[suffixes], strict=True)
+            self._choices[suffixes] = {each.name: pick or each.implied for each, pick in pairs}
+        return self._choices[suffixes]
+
     @cached_property
-    def choices(self) -> dict[Modifiers, dict[str, str]]:
-        """For each legal run of suffixes, what it chooses for each modifier, by name."""
-        return {
-            suffixes: {
-                modifier.name: pick or modifier.implied
-                for modifier, pick in zip(self.modifiers, picks, strict=True)
-            }
-            for suffixes, picks in self._combinations()
-        }
+    def _choices(self) -> dict[Modifiers, dict[str, str]]:
+        """Only those asked for, since a form may have a thousand."""
+        return {}
 
     @cached_property
     def spelled_by(self) -> dict[int, Modifiers]:
         return {word: modifiers for modifiers, word in self.spellings.items()}
 
-    def _combinations(self) -> Iterator[tuple[Modifiers, tuple[str, ...]]]:
-        """Each way to pick one spelling for every modifier, after the suffixes that it makes."""
-        for picks in product(*(modifier.choices for modifier in self.modifiers)):
-            yield tuple(part for pick in picks for part in pick.split(".") if part), picks
+    @cached_property
+    def _picks(self) -> dict[Modifiers, tuple[str, ...]]:
+        """Each way to pick one spelling for every modifier, by the suffixes that it makes."""
+        ways = product(*(modifier.choices for modifier in self.modifiers))
+        return {(*filter(None, ".".join(picks).split(".")),): picks for picks in ways}
 
     def __repr__(self) -> str:
         return (

@@ -60,7 +60,7 @@ class Instruction(NamedTuple):
 
         Without a `default`, its form must have that modifier.
         """
-        choices = self.form.choices[self.modifiers]
+        choices = self.form.choices(self.modifiers)
         return choices[name] if default is None else choices.get(name, default)
 
     def filled(self) -> Iterator[tuple[AnySlot, Operand]]:

@@ -1,19 +1,23 @@
 """The specification's kernels: admission, builders, manifests and contracts."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 import encoder
 
 # conformance.shadowing checks every name, but it lies above this package.
 if not hasattr(encoder, "EncodingError") or not hasattr(encoder, "__path__"):
     raise ImportError(f"{encoder.__file__} shadows sassgate's own package `encoder`; rename it")
 
-from reference_kernels.matmul.admission import admit_matmul
-from reference_kernels.matmul.build import build_matmul
-from reference_kernels.model.kernel import Kernel
-from reference_kernels.model.refusal import Refused
-from reference_kernels.problems import Problem
-from reference_kernels.scatter.build import build_scatter
-from reference_kernels.softmax.build import build_softmax
-from reference_kernels.update.build import build_gradient_update
+if TYPE_CHECKING:
+    from reference_kernels.matmul.admission import admit_matmul
+    from reference_kernels.matmul.build import build_matmul
+    from reference_kernels.model.kernel import Kernel
+    from reference_kernels.model.refusal import Refused
+    from reference_kernels.problems import Problem
+    from reference_kernels.scatter.build import build_scatter
+    from reference_kernels.softmax.build import build_softmax
+    from reference_kernels.update.build import build_gradient_update
 
 __all__ = [
     "Kernel",
@@ -25,3 +29,26 @@ __all__ = [
     "build_scatter",
     "build_softmax",
 ]
+
+# A launch of someone else's kernel needs no builder, and its first should be quick.
+_MODULE_OF = {
+    "Kernel": ".model.kernel",
+    "Problem": ".problems",
+    "Refused": ".model.refusal",
+    "admit_matmul": ".matmul.admission",
+    "build_gradient_update": ".update.build",
+    "build_matmul": ".matmul.build",
+    "build_scatter": ".scatter.build",
+    "build_softmax": ".softmax.build",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_MODULE_OF[name], __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -127,7 +127,7 @@ class Binding:
             f"{slot.name}*{slot.span(shape.modifiers)}={operand}"
             for slot, operand in shape.filled()
         )
-        choices = shape.form.choices[shape.modifiers]
+        choices = shape.form.choices(shape.modifiers)
         return f"{shape.opcode} {' '.join(operands)} {[*choices.items()]} {shape.control.write}"
 
 

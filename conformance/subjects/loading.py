@@ -128,15 +128,20 @@ def load(
             f"{f' (of {sizes} bytes)' if sizes else ''}, and got {len(arguments)}"
         )
     typed = [_typed(each, *pair) for each, pair in zip(binary.parameters, arguments, strict=True)]
-    binary = replace(binary, parameters=tuple(parameter for parameter, _ in typed))
+    declared = {each.name: getattr(binary, each.name) for each in fields(Binary)}
+    declared["parameters"] = tuple(parameter for parameter, _ in typed)
     kernel = Kernel(
-        **{each.name: getattr(binary, each.name) for each in fields(Binary)},
-        grid=tuple(np.atleast_1d(grid).tolist()),
-        block=tuple(np.atleast_1d(block).tolist()),
+        **declared,
+        grid=_as_tuple(grid),
+        block=_as_tuple(block),
         dynamic_shared_bytes=shared_bytes,
     )
     _require_room(kernel)
     return kernel, [value for _, value in typed]
+
+
+def _as_tuple(sizes: Sizes) -> tuple[int, ...]:
+    return sizes if type(sizes) is tuple else tuple(np.atleast_1d(sizes).tolist())
 
 
 def _contents(code: CodeSource, flags: Flags) -> tuple[bytes, str]:

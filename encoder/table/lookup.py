@@ -45,11 +45,11 @@ def spelled_on(arch: Arch, form: Form, modifiers: Modifiers) -> str:
     def chosen(choices: dict[str, str]) -> dict[str, str]:
         return {name: value for name, value in choices.items() if value}
 
-    wanted = chosen(form.choices[modifiers])
+    wanted = chosen(form.choices(modifiers))
     for other in forms(arch):
         if form.mnemonic == (other.sm86_mnemonic or other.mnemonic):
-            for suffixes, choices in other.choices.items():
-                if chosen(choices) == wanted:
+            for suffixes in other.spellings:
+                if chosen(other.choices(suffixes)) == wanted:
                     return ".".join((other.mnemonic, *suffixes))
     raise EncodingError(
         f"{'.'.join((form.mnemonic, *modifiers))} is not in the {arch} table of forms"

@@ -32,6 +32,8 @@ def integer(name: str, value: object) -> int:
 
 def integers(name: str, value: object) -> tuple[int, ...]:
     """One integer or a sequence of them, such as a grid or a place in it, as a tuple."""
+    if type(value) is int:
+        return (value,)
     return tuple(integer(name, each) for each in np.atleast_1d(np.asarray(value, object)))
 
 

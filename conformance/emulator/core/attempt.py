@@ -108,7 +108,7 @@ class Attempt:
         machine.driver_constants = kernel.parameter_base if kernel.origin else 0
         for number, bank in launch.memory.banks.items():
             if 0 <= number < BANKS:  # No instruction can name another.
-                machine.banks[number] = address_of(bank.words)
+                machine.banks[number] = address_of(bank)
         machine.pool = self._pool_of(program)
 
     def _pool_of(self, program: Program) -> int:

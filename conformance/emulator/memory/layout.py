@@ -4,7 +4,7 @@ import struct
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,8 +22,9 @@ REGION_BITS = 40
 SHARED_REGION, LOCAL_REGION = 2**20, 2**20 + 1
 """The windows through which a generic address reaches shared and local memory."""
 STACK_TOP = 0xFFFDC0
-BANK_WORDS = MAX_BANK_BYTES // 4
 
+_BANK_BYTES = MAX_BANK_BYTES + MAX_BANK_BYTES // 4
+"""A bank's words, and right after them a byte for each that is set."""
 _BEFORE_CARRY = 2**32 - 256
 """A buffer starts just short of a multiple of 2^32, where an address that drops its carry fails."""
 
@@ -52,20 +53,37 @@ class GlobalBuffer:
     is_output: bool = False
 
 
-class Bank(NamedTuple):
-    """Two views of one array: its words, and right after them a byte for each that is set."""
+def _fill(bank: bytearray, offset: int, raw: bytes) -> None:
+    first, end = offset // 4, -(-(offset + len(raw)) // 4)
+    bank[offset : offset + len(raw)] = raw
+    bank[MAX_BANK_BYTES + first : MAX_BANK_BYTES + end] = b"\1" * (end - first)
 
-    words: Array
-    is_set: Array
+
+@lru_cache(maxsize=16)
+def _driver_bank(name: str, grid: tuple[int, ...], block: tuple[int, ...], shared: int) -> bytes:
+    """Bank 0, before the parameters. `shared` is the dynamic shared memory."""
+    arch, bank = get_arch(name), bytearray(_BANK_BYTES)
+    for offset, raw in (
+        (arch.block_dim_offset, struct.pack("<3I", *block)),
+        (arch.grid_dim_offset, struct.pack("<3I", *grid)),
+        (arch.stack_offset, struct.pack("<I", STACK_TOP)),
+        (arch.descriptor_offset, bytes(8)),  # Opaque; it need only be defined.
+        (arch.shared_window_offset, struct.pack("<Q", SHARED_REGION << REGION_BITS)),
+        (arch.local_window_offset, struct.pack("<Q", LOCAL_REGION << REGION_BITS)),
+        (arch.dynamic_shared_offset, struct.pack("<I", shared)),
+    ):
+        if offset is not None:
+            _fill(bank, offset, raw)
+    return bytes(bank)
 
 
 class LaunchMemory:
     def __init__(self, kernel: Kernel, arguments: Sequence[Argument]) -> None:
         self.buffers: list[GlobalBuffer] = []
         """In the order of their regions, from 1."""
-        self.banks: dict[int, Bank] = {}
+        launch = kernel.arch, kernel.grid, kernel.block, kernel.dynamic_shared_bytes
+        self.banks = {0: bytearray(_driver_bank(*launch))}
         self._placed: dict[tuple[int, int, bool], GlobalBuffer] = {}
-        self._describe_launch(kernel)
         read_only, outputs = kernel.read_only, kernel.overwritten
         for parameter, argument in zip(kernel.parameters, arguments, strict=True):
             value = argument
@@ -85,20 +103,6 @@ class LaunchMemory:
             for index, word, distance in immediates:
                 half = (address + distance >> 32 * word) % 2**32
                 struct.pack_into("<I", self.image, WORD_BYTES * index + 4, half)
-
-    def _describe_launch(self, kernel: Kernel) -> None:
-        arch = get_arch(kernel.arch)
-        self._set(arch.block_dim_offset, np.array(kernel.block, np.uint32))
-        self._set(arch.grid_dim_offset, np.array(kernel.grid, np.uint32))
-        self._set(arch.stack_offset, np.uint32(STACK_TOP))
-        self._set(arch.descriptor_offset, np.uint64(0))  # Opaque; it need only be defined.
-        for offset, value in (
-            (arch.shared_window_offset, np.uint64(SHARED_REGION << REGION_BITS)),
-            (arch.local_window_offset, np.uint64(LOCAL_REGION << REGION_BITS)),
-            (arch.dynamic_shared_offset, np.uint32(kernel.dynamic_shared_bytes)),
-        ):
-            if offset is not None:
-                self._set(offset, value)
 
     def _place(self, name: str, array: Array, writable: bool) -> GlobalBuffer:
         """An array that is passed twice gets one address, so that races through both are seen."""
@@ -123,8 +127,5 @@ class LaunchMemory:
         if not 0 <= offset <= MAX_BANK_BYTES - len(raw):
             raise BadInput(f"{len(raw)} bytes at {offset} do not fit in constant bank {bank}")
         if bank not in self.banks:
-            both = np.zeros(MAX_BANK_BYTES + BANK_WORDS, np.uint8)
-            self.banks[bank] = Bank(both[:MAX_BANK_BYTES].view(np.uint32), both[MAX_BANK_BYTES:])
-        words, is_set = self.banks[bank]
-        words.data.cast("B")[offset : offset + len(raw)] = raw
-        is_set[offset // 4 : -(-(offset + len(raw)) // 4)] = True
+            self.banks[bank] = bytearray(_BANK_BYTES)
+        _fill(self.banks[bank], offset, raw)

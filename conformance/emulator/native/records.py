@@ -26,8 +26,8 @@ def _pointer(address: Any) -> str:
     return current().value(f"inttoptr i64 {operand(address)} to ptr")
 
 
-def address_of(array: NDArray[Any]) -> int:
-    return array.ctypes.data
+def address_of(array: NDArray[Any] | bytearray) -> int:
+    return np.asarray(array).ctypes.data
 
 
 class Table:
