@@ -44,10 +44,12 @@ _MODULE_OF = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
+    for export, module in _MODULE_OF.items():
+        if name in (export, module.split(".")[1]):  # Loading it sets its subpackage too.
+            globals()[export] = getattr(import_module(module, __name__), export)
+    if name not in globals():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(_MODULE_OF[name], __name__), name)
-    return value
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -89,6 +89,15 @@ def test_what_a_package_exports_is_listed(package):
     assert {f"{package}.{name}" for name in import_module(package).__all__} <= {*NAMES}
 
 
+def test_the_builders_load_when_asked_for_and_bring_their_subpackages():
+    program = """
+import sys, reference_kernels as rk
+assert rk.Kernel and "reference_kernels.matmul" not in sys.modules
+assert rk.matmul.admission.admit_matmul is rk.admit_matmul and not hasattr(rk, "nothing")
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def flags_by_command(command, path):
     if hasattr(command, "list_commands"):
         context = command.context_class(command)
