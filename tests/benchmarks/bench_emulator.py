@@ -33,6 +33,11 @@ WORKLOADS = {
         256,
         [small(256), small(n, np.int32, 256), small(n), n],
     ),
+    "total_by_last_block": lambda n=2**19: (
+        256,
+        128,
+        [small(1), small(256), np.zeros(1, np.uint32), small(n), n],
+    ),
     "hash_chain": lambda: (1, 32, [small(32, np.uint32), 100_000]),
 }
 # Prints the seconds up to the end of its first launch, then those of a large one and its memory.

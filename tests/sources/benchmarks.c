@@ -50,3 +50,10 @@ void hash_chain(int threads, unsigned *hashes, int rounds) {
     hashes[at] = hash;
   }
 }
+
+void total_by_last_block(int threads, float *total, float *sums, unsigned *ticket, const float *x,
+                         int n) {
+  float sum = 0;
+  for (int i = 0; i < n; i++) sum += x[i];
+  *total = sum;
+}

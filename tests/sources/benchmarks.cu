@@ -60,3 +60,22 @@ extern "C" __global__ void hash_chain(unsigned *hashes, int rounds) {
   for (int round = 0; round < rounds; round++) hash = (hash + round ^ hash >> 13) * 0x85ebca6bu;
   hashes[threadIdx.x] = hash;
 }
+
+// Each block publishes its sum with a fence and a ticket, and the last one adds them up.
+extern "C" __global__ void total_by_last_block(float *total, float *sums, unsigned *ticket,
+                                               const float *x, int n) {
+  __shared__ float of_warp[4];
+  float sum = 0;
+  for (int i = blockIdx.x * 128 + threadIdx.x; i < n; i += 128 * gridDim.x) sum += x[i];
+  for (int apart = 16; apart; apart /= 2) sum += __shfl_xor_sync(~0u, sum, apart);
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = sum;
+  __syncthreads();
+  if (threadIdx.x) return;
+  sums[blockIdx.x] = of_warp[0] + of_warp[1] + of_warp[2] + of_warp[3];
+  __threadfence();
+  if (atomicInc(ticket, gridDim.x - 1) != gridDim.x - 1) return;
+  __threadfence();
+  sum = 0;
+  for (int block = 0; block < gridDim.x; block++) sum += sums[block];
+  *total = sum;
+}
