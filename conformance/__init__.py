@@ -7,7 +7,7 @@ from conformance.fault import KernelFault
 from conformance.shadowing import naming_shadows
 
 if TYPE_CHECKING:
-    from conformance.emulator import Trace
+    from conformance.emulator import Trace, empty
     from conformance.judge.launching import launch
     from conformance.judge.running import run
     from conformance.judge.searching import verify_all
@@ -20,6 +20,7 @@ __all__ = [
     "KernelFault",
     "Trace",
     "WrongAnswer",
+    "empty",
     "launch",
     "load_kernel",
     "run",
@@ -31,6 +32,7 @@ __all__ = [
 _MODULE_OF = {
     "BadInput": "encoder.errors",
     "Trace": "conformance.emulator",
+    "empty": "conformance.emulator",
     "launch": "conformance.judge.launching",
     "load_kernel": "conformance.subjects.loading",
     "run": "conformance.judge.running",

@@ -1,5 +1,6 @@
 """What a kernel did wrong."""
 
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,12 +15,20 @@ class KernelFault(Exception):
     `kind` is a short stable name such as `out-of-bounds`. The other attributes are None where the
     device cannot tell. `related` is the index of a second instruction, if two are involved.
     `source` is the file and line, where the cubin has line information.
+
+    A warning is one of these that is returned and not raised.
     """
 
     case: Any = None
     """What `verify` was called with, which it attaches so that the failure can be saved."""
     code: "Binary | None" = None
     """The code in which `instruction` and `related` count, lowered if it was. `run` attaches it."""
+    others: "Sequence[KernelFault]" = ()
+    """The further faults of a launch that was to find all."""
+    warnings: "Sequence[KernelFault]" = ()
+    """Those of its launch, up to the fault."""
+    printed = ""
+    """What the launch had printed by then."""
 
     def __init__(
         self,
@@ -55,3 +64,11 @@ class KernelFault(Exception):
     def is_inconclusive(self) -> bool:
         """Whether the emulator lacked something, which says nothing against the kernel."""
         return self.kind in ("unknown-instruction", "unsupported")
+
+
+def distinct(warnings: Iterable[KernelFault]) -> tuple[KernelFault, ...]:
+    """The first of each kind at each line, from several launches."""
+    found: dict[Hashable, KernelFault] = {}
+    for each in warnings:
+        found.setdefault((each.kind, str(each.source or each.instruction)), each)
+    return (*found.values(),)

@@ -16,6 +16,13 @@ from encoder.text.program import format_program
 
 MAX_FILE_BYTES = 128 * 2**20
 """The most that is read of any file of code, and the most that its variables may take."""
+CODE_BASE = 2**32
+"""Where linked code takes its first instruction to lie. A null pointer is then outside it."""
+DRIVER_FUNCTIONS = {
+    CODE_BASE // 2 + 16 * at: name
+    for at, name in enumerate(("vprintf", "__assertfail", "malloc", "free"))
+}
+"""What the CUDA driver supplies, by the address at which linked code calls it."""
 _LONGEST_LISTING = 200
 
 
@@ -37,20 +44,24 @@ class ConstantBank(NamedTuple):
 
 
 class Variable(NamedTuple):
-    """A `__device__` variable. The loader puts its address at each (bank, offset) of `pointers`.
+    """A `__device__` variable. The loader adds its address at each (bank, offset) of `pointers`.
 
-    Up to CUDA 12.2 it goes into the code instead. Each of `immediates` is then the index of an
-    instruction, which word of the address it takes, and a distance into the variable.
+    With -G and up to CUDA 12.2 it goes into the code instead. Each of `immediates` is then the
+    index of an instruction, which word of the address it takes, and a distance into the variable.
+    Each of `holders` is a variable that points into this one, by its index, and an offset in that.
+    One that `is_constant` is all of `__constant__` memory, as generic addresses see it.
     """
 
     name: str
     contents: bytes
     pointers: tuple[tuple[int, int], ...]
     immediates: tuple[tuple[int, int, int], ...] = ()
+    holders: tuple[tuple[int, int], ...] = ()
+    is_constant: bool = False
 
 
 class JumpTable(NamedTuple):
-    """The instructions that the indirect branch at index `branch` may go to."""
+    """The instructions that the indirect branch or call at index `branch` may go to."""
 
     branch: int
     targets: tuple[int, ...]
@@ -67,6 +78,25 @@ class SourceLine(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+class SharedArray(NamedTuple):
+    """The array that the access at index `access` means, from byte `first` up to `end`."""
+
+    access: int
+    name: str
+    first: int
+    end: int
+
+
+class SourceFacts(NamedTuple):
+    """What a compiler's cubin tells of its source, beyond what the instructions need to run."""
+
+    masks: tuple[tuple[int, int], ...] = ()
+    """Each warp-wide instruction whose mask of lanes is still in a register, and that register."""
+    syncthreads: tuple[tuple[int, int], ...] = ()
+    """Each barrier that is a `__syncthreads()`, and a number that copies of one call share."""
+    shared_arrays: tuple[SharedArray, ...] = ()
+
+
 @lru_cache(maxsize=16)
 def _decoded(image: bytes, arch: str) -> tuple[Instruction, ...]:
     """One image is often launched many times, each time as a new object."""
@@ -79,9 +109,10 @@ class Binary:
 
     `parameter_base` is where the code reads its parameters, which need not be where the CUDA
     driver puts them. `shared_bytes` is the static part, and `local_bytes` each thread's stack.
-    `max_threads` is a launch bound. `origin` is the cubin that it was read from, which a GPU gets
-    for as long as the rest still agrees with it. `compiled_for` is that cubin's target, if it is
-    only read as `arch`. `lacks_controls` marks code from a listing that did not show them.
+    `max_threads` is a launch bound, and `required_block` the only block that it may have. `origin`
+    is the cubin that it was read from, which a GPU gets for as long as the rest still agrees with
+    it. `compiled_for` is that cubin's target, if it is only read as `arch`. `lacks_controls` marks
+    code from a listing that did not show them. `source_facts` is None unless a compiler made it.
     """
 
     image: bytes
@@ -100,6 +131,8 @@ class Binary:
     origin: bytes | None = field(default=None, compare=False)
     compiled_for: str | None = None
     lacks_controls: bool = False
+    required_block: tuple[int, ...] | None = None
+    source_facts: SourceFacts | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "arch", get_arch(self.arch).name)

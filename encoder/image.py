@@ -1,15 +1,19 @@
 """Whole programs as bytes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from encoder.arch import SM86, Arch
 from encoder.arch.limits import RESERVED_REGISTERS
 from encoder.bits import WORD_BYTES
 from encoder.errors import EncodingError
+from encoder.form import OPCODE
 from encoder.instruction import Instruction, decode
-from encoder.operands import Label, Relative
+from encoder.operands import RZ, Constant, Label, Relative
+from encoder.table import forms
 from encoder.telemetry import EncodingTelemetry
+from encoder.traits import Traits
 
 
 def encoding_telemetry(program: Sequence[Instruction]) -> EncodingTelemetry:
@@ -96,6 +100,34 @@ def decode_program(image: bytes, arch: Arch = SM86) -> list[Instruction]:
         except EncodingError as error:
             raise EncodingError(error.reason, index=index) from None
     return program
+
+
+def instructions_with(
+    image: bytes, arch: Arch, wanted: Callable[[Traits], bool]
+) -> Iterator[tuple[int, Instruction]]:
+    """Those whose traits are wanted, with their indices. Unknown words are passed over."""
+    opcodes = {form.opcode for form in forms(arch) if wanted(form.traits)}
+    for index, word in enumerate(words(image)):
+        if OPCODE.get(word) in opcodes:
+            with suppress(EncodingError):
+                if wanted((each := decode(word, arch)).traits):
+                    yield index, each
+
+
+def constants_read(code: bytes, arch: Arch) -> set[tuple[int, int | None]]:
+    """The bank and offset of each constant operand. The offset is None if a register is added.
+
+    An unknown word is passed over: the emulator refuses it, and a GPU gets the whole file.
+    """
+    reads = set()
+    for word in set(words(code)):
+        with suppress(EncodingError):
+            reads |= {
+                (operand.bank, operand.position if operand.base == RZ else None)
+                for operand in decode(word, arch).operands
+                if isinstance(operand, Constant)
+            }
+    return reads
 
 
 def registers_needed(program: Iterable[Instruction]) -> int:

@@ -152,6 +152,10 @@ class Instruction(NamedTuple):
         word |= _UNGUARDED if self.guard is PT else self._encode_guard()
         for slot, operand in zip(form.slots, self.operands, strict=True):
             word |= slot.encode(operand, modifiers)
+            if slot.repeats and operand != self.operand(slot.repeats):
+                raise EncodingError(
+                    f"{form.mnemonic} takes its {slot.repeats} and its {slot.name} in one register"
+                )
         return word
 
     def _encode_guard(self) -> int:

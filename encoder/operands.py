@@ -140,6 +140,11 @@ class Constant:
     base: R | UR = RZ
     selector: str = ""
 
+    @property
+    def position(self) -> int:
+        """Where it lies in its bank, if no register is added."""
+        return self.offset % 2**16
+
     def __str__(self) -> str:
         place = (
             f"{self.offset:#x}" if self.base == RZ else _with_offset(self.base.name, self.offset)

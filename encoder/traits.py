@@ -10,6 +10,7 @@ class Transfer(Enum):
     BRANCH = "to its target"
     INDIRECT_BRANCH = "to an address in registers"
     CALL = "to a function at its target"
+    INDIRECT_CALL = "to a function at an address in registers"
     RETURN = "back to a caller"
     EXIT = "nowhere: the thread ends"
     TRAP = "nowhere: the launch fails"
@@ -44,7 +45,9 @@ class Traits:
     fences: bool = False
     """Orders the thread's earlier accesses before its later ones."""
     barrier: bool = False
-    """Waits for the other threads of its block."""
+    """Waits for other threads of its block, or tells those that wait of its arrival."""
+    mbarrier: bool = False
+    """Arrives at the mbarrier that its address points to."""
     commits_copies: bool = False
     """Closes a group of asynchronous copies, and counts it on its write scoreboard."""
     drains_scoreboards: bool = False
@@ -56,6 +59,8 @@ class Traits:
     """Reads a register of another lane, which must run it too."""
     tensor: bool = False
     """Multiplies matrices on the tensor core."""
+
+    reads_own_address: bool = False
 
     float_result: int | None = None
     """The width in bits of the one float that it computes, which a trace prints as a number."""

@@ -106,6 +106,11 @@ def _(slot: slots.IntegerSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> O
 
 
 @_operand.register
+def _(slot: slots.PositiveSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    return _value(draw, slot.field) or 1
+
+
+@_operand.register
 def _(slot: slots.FloatSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
     sign_at = slot.fields[0].width - 1
     magnitude = draw(_up_to(2**sign_at - 1, *(_FLOAT_EDGES if sign_at == 31 else _HALF_EDGES)))
@@ -124,11 +129,16 @@ def _(slot: slots.ConstantSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> 
 @_operand.register
 def _(slot: slots.AddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
     base = R(_index(draw, slot.base, slot.span(modifiers)))
-    uniform = UR(_index(draw, slot.uniform, 1)) if slot.uniform else None
+    uniform = UR(_index(draw, slot.uniform, slot.span(modifiers))) if slot.uniform else None
     if base == RZ:
         return Address(RZ, draw(_up_to(slot.offset.highest)), 1, uniform)
     scale = _one_of(draw, slot.SCALES if slot.scale else [1])
     return Address(base, _value(draw, slot.offset), scale, uniform)
+
+
+@_operand.register
+def _(slot: slots.UniformAddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    return Address(RZ, _value(draw, slot.offset), 1, UR(_index(draw, slot.uniform, 1)))
 
 
 @_operand.register
@@ -173,6 +183,11 @@ def _controls(scoreboards: str, reuse_mask: int) -> st.SearchStrategy[Control]:
 def _instruction(draw: st.DrawFn, form: Form) -> Instruction:
     modifiers = _one_of(draw, form.spellings)
     operands = tuple(_operand(slot, modifiers, draw) for slot in form.slots)
+    named = dict(zip((slot.name for slot in form.slots), operands, strict=True))
+    operands = tuple(
+        named[slot.repeats] if slot.repeats else operand
+        for slot, operand in zip(form.slots, operands, strict=True)
+    )
     guard = _predicate(form.guard, (), draw) if form.guard else PT
     # Having no guard is spelled PT in both files.
     guard = PT if guard.index == PT.index and not guard.negated else guard

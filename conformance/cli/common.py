@@ -34,6 +34,7 @@ Allow = Annotated[
     list[str] | None,
     typer.Option(help="Lets `undefined` values, or `same-value` stores that race, pass."),
 ]
+Strict = Annotated[bool, typer.Option("--strict", help="Make faults of warnings.")]
 Out = Annotated[Path, typer.Option(help="The folder for results and saved failures.")]
 BaselinesFile = Annotated[Path, typer.Option(help="The pinned ratios and counts.")]
 HistoryFile = Annotated[Path | None, typer.Option(help="history.jsonl in --out if not given.")]

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from conformance.cli.common import Allow, Command, Device, Json, Module, exit_with, print_json, show
+from conformance.cli.common import (
+    Allow,
+    Command,
+    Device,
+    Json,
+    Module,
+    Strict,
+    exit_with,
+    print_json,
+    show,
+)
 
 if TYPE_CHECKING:
     from conformance.subjects.implementations.implementation import Implementation
@@ -19,11 +29,13 @@ def replay(
         bool, typer.Option("--rebuild", help="Run today's reference kernel, not the saved bytes.")
     ] = False,
     allow: Allow = None,
+    strict: Strict = False,
     module: Module = None,
     command: Command = None,
     as_json: Json = False,
 ) -> None:
     """Run a saved failure again: its saved bytes, or what an implementation builds today."""
+    from conformance.judge.failures import facts_of, warning_text
     from conformance.judge.replaying import replay_file
     from conformance.subjects.implementations.outside import load_implementation
 
@@ -31,7 +43,7 @@ def replay(
         if saved.suffix == ".json":
             _replay_check(saved, implementation, as_json=as_json)
         anew = implementation if rebuild or module or command else None
-        found = replay_file(saved, device=device, rebuild=anew, allow=allow or ())
+        found = replay_file(saved, device=device, rebuild=anew, allow=allow or (), strict=strict)
     failure = str(found.failure) if found.failure else None
     if as_json:
         print_json(
@@ -40,11 +52,15 @@ def replay(
                 "device": device,
                 "failure": failure,
                 "saved": found.saved_message,
+                "warnings": [*map(facts_of, found.warnings)],
             }
         )
     else:
         show(f"{found.outcome.upper()} on the {device}: {found.kernel!r}")
-        show(failure or f"When it was saved: {found.saved_message}")
+        show(
+            failure or f"When it was saved: {found.saved_message}",
+            *map(warning_text, found.warnings),
+        )
     exit_with(found.outcome)
 
 

@@ -1,5 +1,6 @@
 """`sassgate run`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +17,7 @@ from conformance.cli.common import (
     KernelName,
     Out,
     StepBudget,
+    Strict,
     assignments,
     exit_with,
     print_json,
@@ -53,6 +55,11 @@ def run(
         typer.Option(metavar="SEED", help="Runs warps and blocks in an order drawn from this."),
     ] = None,
     allow: Allow = None,
+    strict: Strict = False,
+    find_all: Annotated[
+        bool,
+        typer.Option("--all", help="Goes on past faults, and reports each pair of lines once."),
+    ] = False,
     trace: Annotated[
         str | None,
         typer.Option(metavar="BLOCK/THREAD", help="Prints one thread's steps: 0/3 or 1,2/0,4."),
@@ -65,7 +72,7 @@ def run(
     from conformance import KernelFault, launch
     from conformance.cli.progress import progress_line
     from conformance.gpu.device import GpuExecution
-    from conformance.judge.failures import outcome_of
+    from conformance.judge.failures import facts_of, outcome_of, warning_text
     from conformance.subjects.arguments import TextArguments, launch_sizes, trace_of, value_of
     from reports.text import DERIVED_CONTROLS
 
@@ -73,11 +80,15 @@ def run(
     constants = assignments("--constant", constant)
     traced = None if trace is None else trace_of(trace)
 
-    def report(record: dict[str, object], text: str) -> None:
+    def report(
+        record: dict[str, object], lines: list[str], printed: str, warnings: Sequence[KernelFault]
+    ) -> None:
         if as_json:
+            record |= {"warnings": [*map(facts_of, warnings)], "printed": printed}
             print_json(record | ({"trace": [*map(asdict, traced.steps)]} if traced else {}))
         else:
-            show(f"{traced}\n{text}" if traced and traced.steps else text)
+            before = filter(None, [traced and str(traced), printed.removesuffix("\n")])
+            show(*before, *map(warning_text, warnings), *lines)
 
     try:
         with progress_line(f"loading {code}") as update:
@@ -96,11 +107,16 @@ def run(
                 step_budget=step_budget,
                 schedule=schedule,
                 allow=allow or (),
+                strict=strict,
+                find_all=find_all,
                 trace=traced,
                 progress=lambda done, total: update(f"{done} of {total} blocks"),
             )
     except KernelFault as fault:
-        report({"fault": fault.kind, "message": str(fault)}, str(fault))
+        faults = [fault, *fault.others]
+        facts = {"fault": fault.kind, "message": str(fault), "faults": [*map(facts_of, faults)]}
+        count = [f"{len(faults)} faults"] if fault.others else []
+        report({**facts}, [*map(str, faults), *count], fault.printed, fault.warnings)
         exit_with(outcome_of(fault))
     changed = given.save_changed(out)
     record: dict[str, object] = {"fault": None}
@@ -111,4 +127,4 @@ def run(
     if isinstance(execution, GpuExecution):
         record["controls"] = execution.controls
         lines += [DERIVED_CONTROLS] if execution.controls == "derived" else []
-    report(record, "\n".join(lines))
+    report(record, lines, execution.printed, execution.warnings)

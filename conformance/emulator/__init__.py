@@ -5,6 +5,7 @@ from conformance.shadowing import naming_shadows
 with naming_shadows():
     from conformance.emulator.engine import Execution, execute
     from conformance.emulator.memory.allocation import sparse_zeros
+    from conformance.emulator.memory.unwritten import empty
     from conformance.emulator.trace import Trace
 
-__all__ = ["Execution", "Trace", "execute", "sparse_zeros"]
+__all__ = ["Execution", "Trace", "empty", "execute", "sparse_zeros"]

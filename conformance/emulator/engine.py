@@ -29,7 +29,7 @@ ALLOWANCES = ("undefined", "same-value")
 
 @dataclass(frozen=True)
 class Execution:
-    """Counts from a run. `reach` is by buffer name."""
+    """Counts from a run, its `warnings`, and what it `printed`. `reach` is by buffer name."""
 
     blocks: int
     thread_instructions: int
@@ -37,6 +37,8 @@ class Execution:
     _samples: Samples = field(default_factory=Samples, repr=False, compare=False)
     is_contended: bool = field(default=False, repr=False, compare=False)
     """Whether threads met at a word in an order that another schedule may change."""
+    warnings: tuple[KernelFault, ...] = field(default=(), compare=False)
+    printed: str = ""
 
     @cached_property
     def traffic(self) -> list[Note]:
@@ -62,6 +64,8 @@ def execute(
     semantics: Mapping[str, Meaning] = SEMANTICS,
     progress: Callable[[int, int], None] | None = None,
     schedule: int | None = None,
+    strict: bool = False,
+    find_all: bool = False,
 ) -> Execution:
     """Run the kernel's bytes on flat arrays and scalars, which are not checked first.
 
@@ -69,7 +73,8 @@ def execute(
     whose HMMA arithmetic to use, if not the kernel's own. `checks` turns on the search for races
     and for copies that are used in flight. `allow` has some of ALLOWANCES, and `trace` records
     one thread. `progress` is told how many blocks are done, and of how many. `schedule` is a seed
-    from which the order of warps and blocks is drawn.
+    from which the order of warps and blocks is drawn. `strict` makes faults of warnings, and
+    `find_all` goes on past faults.
 
     A meaning in `semantics` that is not the built-in one runs in Python, on one warp at a time.
     With `checks` it may see the start of a launch more than once.
@@ -87,7 +92,11 @@ def execute(
     launch = Launch(
         kernel=kernel,
         program=program_of(
-            kernel.image, get_arch(kernel.arch), kernel.jump_tables, replaced_in(semantics)
+            kernel.image,
+            get_arch(kernel.arch),
+            kernel.jump_tables,
+            replaced_in(semantics),
+            kernel.source_facts,
         ),
         semantics=semantics,
         blocks=chosen,
@@ -95,6 +104,8 @@ def execute(
         tensor_core=core,
         checks=bool(checks),
         allow=allowances(allow),
+        strict=bool(strict),
+        finds_all=bool(find_all),
         step_budget=step_budget,
         schedule=None if schedule is None else _seed_of(schedule),
         trace=trace,
@@ -108,6 +119,8 @@ def execute(
         outcome.reach,
         outcome.samples,
         outcome.is_contended,
+        outcome.warnings,
+        outcome.printed,
     )
 
 

@@ -42,7 +42,7 @@ POOL_BIAS = 2**40
 """Taken from the offset of a row in the pool, to tell it from a warp's own."""
 
 _COMPILED_IN = ("table", "u_table", "v_table", "mask", "count")
-_NUMBERS = ("barrier", "distance", "code")
+_NUMBERS = ("barrier", "threads", "distance", "code")
 
 
 class Pooled(NamedTuple):
@@ -87,13 +87,14 @@ def bound(instruction: Instruction, slot: AnySlot, operand: Any) -> tuple[Any, t
             index = PT.index if operand.index == PT.index else 0
             return predicates(index, operand.negated), (_register(operand),)
         case Constant(bank, offset, base=base) if base != RZ or offset % 4:
+            offset = operand.position if base == RZ else offset
             return Constant(0, 0, base=R(0)), (_register(base), offset, bank)
-        case Constant(bank, offset):
+        case Constant(bank):
             shape = R(0, operand.sign, operand.absolute, operand.selector)
-            return shape, (Pooled(offset, span, bank),)
+            return shape, (Pooled(operand.position, span, bank),)
         case Address(base, offset, scale, uniform):
             address = Address(R(0), 0, scale, uniform and UR(0))
-            return address, (_register(base, span), offset, _register(uniform or RZ))
+            return address, (_register(base, span), offset, _register(uniform or RZ, span))
         case WideAddress(base, offset):
             others = [*slot.registers(replace(operand, base=RZ), instruction.modifiers)]
             descriptor = UR(others[0].index) if others else RZ

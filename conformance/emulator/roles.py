@@ -18,6 +18,16 @@ LOCKS = 256
 """An exchange, with which a lock is taken."""
 LANDS = 512
 """The end of an asynchronous copy."""
+NONCOHERENT = 1024
+"""It may find what memory held at the launch, whatever has been written since."""
+UPDATES = 2048
+"""A volatile store of something computed from a volatile load of the same word."""
+MBARRIER = 4096
+"""An arrival at an mbarrier, or a wait for its phase."""
+SWAPS = 8192
+"""A compare-and-swap, or a load whose value one checks."""
+MATRIX = 16384
+"""The whole warp loads it together, whichever lane gives the address."""
 
 PLANE = WRITES | STRONG
 """The part of a role that says in which plane of shadow memory it is recorded."""

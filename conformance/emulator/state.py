@@ -20,6 +20,10 @@ CONVERGENCE_BARRIERS = 17
 """B0 to B15, and one for WARPSYNC."""
 BANKS = 32
 KNOWN_BLOCKS = 2**12
+MULTIPROCESSORS = 84
+"""Published for the largest SM86 chip."""
+ORDER, MASK, NONCOHERENT_LOAD, BARRIER = 1, 2, 4, 8
+"""The checks that a machine may have `warned` for. ORDER is a `__syncwarp` or an update."""
 PYTHON_WORK = 8000
 """What one event that Python handles costs, in the units of `work`."""
 
@@ -29,8 +33,12 @@ class RegisterRow(Record):
 
     bits = array(np.uint32, WARP)
     origins = array(np.uint32, WARP)
+    """The upper half of each lane's undefined mask, as `undefined_bits` is the lower."""
     undefined = number()
     """The lanes in which `origins` counts."""
+    partly_undefined = number()
+    """Those of them in which `undefined_bits` counts. The others have no defined bit."""
+    undefined_bits = array(np.uint32, WARP)
 
 
 class LoadedOperation(Record):
@@ -55,6 +63,11 @@ class LoadedOperation(Record):
     """How many instructions before it touch memory."""
     always_runs = number()
     """Even where its guard holds in no lane."""
+    only_computes = number()
+    mask = number()
+    """The offset of the row that holds the mask of lanes which its source gave it, or 0."""
+    call_site = number()
+    """For a `__syncthreads()`, a number that is the same for copies of one call, and never 0."""
     heat = number()
     """How often lanes have set out from here, in any launch."""
     fused = number()
@@ -80,7 +93,9 @@ class Region(Record):
     """From one thread's stack to the next."""
     is_writable = number()
     marks = table_pointer(np.uint32)
-    """For each word of shared or local memory: an origin, and above it the undefined bytes."""
+    """For each word: 0, or an origin as in a register. Null for a buffer that is all defined."""
+    marked_bits = table_pointer(np.uint32)
+    """The undefined bits of each word that has defined ones too."""
 
     lowest = number()
     end = number()
@@ -99,6 +114,10 @@ class Region(Record):
     has_narrow = number()
     watched = table_pointer(np.uint32)
     """For each word: 0, TO_WATCH, or WATCHED plus how often it has been written."""
+    mbarriers = table_pointer(np.uint8)
+    """Which words hold the phase of an mbarrier, or null if none does."""
+    noncoherent = table_pointer(np.uint32)
+    """For each word: the last non-coherent load of it, and in four bits the bytes so loaded."""
     backup = number()
     saved_pages = table_pointer(np.uint8)
 
@@ -118,10 +137,12 @@ class MemoryTransfer(Record):
     """Whether all lanes take part, each right after the last."""
     has_origins = number()
     copy_in_flight = number()
-    """One more than the instruction of an unfinished copy that it touched, in `early_lane`."""
+    """The stamp of an unfinished copy that it touched, in `early_lane`."""
     early_lane = number()
     cleared = number()
     """A stamp whose whole warp is known to come before this access."""
+    unsynced = number()
+    """The lanes that met another lane's access with perhaps no `__syncwarp` between."""
     zones = number()
     offset = number()
     """Each lane's address is this plus its `high` and `low` words."""
@@ -130,7 +151,7 @@ class MemoryTransfer(Record):
     positions = array(np.int64, WARP)
     """A lane that takes no part has that of one which does."""
     bits = array(np.uint32, WIDEST * WARP)
-    origins = array(np.uint32, WIDEST * WARP)
+    origins = array(np.uint64, WIDEST * WARP)
 
 
 class TrafficSample(Record):
@@ -179,6 +200,8 @@ class WarpProgress(Record):
     stalled = number()
     """They have polled and found nothing new, so they give way at their next backward branch."""
     at_barrier = number()
+    at_named_barrier = number()
+    """At one with a count of threads, which Python keeps."""
     reducing = number()
     """At a barrier that counts votes."""
     unanimous = number()
@@ -199,6 +222,12 @@ class WarpProgress(Record):
     copies = number()
     copy_boards = number()
     """The scoreboards to which the list of `copies` is committed."""
+    has_handed_copies = number()
+    """Whether it has left any to an mbarrier."""
+    sync_stamp = number()
+    """A `__syncwarp` of all its lanes follows each of its stamps below this."""
+    has_partial_syncs = number()
+    """Whether `synced` counts."""
     sets = number()
     barriers_awaited = number()
     """The convergence barriers at which lanes are `waiting`."""
@@ -229,6 +258,8 @@ class Warp(WarpProgress):
     team_of = array(np.int32, WARP)
     teams = array(np.uint32, WARP)
     known = array(np.int64, WARP * WARP)
+    synced = array(np.int64, WARP * WARP)
+    """For each lane, the stamps below which a `__syncwarp` puts each other lane before it."""
 
 
 class Block(Record):
@@ -247,6 +278,9 @@ class Block(Record):
     idle_rounds = number()
 
     barriers_named = number()
+    call_site = number()
+    """Of the first `__syncthreads()` at which threads now wait."""
+    are_sites_mixed = number()
     ayes = number()
     barriers_passed = number()
 
@@ -261,6 +295,7 @@ class Block(Record):
     """Those for which `Ordering` holds more than it does for the whole block."""
     has_fenced = number()
     copies_in_flight = number()
+    has_handed_copies = number()
 
     shared = nested(Region)
     local = nested(Region)
@@ -329,8 +364,16 @@ class MachineState(Record):
     lowest_exponent = number()
 
     checks = number()
-    tracked = number()
-    """All ones, or zero if undefined values are allowed."""
+    checks_lanes = number()
+    """Whether lanes need a `__syncwarp` between them, as they do in a compiler's source."""
+    survives_undefined = number()
+    """Whether the launch goes on when an undefined value is used."""
+    warned = table_pointer(np.uint8)
+    """For each instruction, the checks that have nothing more to say of it."""
+    array_bounds = table_pointer(np.int64)
+    """For each instruction, the first byte of its shared array and the end, or zeros; or null."""
+    shared_allocation = number()
+    """The bytes that a block takes, with those that the driver adds."""
     block_shift = number()
     has_watched_words = number()
     """Without any from earlier attempts, no fence can order anything."""
@@ -342,16 +385,22 @@ class MachineState(Record):
     is_contended = number()
     """Whether two strong accesses have met with nothing to order them."""
     free_copies = number()
+    tickets = number()
+    """How often copies have been handed to an mbarrier."""
     sampled = table_pointer(np.int64)
     """For each access and memory: the block that ran it first, and the warps sampled."""
     next_sample = pointer(TrafficSample)
     samples_end = number()
 
     faults = python_object()
+    warnings = python_object()
+    barriers = python_object()
+    driver = python_object()
     host = python_object()
     allocator = python_object()
     races = python_object()
     ordering = python_object()
+    mbarriers = python_object()
 
     times_known = array(np.int64, WARP)
     """For the team that `Ordering` has turned to."""

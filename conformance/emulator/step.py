@@ -19,9 +19,13 @@ from conformance.emulator.values import (
     Value,
     ballot,
     either,
+    from_origin,
     joined,
+    spoiling,
     spread,
     to_mask,
+    undefined_bits,
+    within,
 )
 from encoder.instruction import Instruction
 from encoder.operands import PT, UP, UR, ZERO, P
@@ -29,8 +33,8 @@ from reference_kernels.model.subnormals import flush
 
 
 class Step:
-    """Most instructions use `read` and `write`, and then a result is undefined wherever a source
-    was. One that can discard a source uses `peek` and `write_value`, and says so itself.
+    """Most instructions use `read` and `write`, and then all of a result is undefined if any bit of
+    a source is. One that can keep bits apart uses `peek` and `write_value`, and says so itself.
 
     A meaning reads all its sources before it changes anything.
     """
@@ -65,6 +69,10 @@ class Step:
     @property
     def at(self) -> int:
         return self.operation.index
+
+    @property
+    def mask_row(self) -> int:
+        return self.operation.mask
 
     def has(self, suffix: str) -> bool:
         return suffix in self.modifiers
@@ -101,10 +109,15 @@ class Step:
         return RegisterRow(self._rows).sibling(number)
 
     def origins_of(self, row: RegisterRow) -> UndefinedMask:
-        return np.where(to_mask(row.undefined), row.origins[:], 0)
+        bits = np.where(to_mask(row.partly_undefined), row.undefined_bits[:], ALL)
+        return np.where(to_mask(row.undefined), joined(bits, row.origins[:]), 0)
 
     def _guard_origins(self) -> UndefinedMask:
         return self.origins_of(RegisterRow(self._rows + self.operation.guard))
+
+    def _guard_holds(self) -> Mask:
+        guard = RegisterRow(self._rows + self.operation.guard)
+        return to_mask(guard.bits[0] ^ self.operation.guard_flip)
 
     def register(self, row: RegisterRow) -> Value:
         undefined = self.origins_of(row)
@@ -124,10 +137,17 @@ class Step:
         bits, undefined = self.predicate(self.row(name))
         return Value(~bits if operand.negated else bits, undefined)
 
-    def read(self, name: str, word: int = 0) -> Array:
+    def read(self, name: str, word: int = 0, *, only: int = ALL) -> Array:
+        """The result depends on `only` those bits of it."""
         bits, undefined = self.peek(name, word)
-        self.undefined_mask = either(self.undefined_mask, undefined)
+        undefined = undefined if only == ALL else within(undefined, only)
+        self.undefined_mask = either(self.undefined_mask, spoiling(undefined))
         return bits
+
+    def take_undefined(self) -> UndefinedMask:
+        """What has been read so far, for a part of the result. Later reads start afresh."""
+        undefined, self.undefined_mask = self.undefined_mask, None
+        return undefined
 
     def read_pair(self, name: str) -> Array:
         return joined(self.read(name), self.read(name, 1))
@@ -135,8 +155,8 @@ class Step:
     def read_part(self, name: str, width: int) -> Array:
         """The byte or half that the operand's selector picks, which by default is the lowest."""
         selector = getattr(self.operands[name], "selector", "")
-        position = int(selector[1]) if selector else 0
-        return self.read(name) >> width * position & (1 << width) - 1
+        shift, ones = width * int(selector[1]) if selector else 0, (1 << width) - 1
+        return self.read(name, only=ones << shift) >> shift & ones
 
     def sign(self, name: str) -> str:
         return getattr(self.operands[name], "sign", "")
@@ -164,7 +184,7 @@ class Step:
 
     def origin(self, kind: int) -> UndefinedMask:
         """For a value that this instruction leaves undefined."""
-        return spread(kind + self.at & self.machine.tracked)
+        return spread(from_origin(kind + self.at), np.uint64)
 
     def is_dropped(self, name: str) -> bool:
         target = self.operands[name]
@@ -187,16 +207,20 @@ class Step:
 
     def assign(self, row: RegisterRow, value: Value, *, is_uniform: bool = False) -> None:
         undefined = either(value.undefined_mask, self.undefined_guard)
-        if value.bits.dtype == np.bool_:
-            set_predicate(
-                row, ALL if is_uniform else self.lanes, spread(value.bits, bool), undefined
-            )
-        else:
-            set_register(row, ALL if is_uniform else self.lanes, spread(value.bits), undefined)
+        lanes, is_predicate = ALL if is_uniform else self.lanes, value.bits.dtype == np.bool_
+        bits = spread(value.bits, bool if is_predicate else np.uint32)
+        if self.undefined_guard is not None:  # It matters where undefined values are allowed.
+            old = to_mask(row.bits[0]) if is_predicate else row.bits[:]
+            bits = np.where((self.undefined_guard != 0) & ~self._guard_holds(), old, bits)
+        (set_predicate if is_predicate else set_register)(row, lanes, bits, undefined)
 
     def write(self, name: str, bits: Array, word: int = 0) -> None:
         """An integer result is cut to its low 32 bits."""
         self.write_value(name, Value(bits, self.undefined_mask), word)
+
+    def write_exactly(self, name: str, value: Value) -> None:
+        """For a result of `peek`ed sources that also depends on all that was `read`."""
+        self.write_value(name, Value(value.bits, either(value.undefined_mask, self.undefined_mask)))
 
     def write_pair(self, name: str, bits: Array) -> None:
         self.write(name, bits)
@@ -225,7 +249,7 @@ def set_register(row: RegisterRow, lanes: int, bits: Array, undefined: Undefined
 
 def set_predicate(row: RegisterRow, lanes: int, holds: Mask, undefined: UndefinedMask) -> None:
     row.bits[0] = row.bits[0] & ~lanes | ballot(holds) & lanes
-    _set_origins(row, lanes, undefined)
+    _set_origins(row, lanes, spoiling(undefined))
 
 
 @inline
@@ -235,7 +259,10 @@ def _set_origins(row: RegisterRow, lanes: int, undefined: UndefinedMask) -> None
         spoiled = ballot(undefined != 0) & lanes
         if spoiled:
             row.undefined |= spoiled
-            row.origins[:] = np.where(to_mask(spoiled), undefined, row.origins[:])
+            bits, chosen = undefined_bits(undefined), to_mask(spoiled)
+            row.partly_undefined = row.partly_undefined & ~spoiled | ballot(bits != ALL) & spoiled
+            row.origins[:] = np.where(chosen, undefined >> 32, row.origins[:])
+            row.undefined_bits[:] = np.where(chosen, bits, row.undefined_bits[:])
 
 
 @inline

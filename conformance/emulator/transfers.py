@@ -4,7 +4,7 @@ import numpy as np
 
 from conformance.emulator.native import inline
 from conformance.emulator.state import MemoryTransfer
-from conformance.emulator.values import UndefinedMask, spread, to_mask
+from conformance.emulator.values import UndefinedMask, either, spread, to_mask
 from encoder.arch.limits import WARP
 
 
@@ -20,9 +20,13 @@ def with_origins(transfer: MemoryTransfer) -> None:
         transfer.origins[:] = 0
 
 
-def spoil(transfer: MemoryTransfer, word: int, lanes: int, origin: int | UndefinedMask) -> None:
+def spoil(transfer: MemoryTransfer, word: int, lanes: int, undefined: int | UndefinedMask) -> None:
     with_origins(transfer)
     old = transfer.origins.lanes(word * WARP, WARP)
-    transfer.origins.put(
-        word * WARP, np.where(to_mask(lanes), np.maximum(old, spread(origin)), old)
-    )
+    new = either(old, spread(undefined, np.uint64))
+    transfer.origins.put(word * WARP, np.where(to_mask(lanes), new, old))
+
+
+def bits_in(size: int) -> int:
+    """The bits of each word that an access of so many bytes moves."""
+    return (1 << 8 * min(size, 4)) - 1

@@ -15,12 +15,15 @@ from encoder.arch.limits import WARP
 Array = Any
 Mask = Any
 UndefinedMask = Any
-"""For each lane, 0 or the origin of an undefined value. None if all are known to be defined."""
+"""For each lane, 0 or 64 bits: an origin, the flag USED, and which of the value's bits are
+undefined. None if all lanes are known to be defined."""
 
 LANES: NDArray[np.uint32] = np.arange(WARP, dtype=np.uint32)
-ALL = 2**WARP - 1
+ALL: int = 2**WARP - 1
 GARBAGE = 0xFFFFFFFF
 """The bits of an undefined word. As any float they are NaN, so they spoil what they reach."""
+USED, ORIGIN_AT = 1 << 32, 33
+"""The flag says that the undefined bits have been computed on, and not only copied."""
 
 
 class Value(NamedTuple):
@@ -62,8 +65,40 @@ def either(*masks: UndefinedMask) -> UndefinedMask:
     result = None
     for each in masks:
         if each is not None:
-            result = each if result is None else np.maximum(result, each)
+            result = each if result is None else _both(result, each)
     return result
+
+
+def _both(one: UndefinedMask, other: UndefinedMask) -> UndefinedMask:
+    return np.maximum(one, other) | (one | other) & (USED | ALL)
+
+
+def from_origin(origin: Any, bits: Any = ALL) -> Any:
+    """One lane's part of a mask."""
+    return origin << ORIGIN_AT | bits
+
+
+def undefined_bits(undefined: UndefinedMask) -> Array:
+    return spread(0) if undefined is None else undefined.astype(np.uint32)
+
+
+def in_bits(undefined: UndefinedMask, bits: Array) -> UndefinedMask:
+    """The same origins, for other bits."""
+    return np.where(bits != 0, undefined >> 32 << 32 | bits.astype(np.uint32), 0)
+
+
+def within(undefined: UndefinedMask, bits: Any) -> UndefinedMask:
+    """For a use of only some bits of a value."""
+    return None if undefined is None else in_bits(undefined, undefined_bits(undefined) & bits)
+
+
+def spoiling(undefined: UndefinedMask, bits: int = ALL) -> UndefinedMask:
+    """For some bits of a result, each of which depends on all of a source."""
+    return (
+        None
+        if undefined is None
+        else np.where(undefined, undefined & 2**64 - 1 - ALL | USED | bits, 0)
+    )
 
 
 def only_where(mask: Mask, undefined: UndefinedMask) -> UndefinedMask:

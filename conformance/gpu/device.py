@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations
-from typing import Concatenate, Literal
+from typing import ClassVar, Concatenate, Literal
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from conformance.gpu.errors import DriverError, GpuUnavailable
 from conformance.gpu.launching import Contents, Request, launch_once
 from conformance.gpu.telemetry import Sensors
 from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
-from encoder.arch import NATIVE_ARCHS
+from encoder.arch import NATIVE_ARCHS, get_arch
 from encoder.cubin import original_cubin, write_cubin
 from encoder.errors import BadInput
+from encoder.image import constants_read
 from encoder.lowering import Choices, loadable, lower
 from encoder.ptx import to_ptx
 from reference_kernels import Kernel
@@ -38,6 +39,8 @@ _FAULTS = {
     "CUDA_ERROR_HARDWARE_STACK_ERROR": "launch-failed",
     "CUDA_ERROR_LAUNCH_FAILED": "launch-failed",
     "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES": "launch-failed",
+    "CUDA_ERROR_ASSERT": "assert",
+    "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE": "launch-failed",
     "CUDA_ERROR_LAUNCH_TIMEOUT": "hang",
 }
 
@@ -52,6 +55,10 @@ class GpuExecution:
     gpu: Identity
     route: Route
     controls: Controls
+    warnings: ClassVar[tuple[KernelFault, ...]] = ()
+    """Only the emulator has any."""
+    printed: ClassVar[str] = ""
+    """The driver itself sends `printf`'s text to standard output."""
 
 
 def _identify(driver: Driver) -> Identity:
@@ -140,7 +147,8 @@ class Gpu:
             module, dynamic = to_ptx(whole).encode(), 0
         else:
             raise GpuUnavailable(f"{self.identity.name} is {self.identity.arch}, older than sm_80")
-        return Request(module, kernel.name, kernel.grid, kernel.block, arguments, dynamic)
+        launch = kernel.name, kernel.grid, kernel.block, arguments, dynamic
+        return Request(module, *launch, is_cooperative=_has_grid_barrier(kernel))
 
     def run(
         self,
@@ -154,6 +162,15 @@ class Gpu:
         request = self.request(kernel, arguments, route, choices)
         copy_back(kernel, arguments, self.call(deadline or DEADLINE_SECONDS, launch_once, request))
         return GpuExecution(self.identity, route, self.controls_of(kernel, route, choices))
+
+
+def _has_grid_barrier(kernel: Kernel) -> bool:
+    """Whether it reads the workspace that only a cooperative launch has."""
+    arch = get_arch(kernel.arch)
+    if arch.workspace_offset is None or kernel.origin is None:
+        return False
+    halves = (0, arch.workspace_offset), (0, arch.workspace_offset + 4)
+    return not constants_read(kernel.image, arch).isdisjoint(halves)
 
 
 def _require_separate(kernel: Kernel, arguments: Sequence[Argument]) -> None:

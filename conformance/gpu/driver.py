@@ -124,10 +124,15 @@ class Driver:
         block: Sequence[int],
         shared_bytes: int,
         values: Sequence[Array],
+        is_cooperative: bool = False,
     ) -> None:
         pointers = np.array([value.ctypes.data for value in values], np.uint64)
         parameters = pointers.ctypes.data if len(values) else 0
-        self.call("cuLaunchKernel", function, *grid, *block, shared_bytes, STREAM, parameters, 0)
+        launch = function, *grid, *block, shared_bytes, STREAM, parameters
+        if is_cooperative:
+            self.call("cuLaunchCooperativeKernel", *launch)
+        else:
+            self.call("cuLaunchKernel", *launch, 0)
 
     def synchronize(self) -> None:
         self.call("cuCtxSynchronize")

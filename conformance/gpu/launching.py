@@ -27,6 +27,7 @@ class Request:
     """The dynamic part."""
     feeds: Sequence[int | float | np.generic] | None = None
     """For each parameter, an argument's position or a NumPy number. None takes them in order."""
+    is_cooperative: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Loaded:
         feeds = range(len(self._values)) if request.feeds is None else request.feeds
         values = [self._values[each] if type(each) is int else np.array([each]) for each in feeds]
         shape = request.grid, request.block, request.shared_bytes
-        return lambda: self._driver.launch(function, *shape, values)
+        return lambda: self._driver.launch(function, *shape, values, request.is_cooperative)
 
     def contents(self) -> dict[int, Contents]:
         self._driver.synchronize()

@@ -20,7 +20,15 @@ import reference_kernels as rk
 from conformance.subjects.implementations.recipe import BuildRecipe
 from encoder import Parameter
 from encoder.arch import code_arch
-from encoder.binary import MAX_FILE_BYTES, ConstantBank, JumpTable, SourceLine, Variable
+from encoder.binary import (
+    MAX_FILE_BYTES,
+    ConstantBank,
+    JumpTable,
+    SharedArray,
+    SourceFacts,
+    SourceLine,
+    Variable,
+)
 from encoder.cubin.names import source_name
 from encoder.errors import BadInput
 from reference_kernels.families import contracts, family_of
@@ -32,13 +40,21 @@ from reports.stored import parse_json
 if TYPE_CHECKING:
     from conformance.subjects.implementations.implementation import Implementation
 
-FORMAT = 3
+FORMAT = 4
 MAX_BYTES = 4 * 2**30
 """Of all its members, inflated. Each argument is also held to the size that the contract gives."""
 _MAX_HEADER_BYTES = 192 * 2**20
 """Room for the largest cubin, or the largest variables, in Base64."""
 _Places = tuple[tuple[tuple[int, ...], ...], ...]
 _NPY_PREFIX_BYTES = 4096
+
+
+def _source_facts(row: Any) -> SourceFacts:
+    masks, syncthreads, arrays = row
+    pairs = (tuple((a, b) for a, b in each) for each in read_as(_Places, [masks, syncthreads]))
+    return SourceFacts(next(pairs), next(pairs), read_as(tuple[SharedArray, ...], arrays))
+
+
 _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("dynamic_shared_bytes", "local_bytes", "max_threads"), partial(read_as, int)),
     "origin": b64decode,
@@ -48,9 +64,13 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
         ConstantBank(read_as(int, at), b64decode(data)) for at, data in rows
     ),
     "variables": lambda rows: tuple(
-        Variable(read_as(str, name), b64decode(data), *read_as(_Places, places))
-        for name, data, *places in rows
+        Variable(
+            read_as(str, name), b64decode(data), *read_as(_Places, rest[:3]), *map(bool, rest[3:])
+        )
+        for name, data, *rest in rows
     ),
+    "required_block": partial(read_as, tuple[int, ...]),
+    "source_facts": _source_facts,
     "jump_tables": partial(read_as, tuple[JumpTable, ...]),
     "source_lines": partial(read_as, tuple[SourceLine, ...]),
     "args": lambda rows: tuple(

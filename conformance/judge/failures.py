@@ -46,6 +46,15 @@ def outcome_of(failure: KernelFault | WrongAnswer | None) -> Outcome:
     return "not run" if isinstance(failure, KernelFault) and failure.is_inconclusive else "failed"
 
 
+def warning_text(warning: KernelFault) -> str:
+    return f"warning: {warning}"
+
+
+def facts_of(finding: KernelFault) -> dict[str, str]:
+    """A fault or a warning as plain values."""
+    return {"kind": finding.kind, "message": str(finding)}
+
+
 def details_of(error: BaseException | None) -> FailureDetails | None:
     """The inputs, the listing and the wrong elements of a failure, as far as it has them."""
     while isinstance(error, BaseExceptionGroup):  # Hypothesis found several distinct failures.

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from conformance.emulator import Execution
 from conformance.gpu.device import GpuExecution
 from conformance.judge.running import run
 from conformance.subjects.compiling import Flags, Folders, Macros, is_source
 from conformance.subjects.loading import CodeSource, Sizes, load
+from encoder.errors import BadInput
 from reference_kernels.model.options import integer, integers
 
 
@@ -37,7 +40,7 @@ def launch(
     is 4 bytes where the code declares none; a struct is bytes or a NumPy record.
 
     `shared_bytes` is the dynamic shared memory, and `constants` sets `__constant__` variables by
-    name. `options` are those of `run`, such as `checks`, `schedule` and `trace`.
+    name. `options` are those of `run`, such as `strict`, `schedule` and `trace`.
 
     A GPU runs a cubin as it is if it can, and otherwise its SM86 code, lowered.
     """
@@ -47,7 +50,18 @@ def launch(
         arguments = list(args.items())
     else:
         arguments = [(f"args[{at}]", value) for at, value in enumerate(args)]
+    arguments = [(name, _as_array(name, value)) for name, value in arguments]
     compile_for, lower_to = (arch, None) if is_source(cubin) else (None, arch)
     flags = Flags.of(compile_for, include, define)
     kernel, values = load(cubin, name, grid, block, arguments, shared_bytes, constants, flags)
     return run(kernel, *values, device=device, arch=lower_to, **options)
+
+
+def _as_array(name: str, value: Any) -> object:
+    """A tensor of another library's, such as torch's, as a NumPy array on the same memory."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        return value
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError) as error:
+        raise BadInput(f"{name} cannot be seen as a NumPy array: {error}") from None

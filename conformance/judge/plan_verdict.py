@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from conformance.fault import KernelFault
 from conformance.judge.cases import Case
-from conformance.judge.failures import inputs_of, outcome_of
+from conformance.judge.failures import facts_of, inputs_of, outcome_of, warning_text
 from conformance.judge.searching import Search
 from conformance.subjects.plans.plan import Plan
 from conformance.subjects.plans.sizes import format_choices
@@ -67,6 +67,7 @@ class PlanVerdict:
             "problems": len(self.search.tried),
             "declined": self.search.declined,
             "error_over_bound": self.search.worst,
+            "warnings": [*map(facts_of, self.search.warnings)],
             "failure": self._failure_facts(self.saved) if self.saved else None,
         }
 
@@ -109,6 +110,7 @@ class PlanVerdict:
             f"  {plan.contract} at {spelled}: {count}",
             f"  the largest error was {found.worst:.1%} of its bound",
             *([f"  {DERIVED_CONTROLS}"] if found.controls == "derived" else []),
+            *map(warning_text, found.warnings),
         ]
 
     def _failure_lines(self, saved: SavedCase) -> list[str]:
@@ -130,7 +132,10 @@ class PlanVerdict:
             lines.append(f"If such data is none of its business, leave {kind} out of `data`.")
         if saved.path:
             allowed = "".join(f" --allow {name}" for name in self.plan.allow)
-            return [*lines, replay_line(saved.path) + allowed]
+            return [
+                *lines,
+                replay_line(saved.path) + allowed + (" --strict" if self.plan.strict else ""),
+            ]
         return [*lines, f"It was not saved: {saved.why_not_saved}"]
 
 

@@ -31,13 +31,14 @@ def verify_target(
     *,
     sizes: Mapping[str, SizeChoices] | None = None,
     allow: Sequence[str] = (),
+    strict: bool = False,
     examples: int = 100,
     seed: int | None = None,
     step_budget: int | None = None,
     device: str = "emulator",
     progress: Progress = _no_progress,
 ) -> PlanVerdict:
-    """Holds a kernel to its contract. `sizes` and `allow` come on top of the plan's own.
+    """Holds a kernel to its contract. `sizes`, `allow` and `strict` come on top of the plan's own.
 
     Raises NothingTested if every problem is declined. What the user's code prints goes to
     standard error.
@@ -48,6 +49,7 @@ def verify_target(
             plan = target.plan()
             identity = identity_of(plan.code)
         plan = replace(plan, sizes={**plan.sizes, **(sizes or {})}, allow=(*plan.allow, *allow))
+        plan = replace(plan, strict=plan.strict or strict)
         to_try = problems(plan.contract, **plan.sizes)
     choice("device", device, DEVICES)
 
@@ -67,6 +69,7 @@ def verify_target(
                     device=device,
                     step_budget=step_budget,
                     allow=plan.allow,
+                    strict=plan.strict,
                 )
         except NothingTested as error:
             recording.finish("not run", str(error))

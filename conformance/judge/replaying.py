@@ -21,6 +21,7 @@ class Replayed:
     kernel: Kernel
     failure: KernelFault | WrongAnswer | None
     saved_message: str
+    warnings: tuple[KernelFault, ...] = ()
 
     @property
     def outcome(self) -> Outcome:
@@ -33,15 +34,18 @@ def replay_file(
     device: str = "emulator",
     rebuild: Implementation | None = None,
     allow: Collection[str] = (),
+    strict: bool = False,
 ) -> Replayed:
     """Runs a saved failure again: its own bytes, or the kernel that `rebuild` gives today."""
     case = Case.load(saved)
     kernel = case.rebuilt_by(rebuild, saved) if rebuild else case.kernel
     schedule = case.schedule if device == "emulator" else None
     try:
-        verify(kernel, *case.arguments, device=device, allow=allow, schedule=schedule)
+        verified = verify(
+            kernel, *case.arguments, device=device, allow=allow, strict=strict, schedule=schedule
+        )
     except (KernelFault, WrongAnswer) as failure:
         return Replayed(kernel, failure, case.failure)
     except BadInput as error:
         raise BadInput(f"{saved} cannot be replayed: {error}") from error
-    return Replayed(kernel, None, case.failure)
+    return Replayed(kernel, None, case.failure, verified.warnings)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
 from conformance.emulator import Execution, Trace, execute
 from conformance.emulator.engine import allowances, require_known_instructions
@@ -35,6 +36,8 @@ def run(
     deadline: float | None = None,
     progress: Callable[[int, int], None] | None = None,
     schedule: int | None = None,
+    strict: bool = False,
+    find_all: bool = False,
 ) -> Execution | GpuExecution:
     """Run a kernel on arrays in the ABI's order, output first. Outputs are updated in place.
 
@@ -45,8 +48,9 @@ def run(
     `gpu-ptx` (the same program as PTX). On the emulator, `arch` runs the code lowered for that
     architecture, and None the image as it is.
     `checks=False` skips the search for hazards, races and copies used in flight. `allow` lets
-    the emulator pass over less: `undefined` values, which are then all ones, and `same-value`
-    stores that race.
+    the emulator pass over less: `undefined` values, which are then all ones and give a warning
+    where they are used, and `same-value` stores that race. `strict` makes faults of the emulator's
+    warnings. With `find_all` it goes on past faults, and the first has the rest in `others`.
 
     For the emulator only: `blocks` picks the blocks to run, `tensor_core` names the architecture
     whose HMMA arithmetic to use, `step_budget` limits one thread's instructions, `schedule` is a
@@ -62,6 +66,7 @@ def run(
         "step_budget": step_budget,
         "trace": trace,
         "schedule": schedule,
+        "find_all": find_all or None,
     }
     for name, value in (emulator_only if on_gpu else {"deadline": deadline}).items():
         if value is not None:
@@ -74,7 +79,11 @@ def run(
         if not on_gpu:  # First, since an unknown word may hide the wait that a hazard lacks.
             require_known_instructions(kernel)
         # Before lowering too, which would mend the controls that the caller wants judged.
-        require_no_hazard(kernel, checks)
+        if find_all and checks and not on_gpu and not kernel.lacks_controls:
+            hazards = _distinct_hazards(kernel)
+        else:
+            hazards = []
+            require_no_hazard(kernel, checks)
     if on_gpu:
         gpu = open_gpu()
         if arch is not None and (device != "gpu" or get_arch(arch).name != gpu.native_arch):
@@ -82,7 +91,7 @@ def run(
         return gpu.run(kernel, bound, ROUTES[device], deadline=deadline)
     if arch is not None:
         kernel = lower(kernel, arch)
-    with _faults_in(kernel):
+    with _faults_in(kernel), _after(hazards):
         if arch is not None:
             require_no_hazard(kernel, checks)
         return execute(
@@ -96,7 +105,25 @@ def run(
             trace=trace,
             progress=progress,
             schedule=schedule,
+            strict=strict,
+            find_all=find_all,
         )
+
+
+@contextmanager
+def _after(hazards: Sequence[KernelFault]) -> Iterator[None]:
+    """Raises the hazards once the launch has run, with any faults that it has."""
+    try:
+        yield
+    except KernelFault as fault:
+        if not hazards:
+            raise
+        hazards[0].others = [*hazards[1:], fault, *fault.others]
+        hazards[0].warnings, hazards[0].printed, fault.others = fault.warnings, fault.printed, ()
+        raise hazards[0] from None
+    if hazards:
+        hazards[0].others = hazards[1:]
+        raise hazards[0]
 
 
 def _require_constants_fit(code: Binary) -> None:
@@ -121,7 +148,8 @@ def _faults_in(code: Binary) -> Iterator[None]:
     try:
         yield
     except KernelFault as fault:
-        fault.code = code
+        for each in (fault, *fault.others):
+            each.code = each.code or code
         raise
 
 
@@ -131,26 +159,41 @@ def require_kernel(kernel: object) -> None:
 
 
 def require_no_hazard(kernel: Kernel, checks: bool) -> None:
-    code = kernel.image, kernel.arch, kernel.compiled_for, kernel.jump_tables, kernel.source_lines
-    if checks and (hazard := _first_hazard(*code)):
+    if checks and (hazards := _distinct_hazards(kernel)):
         if kernel.lacks_controls:  # The hazard is in the controls that stand in for its own.
             raise KernelFault("unsupported", f"{NO_CONTROLS}; {PRINT_CONTROLS}")
-        at = hazard.at.index
-        related = hazard.cause.index if hazard.cause else None
-        raise KernelFault(
-            "hazard", str(hazard), instruction=at, source=kernel.source_of(at), related=related
+        raise hazards[0]
+
+
+def _distinct_hazards(kernel: Kernel) -> list[KernelFault]:
+    """One for each pair of source lines."""
+    code = kernel.image, kernel.arch, kernel.compiled_for, kernel.jump_tables, kernel.source_lines
+    faults: dict[tuple[str, ...], KernelFault] = {}
+    for hazard in _timing_hazards(*code):
+        at, related = hazard.at.index, hazard.cause.index if hazard.cause else None
+        lines = tuple(
+            str(kernel.source_of(each) or each) for each in (at, at if related is None else related)
         )
+        if lines not in faults:
+            place: dict[str, Any] = {
+                "instruction": at,
+                "source": kernel.source_of(at),
+                "related": related,
+            }
+            faults[lines] = KernelFault("hazard", str(hazard), **place)
+            faults[lines].code = kernel
+    return [*faults.values()]
 
 
 @lru_cache(maxsize=64)
-def _first_hazard(
+def _timing_hazards(
     image: bytes,
     arch: str,
     compiled_for: str | None,
     jump_tables: tuple[JumpTable, ...],
     lines: tuple[SourceLine, ...],
-) -> Finding | None:
-    """The first timing hazard, which the emulator would miss since it keeps no time."""
+) -> tuple[Finding, ...]:
+    """Those that the emulator would miss since it keeps no time."""
     not_timing = ("unchecked", "off-the-end", "register-count")
     code = Binary(
         image=image,
@@ -160,4 +203,4 @@ def _first_hazard(
         jump_tables=jump_tables,
         source_lines=lines,
     )
-    return next((each for each in find_hazards(code) if each.kind not in not_timing), None)
+    return tuple(each for each in find_hazards(code) if each.kind not in not_timing)

@@ -14,7 +14,7 @@ import hypothesis
 from hypothesis import strategies as st
 
 import strategies
-from conformance.fault import KernelFault
+from conformance.fault import KernelFault, distinct
 from conformance.gpu.device import ROUTES, Controls, open_gpu
 from conformance.gpu.errors import GpuUnavailable
 from conformance.judge.drawing import SHRINK_SECONDS, ExampleResult, StopDrawing, draw
@@ -44,7 +44,8 @@ class Search:
 
     `passed` counts data sets, and `tried` holds the distinct problems at which they ran. `worst` is
     the largest error as a share of its bound. `failure`, `problem`, `data` and `kind_of_data`
-    describe the smallest failure. `controls` is `derived` if any run that passed had ours.
+    describe the smallest failure. `controls` is `derived` if any run that passed had ours, and
+    `warnings` are from those runs.
     """
 
     seed: int
@@ -57,6 +58,7 @@ class Search:
     tried: list[Problem] = field(default_factory=list, repr=False)
     kind_of_data: str | None = field(default=None, repr=False)
     controls: Controls = field(default="kept", repr=False)
+    warnings: tuple[KernelFault, ...] = field(default=(), repr=False)
 
 
 def verify_all(
@@ -78,7 +80,7 @@ def verify_all(
     if isinstance(build, str | PathLike):
         plan = read_plan(Path(build))
         build, kinds = plan.build, plan.kinds if kinds is None else kinds
-        options = {"allow": plan.allow} | options
+        options = {"allow": plan.allow, "strict": plan.strict} | options
         problems = (
             strategies.problems(plan.contract, **plan.sizes) if problems is None else problems
         )
@@ -161,6 +163,7 @@ class _Trials:
         else:
             if verified.controls == "derived":
                 self.found.controls = verified.controls
+            self.found.warnings = distinct([*self.found.warnings, *verified.warnings])
             return verified.worst
         self.keep(failure)
         # On a GPU, each fault costs a restart of the worker.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator import Execution
-from conformance.fault import KernelFault
+from conformance.fault import KernelFault, distinct
 from conformance.gpu.device import Controls, GpuExecution
 from conformance.judge.cases import Case
 from conformance.judge.running import require_kernel, run
@@ -44,12 +44,14 @@ class WrongAnswer(AssertionError):
 class Verified:
     """The written buffers as matrices, and the largest error as a share of its bound.
 
-    `controls` says whether the kernel's own were `kept`, or `derived` anew for the run.
+    `controls` says whether the kernel's own were `kept`, or `derived` anew for the run. `warnings`
+    are the emulator's.
     """
 
     outputs: dict[str, Array]
     worst: float
     controls: Controls = "kept"
+    warnings: tuple[KernelFault, ...] = ()
 
 
 def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
@@ -79,7 +81,7 @@ def verify_with_seed(
     if "schedule" in options or not (isinstance(execution, Execution) and execution.is_contended):
         return verified
     try:
-        _verify_once(kernel, arguments, options | {"schedule": seed, "trace": None})
+        again, _ = _verify_once(kernel, arguments, options | {"schedule": seed, "trace": None})
     except (KernelFault, WrongAnswer) as error:
         error.args = (
             f"{error}\nIt passes in the plain order, so it depends on the order of warps or "
@@ -87,7 +89,7 @@ def verify_with_seed(
         )
         error.case = Case(kernel, arguments, str(error), schedule=seed)
         raise
-    return verified
+    return replace(verified, warnings=distinct([*verified.warnings, *again.warnings]))
 
 
 def _verify_once(
@@ -105,7 +107,8 @@ def _verify_once(
         if isinstance(execution, GpuExecution):
             return replace(verified, controls=execution.controls), execution
         is_lowered = options.get("arch") is not None and kernel.arch == SM86.name
-        return replace(verified, controls="derived") if is_lowered else verified, execution
+        controls: Controls = "derived" if is_lowered else "kept"
+        return replace(verified, controls=controls, warnings=execution.warnings), execution
     except (KernelFault, WrongAnswer) as error:
         seed = options.get("schedule")
         error.case = Case(

@@ -53,7 +53,7 @@ def _numerics(kernel: rk.Kernel, kinds: Sequence[str] = KINDS) -> Iterator[Probe
 
 
 def _verify(arguments: Sequence[object], kernel: rk.Kernel) -> None:
-    verify(kernel, *arguments, schedule=None, step_budget=_STEP_BUDGET)
+    verify(kernel, *arguments, strict=True, schedule=None, step_budget=_STEP_BUDGET)
 
 
 def _hazards(kernel: rk.Kernel) -> Probe:

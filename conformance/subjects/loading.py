@@ -254,6 +254,11 @@ def _require_room(kernel: Kernel) -> None:
             f"{source_name(kernel.name)} is compiled for at most {kernel.max_threads} threads "
             f"a block (__launch_bounds__), and got {threads}"
         )
+    if kernel.required_block and kernel.block != (*kernel.required_block, 1, 1)[:3]:
+        raise BadInput(
+            f"{source_name(kernel.name)} is compiled for a block of {kernel.required_block} "
+            f"(.reqntid), and got {kernel.block}"
+        )
     needed = aligned(threads, WARP) * aligned(kernel.registers, REGISTER_GRANULE)
     if needed > BLOCK_REGISTERS:
         raise BadInput(

@@ -16,6 +16,9 @@ MAX_STATIC_SHARED_BYTES = 48 * 1024
 MAX_LOCAL_BYTES = 512 * 1024
 """For each thread."""
 MAX_BANK_BYTES = 64 * 1024
+BARRIERS = 16
+"""A block's named barriers."""
+MAX_MBARRIER_COUNT = 2**20 - 1
 
 # Measured.
 RESERVED_REGISTERS = 2

@@ -114,7 +114,16 @@ class Arch:
     # None where it has not been measured.
     shared_window_offset: int | None = None
     local_window_offset: int | None = None
+    constant_window_offset: int | None = None
+    parameter_window_offset: int | None = None
+    """It holds the generic address of bank 0."""
     dynamic_shared_offset: int | None = None
+    workspace_offset: int | None = None
+    """It holds the address of a cooperative launch's workspace, high word first."""
+    grid_id_offset: int | None = None
+    multiprocessors_offset: int | None = None
+    driver_shared_offsets: tuple[int, int, int] | None = None
+    """They hold the size of the driver's shared memory, and where two areas of it start."""
 
     reserved_shared_bytes: int
     """What the driver keeps at the start of a block's shared memory."""

@@ -5,11 +5,12 @@ from functools import cache
 from typing import NamedTuple
 
 from encoder.arch import Arch
+from encoder.arch.limits import BARRIERS
 from encoder.bits import WORD_BYTES
 from encoder.control import Control
 from encoder.image import encode_program
 from encoder.instruction import Instruction, instruction
-from encoder.operands import PT, Relative
+from encoder.operands import PT, R, Relative
 from encoder.traits import Space, Transfer
 
 # Measured, all three.
@@ -30,7 +31,8 @@ class CodeFacts(NamedTuple):
 
 def code_facts(program: Sequence[Instruction]) -> CodeFacts:
     placed = [(WORD_BYTES * at, each.traits) for at, each in enumerate(program)]
-    barriers = [int(each.operand("barrier")) for each in program if each.traits.barrier]
+    named = (each.operand("barrier") for each in program if each.traits.barrier)
+    barriers = [BARRIERS - 1 if isinstance(each, R) else int(each) for each in named]
     branches = (each for each in program if each.traits.transfer is Transfer.BRANCH)
     may_run = (each.traits for each in program if each.guard != ~PT)
     return CodeFacts(

@@ -9,6 +9,7 @@ from encoder.errors import EncodingError
 
 _START = re.compile(r"_Z(N?)")
 _LENGTH = re.compile(r"L?([1-9]\d{0,4})", re.ASCII)
+_LOCAL_LENGTH, _DISCRIMINATOR = re.compile(r"E([1-9]\d{0,3})", re.ASCII), re.compile(r"[_\d]*")
 _TYPES = {"b": "bool", "c": "char", "s": "short", "i": "int", "j": "unsigned", "l": "long"}
 _TYPES |= {"f": "float", "d": "double", "6__half": "half"}
 _ARGUMENT = rf"L([a-z])(n?\d+)E|({'|'.join(_TYPES)})"
@@ -33,6 +34,19 @@ def source_name(symbol: str) -> str:
     if arguments := _ARGUMENTS.match(symbol, at):
         name += f"<{','.join(_argument(*each) for each in re.findall(_ARGUMENT, arguments[1]))}>"
     return name or symbol
+
+
+def local_name(symbol: str) -> str:
+    """`tile` for `_ZZ6kernelPfE4tile`, a variable of a function. Others are as in `source_name`."""
+    if symbol.startswith("_ZZ"):
+        for length in reversed([*_LOCAL_LENGTH.finditer(symbol)]):
+            name, rest = (
+                symbol[length.end() :][: int(length[1])],
+                symbol[length.end() + int(length[1]) :],
+            )
+            if len(name) == int(length[1]) and _DISCRIMINATOR.fullmatch(rest):
+                return name
+    return source_name(symbol)
 
 
 def _argument(kind: str, number: str, plain_type: str) -> str:

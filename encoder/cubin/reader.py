@@ -1,6 +1,7 @@
 """A kernel out of a cubin, as the file declares it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 from encoder.arch import Arch
@@ -10,7 +11,7 @@ from encoder.arch.limits import (
     MAX_REGISTERS,
     MAX_STATIC_SHARED_BYTES,
 )
-from encoder.binary import Binary, JumpTable, Parameter
+from encoder.binary import Binary, Parameter
 from encoder.bits import WORD_BYTES
 from encoder.cubin import elf
 from encoder.cubin.attributes import (
@@ -22,16 +23,17 @@ from encoder.cubin.attributes import (
     Records,
     parse_records,
 )
-from encoder.cubin.data import read_data
+from encoder.cubin.jumps import read_jump_tables
 from encoder.cubin.lines import read_lines
+from encoder.cubin.linking import Function, link
 from encoder.cubin.names import choose
+from encoder.cubin.source_facts import read_source_facts
 from encoder.cubin.target import arch_of, loads_on
 from encoder.errors import BadInput, EncodingError
 
 _UNKNOWN_STACK = 0xFFFFFFFF
 _DEFAULT_STACK_BYTES = 1024
 """Assumed: what the driver gives a thread unless cudaLimitStackSize is raised."""
-_AS_WRITTEN = {"vprintf": "printf", "__assertfail": "assert"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class DeclaredKernel:
 
 
 def read_cubin(data: bytes, name: str | None = None) -> Binary:
-    """The kernel of that name, or the only one. Its image is all of its code, with the padding.
+    """The kernel of that name, or the only one. Its image is all of its code, with the padding,
+    and in a debug build with the functions that it calls after that.
 
     A C++ kernel also goes by its name in the source, such as `scale` or `ops::scale<4>`.
 
@@ -59,22 +62,25 @@ def read_cubin(data: bytes, name: str | None = None) -> Binary:
     """
     elf.require_linked(elf.parse(data).header)
     file, kernel = _chosen(data, name)
-    _require_final_code(file, kernel)
-    banks, variables = read_data(file, kernel.name, kernel.text.data, kernel.arch)
+    linked = link(file, kernel.name, kernel.arch)
     bounds = kernel.attributes.numbers(Attribute.MAXIMUM_THREADS)
+    code = _code(file, kernel, linked.image, linked.functions, linked.pointed_to)
     return replace(
-        _code(file, kernel),
-        local_bytes=_local_bytes(file, kernel),
-        constant_banks=banks,
-        variables=variables,
+        code,
+        local_bytes=_local_bytes(file, kernel, linked.functions[1:]),
+        constant_banks=linked.banks,
+        variables=linked.variables,
         max_threads=math.prod(bounds[:3]) if bounds else None,
+        required_block=(*kernel.attributes.numbers(Attribute.REQUIRED_THREADS)[:3],) or None,
+        source_facts=read_source_facts(file, linked.functions, code),
         origin=bytes(data),
     )
 
 
 def read_code(data: bytes, name: str | None = None) -> Binary:
     """A kernel without its data: enough to lint or to print, even if it cannot run here."""
-    return _code(*_chosen(data, name))
+    file, kernel = _chosen(data, name)
+    return _code(file, kernel, kernel.text.data, [Function(kernel.name, 0)])
 
 
 def _chosen(data: bytes, name: str | None) -> tuple[elf.Elf, DeclaredKernel]:
@@ -83,11 +89,22 @@ def _chosen(data: bytes, name: str | None) -> tuple[elf.Elf, DeclaredKernel]:
     return file, read_kernel(file, symbols[choose(symbols, name, "kernel")])
 
 
-def _code(file: elf.Elf, kernel: DeclaredKernel) -> Binary:
-    jump_tables, source_lines = _jump_tables(kernel), read_lines(file, kernel.text.name)
+def _code(
+    file: elf.Elf,
+    kernel: DeclaredKernel,
+    image: bytes,
+    functions: Sequence[Function],
+    pointed_to: Sequence[int] = (),
+) -> Binary:
+    jump_tables = read_jump_tables(file, functions, image, kernel.arch, pointed_to)
+    source_lines = tuple(
+        line._replace(first=each.first + line.first)
+        for each in functions
+        for line in read_lines(file, each.text)
+    )
     try:
         return Binary(
-            image=kernel.text.data,
+            image=image,
             arch=kernel.arch.name,
             name=kernel.name,
             parameters=kernel.parameters,
@@ -119,7 +136,12 @@ def _as_loaded(binary: Binary) -> dict[str, object]:
     """All that the driver takes from a cubin."""
     facts = {each.name: getattr(binary, each.name) for each in fields(Binary) if each.compare}
     layout = [(each.offset, each.size) for each in binary.parameters]
-    return facts | {"parameters": layout, "source_lines": None, "compiled_for": None}
+    return facts | {
+        "parameters": layout,
+        "source_lines": None,
+        "compiled_for": None,
+        "source_facts": None,
+    }
 
 
 def kernel_symbols(file: elf.Elf) -> dict[str, int]:
@@ -206,67 +228,24 @@ def _shared_bytes(section: elf.Section | None, arch: Arch) -> int:
     return size
 
 
-def _require_final_code(file: elf.Elf, kernel: DeclaredKernel) -> None:
-    """Refuses code that is whole only once the driver has linked it."""
-    calls = [
-        each.symbol
-        for each in file.relocations(kernel.text.name)
-        if each.symbol.type == elf.FUNCTION
-    ]
-    externs = [file.symbol(at).name for at in kernel.attributes.numbers(Attribute.EXTERNS)]
-    if externs:
-        called = ", ".join(_AS_WRITTEN.get(name, name) for name in externs[:4])
-        raise EncodingError(
-            f"{kernel.name} calls {called}, which only the CUDA driver can supply; "
-            "compile it without (-DNDEBUG removes asserts)"
-        )
-    if calls and file.find(".debug_info"):
-        raise EncodingError(
-            f"{kernel.name} is a debug build, whose calls the CUDA driver links; "
-            "compile it with -lineinfo in place of -G"
-        )
-    if calls:
-        raise EncodingError(
-            f"the code of {kernel.name} lacks the address of {calls[0].name}, which "
-            "the CUDA driver fills in; compile it without -rdc"
-        )
-
-
-def _local_bytes(file: elf.Elf, kernel: DeclaredKernel) -> int:
+def _local_bytes(file: elf.Elf, kernel: DeclaredKernel, linked: Sequence[Function]) -> int:
     records = parse_records(file.section(".nv.info"))
 
     def sizes(attribute: Attribute) -> dict[int, int]:
         return {each[0]: each[1] for each in records.unpacked(attribute, SYMBOL_RECORD)}
 
-    frames, text = sizes(Attribute.FRAME_SIZE), file.index(kernel.text.name)
+    frames = sizes(Attribute.FRAME_SIZE)
+    texts = {file.index(kernel.text.name), *(file.index(each.text) for each in linked)}
     own = frames.pop(kernel.symbol, 0)
-    callees = [size for owner, size in frames.items() if file.symbol(owner).section == text]
+    callees = [size for owner, size in frames.items() if file.symbol(owner).section in texts]
     stack = sizes(Attribute.MINIMUM_STACK_SIZE).get(kernel.symbol, own)
     # Of a recursion, ptxas 12.4 says that it cannot tell, and 13.0 leaves it out of the total.
     if stack == _UNKNOWN_STACK or stack < own + max(callees, default=0):
         stack = own + _DEFAULT_STACK_BYTES
+    if linked:  # In a debug build, the total leaves out calls through pointers too.
+        stack = max(stack, own + sum(callees) + _DEFAULT_STACK_BYTES)
     if stack > MAX_LOCAL_BYTES:
         raise EncodingError(
             f"{kernel.name} has {stack} bytes of local memory; the limit is {MAX_LOCAL_BYTES}"
         )
     return stack
-
-
-def _jump_tables(kernel: DeclaredKernel) -> tuple[JumpTable, ...]:
-    """The targets of the indirect branches.
-
-    Each record is a branch's offset, a zero, a count, and that many offsets.
-    """
-    numbers = kernel.attributes.numbers(Attribute.INDIRECT_BRANCH_TARGETS)
-    tables, at = [], 0
-    while at < len(numbers):
-        first = at + 3
-        if first > len(numbers) or (end := first + numbers[at + 2]) > len(numbers):
-            raise EncodingError(f"a jump table of {kernel.name} is cut short")
-        offsets = [numbers[at], *numbers[first:end]]
-        if any(offset % WORD_BYTES or offset >= kernel.text.size for offset in offsets):
-            raise EncodingError(f"a jump table of {kernel.name} points at no instruction")
-        branch, *targets = (offset // WORD_BYTES for offset in offsets)
-        tables.append(JumpTable(branch, tuple(targets)))
-        at = end
-    return tuple(tables)

@@ -51,7 +51,7 @@ def _check_resources(binary: Binary) -> None:
         "constant banks": binary.constant_banks,
         "__device__ variables": binary.variables,
         "jump tables": binary.jump_tables,
-        "a launch bound": binary.max_threads,
+        "a launch bound": binary.max_threads or binary.required_block,
     }
     if needed := [name for name, present in unwritable.items() if present]:
         raise EncodingError(

@@ -1,6 +1,7 @@
 """Running every rule over a program, and putting what they find into words."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from encoder.binary import Binary
 from encoder.control import MAX_STALL, SCOREBOARDS
@@ -11,13 +12,14 @@ from encoder.hazards.effects import effects_of
 from encoder.hazards.finding import Finding, Site
 from encoder.hazards.flow import reachable
 from encoder.hazards.registers import register_count
+from encoder.hazards.reuse import StaleOperand, stale_operands
 from encoder.hazards.scoreboards import Conflict, unreleased
 from encoder.instruction import Instruction
 from encoder.operands import PT
 from encoder.text.listing import NO_CONTROLS, PRINT_CONTROLS
 from encoder.traits import Transfer
 
-_INDIRECT = (Transfer.INDIRECT_BRANCH, Transfer.RETURN)
+_INDIRECT = (Transfer.INDIRECT_BRANCH, Transfer.INDIRECT_CALL, Transfer.RETURN)
 _REASONS = {
     "read-before-wait": "{} is read before its result is known to have arrived",
     "write-before-wait": "{} is written while an earlier result may still land on top of it",
@@ -92,6 +94,8 @@ class _Check:
             # One finding for each pair of instructions: the one whose fix covers the others.
             if spacings := sorted(too_close(effects, index, self.arch), key=_shortfall):
                 yield from map(self._spacing, {each.second: each for each in spacings}.values())
+            if effects[index].control.reuse:
+                yield from map(self._stale, islice(stale_operands(self.program, effects, index), 1))
             if latency.is_scoreboarded(effects[index].unit, self.arch):
                 conflicts = sorted(unreleased(effects, index, deepest), key=_urgency, reverse=True)
                 yield from map(self._conflict, {each.second: each for each in conflicts}.values())
@@ -144,6 +148,15 @@ class _Check:
         cycles = "1 cycle" if distance == 1 else f"{distance} cycles"
         reason = f"{_REASONS[kind].format(resource.name, cycles)}, and needs {needed}"
         return Finding(kind, self.site(second), reason, fix, resource.name, cause)
+
+    def _stale(self, stale: StaleOperand) -> Finding:
+        name, cause = stale.register.name, self.site(stale.keeper)
+        reason = (
+            f"{name} is taken from the reuse cache, which does not see the write at "
+            f"{self.site(stale.writer).place}"
+        )
+        fix = f"take the .reuse flag off {name} at {cause.place}"
+        return Finding("stale-reuse", self.site(stale.reader), reason, fix, name, cause)
 
     def _conflict(self, conflict: Conflict) -> Finding:
         kind, first, second, register, boards = conflict

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from encoder.binary import JumpTable
+from encoder.binary import CODE_BASE, JumpTable
 from encoder.bits import WORD_BYTES
 from encoder.image import branch_target
 from encoder.instruction import Instruction
@@ -22,7 +22,7 @@ def successors_of(
     """
     tables = dict(jump_tables)
     successors: Successors = []
-    calls: dict[int, int] = {}
+    calls: dict[int, tuple[int, ...]] = {}
     for index, each in enumerate(program):
         if each is None or not (transfer := each.traits.transfer):
             successors.append(() if each is None else (index + 1,))
@@ -34,18 +34,34 @@ def successors_of(
         targets = tables.get(index, ())
         if ~PT in conditions and not asks_the_warp:
             targets = ()
+        elif transfer in (Transfer.CALL, Transfer.INDIRECT_CALL):
+            calls[index] = targets = _callees(each, index, len(program), targets)
+            certain = certain and not _calls_elsewhere(each, targets)
         elif transfer is not Transfer.RETURN and (target := branch_target(each, index)) is not None:
             targets = (target,)
-            if transfer is Transfer.CALL:
-                calls[index] = target
         successors.append(targets if certain else (index + 1, *targets))
     if calls:
         _link_returns(program, successors, calls)
     return successors
 
 
+def _callees(call: Instruction, index: int, length: int, table: tuple[int, ...]) -> tuple[int, ...]:
+    """The functions of the program that it may enter."""
+    if call.traits.transfer is Transfer.INDIRECT_CALL:
+        return table
+    if (target := branch_target(call, index)) is not None:
+        return (target,)
+    target = (call.operand("distance") - CODE_BASE) // WORD_BYTES
+    return (target,) if 0 <= target < length else ()
+
+
+def _calls_elsewhere(call: Instruction, callees: Sequence[int]) -> bool:
+    """Whether it calls a function outside the program, such as printf, which then returns."""
+    return not callees and call.modifier("origin") == "ABS"
+
+
 def _link_returns(
-    program: Sequence[Instruction | None], successors: Successors, calls: dict[int, int]
+    program: Sequence[Instruction | None], successors: Successors, calls: dict[int, tuple[int, ...]]
 ) -> None:
     """Adds to each return the instructions that follow the calls of its function.
 
@@ -67,9 +83,9 @@ def _link_returns(
     # Code that makes its return addresses some other way gets the returns that are left over.
     for sites in (sure, calls.keys() - sure):
         unlinked = {*returns}
-        for entry in {calls[at] for at in sites}:
+        for entry in {entry for at in sites for entry in calls[at]}:
             for at in unlinked.intersection(reachable(onward, entry)):
-                successors[at] += tuple(site + 1 for site in sorted(sites) if calls[site] == entry)
+                successors[at] += tuple(site + 1 for site in sorted(sites) if entry in calls[site])
                 returns.discard(at)
 
 

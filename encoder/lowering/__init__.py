@@ -53,6 +53,7 @@ def under_driver(binary: AnyBinary, arch: Arch, image: bytes, registers: int) ->
         parameter_base=arch.parameter_base,
         registers=registers,
         source_lines=(),
+        source_facts=None,
         compiled_for=None,
         lacks_controls=False,
     )

@@ -29,7 +29,8 @@ class ConstantSlot(Slot[Constant]):
     accepts = (Constant,)
     pattern = "c[bank][offset]"
     BANK = Field("constant bank", 54, 58)
-    # Measured: nvdisasm rejects banks 18 to 23 and reads offsets from 0x8000 as negative.
+    # Measured: nvdisasm rejects banks 18 to 23. It reads offsets from 0x8000 as negative, and so do
+    # we, though with no register added they reach the upper half of the bank.
     BANKS = range(18)
 
     def __init__(
@@ -45,7 +46,7 @@ class ConstantSlot(Slot[Constant]):
         origin: str = "",
     ) -> None:
         super().__init__(name)
-        self.offset = Field("constant offset", low, 52, scale=1 << max(low - 38, 0))
+        self.offset = Field("constant offset", low, 53, signed=True, scale=1 << max(low - 38, 0))
         self.file = indexed
         self.base = RegisterField("register", 24, 31 if indexed is R else 29) if indexed else None
         self.narrow = narrow or {}
@@ -90,7 +91,7 @@ class ConstantSlot(Slot[Constant]):
 
 
 class AddressSlot(Slot[Address]):
-    """A shared or local address, or with `span` 2 a global one that has no descriptor."""
+    """A shared or local address, or with `span` 2 a global or generic one with no descriptor."""
 
     accepts = (Address,)
     pattern = "[Ra+offset]"
@@ -126,7 +127,7 @@ class AddressSlot(Slot[Address]):
         if not self.fits(operand):
             raise EncodingError(f"{operand} is not of the form {self.pattern}")
         if self.uniform and operand.uniform:
-            word |= self.uniform.put_register(operand.uniform)
+            word |= self.uniform.put_register(operand.uniform, self.span(()))
         # With no base, the hardware reads the field as an absolute address.
         if operand.base == RZ and ((operand.offset < 0 and not self.uniform) or operand.scale != 1):
             raise EncodingError(f"{operand} has no base, so it cannot be negative or scaled")
@@ -142,10 +143,38 @@ class AddressSlot(Slot[Address]):
         uniform = UR(self.uniform.get_index(word)) if self.uniform else None
         return Address(R(self.base.get_index(word)), self.offset.get(word), scale, uniform)
 
+    def show(self, operand: Address) -> str:
+        is_marked_wide = self.uniform and self.span(()) == 2
+        return str(operand).replace("+UR", ".64+UR") if is_marked_wide else str(operand)
+
     def registers(self, operand: Address, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
-        return operand.base.registers(self.span(())) + (
-            operand.uniform.registers(1) if operand.uniform else ()
+        span = self.span(())
+        return operand.base.registers(span) + (
+            operand.uniform.registers(span) if operand.uniform else ()
         )
+
+
+class UniformAddressSlot(Slot[Address]):
+    """A shared address that is the same for a whole warp."""
+
+    accepts = (Address,)
+    pattern = "[URa+offset]"
+
+    def __init__(self, name: str, at: int, offset: Field) -> None:
+        super().__init__(name)
+        self.uniform, self.offset = RegisterField("address", at, at + 5), offset
+        self.fields = (self.uniform, offset)
+
+    def encode(self, operand: Address, modifiers: Modifiers) -> int:
+        if operand.base != RZ or operand.uniform is None:
+            raise EncodingError(f"{operand} is not of the form {self.pattern}")
+        return self.uniform.put_register(operand.uniform) | self.offset.put(operand.offset)
+
+    def decode(self, word: int) -> Address:
+        return Address(RZ, self.offset.get(word), 1, UR(self.uniform.get_index(word)))
+
+    def registers(self, operand: Address, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
+        return operand.uniform.registers(1) if operand.uniform else ()
 
 
 class WideAddressSlot(Slot[WideAddress]):

@@ -38,6 +38,8 @@ class Slot(ABC, Generic[T]):
     """What the text puts before this operand."""
     reuse = 0
     """The reuse flag that belongs to this operand, if it has one."""
+    repeats = ""
+    """The name of an earlier slot, if this one must have the same operand."""
     available = EVERYWHERE
     _span: Span = 1
 

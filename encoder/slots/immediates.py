@@ -53,6 +53,14 @@ class IntegerSlot(Slot[int | Decimal]):
         return f"{value - (1 << 32) if self.prints_signed and value >> 31 == 1 else value:#x}"
 
 
+class PositiveSlot(IntegerSlot):
+    """A field in which zero means another form, which lacks the operand."""
+
+    def __init__(self, name: str, low: int, high: int) -> None:
+        super().__init__(name, low, high)
+        self.lowest = 1
+
+
 class PredicateMaskSlot(IntegerSlot):
     """The mask of P2R and R2P, whose low bits say which predicates they touch."""
 
@@ -87,13 +95,12 @@ class SplitTableSlot(IntegerSlot):
 
 
 class DistanceSlot(IntegerSlot):
-    """What BRX adds to its register, in bytes from its own end."""
+    """What a branch adds to its register or to its origin, in bytes."""
 
-    separator = " "
-
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, signed: bool = True, separator: str = " ") -> None:
         super().__init__(name, 34, 81)
-        self.field = Field("branch distance", 34, 81, signed=True, scale=4)
+        self.separator = separator
+        self.field = Field("branch distance", 34, 81 if signed else 80, signed=signed, scale=4)
         self.fields = (self.field,)
 
     def encode(self, operand: int | Decimal, modifiers: Modifiers) -> int:

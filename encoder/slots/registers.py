@@ -93,6 +93,18 @@ class RegisterSlot(Slot[Register]):
         )  # fmt: skip
 
 
+class RepeatedSlot(RegisterSlot):
+    """A register that the text names a second time, though the word holds it once."""
+
+    def __init__(self, name: str, first: RegisterSlot) -> None:
+        super().__init__(name, first.field.low)
+        self.fields = ()
+        self.repeats = first.name
+
+    def registers(self, operand: Register, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
+        return ()
+
+
 class LiteralSlot(Slot[Register]):
     """An operand that the text shows but that the form's fixed bits hold."""
 

@@ -92,11 +92,29 @@ def _returning(arch: Arch) -> Iterator[Form]:
     counted = _D, AddressSlot("address", 24, OFFSET, scale_at=78, uniform_at=64)
     counts = always("POPC.INC", "operation"), always("32", "type")
     yield atoms(0xF8C, Unit.SHARED, counted, counts, 10 << 87 | bits(91))
+    arrives = always("ARRIVE", "operation"), always("64", "type")
+    at_mbarrier = partial(Traits, atomic=True, mbarrier=True)
+    yield Form(
+        "ATOMS", 0xF8C, Unit.SHARED, counted, arrives, 9 << 87 | bits(74, 91),
+        traits=at_mbarrier(space=Space.SHARED),
+    )  # fmt: skip
+
+    # The same two, through a generic address.
+    generic = u, _D, AddressSlot("address", 24, OFFSET, span=2, uniform_at=64)
+    atom, common = partial(Form, "ATOM", 0xF8A, Unit.GLOBAL, generic), _COMMON | bits(70, 91)
+    yield atom(
+        (_EXTENDED, *counts, _SCOPE), common | 10 << 87,
+        traits=Traits(atomic=True, space=Space.GENERIC),
+    )  # fmt: skip
+    yield atom(
+        (_EXTENDED, *arrives, _SCOPE), common | 9 << 87 | bits(74),
+        traits=at_mbarrier(space=Space.GENERIC),
+    )  # fmt: skip
 
 
 def _fences() -> Iterator[Form]:
     ordering = choice("ordering", 79, 80, ["SC", "ALL"])
-    scope = choice("scope", 76, 78, ["CTA", "SM", "GPU", "SYS"])
+    scope = choice("scope", 76, 78, {"CTA": 0, "SM": 1, "GPU": 2, "SYS": 3, "VC": 5})
     yield Form(
         "MEMBAR", 0x992, Unit.CONTROL, (), (ordering, scope), scoreboards="R",
         traits=Traits(fences=True),

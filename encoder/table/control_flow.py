@@ -15,15 +15,25 @@ from encoder.slots import (
     DistanceSlot,
     IntegerSlot,
     NamedSlot,
+    PositiveSlot,
     PredicateSlot,
     RegisterSlot,
+    RepeatedSlot,
     Signs,
     TargetSlot,
 )
-from encoder.table.layout import P_IN, PT_AS_P, D, Source, arithmetic, only, predicate_out
+from encoder.table.layout import (
+    P_IN,
+    PT_AS_P,
+    D,
+    Source,
+    arithmetic,
+    destination,
+    only,
+    predicate_out,
+)
 from encoder.traits import Traits, Transfer
 
-_BARRIER = IntegerSlot("barrier", 54, 57)
 _CONVERGENCE_BARRIERS = {f"B{number}": number for number in range(16)}
 _ALSO = PredicateSlot("p", 87, optional=True).only(SM8X)
 """A second condition, beside the guard."""
@@ -61,13 +71,19 @@ def _branches(arch: Arch) -> Iterator[Form]:
     yield _control("BRX", 0x949, indirect, fixed=PT_AS_P, transfer=Transfer.INDIRECT_BRANCH)
     # The caller puts the return address in registers, as an offset from RET's target.
     origin = TargetSlot("target", separator=" ")
-    yield _control(
-        "CALL", 0x944, (_ALSO, target), (always("REL.NOINC"),), bits(86), transfer=Transfer.CALL
-    )
-    yield _control(
-        "RET", 0x950, (address, origin), (always("REL.NODEC"),), PT_AS_P | bits(86),
-        transfer=Transfer.RETURN,
-    )  # fmt: skip
+    relative, absolute = always("REL", "origin"), always("ABS", "origin")
+    call = partial(_control, "CALL", fixed=bits(86), transfer=Transfer.CALL)
+    yield call(0x944, (_ALSO, target), (relative, always("NOINC")))
+    place = DistanceSlot("distance", signed=False, separator=", ")
+    yield call(0x943, (_ALSO, place), (absolute, always("NOINC")))
+    call = partial(call, transfer=Transfer.INDIRECT_CALL)
+    yield call(0x344, (_ALSO, address, origin), (relative, always("NOINC")))
+    yield call(0x343, (_ALSO, address), (absolute, always("NOINC")))
+    ret = partial(_control, "RET", 0x950, transfer=Transfer.RETURN)
+    yield ret((address, origin), (relative, always("NODEC")), PT_AS_P | bits(86))
+    yield ret(indirect, (absolute, always("NODEC")), PT_AS_P | bits(85, 86))
+    here = Traits(reads_own_address=True)
+    yield Form("LEPC", 0x34E, Unit.PAIR, (destination(2),), traits=here, available=SM8X)
     yield _control("EXIT", 0x94D, (_ALSO,), transfer=Transfer.EXIT, available=EVERYWHERE)
     code = IntegerSlot("code", 34, 36)
     yield _control("BPT", 0x95C, (code,), (always("TRAP"),), 3 << 84, transfer=Transfer.TRAP)
@@ -99,15 +115,32 @@ def _convergence(arch: Arch) -> Iterator[Form]:
 def _barriers() -> Iterator[Form]:
     deferred = flag("DEFER_BLOCKING", 80).only(SM8X, elsewhere="DEFER_BLOCKING")
     reduction = choice("reduction", 74, 75, ["POPC", "AND", "OR"])
-    bar = partial(Form, "BAR", 0xB1D, Unit.CONTROL, scoreboards="R", traits=Traits(barrier=True))
-    yield bar((_BARRIER,), (always("SYNC"), deferred))
-    yield bar((_BARRIER, P_IN), (always("RED"), reduction, deferred), bits(78), available=SM8X)
+    bar = partial(Form, "BAR", scoreboards="R", traits=Traits(barrier=True))
+    number, count = IntegerSlot("barrier", 54, 57), PositiveSlot("threads", 42, 53)
+    in_register = RegisterSlot("barrier", 32)
+    # Without `threads` it waits for the whole block.
+    layouts: list[tuple[int, tuple[AnySlot, ...]]] = [
+        (0xB1D, (number,)),
+        (0x51D, (in_register,)),
+        (0xB1D, (number, count)),
+        (0x51D, (in_register, count)),
+        (0x91D, (number, RegisterSlot("threads", 32))),
+        (0x31D, (in_register, RepeatedSlot("threads", in_register))),  # The count is from bit 16.
+    ]
+    for opcode, slots in layouts:
+        form = partial(bar, opcode, Unit.CONTROL, available=SM8X)
+        available = EVERYWHERE if slots == (number,) else SM8X
+        yield form(slots, (always("SYNC"), deferred), available=available)
+        yield form((*slots, P_IN), (always("RED"), reduction, deferred), bits(78))
+        if slots[1:]:
+            yield form(slots, (always("ARV"),), bits(77))
     result = D, predicate_out("u", optional=True)
     yield Form("B2R", 0x31C, Unit.WARP, result, (always("RESULT"),), bits(78), available=SM8X)
 
 
 def entries(arch: Arch) -> Iterator[Form]:
     yield Form("NOP", 0x918, Unit.CONTROL, hints_only_with_yield=True)
+    yield _control("PMTRIG", 0x801, (IntegerSlot("code", 32, 47),), fixed=PT_AS_P)
     yield from _branches(arch)
     yield from only(SM8X, _convergence(arch))
     yield from _barriers()

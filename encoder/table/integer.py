@@ -32,7 +32,14 @@ THREAD_COORDINATES = {
     **{f"SR_TID.{axis}": 0x21 + step for step, axis in enumerate("XYZ")},
     **{f"SR_CTAID.{axis}": 0x25 + step for step, axis in enumerate("XYZ")},
 }
+_CLOCKS = {"SR_CLOCKLO": 0x50, "SR_GLOBALTIMERLO": 0x52}
 _OTHER_SPECIALS = {
+    "SR_VIRTID": 0x03,
+    "SR_SMEMSZ": 0x32,
+    "SR_VIRTUALSMID": 0x43,
+    **_CLOCKS,
+    "SR_CLOCKHI": 0x51,
+    "SR_GLOBALTIMERHI": 0x53,
     "SR_LMEMHIOFF": 0x37,
     **{f"SR_{name}MASK": 0x38 + step for step, name in enumerate(("EQ", "LT", "LE", "GT", "GE"))},
 }
@@ -117,8 +124,9 @@ def entries(arch: Arch) -> Iterator[Form]:
 
     yield from op("MOV", 0x002, Unit.ALU, [D, b], fixed=0xF << 72, traits=MOVES)
     yield Form("S2R", 0x919, Unit.SPECIAL, (D, special_register(arch)))
-    zero = NamedSlot("a", _SPECIAL, {SRZ.name: 0xFF})
-    yield Form("CS2R", 0x805, Unit.PAIR, (destination(2), zero), fixed=bits(80))
+    counter = NamedSlot("a", _SPECIAL, {SRZ.name: 0xFF} | (_CLOCKS if arch in SM8X else {}))
+    yield Form("CS2R", 0x805, Unit.PAIR, (destination(2), counter), fixed=bits(80))
+    yield Form("CS2R", 0x805, Unit.PAIR, (D, counter), (always("32"),), available=SM8X)
 
     # Blackwell always prints both carries out.
     carries = [predicate_out(name, optional=arch.sm < 100) for name in "uv"]

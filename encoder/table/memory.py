@@ -20,6 +20,7 @@ from encoder.slots import (
     RegisterField,
     RegisterSlot,
     ScoreboardsSlot,
+    UniformAddressSlot,
     WideAddressSlot,
 )
 from encoder.table.layout import (
@@ -40,6 +41,7 @@ NARROW_BYTES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2}
 SCOPES = {"STRONG.SM": 5, "STRONG.GPU": 7, "STRONG.SYS": 10}
 OFFSET = Field("offset", 40, 63, signed=True)
 PLAIN = AddressSlot("address", 24, OFFSET, span=2)
+_FAR = AddressSlot("address", 24, Field("offset", 32, 63, signed=True), span=2)
 
 _WORDS = {"64": 2, "128": 4}
 _LOADED, _STORED = destination(_WORDS), RegisterSlot("b", 32, span=_WORDS)
@@ -102,10 +104,11 @@ def with_uniform_offset(form: Form, opcode: int, at: int) -> Form:
 
 def _global(arch: Arch) -> Iterator[Form]:
     common, wide, width = bits(72), bits(72, 90, 91), _width(arch)
-    scopes = {"": 0, "CONSTANT": 4} | (SCOPES if arch in SM8X else {})
+    strong = SCOPES | {"MMIO.SYS": 12}
+    scopes = {"": 0, "CONSTANT": 4} | (strong if arch in SM8X else {})
     prefetch = choice("prefetch", 68, 69, _PREFETCHES).only(SM8X)
     load = _EXTENDED, _EVICTION, prefetch, width, choice("scope", 77, 80, scopes)
-    store = _EXTENDED, _EVICTION, width, choice("scope", 77, 80, {"": 0} | SCOPES).only(SM8X)
+    store = _EXTENDED, _EVICTION, width, choice("scope", 77, 80, {"": 0} | strong).only(SM8X)
     source, target = (_LOADED, described(arch, 32)), (described(arch, 64), _STORED)
 
     # Bit 76 has no known meaning here. ptxas's helpers clear it, which our text calls NODESC.
@@ -114,15 +117,20 @@ def _global(arch: Arch) -> Iterator[Form]:
     yield ldg(0x381, Unit.GLOBAL, (_LOADED, PLAIN), (*load, unprinted), common | PT_AS_U)
     yield ldg(0x981, Unit.GLOBAL, source, load, wide | PT_AS_U)
     stg = partial(Form, "STG", scoreboards="R", traits=_stores(Space.GLOBAL))
-    yield stg(0x386, Unit.GLOBAL, (PLAIN, _STORED), store, common | bits(76))
+    yield stg(0x386, Unit.GLOBAL, (PLAIN, _STORED), (*store, unprinted), common)
     yield stg(0x986, Unit.GLOBAL, target, store, wide)
 
     sm8x = partial(Form, available=SM8X)
+    yield sm8x(
+        "LD", 0x980, Unit.GLOBAL, (_LOADED, _FAR), load, common, traits=_loads(Space.GENERIC)
+    )
     yield sm8x("LD", 0x980, Unit.GLOBAL, source, load, wide, traits=_loads(Space.GENERIC))
     yield sm8x("ST", 0x985, Unit.GLOBAL, target, store, wide, "R", _stores(Space.GENERIC))
-    ahead = AddressSlot("address", 24, Field("offset", 32, 63, signed=True), span=2)
+    # The last two change how long L2 keeps a line.
+    hint = choice("operation", 87, 90, {"PF1": 0, "PF2": 1, "PML2": 9, "DML2": 10})
+    yield sm8x("CCTL", 0x98F, Unit.GLOBAL, (_FAR,), (_EXTENDED, hint), common, "R")
     level = choice("operation", 87, 87, ["PF1", "PF2"])
-    yield sm8x("CCTL", 0x98F, Unit.GLOBAL, (ahead,), (_EXTENDED, level), common, "R")
+    yield sm8x("CCTLL", 0x990, Unit.GLOBAL, (AddressSlot("address", 24, OFFSET),), (level,), 0, "R")
     # QSPC asks whether a generic address points into global, local or shared memory.
     space = _EXTENDED, choice("space", 73, 74, ["G", "L", "S"])
     yield sm8x("QSPC", 0x3AA, Unit.SHARED, (predicate_out("u"), D, PLAIN), space, common)
@@ -176,6 +184,12 @@ def _asynchronous(arch: Arch) -> Iterator[Form]:
     yield ldgsts(bypass, fixed | width.bits_of("128"))
 
     yield Form("LDGDEPBAR", 0x9AF, Unit.GLOBAL, traits=Traits(commits_copies=True))
+    # Each lane arrives at the mbarrier once its earlier copies have landed.
+    yield Form(
+        "ARRIVES", 0x9B0, Unit.GLOBAL, (UniformAddressSlot("address", 64, OFFSET),),
+        (always("LDGSTSBAR.64"),), RZ_AS_A | bits(73, 75, 91), "R",
+        Traits(atomic=True, space=Space.SHARED, mbarrier=True), SM8X,
+    )  # fmt: skip
     board = NamedSlot("board", Field("scoreboard", 44, 46), {f"SB{n}": n for n in range(6)})
     waited = board, IntegerSlot("count", 38, 43), ScoreboardsSlot("also").only(SM8X)
     yield Form(

@@ -8,15 +8,15 @@ from encoder.arch import Arch
 from encoder.arch.availability import SM8X
 
 _OPCODES = {
-    "AL2P": "920", "ALD": "321 521", "ARRIVES": "9b0", "AST": "322 522", "ATOM": "38a",
-    "ATOMG": "3a8", "BAR": "31d 51d 91d", "BMMA": "23d",
+    "AL2P": "920", "ALD": "321 521", "AST": "322 522", "ATOM": "38a",
+    "ATOMG": "3a8", "BMMA": "23d",
     "BMOV": "357 956 957 b56 b57 d56 d57 f55 f56", "BRA": "547", "BRXU": "958",
-    "CALL": "343 344 943 b43", "CCTL": "d8f", "CCTLL": "990 d90", "CCTLT": "391 b91 d91",
+    "CALL": "b43", "CCTL": "d8f", "CCTLL": "d90", "CCTLT": "391 b91 d91",
     "CLMAD": "22c 62c a2c c2c e2c", "CSMTEST": "80d", "F2FP": "43e 63e e3e", "F2IP": "443 643 e43",
     "FOOTPRINT": "373 b72 b74 f74", "FSWZADD": "822", "GETLMEMBASE": "3c0",
     "IPA": "326 526 926 b26", "ISBERD": "923", "ISBEWR": "927", "JMP": "54a 74a 94a b4a",
-    "JMX": "94c", "JMXU": "959", "KILL": "95b", "LDC": "582", "LDTRAM": "3ad", "LEPC": "34e",
-    "OUT": "324 924 d24", "P2R": "203 a03 c03", "PIXLD": "925", "PMTRIG": "801", "QSPC": "9aa",
+    "JMX": "94c", "JMXU": "959", "KILL": "95b", "LDC": "582", "LDTRAM": "3ad",
+    "OUT": "324 924 d24", "P2R": "203 a03 c03", "PIXLD": "925", "QSPC": "9aa",
     "R2P": "204 a04 c04", "RPCMOV": "352 353 952 954 b52 b54 d52 d54", "SETCTAID": "31f",
     "SETLMEMBASE": "3c1", "ST": "385", "SUATOM": "394 396 593 595 793 795 f93 f95",
     "SULD": "797 799 998 99a b97 b99 f97 f99", "SUQUERY": "7b3 9b3 bb3 fb3",
@@ -30,10 +30,8 @@ _MNEMONICS = {int(code, 16): name for name, codes in _OPCODES.items() for code i
 _FEATURES = {
     "a texture": "TEX TLD TLD4 TMML TXD TXQ",
     "a surface": "SUATOM SULD SUQUERY SURED SUST",
-    "a named barrier with a thread count": "BAR",
-    "cuda::barrier or a block's cuda::pipeline": "ARRIVES ATOMS",
-    "a call through a pointer": "CALL LEPC",
-    "a clock, %smid or %warpid": "CS2R S2R S2UR",
+    "a performance counter": "CS2R S2R S2UR",
+    "cuda::discard_memory": "CCTL",
     "a sparse, 4-bit or 1-bit product": "BMMA HMMA IMMA",
 }
 _FEATURE_OF = {name: feature for feature, names in _FEATURES.items() for name in names.split()}

@@ -39,7 +39,8 @@ _CONSTANT = re.compile(
     rf"([-~]?)(\|?)C\[({_NUMBER})\]\[(?:(U?)R{_INDEX}{_OFFSET}|(-?{_NUMBER}))\]{_SELECTOR}\2"
 )
 _ADDRESS = re.compile(
-    rf"\[(?:(?:R{_INDEX}(?:\.X(\d\d?))?(?:\+UR{_INDEX})?|UR{_INDEX}){_OFFSET}|(-?{_NUMBER}))\]"
+    rf"\[(?:(?:R{_INDEX}(?:\.X(\d\d?)|\.64(?=\+UR))?(?:\+UR{_INDEX})?|UR{_INDEX}){_OFFSET}"
+    rf"|(-?{_NUMBER}))\]"
 )
 _WIDE = re.compile(rf"(?:DESC(?:\[UR{_INDEX}\]|\(UR{_INDEX}\)))?\[R{_INDEX}\.64{_OFFSET}\]")
 _SCOREBOARDS = re.compile(r"\{\d(?:,\d)*\}")

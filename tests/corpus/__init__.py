@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 THEMES = ("integers", "floats", "halves", "memory", "atomics", "warps", "tensor")
-THEMES += ("algorithms", "libraries")
+THEMES += ("algorithms", "libraries", "runtime", "cccl")
 
 
 @dataclass(frozen=True)

@@ -182,6 +182,9 @@ class StandInDriver:
         self.allowed_shared[int(function)] = value
         return (OK,)
 
+    def cuLaunchCooperativeKernel(self, *launch):
+        return self.cuLaunchKernel(*launch, 0)
+
     def cuLaunchKernel(self, function, *rest):
         *sizes, dynamic_shared, _stream, pointers, extra = rest
         assert extra == 0

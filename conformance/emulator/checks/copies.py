@@ -1,14 +1,16 @@
 """Asynchronous copies that are still in flight.
 
 The data of a copy lands at once, but its words stay out of bounds until the thread that issued it
-has committed it to a group and waited for that group.
+has committed it to a group and waited for that group. One that is handed to an mbarrier stays so
+for each thread until that has seen the phase end.
 """
 
 import numpy as np
 
-from conformance.emulator.checks.monitor import watch
-from conformance.emulator.checks.stamps import BYTES, IN_FLIGHT, TIME_AT
-from conformance.emulator.native import Table, bits_of, inline, routine
+from conformance.emulator.checks.lockstep import TIME_AT, turn_to_team
+from conformance.emulator.checks.monitor import fence, watch
+from conformance.emulator.checks.stamps import BYTES, HANDED, IN_FLIGHT
+from conformance.emulator.native import Table, bits_of, inline, lowest_bit, routine
 from conformance.emulator.roles import LANDS, WRITES
 from conformance.emulator.state import Copy, MachineState, Warp
 from conformance.emulator.values import ballot, to_mask
@@ -97,6 +99,32 @@ def wait(machine: MachineState, board: int, groups_left: int, lanes: int) -> Non
             _land(machine, copy, done)
         copy = _after(machine, copy)
     _drop_finished(machine, warp)
+
+
+@routine
+def hand_over(machine: MachineState) -> None:
+    """Leaves the lanes' copies to the mbarrier of the transfer under way."""
+    if not machine.checks:
+        return
+    warp, lanes = machine.warp, machine.transfer.lanes
+    fence(machine, lanes, False)
+    machine.tickets += 1
+    machine.mbarriers.issue_ticket(machine.tickets)
+    warp.has_handed_copies = machine.block.has_handed_copies = True
+    copy = Copy(warp.copies)
+    while copy.address:
+        _mark(machine, copy, copy.lanes & lanes, HANDED | machine.tickets << TIME_AT | BYTES)
+        copy.lanes &= ~lanes
+        copy = _after(machine, copy)
+    _drop_finished(machine, warp)
+
+
+@inline
+def wait_for_handed(machine: MachineState, lanes: int) -> None:
+    """A thread may wait for its own copies as well. They are no longer told apart by group."""
+    while lanes and machine.warp.has_handed_copies:
+        lanes &= ~turn_to_team(machine, lowest_bit(lanes))
+        machine.mbarriers.land_own()
 
 
 @routine

@@ -9,7 +9,16 @@ from conformance.emulator.checks import clocks
 from conformance.emulator.checks.clocks import Clock
 from conformance.emulator.checks.ordering import Release, View
 from conformance.emulator.native import bits_of
-from conformance.emulator.roles import CACHED, LOCKS, NARROW, PAYLOAD, SPINS, STRONG, WRITES
+from conformance.emulator.roles import (
+    CACHED,
+    LOCKS,
+    MBARRIER,
+    NARROW,
+    PAYLOAD,
+    SPINS,
+    STRONG,
+    WRITES,
+)
 from encoder.arch.limits import WARP
 
 
@@ -35,6 +44,9 @@ class Touch(NamedTuple):
     def identity(self) -> tuple[int, ...]:
         return self.block, self.thread, self.time, self.at, self.bytes
 
+    def by_lane(self, lane: int) -> "Touch":
+        return self._replace(thread=self.thread // WARP * WARP + lane)
+
     def is_covered_by(self, clock: Clock) -> bool:
         return self.time < clocks.time_of(clock, self.block, self.thread)
 
@@ -47,7 +59,6 @@ class Race(NamedTuple):
     region: int
     byte: int
     lacks: str = ""
-    is_same_value: bool = False
 
 
 @dataclass
@@ -63,17 +74,21 @@ class WordHistory:
     serial: int = 0
     has_narrow: bool = False
     release: Release = field(default_factory=lambda: Release({}))
+    completed: Release = field(default_factory=lambda: Release({}))
+    """For an mbarrier: what had been released when its last phase ended."""
+    is_end_unseen: bool = False
+    """Whether no thread has waited for that phase yet."""
 
     def so_far(self) -> Clock:
         return clocks.of_block(self.key, {0: self.serial}) if self.serial else clocks.NOTHING
 
-    def has_several_readers(self, store: Touch) -> bool:
-        """Since the last barrier of its block."""
+    def has_several_readers(self, store: Touch, since: int) -> bool:
+        """In its own warp, from that time on."""
         readers = {
-            (each.thread // WARP, lane)
+            lane
             for each in self.plain_reads.values()
-            if each.bytes & store.bytes
-            and (each.block, each.progress[0]) == (store.block, store.progress[0])
+            if each.bytes & store.bytes and each.time >= since
+            if (each.block, each.thread // WARP) == (store.block, store.thread // WARP)
             for lane in bits_of(each.lanes)
         }
         return len(readers) > 1
@@ -97,6 +112,8 @@ class WordHistory:
             self.strong_writes = [*filter(stays, self.strong_writes)]
             if not is_excused:
                 self.plain_writes = [*filter(stays, self.plain_writes)]
+            elif self.plain_writes and self.plain_writes[-1][:2] == touch[:2]:
+                self.plain_writes[-1:] = filter(stays, self.plain_writes[-1:])  # Its own last.
             self.plain_writes.append(touch)
 
     def rivals(self, touch: Touch, view: View, *, is_excused: bool) -> Iterator[Touch]:
@@ -128,7 +145,8 @@ def conflicts(earlier: Touch, later: Touch, view: View, *, is_shared: bool) -> b
         )
     # A volatile store to shared memory compiles to a plain one, so only its use shows it.
     return not is_shared or not any(
-        store.role & WRITES and (other.role & SPINS or (other.role & LOCKS and store.is_fenced))
+        store.role & WRITES
+        and (other.role & (SPINS | MBARRIER) == SPINS or (other.role & LOCKS and store.is_fenced))
         for store, other in ((earlier, later), (later, earlier))
     )
 
@@ -147,6 +165,8 @@ def what_is_missing(earlier: Touch, later: Touch, view: View, block_view: View) 
     if earlier.is_covered_by(view.signalled):
         side = "writer" if earlier.role & WRITES else "reader"
         return f"a fence is missing on the {side}'s side, between that access and the flag"
+    if (earlier.role | later.role) & MBARRIER:
+        return "an mbarrier may be used only after a barrier that follows its initialisation"
     if earlier.block == later.block:
         return ""
     if earlier.is_covered_by(block_view.observed) or earlier.is_covered_by(block_view.signalled):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from conformance.emulator.checks.history import Race
 from conformance.emulator.native import copy_bytes, routine
 from conformance.emulator.state import Region
+from conformance.fault import KernelFault
 
 PAGE_BITS = 12
 """Global memory is saved a page at a time, when it is first written."""
@@ -28,7 +29,7 @@ class Restart(Exception):
 
 @dataclass
 class Lessons:
-    """None of them changes what runs when, so each attempt repeats the last one's order."""
+    """But for a new mbarrier, none changes what runs when, so attempts all run in one order."""
 
     tracked: set[int] = field(default_factory=set)
     """Regions in which something is written near to where it was read, so reads need stamps."""
@@ -36,10 +37,23 @@ class Lessons:
     """Words, by region. One of shared memory is watched in every block."""
     racing_loads: dict[tuple[int, int, tuple[int, ...]], Race] = field(default_factory=dict)
     """By region, word and load: those that race with a later write, so give undefined values."""
+    doubted: defaultdict[tuple[int, int], set[int]] = field(
+        default_factory=lambda: defaultdict(set)
+    )
+    """By region and instruction: words that are watched only until it has been warned of."""
+    warnings: dict[int, KernelFault] = field(default_factory=dict)
+    """Those that came of it, by instruction."""
+    mbarriers: set[int] = field(default_factory=set)
+    """The shared words that hold a phase."""
     is_curious: bool = False
     """Whether flags that order nothing are watched too, to say what a race lacks."""
     first_news: int | None = None
     """How much work this attempt had done when it first learned something."""
+
+    def words_in(self, region: int) -> set[int]:
+        """All that are to be watched."""
+        doubted = (words for (own, _), words in self.doubted.items() if own == region)
+        return self.watched.get(region, set()).union(*doubted)
 
     def note(self, work: int) -> None:
         if self.first_news is None:

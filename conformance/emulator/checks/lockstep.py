@@ -14,6 +14,8 @@ from conformance.emulator.values import ALL, Array, spread, to_mask
 from encoder.arch.limits import WARP
 
 FOREVER = 2**62
+TIME_AT = 18
+"""Where a stamp holds its time."""
 
 
 def tick(block: Block) -> int:
@@ -22,9 +24,19 @@ def tick(block: Block) -> int:
     return now
 
 
+def last_time(machine: MachineState) -> int:
+    """A stamp stays at this time once it is reached, and is then earlier than nothing."""
+    return (1 << machine.block_shift - TIME_AT) - 1
+
+
+@inline
+def stamp_at(machine: MachineState, block: Block, time: int) -> int:
+    return block.first_stamp + (min(time, last_time(machine)) << TIME_AT)
+
+
 @inline
 def team_of(warp: Warp, lane: int) -> int:
-    return warp.teams[warp.team_of[lane]] if warp.is_split else ALL  # type: ignore[no-any-return]
+    return warp.teams[warp.team_of[lane]] if warp.is_split else ALL
 
 
 def times_known(warp: Warp, lane: int) -> Array:

@@ -2,20 +2,23 @@
 
 from conformance.emulator.checks import stamps
 from conformance.emulator.checks.lessons import PAGE_BITS, WATCHED, copy_page
-from conformance.emulator.checks.lockstep import tick, turn_to_team
+from conformance.emulator.checks.lockstep import stamp_at, tick, turn_to_team
 from conformance.emulator.checks.stamps import colliding, record, unordered
 from conformance.emulator.native import bits_of, inline, lowest_bit, routine
 from conformance.emulator.roles import (
     LANDS,
+    MATRIX,
     NARROW,
+    NONCOHERENT,
     OBSERVES,
     PAYLOAD,
     PLANE,
     SPINS,
     STRONG,
+    UPDATES,
     WRITES,
 )
-from conformance.emulator.state import LOCAL, SHARED, MachineState, Region
+from conformance.emulator.state import LOCAL, NONCOHERENT_LOAD, ORDER, SHARED, MachineState, Region
 from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
@@ -83,6 +86,37 @@ def _follow_up(machine: MachineState, suspects: int, flags: int) -> None:
 
 
 @routine
+def _doubt(machine: MachineState, lanes: int) -> None:
+    """Asks for words to be watched on which only a warning hangs."""
+    transfer, watched = machine.transfer, machine.transfer.region.watched
+    for lane in bits_of(lanes if watched.address else 0):
+        first = transfer.positions[lane] >> 2
+        if watched[first] and watched[first + word_count(transfer.size) - 1]:
+            lanes &= ~(1 << lane)
+    if lanes:
+        machine.races.doubt(lanes)
+
+
+@routine
+def _watch_noncoherent(machine: MachineState, *, size: int) -> None:
+    """Notes such a load, and warns of a write after one."""
+    transfer, region = machine.transfer, machine.transfer.region
+    if not region.noncoherent.address:
+        machine.allocator.add_noncoherent(region.address)
+    for lane in bits_of(transfer.lanes if transfer.role & (NONCOHERENT | WRITES) else 0):
+        position = transfer.positions[lane]
+        touched = stamps.bytes_at(position, size)
+        for word in stamps.words_of(size):
+            at = (position >> 2) + word
+            loaded = region.noncoherent[at]
+            if transfer.role & NONCOHERENT:
+                region.noncoherent[at] = transfer.at << 4 | loaded & stamps.BYTES | touched
+            elif loaded & touched and not machine.warned[transfer.at] & NONCOHERENT_LOAD:
+                machine.warned[transfer.at] |= NONCOHERENT_LOAD
+                machine.warnings.written_after_noncoherent(lane, loaded >> 4)
+
+
+@routine
 def watch(machine: MachineState, *, size: int) -> None:
     """Before the transfer moves its data. Nothing races on a stack or a read-only buffer."""
     block, transfer = machine.block, machine.transfer
@@ -92,13 +126,16 @@ def watch(machine: MachineState, *, size: int) -> None:
     if role & WRITES and region.index != SHARED:
         _before_global_write(machine)
     transfer.copy_in_flight = transfer.cleared = 0
+    may_warn = not machine.warned[transfer.at] & ORDER and not role & MATRIX
     region.has_narrow |= role & NARROW if region.index != SHARED else 0
 
-    epoch, suspects, flags = block.barrier_stamp, 0, 0
+    epoch, suspects, flags, doubtful = block.barrier_stamp, 0, 0, 0
     for plane in bits_of(_PLANES if role & WRITES else _WRITE_PLANES):
         if region.zones[plane] & transfer.zones:
             if not plane & role & STRONG:
+                transfer.unsynced = 0
                 suspects |= unordered(machine, plane, stamps.BYTES, epoch, size=size)
+                doubtful |= transfer.unsynced
                 continue
             if not machine.is_contended:
                 machine.is_contended = unordered(machine, plane, stamps.BYTES, epoch, size=size)
@@ -111,6 +148,13 @@ def watch(machine: MachineState, *, size: int) -> None:
         flags = suspects | unordered(machine, STRONG | WRITES, marks, epoch, size=size)
     if role & PAYLOAD and block.has_observed:
         suspects |= unordered(machine, STRONG | WRITES, stamps.BYTES, epoch, size=size)
+    if role & UPDATES and may_warn:
+        doubtful |= unordered(machine, STRONG | WRITES, stamps.BYTES, epoch, size=size)
+        doubtful |= stamps.sharing(machine)
+    if role & NONCOHERENT:
+        suspects |= stamps.written(machine)
+    if region.noncoherent.address or (role & NONCOHERENT and region.is_tracked):
+        _watch_noncoherent(machine, size=size)
 
     region.zones[role & PLANE] |= transfer.zones
     if role & PLANE == WRITES:
@@ -118,6 +162,8 @@ def watch(machine: MachineState, *, size: int) -> None:
             suspects |= colliding(machine)
     elif role & PLANE or region.is_tracked:
         record(machine, size=size, replaces=False)
+    if doubtful and may_warn and not machine.is_blind:
+        _doubt(machine, doubtful)
     if suspects | flags | region.watched.address:
         _follow_up(machine, suspects, flags)
     if transfer.copy_in_flight:
@@ -149,8 +195,10 @@ def pass_barrier(machine: MachineState) -> None:
     block = machine.block
     block.barriers_passed += 1
     block.barrier_time = tick(block)
-    block.barrier_stamp = stamps.stamp_at(machine, block, block.barrier_time)
-    in_flight = block.shared.zones[WRITES] if block.copies_in_flight else 0
+    block.barrier_stamp = stamp_at(machine, block, block.barrier_time)
+    in_flight = (
+        block.shared.zones[WRITES] if block.copies_in_flight | block.has_handed_copies else 0
+    )
     block.shared.zones[:] = 0
     block.shared.zones[WRITES] = in_flight
     if block.warps_with_views:

@@ -6,6 +6,7 @@ That is enough for accesses that bypass L1. A load that may hit L1 also needs th
 with which ptxas ends an acquire.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
@@ -62,7 +63,11 @@ class _BlockViews:
 
     def united(self) -> View:
         views = [view for each in self.by_warp.values() for view in each.values()]
-        return reduce(_united, views) if views else self.common
+        return united(views) if views else self.common
+
+
+def united(views: Iterable[View]) -> View:
+    return reduce(_united, views)
 
 
 def _united(one: View, other: View) -> View:
@@ -88,7 +93,7 @@ class Ordering:
         self._of_block = views
         self._of_warp = views.by_warp.setdefault(self.team.first_thread, {})
         overlapping = [view for lanes, view in self._of_warp.items() if lanes & self.team.lanes]
-        self.view = reduce(_united, overlapping) if overlapping else views.common
+        self.view = united(overlapping) if overlapping else views.common
 
     def whole_block(self) -> View:
         """What any thread of the team's block has learned."""
@@ -123,7 +128,19 @@ class Ordering:
             0 <= lane < WARP and time < self._times_known[lane]
         )
 
+    def has_heard_from(self, thread: int, time: int) -> bool:
+        """Whether anything, even a flag with no fence, tells the team that a warp got so far."""
+        heard = join(join(self.view.observed, self.view.signalled), self._own())
+        return time <= clocks.time_of(heard, self.team.block, clocks.whole_warp(thread))
+
+    def so_far(self) -> View:
+        """What others learn from the team's arrival at a barrier."""
+        return self.view._replace(observed=join(self.view.observed, self._own()))
+
     # Events
+
+    def learn(self, view: View) -> None:
+        self._learn(_united(self.view, view))
 
     def fence(self, is_wide: int) -> None:
         view = self.view
@@ -162,4 +179,4 @@ class Ordering:
             too_narrow=join(at.too_narrow, at.wide) if is_narrow else at.too_narrow,
             signalled=at.signalled,
         )
-        self._learn(_united(self.view, gained))
+        self.learn(gained)

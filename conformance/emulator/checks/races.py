@@ -1,16 +1,17 @@
 """The exact check of watched words.
 
-Two writes that race are a fault at once. A load that races only gives an undefined value, since
-compilers load and drop; the race is reported if that value comes to matter.
+Two writes that race are a fault at once, or a warning if they store one value. A load that races
+only gives an undefined value, since compilers load and drop; the race is reported if that value
+comes to matter.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 
 import numpy as np
 
-from conformance.emulator import origins
 from conformance.emulator.checks import clocks, stamps
 from conformance.emulator.checks.history import (
     Race,
@@ -20,20 +21,27 @@ from conformance.emulator.checks.history import (
     what_is_missing,
 )
 from conformance.emulator.checks.lessons import TO_WATCH, WATCHED, Lessons, Restart
-from conformance.emulator.checks.lockstep import turn_to_team
+from conformance.emulator.checks.lockstep import TIME_AT, last_time, stamp_at, turn_to_team
 from conformance.emulator.checks.ordering import Ordering, Release, View
+from conformance.emulator.checks.syncwarp import is_synced
 from conformance.emulator.native import Table, bits_of, lowest_bit
 from conformance.emulator.roles import (
     ATOMIC,
     LANDS,
+    MATRIX,
+    MBARRIER,
     NARROW,
+    NONCOHERENT,
     OBSERVES,
     PLANE,
+    SPINS,
     STRONG,
+    UPDATES,
     WRITES,
 )
-from conformance.emulator.state import PYTHON_WORK, SHARED, KnownBlock, MachineState, Region
+from conformance.emulator.state import ORDER, PYTHON_WORK, SHARED, KnownBlock, MachineState, Region
 from conformance.emulator.transfers import spoil
+from conformance.fault import KernelFault
 from encoder.arch.limits import WARP
 
 _MOST_HINTS = 4096
@@ -54,19 +62,15 @@ class RaceDetector:
         ordering: Ordering,
         lessons: Lessons,
         start_watching: Callable[[Region], None],
-        *,
-        allows_same_value: bool,
     ) -> None:
         self._machine = machine
         self._transfer = machine.transfer
         self._ordering = ordering
         self._lessons = lessons
         self._start_watching = start_watching
-        self._allows_same_value = allows_same_value
         self._histories: dict[int, tuple[int, defaultdict[int, WordHistory]]] = {}
         self._keys = count(-1, -1)
-        self.of_loads: list[Race] = []
-        """What the index of a RACE origin stands for."""
+        self._same_value_stores: set[int] = set()
 
     # Learning
 
@@ -76,19 +80,28 @@ class RaceDetector:
 
     def watch(self, lanes: int, are_flags: int) -> None:
         """What a flag would have ordered looks like a race, so after one no more are taken."""
+        known = self._lessons.watched[self._transfer.region.index]
+        if self._add_words(known, lanes):
+            self._machine.is_blind |= are_flags
+        self._machine.is_curious &= len(known) < _MOST_HINTS
+
+    def doubt(self, lanes: int) -> None:
+        self._add_words(
+            self._lessons.doubted[self._transfer.region.index, self._transfer.at], lanes
+        )
+
+    def _add_words(self, known: set[int], lanes: int) -> bool:
         machine, transfer = self._machine, self._transfer
         region, positions = transfer.region, transfer.positions[:].tolist()
         self._start_watching(region)
-        known, watched = self._lessons.watched[region.index], region.watched
-        parts = stamps.words_of(transfer.size)
-        for word in {positions[lane] // 4 + part for lane in bits_of(lanes) for part in parts}:
-            if word not in known:
-                known.add(word)
-                watched[word] = TO_WATCH
-                self._lessons.note(machine.work)
-                machine.is_blind |= are_flags
-        machine.is_curious &= len(known) < _MOST_HINTS
+        parts, watched = stamps.words_of(transfer.size), region.watched
+        new = {positions[lane] // 4 + part for lane in bits_of(lanes) for part in parts} - known
+        for word in new:
+            known.add(word)
+            watched[word] = watched[word] or TO_WATCH
+            self._lessons.note(machine.work)
         machine.work_at_exit -= PYTHON_WORK
+        return bool(new)
 
     def is_known(self, stamp: int, time: int, entry: int) -> bool:
         """Whether the team has observed a stamp. It fills in the entry for the stamp's block."""
@@ -110,6 +123,9 @@ class RaceDetector:
             fresh = defaultdict[int, WordHistory](lambda: WordHistory(next(self._keys), owner >= 0))
             self._histories[region.address] = owner, fresh
         return self._histories[region.address][1]
+
+    def shared_history(self, word: int) -> WordHistory:
+        return self._history(self._machine.block.shared)[word]
 
     def access(self, lanes: int) -> None:
         machine, transfer = self._machine, self._transfer
@@ -135,7 +151,7 @@ class RaceDetector:
                     if rest == together and role & (PLANE | LANDS) == WRITES:
                         self._check_collision(history, word, touch, together)
                     self._check(history, word, part, touch, view)
-                    self._synchronise(history, touch)
+                    self._synchronise(history, word, touch)
                     rest &= ~team
 
     def _is_before(self, earlier: Touch, later: Touch, view: View) -> bool:
@@ -154,14 +170,84 @@ class RaceDetector:
         if known and touch.progress <= known.earlier.progress:
             self._spoil(known, part, touch)
         history.has_narrow |= bool(touch.role & NARROW) and not history.is_shared
-        is_excused = self._allows_same_value and self._leaves_unchanged(touch)
+        is_excused = self._leaves_unchanged(touch)
+        if is_excused and touch.at not in self._same_value_stores:
+            self._check_same_value(history, word, touch, view)
         rivals = [*history.rivals(touch, view, is_excused=is_excused)]
         self._machine.work_at_exit -= PYTHON_WORK * (1 + len(rivals) // 8)
         unordered = [each for each in rivals if not self._is_before(each, touch, view)]
         for earlier in unordered:
             if conflicts(earlier, touch, view, is_shared=history.is_shared):
                 self._on_race(word, part, earlier, touch, view)
+        if touch.role & NONCOHERENT:
+            self._check_coherence(history, word, part, touch)
+        if not self._machine.warned[touch.at] & ORDER:
+            self._check_source_order(history, word, touch, view, rivals)
         history.remember(touch, unordered, is_excused=is_excused)
+
+    def _check_same_value(self, history: WordHistory, word: int, touch: Touch, view: View) -> None:
+        for earlier in history.plain_writes[-1:]:
+            is_racing = conflicts(earlier, touch, view, is_shared=history.is_shared)
+            if is_racing and not self._is_before(earlier, touch, view):
+                self._same_value_stores.add(touch.at)
+                self._machine.warnings.same_value(self._race(word, earlier, touch))
+
+    def _check_coherence(self, history: WordHistory, word: int, part: int, load: Touch) -> None:
+        for write in (*history.plain_writes, *history.strong_writes[-1:]):
+            if write.bytes & load.bytes:
+                fault = partial(self._machine.faults.of_stale_load, self._race(word, write, load))
+                self._spoil(fault, part, load)
+                return
+
+    def _check_source_order(
+        self, history: WordHistory, word: int, touch: Touch, view: View, rivals: list[Touch]
+    ) -> None:
+        """The warnings for which words are `doubted`. One settles its instruction for good."""
+        machine, warning = self._machine, None
+        if touch.role & UPDATES and (other := self._lost_update(history, touch, view)):
+            warning = machine.warnings.lost_update(self._race(word, other, touch))
+        elif machine.checks_lanes and not touch.role & MATRIX:
+            for earlier in rivals:
+                if pair := self._unsynced(history, earlier, touch, view):
+                    warning = machine.warnings.missing_syncwarp(self._race(word, *pair))
+                    break
+        if warning:
+            machine.warned[touch.at] |= ORDER
+            self._lessons.warnings[touch.at] = warning
+            if self._lessons.doubted.pop((self._transfer.region.index, touch.at), None):
+                self._lessons.note(machine.work)  # The next attempt is spared those words.
+
+    def _lost_update(self, history: WordHistory, store: Touch, view: View) -> Touch | None:
+        """Another thread's write, which may come between this one's load and its store."""
+        if store.lanes.bit_count() > 1:
+            return store.by_lane(store.lanes.bit_length() - 1)
+        own = (each for each in history.strong_reads.values() if each[:2] == store[:2])
+        last = history.strong_writes[-1] if history.strong_writes else None
+        if not last or self._is_before(last, store, view) or any(each.role & SPINS for each in own):
+            return None  # A thread that spins on the word waits for its turn.
+        return last
+
+    def _unsynced(
+        self, history: WordHistory, earlier: Touch, later: Touch, view: View
+    ) -> tuple[Touch, Touch] | None:
+        """The two, each narrowed to one lane, if only their running together orders them."""
+        machine, block = self._machine, self._machine.block
+        if (
+            (earlier.block, earlier.thread // WARP) != (later.block, later.thread // WARP)
+            or earlier.time < block.barrier_time
+            or earlier.role & (later.role & STRONG | MATRIX)
+            or earlier.is_covered_by(view.observed)
+            or not conflicts(earlier, later, view, is_shared=history.is_shared)
+            or not self._is_before(earlier, later, view)
+        ):
+            return None
+        stamp = stamp_at(machine, block, earlier.time)
+        # Lanes that all stored one value each find their own.
+        for lane in bits_of(later.lanes & ~(earlier.lanes if earlier.role & WRITES else 0)):
+            for other in bits_of(earlier.lanes):
+                if not is_synced(machine.warp, stamp, 1 << other, lane):
+                    return earlier.by_lane(other), later.by_lane(lane)
+        return None
 
     def _on_race(self, word: int, part: int, earlier: Touch, later: Touch, view: View) -> None:
         region, loads = self._transfer.region.index, self._lessons.racing_loads
@@ -170,8 +256,7 @@ class RaceDetector:
         if not later.role & WRITES:
             self._spoil(race, part, later)
         elif earlier.role & WRITES:
-            is_same = earlier.role & PLANE == WRITES and self._leaves_unchanged(later)
-            raise RaceFound(race._replace(is_same_value=is_same))
+            self._machine.faults.race(race)
         else:
             known = loads.get(key := (region, word, earlier.identity))
             if not known or known.earlier.progress < earlier.progress:
@@ -183,10 +268,8 @@ class RaceDetector:
         byte = 4 * word + lowest_bit(earlier.bytes & later.bytes) - region.lead
         return Race(earlier, later, region.index, byte)
 
-    def _spoil(self, race: Race, part: int, load: Touch) -> None:
-        if len(self.of_loads) <= origins.INDEX:
-            self.of_loads.append(race)
-        spoil(self._transfer, part, load.lanes, origins.RACE + len(self.of_loads) - 1)
+    def _spoil(self, cause: Race | Callable[[], KernelFault], part: int, load: Touch) -> None:
+        spoil(self._transfer, part, load.lanes, self._machine.faults.if_used(cause))
 
     def _leaves_unchanged(self, touch: Touch) -> bool:
         if touch.role & (PLANE | LANDS) != WRITES:
@@ -197,22 +280,30 @@ class RaceDetector:
 
     def _check_collision(self, history: WordHistory, word: int, touch: Touch, lanes: int) -> None:
         """Lanes of one instruction that store to one place. It is harmless if they store the same
-        value, unless several read that place first, which is a lost update.
+        value, unless several read that place since they last synchronised, which is a lost update.
         """
         if lanes.bit_count() == 1:
             return
         others = stamps.disagreeing(self._transfer, lanes)
-        if not others and history.has_several_readers(touch):
+        machine = self._machine
+        since = max(machine.block.barrier_time, machine.warp.sync_stamp >> TIME_AT & last_time(machine))
+        if not others and history.has_several_readers(touch, since):
             others = lanes
         if others:
-            other = touch._replace(thread=touch.thread // WARP * WARP + others.bit_length() - 1)
-            raise RaceFound(self._race(word, other, touch))
+            other = touch.by_lane(others.bit_length() - 1)
+            self._machine.faults.race(self._race(word, other, touch))
 
-    def _synchronise(self, history: WordHistory, touch: Touch) -> None:
+    def _synchronise(self, history: WordHistory, word: int, touch: Touch) -> None:
         role = touch.role
         found, writes, is_narrow = history.release, history.so_far(), bool(role & NARROW)
         if role & WRITES and not role & ATOMIC:
-            history.release = Release({})
+            history.release, history.completed = Release({}), Release({})
+            history.is_end_unseen = False
+        if role & MBARRIER and role & WRITES and history.is_end_unseen:
+            self._machine.faults.phase_overrun(touch.thread % WARP)
+        if history.is_shared and word in self._lessons.mbarriers:
+            found = history.completed
+            history.is_end_unseen &= bool(role & WRITES)
         if role & WRITES and (role & STRONG or history.is_shared):
             history.release = self._ordering.release(history.release, is_narrow=is_narrow)
             history.serial += 1

@@ -11,18 +11,28 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator import roles
-from conformance.emulator.checks.lockstep import FOREVER, times_known, turn_to_team
+from conformance.emulator.checks.lockstep import (
+    FOREVER,
+    TIME_AT,
+    last_time,
+    stamp_at,
+    times_known,
+    turn_to_team,
+)
+from conformance.emulator.checks.syncwarp import is_synced
 from conformance.emulator.native import Table, bits_of, choose, inline, lowest_bit, routine
-from conformance.emulator.state import KNOWN_BLOCKS, SHARED, Block, MachineState, MemoryTransfer
+from conformance.emulator.state import KNOWN_BLOCKS, SHARED, MachineState, MemoryTransfer
 from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ALL, LANES, ballot, spread, to_mask
 from encoder.arch.limits import WARP
 
 BYTES, NARROW, RELEASED = 15, 16, 32
 MANY_LANES, MANY_WARPS, MANY_BLOCKS = 1 << 6, 1 << 12, 1 << 61
-LANE_AT, WARP_AT, TIME_AT = 7, 13, 18
+LANE_AT, WARP_AT = 7, 13
 IN_FLIGHT = 1 << 62
 """An asynchronous copy is writing it. The copy's instruction stands in the place of the time."""
+HANDED = IN_FLIGHT | RELEASED
+"""The copy was left to an mbarrier, and the number of its ticket stands there instead."""
 
 _LANE, _WARP = 31 << LANE_AT, 31 << WARP_AT
 _FLAGS = BYTES | NARROW | RELEASED
@@ -32,16 +42,6 @@ _MANY = MANY_LANES | MANY_WARPS | MANY_BLOCKS
 def block_shift(blocks: int) -> int:
     """The fewer the blocks, the more room for the time. No launch lives to start 2^42."""
     return 61 - min(blocks.bit_length(), 42)
-
-
-def last_time(machine: MachineState) -> int:
-    """A stamp stays at this time once it is reached, and is then earlier than nothing."""
-    return (1 << machine.block_shift - TIME_AT) - 1
-
-
-@inline
-def stamp_at(machine: MachineState, block: Block, time: int) -> int:
-    return block.first_stamp + (min(time, last_time(machine)) << TIME_AT)
 
 
 def next_block_stamp(machine: MachineState) -> int:
@@ -103,21 +103,38 @@ def _is_observed(machine: MachineState, earlier: int, lane: int) -> int:
     return machine.races.is_known(earlier, time, known.address)  # type: ignore[no-any-return]
 
 
+@inline
+def _has_landed(machine: MachineState, stamp: int, lane: int) -> int:
+    """Whether the lane has seen the end of the phase that waits for this copy."""
+    if stamp & HANDED != HANDED:
+        return False
+    if stamp == machine.transfer.cleared or machine.is_blind:
+        return True
+    turn_to_team(machine, lane)
+    has_landed = machine.mbarriers.has_landed(stamp)
+    machine.transfer.cleared = stamp if has_landed and not machine.warp.is_split else 0
+    return has_landed  # type: ignore[no-any-return]
+
+
 @routine
 def _is_before(machine: MachineState, earlier: int, lane: int) -> int:
     """For a stamp that no barrier settles, and that is not the lane's own."""
     block, warp, transfer = machine.block, machine.warp, machine.transfer
     if earlier & IN_FLIGHT:
-        if not transfer.copy_in_flight:
-            transfer.copy_in_flight = ((earlier ^ IN_FLIGHT) >> TIME_AT) + 1
-            transfer.early_lane = lane
+        if not transfer.copy_in_flight and not _has_landed(machine, earlier, lane):
+            transfer.copy_in_flight, transfer.early_lane = earlier, lane
         return True
     if earlier & MANY_BLOCKS:
         return False
     if not (earlier ^ _own_stamp(machine)) & (-1 << machine.block_shift | _WARP | MANY_WARPS):
         theirs = ALL if earlier & MANY_LANES else 1 << (earlier >> LANE_AT & 31)
-        known = np.where(to_mask(theirs), times_known(warp, lane), FOREVER).min()
+        known = FOREVER
+        if warp.is_split:
+            known = np.where(to_mask(theirs), times_known(warp, lane), FOREVER).min()
         if known == FOREVER or earlier < stamp_at(machine, block, known):
+            is_unsynced = machine.checks_lanes and not is_synced(warp, earlier, theirs, lane)
+            if is_unsynced and not (block.has_observed and _is_observed(machine, earlier, lane)):
+                transfer.unsynced |= 1 << lane
             return True
     return block.has_observed and _is_observed(machine, earlier, lane)
 
@@ -143,7 +160,7 @@ def unordered(machine: MachineState, plane: int, marks: int, until: int, *, size
         machine.races.track(region.index)
     stamps, mine = Table(region.planes[plane], np.int64), _own_stamp(machine)
     since = 0 if is_shared else block.first_stamp
-    lanes_matter = _LANE | MANY_LANES if machine.warp.is_split else 0
+    lanes_matter = _LANE | MANY_LANES if machine.warp.is_split | machine.checks_lanes else 0
     owner = -1 << machine.block_shift | _WARP | MANY_WARPS | lanes_matter
     if size >= 4 and transfer.is_contiguous:
         settled = ALL
@@ -168,11 +185,13 @@ def unordered(machine: MachineState, plane: int, marks: int, until: int, *, size
 
 
 def _merged(machine: MachineState, earlier: Any, stamp: Any, where: Callable[..., Any]) -> Any:
-    """One stamp for both. What came before a barrier of this block comes before this thread."""
+    """One stamp for both. What came before a barrier or a `__syncwarp` comes before this thread."""
     block, differs = machine.block, earlier ^ stamp
     many = earlier & _MANY | where(differs >> machine.block_shift != 0, MANY_BLOCKS, 0)
     many |= where(differs & _LANE != 0, MANY_LANES, 0) | where(differs & _WARP != 0, MANY_WARPS, 0)
     is_settled = (earlier >= block.first_stamp) & (earlier < block.barrier_stamp)
+    is_own_warp = differs & (-1 << machine.block_shift | _WARP | MANY_WARPS) == 0
+    is_settled |= is_own_warp & (earlier < machine.warp.sync_stamp)
     return stamp | earlier & _FLAGS | where(is_settled, 0, many)
 
 
@@ -220,6 +239,33 @@ def record(machine: MachineState, *, size: int, replaces: bool) -> int:
     return collides
 
 
+@routine
+def written(machine: MachineState) -> int:
+    """The lanes that touch a byte which this launch has written, in any order."""
+    transfer, region, found = machine.transfer, machine.transfer.region, 0
+    for plane in (roles.WRITES, roles.WRITES | roles.STRONG):
+        if region.zones[plane] & transfer.zones:
+            for lane in bits_of(transfer.lanes):
+                position = transfer.positions[lane]
+                touched = (
+                    BYTES if transfer.size >= 4 else (1 << transfer.size) - 1 << (position & 3)
+                )
+                for word in range(word_count(transfer.size)):
+                    stamp = Table(region.planes[plane], np.int64)[(position >> 2) + word]
+                    found |= (stamp & touched != 0) << lane
+    return found
+
+
+@routine
+def sharing(machine: MachineState) -> int:
+    """The lanes that touch the same place as another."""
+    transfer, found = machine.transfer, 0
+    for lane in bits_of(transfer.lanes):
+        same = transfer.lanes & ballot(transfer.positions[:] == transfer.positions[lane])
+        found |= same if same.bit_count() > 1 else 0
+    return found
+
+
 @inline
 def disagreeing(transfer: MemoryTransfer, lanes: int) -> int:
     """Those of the lanes that store something other than the first of them does."""
@@ -235,6 +281,7 @@ def colliding(machine: MachineState) -> int:
     """The lanes that store to one place, unless they agree and no update can have been lost."""
     transfer, found = machine.transfer, 0
     positions, readers, rest = transfer.positions[:], transfer.region.planes[0], transfer.lanes
+    since = max(machine.block.barrier_stamp, machine.warp.sync_stamp)
     while rest:
         position = transfer.positions[lowest_bit(rest)]
         same = rest & ballot(positions == position)
@@ -242,6 +289,6 @@ def colliding(machine: MachineState) -> int:
         if same.bit_count() > 1:
             for word in range(word_count(transfer.size) if readers else 0):
                 stamp = Table(readers, np.int64)[(position >> 2) + word]
-                found |= same if stamp >= machine.block.barrier_stamp and stamp & _MANY else 0
+                found |= same if stamp >= since and stamp & _MANY else 0
             found |= same if disagreeing(transfer, same) else 0
     return found

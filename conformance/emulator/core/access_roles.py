@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from conformance.emulator import roles
-from conformance.emulator.core.swap_loads import checked_loads
+from conformance.emulator.core.data_flow import checked_loads, compares, volatile_updates
 from encoder.binary import JumpTable
 from encoder.image import branch_target
 from encoder.instruction import Instruction
@@ -20,16 +20,22 @@ def own_role(each: Instruction) -> int:
     traits = each.traits
     if traits.space in (None, Space.CONSTANT):
         return 0
-    role = roles.STRONG if traits.atomic or each.has("STRONG") else 0
+    role = roles.STRONG if traits.atomic or each.has("STRONG") or each.has("MMIO") else 0
     role |= roles.NARROW if each.has("SM") else 0
+    if traits.mbarrier:
+        return role | roles.WRITES | roles.ATOMIC | roles.MBARRIER
     if traits.atomic:
-        role |= roles.WRITES | roles.ATOMIC
+        role |= roles.WRITES | roles.ATOMIC | (roles.SWAPS if compares(each) else 0)
         if any(slot.name == "d" and operand != RZ for slot, operand in each.filled()):
             role |= roles.OBSERVES
             role |= roles.LOCKS if each.modifier("operation") in ("CAS", "EXCH") else 0
         return role
     if traits.stores:
         return role | roles.WRITES
+    if traits.loads_matrices:
+        return roles.MATRIX | roles.CACHED
+    if each.has("CONSTANT"):
+        return roles.NONCOHERENT | roles.CACHED
     bypasses = each.has("BYPASS") or role == roles.STRONG
     return role | (roles.OBSERVES if role else 0) | (0 if bypasses else roles.CACHED)
 
@@ -108,5 +114,7 @@ def roles_of(
             if not any(each.is_predicate for user in users for each in user.registers_written):
                 found[at] |= roles.PAYLOAD
     for at in checked_loads(program, jump_tables):
-        found[at] |= roles.STRONG
+        found[at] |= roles.STRONG | roles.SWAPS
+    for at in volatile_updates(program, own, jump_tables):
+        found[at] |= roles.UPDATES
     return found

@@ -5,17 +5,22 @@ from itertools import accumulate
 
 import numpy as np
 
-from conformance.emulator.checks.lessons import WATCHED, Lessons
+from conformance.emulator.checks.lessons import WATCHED, Lessons, Restart
+from conformance.emulator.checks.mbarriers import Mbarriers
 from conformance.emulator.checks.ordering import Ordering
 from conformance.emulator.checks.races import RaceDetector
 from conformance.emulator.checks.stamps import block_shift
+from conformance.emulator.core.driver_calls import DriverCalls
 from conformance.emulator.core.faults import Faults
+from conformance.emulator.core.findings import Findings
 from conformance.emulator.core.interpreting import PythonStep, Rebound
 from conformance.emulator.core.launch import Launch
 from conformance.emulator.core.program import Program
+from conformance.emulator.core.warnings import Warnings
 from conformance.emulator.memory.allocation import Allocator
 from conformance.emulator.memory.constants import fill_pool
 from conformance.emulator.memory.layout import STACK_TOP, Reach
+from conformance.emulator.memory.unwritten import Unwritten
 from conformance.emulator.native import Table
 from conformance.emulator.native.records import ALIGNMENT, address_of
 from conformance.emulator.operands import POOL_BIAS
@@ -23,6 +28,7 @@ from conformance.emulator.state import (
     BANKS,
     KNOWN_BLOCKS,
     LOCAL,
+    ORDER,
     PYTHON_WORK,
     SHARED,
     Block,
@@ -32,6 +38,7 @@ from conformance.emulator.state import (
     RegisterRow,
     Warp,
 )
+from conformance.emulator.threads.named_barriers import NamedBarriers
 from conformance.emulator.trace import Follower
 from conformance.emulator.values import Array, coordinates
 from encoder.arch import get_arch
@@ -60,24 +67,32 @@ class Attempt:
         dense_bytes = max(2**24, 64 * launch.threads * launch.block_count)
         self.allocator = Allocator(machine, dense_bytes)
         self._ordering = Ordering(machine)
-        self._races = RaceDetector(
-            machine,
-            self._ordering,
-            lessons,
-            self._start_watching,
-            allows_same_value="same-value" in launch.allow,
+        self.findings = Findings(
+            launch.kernel, launch.allow, strict=launch.strict, goes_on=launch.finds_all
         )
-        self.faults = Faults(machine, launch.kernel, launch.memory.buffers, self._races.of_loads)
+        self.faults = Faults(machine, launch.kernel, launch.memory.buffers, self.findings)
+        self.driver = DriverCalls(machine, self.faults)
+        races = RaceDetector(machine, self._ordering, lessons, self._start_watching)
+        self._helpers = {
+            "host": self,
+            "faults": self.faults,
+            "warnings": Warnings(machine, self.faults, self.findings),
+            "allocator": self.allocator,
+            "races": races,
+            "ordering": self._ordering,
+            "mbarriers": Mbarriers(machine, self._ordering, races.shared_history),
+            "barriers": NamedBarriers(machine, self._ordering),
+            "driver": self.driver,
+        }
+        for name, helper in self._helpers.items():
+            setattr(machine, name, id(helper))
+        self._mbarriers = 0
+        self._marks: list[tuple[Unwritten, Array]] = []
         self._watched: dict[int, int] = {}
         self._rebound: dict[Instruction, Rebound] = {}
         self._follower = launch.trace and Follower(machine, launch.kernel, launch.trace)
-        machine.host, machine.faults, machine.allocator = (
-            id(self),
-            id(self.faults),
-            id(self.allocator),
-        )
-        machine.races, machine.ordering = id(self._races), id(self._ordering)
         self._describe_launch()
+        self._describe_checks()
         self._place_buffers()
 
     def _describe_launch(self) -> None:
@@ -97,19 +112,28 @@ class Attempt:
         machine.patience, machine.step_budget = PATIENCE, min(launch.step_budget or 0, 2**62)
         machine.tensor_block, machine.fraction_bits = core.block, core.fraction_bits
         machine.lowest_exponent = core.lowest_exponent
-        machine.checks, machine.tracked = launch.checks, 0 if "undefined" in launch.allow else -1
-        machine.block_shift, machine.is_curious = (
-            block_shift(launch.block_count),
-            self.lessons.is_curious,
-        )
-        if self.lessons.watched:
-            machine.has_watched_words = True
-            machine.known_blocks = self.allocator.reserve(KNOWN_BLOCKS * KnownBlock.SIZE)
+        machine.shared_allocation = launch.memory.shared_allocation
         machine.driver_constants = kernel.parameter_base if kernel.origin else 0
         for number, bank in launch.memory.banks.items():
             if 0 <= number < BANKS:  # No instruction can name another.
                 machine.banks[number] = address_of(bank)
         machine.pool = self._pool_of(program)
+
+    def _describe_checks(self) -> None:
+        machine, launch, lessons = self.machine, self.launch, self.lessons
+        machine.checks, machine.is_curious = launch.checks, lessons.is_curious
+        machine.checks_lanes = launch.checks and launch.kernel.source_facts is not None
+        machine.survives_undefined = "undefined" in launch.allow or launch.finds_all
+        machine.block_shift = block_shift(launch.block_count)
+        machine.has_watched_words = bool(lessons.watched or lessons.doubted)
+        if machine.has_watched_words or launch.program.has_counted_barriers:
+            machine.known_blocks = self.allocator.reserve(KNOWN_BLOCKS * KnownBlock.SIZE)
+        if launch.checks and len(launch.program.array_bounds):
+            machine.array_bounds = address_of(launch.program.array_bounds)
+        machine.warned = self.allocator.reserve(machine.length)
+        for at, warning in lessons.warnings.items():
+            machine.warned[at] = ORDER
+            self.findings.warn(warning)
 
     def _pool_of(self, program: Program) -> int:
         entries, machine = program.pool_entries, self.machine
@@ -131,13 +155,20 @@ class Attempt:
             region.is_writable, region.lowest = buffer.is_writable, Reach.first
             if buffer.is_output:
                 region.stored = self.allocator.per_word(region, 1)
+            if buffer.unwritten:
+                tables = (
+                    self.allocator.zeros(8 * len(buffer.unwritten)).view(np.uint32).reshape(2, -1)
+                )
+                buffer.unwritten.fill(*tables)
+                region.marks, region.marked_bits = map(address_of, tables)
+                self._marks.append((buffer.unwritten, tables))
             self._apply_lessons(region)
 
     def _apply_lessons(self, region: Region) -> None:
         is_small = self.launch.threads * self.launch.block_count <= _FEW_THREADS
         region.is_tracked = is_small or region.index in self.lessons.tracked
         region.zone_shift = max((region.lead + region.size - 1).bit_length() - 6, 4)
-        if region.index in self.lessons.watched:
+        if self.machine.has_watched_words and self.lessons.words_in(region.index):
             self._start_watching(region)
 
     def _start_watching(self, region: Region) -> None:
@@ -145,7 +176,7 @@ class Attempt:
             self._watched[region.index] = address = self.allocator.per_word(
                 region, 4, is_sparse=True
             )
-            for word in self.lessons.watched[region.index]:
+            for word in self.lessons.words_in(region.index):
                 Table(address, np.uint32)[word] = WATCHED
         region.watched = self._watched[region.index]
 
@@ -154,7 +185,7 @@ class Attempt:
         launch = self.launch
         shared, local = launch.shared_bytes, launch.stack_bytes * launch.threads
         rows = launch.warps * launch.program.row_count * RegisterRow.SIZE
-        sizes = Block.SIZE, launch.warps * Warp.SIZE, rows, shared, shared, local, local
+        sizes = Block.SIZE, launch.warps * Warp.SIZE, rows, *[shared] * 3, *[local] * 3
         return [size + -size % ALIGNMENT for size in sizes]
 
     @property
@@ -171,7 +202,8 @@ class Attempt:
             warp = Warp(warps).sibling(index)
             warp.first_thread = index * WARP
             warp.rows = rows + index * self.launch.program.row_count * RegisterRow.SIZE
-        shared.data, shared.marks, local.data, local.marks = memories
+        shared.data, shared.marks, shared.marked_bits = memories[:3]
+        local.data, local.marks, local.marked_bits = memories[3:]
         shared.index, local.index = SHARED, LOCAL
         shared.is_writable = local.is_writable = True
         shared.first = get_arch(kernel.arch).reserved_shared_bytes
@@ -179,7 +211,19 @@ class Attempt:
         local.size = local.stride = self.launch.stack_bytes
         local.first = STACK_TOP - local.size
         self._apply_lessons(shared)
+        if self.lessons.mbarriers:
+            self._show_mbarriers(shared)
         return block
+
+    def _show_mbarriers(self, shared: Region) -> None:
+        self._mbarriers = shared.mbarriers = self._mbarriers or self.allocator.per_word(shared, 1)
+        for word in self.lessons.mbarriers:
+            shared.mbarriers[word] = True
+
+    def remember_writes(self) -> None:
+        """For the next launch on arrays that were not all written."""
+        for unwritten, tables in self._marks:
+            unwritten.update(*tables)
 
     def reach(self) -> dict[str, Reach]:
         found = {}
@@ -195,6 +239,15 @@ class Attempt:
         vars(self).clear()
 
     # What compiled code asks for
+
+    def add_mbarrier(self, word: int) -> None:
+        """Earlier loads of it were waits, so the checks must start again."""
+        self.lessons.mbarriers.add(word)
+        if self.launch.checks:
+            self.lessons.watched[SHARED] |= {word - 1, word}
+            self.lessons.racing_loads.clear()
+            raise Restart
+        self._show_mbarriers(self.machine.block.shared)
 
     def link(self, is_careful: int) -> None:
         self.launch.program.link(self.machine.operation.index, bool(is_careful))

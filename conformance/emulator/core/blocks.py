@@ -8,7 +8,7 @@ from conformance.emulator.native import fill_bytes, inline, lowest_bit, routine
 from conformance.emulator.operands import TRUE_ROWS
 from conformance.emulator.state import Block, MachineState, Region, RegisterRow, Warp, WarpProgress
 from conformance.emulator.threads.barriers import open_barrier
-from conformance.emulator.values import ALL, GARBAGE, coordinates
+from conformance.emulator.values import ALL, GARBAGE, coordinates, from_origin
 from encoder.arch.limits import WARP
 
 _TURN_BITS = 14
@@ -27,8 +27,11 @@ def _start_warp(machine: MachineState, block: Block, warp: Warp) -> None:
         warp.traced = 1 << machine.traced_thread - warp.first_thread
     for at in range(machine.used_row_count):
         row = RegisterRow(warp.rows).sibling(machine.used_rows[at])
-        row.bits[:], row.origins[:] = GARBAGE, origins.REGISTER + machine.used_rows[at]
-        row.undefined = machine.tracked & ALL
+        row.bits[:], row.origins[:] = (
+            GARBAGE,
+            from_origin(origins.REGISTER + machine.used_rows[at]) >> 32,
+        )
+        row.undefined, row.partly_undefined = ALL, 0
     for true in TRUE_ROWS:
         (
             RegisterRow(warp.rows).sibling(true).bits[0],
@@ -40,10 +43,7 @@ def _start_warp(machine: MachineState, block: Block, warp: Warp) -> None:
 def _forget(machine: MachineState, region: Region, size: int) -> None:
     """All ones is both the garbage that it holds, and the mark of a word that nothing wrote."""
     fill_bytes(region.data, 0xFF, size)
-    if machine.tracked:
-        fill_bytes(region.marks.address, 0xFF, size)
-    else:
-        fill_bytes(region.marks.address, 0, size)
+    fill_bytes(region.marks.address, 0xFF, size)
     machine.work += size >> 7
 
 
@@ -62,7 +62,8 @@ def start_block(machine: MachineState, block: Block) -> None:
         0,
     )
     block.barriers_passed = block.time = block.barrier_time = 0
-    block.has_fenced = block.has_observed = block.warps_with_views = 0
+    block.has_fenced = block.has_observed = block.warps_with_views = block.has_handed_copies = 0
+    block.barriers_named = block.ayes = block.call_site = block.are_sites_mixed = 0
     block.first_stamp = block.barrier_stamp = block.ordinal + 1 << machine.block_shift
     block.shared.zones[:] = 0
     _forget(machine, block.shared, block.shared.size + 3 & -4)
@@ -87,13 +88,26 @@ def _give_a_turn(machine: MachineState, block: Block, candidates: int) -> None:
 
 
 @inline
+def _waits_at_named_barrier(machine: MachineState, block: Block) -> int:
+    lanes = 0
+    for index in range(machine.warps):
+        lanes |= block.warps.sibling(index).at_named_barrier
+    return lanes
+
+
+@routine
+def end_block(machine: MachineState, block: Block) -> None:
+    for index in range(machine.warps if block.copies_in_flight else 0):
+        copies.abandon(machine, block.warps.sibling(index))
+    machine.finished += 1
+
+
+@inline
 def _has_ended(machine: MachineState, block: Block) -> int:
     for index in range(machine.warps):
         if block.warps.sibling(index).alive:
             return False
-    for index in range(machine.warps if block.copies_in_flight else 0):
-        copies.abandon(machine, block.warps.sibling(index))
-    machine.finished += 1
+    end_block(machine, block)
     return True
 
 
@@ -109,7 +123,9 @@ def run_block(machine: MachineState, block: Block, starts_others: int) -> int:
             block.idle_rounds += 1
             if block.idle_rounds % 2 == 0:
                 return POLLING
-        elif open_barrier(machine):
+        elif open_barrier(machine) or (
+            _waits_at_named_barrier(machine, block) and machine.barriers.break_stall()
+        ):
             block.next_warp = 0
         elif (
             _has_ended(machine, block) and starts_others and machine.started < machine.upcoming_end

@@ -33,6 +33,12 @@ def _execute(
     guard = RegisterRow(rows + operation.guard)
     unsure = guard.undefined & active
     lanes = (guard.bits[0] ^ operation.guard_flip) & active | unsure
+    if unsure and machine.survives_undefined and not operation.only_computes:
+        lane = lowest_bit(unsure)
+        machine.faults.undefined(
+            "whether this lane takes part", "", lane, guard.origins[lane] << 32
+        )
+        lanes = (guard.bits[0] ^ operation.guard_flip) & active
     traced, outcome = warp.traced & active, GOES_ON
     if traced:
         machine.host.before(lanes & traced)
@@ -137,7 +143,9 @@ def _unblock(machine: MachineState, warp: Warp) -> int:
         return RUNNABLE
     if warp.waiting[WARPSYNC]:
         machine.faults.stuck_at_warpsync(lowest_bit(warp.waiting[WARPSYNC]))
-    return BLOCKED
+    if warp.at_named_barrier:
+        machine.barriers.settle()
+    return RUNNABLE if warp.ready else BLOCKED
 
 
 @routine

@@ -20,15 +20,21 @@ from conformance.emulator.threads.lanes import NEEDS_CARE
 from conformance.emulator.values import Array, Value, ballot, spread, to_mask
 from encoder.form import Unit
 from encoder.instruction import Instruction
-from encoder.operands import P
+from encoder.operands import Named, P
 
 _UNITS = {Unit.ALU, Unit.EARLY_ALU, Unit.FMA, Unit.WIDE, Unit.HIGH, Unit.PAIR, Unit.FP64}
 _UNITS |= {Unit.HALF, Unit.HALF_FMA, Unit.HALF_ALU, Unit.HALF_MMA}
 
 
 def can_fuse(instruction: Instruction) -> bool:
-    """These write only their own lanes, and never fault."""
-    return instruction.form.unit in _UNITS and not instruction.traits.tensor
+    """These write only their own lanes, never fault, and do not ask where or when they run."""
+    reads_clock = any(
+        isinstance(each, Named) and "SR_" in each.name for each in instruction.operands
+    )
+    traits = instruction.traits
+    return instruction.form.unit in _UNITS and not (
+        traits.tensor or traits.reads_own_address or reads_clock
+    )
 
 
 class _RunRegisters:
@@ -88,6 +94,11 @@ class _FusedStep(Step):
             self._passes = ~holds if part.guard.negated else holds
             lanes &= ballot(self._passes)
         super().__init__(machine, operation, lanes, part.binding.shape, part.binding.starts)
+
+    @property
+    def mask_row(self) -> int:
+        """An instruction that has one is not fused."""
+        return 0
 
     def _guard_origins(self) -> None:
         """It has been read, so it is defined."""

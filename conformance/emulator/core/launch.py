@@ -25,6 +25,8 @@ class Launch:
     tensor_core: TensorCore
     checks: bool
     allow: frozenset[str]
+    strict: bool
+    finds_all: bool
     step_budget: int | None
     schedule: int | None
     trace: Trace | None
@@ -37,7 +39,7 @@ class Launch:
 
     @property
     def shared_bytes(self) -> int:
-        return self.kernel.shared_bytes + self.kernel.dynamic_shared_bytes
+        return self.memory.shared_bytes
 
     @property
     def stack_bytes(self) -> int:

@@ -30,7 +30,11 @@ class Loops:
         program = self._code.instructions
         successors = successors_of(program, self._code.jump_tables)
         for at, each in enumerate(program):
-            if each.traits.transfer in (Transfer.INDIRECT_BRANCH, Transfer.RETURN):
+            if each.traits.transfer in (
+                Transfer.INDIRECT_BRANCH,
+                Transfer.INDIRECT_CALL,
+                Transfer.RETURN,
+            ):
                 successors[at] = (*range(len(program)),)
         return successors, predecessors_of(successors)
 

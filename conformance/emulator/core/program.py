@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator.core.access_roles import own_role, roles_of
+from conformance.emulator.core.driver_calls import ARGUMENT_REGISTERS
 from conformance.emulator.core.fusing import Part, can_fuse, fused
 from conformance.emulator.core.handlers import handler, python_handler
 from conformance.emulator.native.records import address_of
@@ -28,11 +29,13 @@ from conformance.emulator.state import LoadedOperation, RegisterRow
 from conformance.emulator.values import ALL
 from encoder.arch import Arch
 from encoder.arch.limits import MAX_REGISTERS
-from encoder.binary import JumpTable
+from encoder.binary import JumpTable, SourceFacts
 from encoder.form import Unit
 from encoder.image import words
 from encoder.instruction import Instruction, decode
+from encoder.operands import R
 from encoder.registers import RegisterFile
+from encoder.traits import Space
 
 _WORK = {
     Unit.HALF_FMA: 30,
@@ -84,6 +87,11 @@ class _Prepared:
         self.rows = {*map(row_of, registers), row_of(guard)}
         if instruction.has("RESULT"):
             self.rows |= {BARRIER_COUNT, BARRIER_VERDICT}
+        if instruction.modifier("origin", "") == "ABS":
+            self.rows |= {row_of(R(each)) for each in ARGUMENT_REGISTERS}
+        traits, names = instruction.traits, {slot.name for slot in instruction.form.slots}
+        self.counts_threads = traits.barrier and "threads" in names
+        self.only_computes = not self.is_control and traits.space in (None, Space.CONSTANT)
         self.guard = row_of(guard) * RegisterRow.SIZE, ALL if guard.negated else 0
         self.always_runs = bool(instruction.modifier("divergence", ""))
         self.handlers = [0, 0]
@@ -117,6 +125,7 @@ class Program:
         prepared: Sequence[_Prepared],
         jump_tables: Sequence[JumpTable] = (),
         replaced: Replaced = (),
+        facts: SourceFacts | None = None,
     ) -> None:
         self.instructions = instructions = [each.instruction for each in prepared]
         self._prepared = prepared
@@ -139,6 +148,8 @@ class Program:
         self._fill("strong_end", _after_next([bool(role & STRONG) for role in self.roles]))
         self._fill("waits", [each.control.wait for each in instructions])
         self._fill("always_runs", [each.always_runs for each in prepared])
+        self._fill("only_computes", [each.only_computes for each in prepared])
+        masks = self._take_in(facts or SourceFacts())
         self._table[:-1, _column("guard") : _column("guard_flip") + 1] = [e.guard for e in prepared]
         self._table[:-1, : _column("careful_handler") + 1] = [
             each.handlers if self._is_built_in(each.instruction) else [0, 0] for each in prepared
@@ -148,11 +159,28 @@ class Program:
             row[_FIELDS : _FIELDS + len(fields)] = fields
         self.pool_entries = np.array(self._pool_entries, np.int64)
 
-        rows = {row for each in {*prepared} for row in each.rows}
+        self.has_counted_barriers = any(each.counts_threads for each in {*prepared})
+        rows = {row for each in {*prepared} for row in each.rows} | masks
         if None in self._meanings.values():  # Such a meaning may name any register.
             rows = {*range(FIRST_ROWS[RegisterFile.GENERAL] + MAX_REGISTERS)}
         self.used_rows = np.array(sorted(rows), np.int64)
         self.row_count = max(*rows, BARRIER_VERDICT) + 1
+
+    def _take_in(self, facts: SourceFacts) -> set[int]:
+        """Returns the rows that hold masks. The code may have changed since it was compiled."""
+        inside, rows = range(len(self.instructions)), set()
+        for at, register in facts.masks:
+            if at in inside and 0 <= register < MAX_REGISTERS:
+                rows.add(row := row_of(R(register)))
+                self._table[at, _column("mask")] = row * RegisterRow.SIZE
+        for at, site in facts.syncthreads:
+            if at in inside:
+                self._table[at, _column("call_site")] = site % 2**32
+        self.array_bounds = np.zeros((len(inside) if facts.shared_arrays else 0, 2), np.int64)
+        for at, _, first, end in facts.shared_arrays:
+            if at in inside:
+                self.array_bounds[at] = first % 2**32, end % 2**32
+        return rows
 
     def _is_built_in(self, instruction: Instruction) -> bool:
         return self._meanings[instruction.mnemonic] is BUILT_IN[instruction.mnemonic]
@@ -175,7 +203,8 @@ class Program:
     def fuse(self, start: int, end: int) -> None:
         def is_fusible(at: int) -> bool:
             instruction = self.instructions[at]
-            return can_fuse(instruction) and self._is_built_in(instruction)
+            has_mask = self._table[at, _column("mask")]
+            return can_fuse(instruction) and self._is_built_in(instruction) and not has_mask
 
         for run in ([*group] for fits, group in groupby(range(start, end), is_fusible) if fits):
             for at in range(0, len(run) - 1, _LONGEST_FUSED):
@@ -209,10 +238,14 @@ class Program:
 
 @lru_cache(maxsize=64)
 def program_of(
-    image: bytes, arch: Arch, jump_tables: tuple[JumpTable, ...], replaced: Replaced
+    image: bytes,
+    arch: Arch,
+    jump_tables: tuple[JumpTable, ...],
+    replaced: Replaced,
+    facts: SourceFacts | None,
 ) -> Program:
     """For an image that is known to decode."""
-    return Program([_prepared(word, arch) for word in words(image)], jump_tables, replaced)
+    return Program([_prepared(word, arch) for word in words(image)], jump_tables, replaced, facts)
 
 
 def alone(instruction: Instruction) -> tuple[Program, Binding]:

@@ -19,6 +19,8 @@ class Outcome:
     reach: dict[str, Reach]
     samples: Samples
     is_contended: bool
+    warnings: tuple[KernelFault, ...]
+    printed: str
 
 
 class _ProgressReport:
@@ -35,7 +37,7 @@ class _ProgressReport:
 
 
 def run_launch(launch: Launch) -> Outcome:
-    lessons, report = Lessons(), _ProgressReport(launch)
+    lessons, report = Lessons(is_curious=launch.finds_all), _ProgressReport(launch)
     unexplained: KernelFault | None = None
     report(0)
     while True:
@@ -45,26 +47,53 @@ def run_launch(launch: Launch) -> Outcome:
         try:
             scheduler.run()
             if lessons.first_news is None:
-                if unexplained:
-                    raise unexplained
-                samples = Samples(attempt.allocator.samples)
-                machine = attempt.machine
-                is_contended = bool(machine.is_contended or lessons.watched or not launch.checks)
-                return Outcome(machine.thread_instructions, attempt.reach(), samples, is_contended)
+                if unexplained or attempt.findings.faults:
+                    raise unexplained or attempt.findings.faults[0]
+                return _outcome_of(attempt)
         except Restart:
             pass
         except RaceFound as found:
             if lessons.first_news is None:
                 fault = attempt.faults.of_race(found.race)
                 if unexplained or not any(role & roles.OBSERVES for role in launch.program.roles):
-                    scheduler.catch_up_with_trace()
-                    raise fault from None
+                    raise _final(fault, attempt, scheduler) from None
                 unexplained, lessons.is_curious, lessons.racing_loads = fault, True, {}
         except KernelFault as fault:
             if lessons.first_news is None:
-                scheduler.catch_up_with_trace()
-                raise unexplained or fault from None
+                raise _final(unexplained or fault, attempt, scheduler) from None
         finally:
             allocator = attempt.allocator
             attempt.close()
         allocator.restore()
+
+
+def _printed(attempt: Attempt) -> str:
+    return attempt.driver.printed.decode(errors="replace")
+
+
+def _outcome_of(attempt: Attempt) -> Outcome:
+    machine = attempt.machine
+    attempt.remember_writes()
+    return Outcome(
+        machine.thread_instructions,
+        attempt.reach(),
+        Samples(attempt.allocator.samples),
+        bool(machine.is_contended or attempt.lessons.watched or not attempt.launch.checks),
+        attempt.findings.warnings,
+        _printed(attempt),
+    )
+
+
+def _final(last: KernelFault, attempt: Attempt, scheduler: BlockScheduler) -> KernelFault:
+    """The launch's first fault, with all else that it found."""
+    faults, warnings, printed = (
+        attempt.findings.faults,
+        attempt.findings.warnings,
+        _printed(attempt),
+    )
+    if last not in faults and not scheduler.has_dropped_blocks:
+        faults.append(last)
+    scheduler.catch_up_with_trace()
+    first = faults[0]
+    first.others, first.warnings, first.printed = faults[1:], warnings, printed
+    return first

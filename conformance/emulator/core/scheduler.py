@@ -14,7 +14,7 @@ import numpy as np
 from conformance.emulator.checks.lessons import Restart
 from conformance.emulator.checks.races import RaceFound
 from conformance.emulator.core.attempt import PATIENCE, Attempt
-from conformance.emulator.core.blocks import run_block, start_block
+from conformance.emulator.core.blocks import end_block, run_block, start_block
 from conformance.emulator.core.deadlock import Deadlocks
 from conformance.emulator.core.dispatcher import POLLING, RUNNABLE
 from conformance.emulator.native.records import address_of
@@ -54,6 +54,8 @@ class BlockScheduler:
         self._deadlocks = Deadlocks(self._machine, self._launch.kernel, attempt.faults)
         self._rounds = self._quiet_rounds = 0
         self._work_at_last_end = 0
+        self.has_dropped_blocks = False
+        """After a fault that ended them, so that others may wait for them in vain."""
 
     @property
     def _unstarted(self) -> int:
@@ -134,6 +136,12 @@ class BlockScheduler:
         try:
             state = run_block(self._machine, block, starts_others)
         except KernelFault as fault:
+            if self._launch.finds_all and fault.kind != "step-budget" and not fault.is_inconclusive:
+                self._attempt.findings.report(fault)
+                end_block(self._machine, block)
+                self._free.append(block)
+                self.has_dropped_blocks = True
+                return
             if self._launch.checks and fault.kind not in ("deadlock", "step-budget"):
                 # A value that is not there yet is often half of a race, the better message.
                 self._run_past_faults(block)

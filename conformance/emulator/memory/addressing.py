@@ -5,12 +5,22 @@ No position is used that has not been through one of these, which keeps a kernel
 
 import numpy as np
 
+from conformance.emulator import origins
 from conformance.emulator.memory.layout import LOCAL_REGION, REGION_BITS, SHARED_REGION
 from conformance.emulator.native import inline, lowest_bit, routine
 from conformance.emulator.roles import WRITES
-from conformance.emulator.state import LOCAL, MachineState, MemoryTransfer, Region
-from conformance.emulator.transfers import word_count
-from conformance.emulator.values import ALL, LANES, Array, ballot, joined, spread, to_mask
+from conformance.emulator.state import LOCAL, SHARED, MachineState, MemoryTransfer, Region
+from conformance.emulator.transfers import spoil, word_count
+from conformance.emulator.values import (
+    ALL,
+    LANES,
+    Array,
+    ballot,
+    from_origin,
+    joined,
+    spread,
+    to_mask,
+)
 from encoder.arch.limits import WARP
 
 
@@ -52,24 +62,46 @@ def _accept(machine: MachineState, region: Region, lowest: int, highest: int) ->
         region.words_written += word_count(transfer.size) * transfer.lanes.bit_count()
     if region.index != LOCAL:
         _sample(machine)
+    if machine.array_bounds.address and region.index == SHARED:
+        start, end = (
+            machine.array_bounds[2 * transfer.at],
+            machine.array_bounds[2 * transfer.at + 1],
+        )
+        # ptxas may merge the accesses to two neighbours, so one that is partly inside passes.
+        if end and (lowest + transfer.size <= start or highest >= end):
+            machine.faults.beyond_array(start, end)
+
+
+@routine
+def _skip(machine: MachineState, lanes: int) -> None:
+    """For lanes at fault, in a launch that goes on past faults."""
+    for word in range(word_count(machine.transfer.size)):
+        spoil(machine.transfer, word, lanes, from_origin(origins.REPORTED))
 
 
 @routine
 def _locate_in_full(machine: MachineState, region: Region, lanes: int, window: int) -> None:
     """`window` is what a generic address adds to one in the region."""
     transfer, size = machine.transfer, machine.transfer.size
-    transfer.region, transfer.lanes, transfer.is_contiguous = region, lanes, False
+    transfer.region, transfer.is_contiguous = region, False
     addresses = addresses_in(transfer)
     offsets = addresses - (region.first + window)
-    offsets = np.where(to_mask(lanes), offsets, offsets[lowest_bit(lanes)])
     outside = lanes & ballot((offsets < 0) | (offsets > region.size - size))
     if outside:
         machine.faults.out_of_bounds(lowest_bit(outside), offsets[lowest_bit(outside)])
-    misaligned = lanes & ballot(addresses & size - 1 != 0)
+    misaligned = lanes & ~outside & ballot(addresses & size - 1 != 0)
     if misaligned:
         machine.faults.misaligned(lowest_bit(misaligned), addresses[lowest_bit(misaligned)])
+    wrong = outside | misaligned
     if transfer.role & WRITES and not region.is_writable:
         machine.faults.read_only(lowest_bit(lanes), offsets[lowest_bit(lanes)])
+        wrong = lanes
+    if wrong:
+        _skip(machine, wrong)
+    transfer.lanes = lanes = lanes & ~wrong
+    if not lanes:
+        return
+    offsets = np.where(to_mask(lanes), offsets, offsets[lowest_bit(lanes)])
     threads = (
         np.where(to_mask(lanes), LANES, lowest_bit(lanes)).astype(np.int64)
         + machine.warp.first_thread
@@ -130,4 +162,6 @@ def locate_wide(machine: MachineState, lanes: int, is_generic: int) -> int:
         _locate_in_full(machine, region, same, number << REGION_BITS)
     else:
         machine.faults.stray_address(lane, address)
+        _skip(machine, same)
+        transfer.lanes = 0
     return lanes & ~same

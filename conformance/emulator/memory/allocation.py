@@ -81,6 +81,9 @@ class Allocator:
     def add_plane(self, address: int, plane: int) -> None:
         Region(address).planes[plane] = self.per_word(Region(address), 8)
 
+    def add_noncoherent(self, address: int) -> None:
+        Region(address).noncoherent = self.per_word(Region(address), 4)
+
     def add_backup(self, address: int) -> None:
         region = Region(address)
         saved = self.zeros((region.lead + region.size >> PAGE_BITS) + 1)

@@ -5,7 +5,7 @@ from conformance.emulator.checks.stamps import words_of
 from conformance.emulator.native import Table, bits_of, inline, routine
 from conformance.emulator.state import MachineState, RegisterRow
 from conformance.emulator.transfers import with_origins
-from conformance.emulator.values import ALL, GARBAGE
+from conformance.emulator.values import ALL, GARBAGE, from_origin
 from encoder.arch.limits import MAX_BANK_BYTES, WARP
 
 
@@ -21,7 +21,7 @@ def _is_set(machine: MachineState, bank: int, offset: int) -> int:
 def _origin(machine: MachineState, bank: int, offset: int, otherwise: int) -> int:
     if bank == 0 and 0 <= offset < machine.driver_constants:
         return origins.DRIVER_CONSTANT + offset
-    return otherwise & machine.tracked
+    return otherwise
 
 
 @routine
@@ -37,7 +37,8 @@ def fill_pool(machine: MachineState, pool: int, entries: int, count: int) -> Non
             row.bits[:] = Table(machine.banks[bank] + value, "u4")[0]
         else:
             origin = _origin(machine, bank, value, origins.CONSTANT + (bank << 16) + value)
-            row.bits[:], row.origins[:], row.undefined = GARBAGE, origin, ALL if origin else 0
+            row.bits[:], row.origins[:] = GARBAGE, from_origin(origin) >> 32
+            row.undefined, row.partly_undefined = ALL, 0
 
 
 @routine
@@ -58,4 +59,4 @@ def read_constants(machine: MachineState, bank: int, lanes: int, *, size: int) -
                 with_origins(transfer)
                 transfer.bits[at] = GARBAGE
                 unset = origins.INDEXED_CONSTANT + machine.operation.index
-                transfer.origins[at] = _origin(machine, bank, offset, unset)
+                transfer.origins[at] = from_origin(_origin(machine, bank, offset, unset))

@@ -8,12 +8,16 @@ from functools import lru_cache
 
 import numpy as np
 
+from conformance.emulator.memory.unwritten import Unwritten
 from conformance.emulator.native.records import address_of
+from conformance.emulator.state import MULTIPROCESSORS
 from conformance.emulator.values import Array
 from encoder.arch import get_arch
-from encoder.arch.limits import MAX_BANK_BYTES
+from encoder.arch.limits import DRIVER_SHARED_BYTES, MAX_BANK_BYTES
+from encoder.binary import Variable
 from encoder.bits import WORD_BYTES
 from encoder.errors import BadInput
+from encoder.image import constants_read
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Argument
 
@@ -25,6 +29,9 @@ STACK_TOP = 0xFFFDC0
 
 _BANK_BYTES = MAX_BANK_BYTES + MAX_BANK_BYTES // 4
 """A bank's words, and right after them a byte for each that is set."""
+_WORD = struct.Struct("<I")
+_SHARED_GRANULE, _SECOND_AREA = 128, 256
+"""Assumed: the driver's shared memory follows the block's own, with two areas so far apart."""
 _BEFORE_CARRY = 2**32 - 256
 """A buffer starts just short of a multiple of 2^32, where an address that drops its carry fails."""
 
@@ -50,7 +57,19 @@ class GlobalBuffer:
     array: Array
     first: int
     is_writable: bool
+    unwritten: Unwritten | None = None
     is_output: bool = False
+
+
+def _aligned_copy(contents: bytes) -> Array:
+    room = np.empty(len(contents) + 16, np.uint8)
+    copy = room[-address_of(room) % 16 :][: len(contents)]
+    copy[:] = np.frombuffer(contents, np.uint8)
+    return copy
+
+
+def _moved(distance: bytes | bytearray, address: int) -> np.uint64:
+    return np.uint64((int.from_bytes(distance, "little") + address) % 2**64)
 
 
 def _fill(bank: bytearray, offset: int, raw: bytes) -> None:
@@ -60,9 +79,12 @@ def _fill(bank: bytearray, offset: int, raw: bytes) -> None:
 
 
 @lru_cache(maxsize=16)
-def _driver_bank(name: str, grid: tuple[int, ...], block: tuple[int, ...], shared: int) -> bytes:
-    """Bank 0, before the parameters. `shared` is the dynamic shared memory."""
+def _driver_bank(
+    name: str, grid: tuple[int, ...], block: tuple[int, ...], dynamic: int, own: int
+) -> bytes:
+    """Bank 0, before the parameters. The block has `own` bytes of shared memory, some `dynamic`."""
     arch, bank = get_arch(name), bytearray(_BANK_BYTES)
+    of_driver = DRIVER_SHARED_BYTES, own, own + _SECOND_AREA
     for offset, raw in (
         (arch.block_dim_offset, struct.pack("<3I", *block)),
         (arch.grid_dim_offset, struct.pack("<3I", *grid)),
@@ -70,18 +92,30 @@ def _driver_bank(name: str, grid: tuple[int, ...], block: tuple[int, ...], share
         (arch.descriptor_offset, bytes(8)),  # Opaque; it need only be defined.
         (arch.shared_window_offset, struct.pack("<Q", SHARED_REGION << REGION_BITS)),
         (arch.local_window_offset, struct.pack("<Q", LOCAL_REGION << REGION_BITS)),
-        (arch.dynamic_shared_offset, struct.pack("<I", shared)),
+        (arch.dynamic_shared_offset, struct.pack("<I", dynamic)),
+        (arch.grid_id_offset, struct.pack("<Q", 1)),
+        (arch.multiprocessors_offset, struct.pack("<I", MULTIPROCESSORS)),
+        *zip(arch.driver_shared_offsets or (), map(_WORD.pack, of_driver), strict=False),
     ):
         if offset is not None:
             _fill(bank, offset, raw)
     return bytes(bank)
 
 
+@lru_cache(maxsize=64)
+def _driver_words(image: bytes, arch: str) -> frozenset[int | None]:
+    """The offsets in bank 0 that the code names."""
+    return frozenset(at for bank, at in constants_read(image, get_arch(arch)) if bank == 0) - {None}
+
+
 class LaunchMemory:
     def __init__(self, kernel: Kernel, arguments: Sequence[Argument]) -> None:
         self.buffers: list[GlobalBuffer] = []
         """In the order of their regions, from 1."""
-        launch = kernel.arch, kernel.grid, kernel.block, kernel.dynamic_shared_bytes
+        self.shared_bytes = kernel.shared_bytes + kernel.dynamic_shared_bytes
+        own = self.shared_bytes + -self.shared_bytes % _SHARED_GRANULE
+        self.shared_allocation = own + DRIVER_SHARED_BYTES
+        launch = kernel.arch, kernel.grid, kernel.block, kernel.dynamic_shared_bytes, own
         self.banks = {0: bytearray(_driver_bank(*launch))}
         self._placed: dict[tuple[int, int, bool], GlobalBuffer] = {}
         read_only, outputs = kernel.read_only, kernel.overwritten
@@ -96,13 +130,39 @@ class LaunchMemory:
             self._set(0, np.frombuffer(contents, np.uint8), number)
         self.image = bytearray(kernel.image)
         """The code, with the addresses that the loader puts into it."""
-        for name, contents, pointers, immediates in kernel.variables:
-            address = self._place(name, np.frombuffer(contents, np.uint8).copy(), True).first
-            for number, offset in pointers:
-                self._set(offset, np.uint64(address), number)
-            for index, word, distance in immediates:
+        self._place_variables(kernel.variables)
+        self._add_what_is_read(kernel)
+
+    def _place_variables(self, variables: Sequence[Variable]) -> None:
+        copies = [_aligned_copy(each.contents) for each in variables]
+        for each, copy in zip(variables, copies, strict=True):
+            address = self._place(each.name, copy, not each.is_constant).first
+            for number, offset in each.pointers:
+                held = self.banks.get(number, b"")[offset : offset + 8]
+                self._set(offset, _moved(held, address), number)
+            for holder, offset in each.holders:
+                if not (0 <= holder < len(copies) and 0 <= offset <= len(copies[holder]) - 8):
+                    raise BadInput(f"the address of {each.name} lies outside every variable")
+                place = copies[holder][offset : offset + 8]
+                place.view(np.uint64)[0] = _moved(place.tobytes(), address)
+            for index, word, distance in each.immediates:
                 half = (address + distance >> 32 * word) % 2**32
                 struct.pack_into("<I", self.image, WORD_BYTES * index + 4, half)
+
+    def _add_what_is_read(self, kernel: Kernel) -> None:
+        """Memory of the driver's. In code with no use for it, it would only hide stray accesses."""
+        arch, read = get_arch(kernel.arch), _driver_words(kernel.image, kernel.arch)
+        if not read.isdisjoint((arch.driver_shared_offsets or ())[1:]):
+            self.shared_bytes = self.shared_allocation
+        if (at := arch.workspace_offset) and not read.isdisjoint((at, at + 4)):
+            address = self._place("the grid's barrier", _aligned_copy(bytes(8)), True).first
+            self._set(at, np.array(divmod(address, 2**32), np.uint32))
+        if (at := arch.parameter_window_offset) and at in read:
+            end = kernel.parameter_base + max(
+                (p.offset + p.size for p in kernel.parameters), default=0
+            )
+            copy = _aligned_copy(bytes(self.banks[0][:end]))
+            self._set(at, np.uint64(self._place("the parameters", copy, False).first))
 
     def _place(self, name: str, array: Array, writable: bool) -> GlobalBuffer:
         """An array that is passed twice gets one address, so that races through both are seen."""
@@ -118,7 +178,7 @@ class LaunchMemory:
                         "them; pass one array twice, or make both read-only"
                     )
             first = (len(self.buffers) + 1 << REGION_BITS) + _BEFORE_CARRY + key[0] % 16
-            self._placed[key] = GlobalBuffer(name, array, first, writable)
+            self._placed[key] = GlobalBuffer(name, array, first, writable, Unwritten.of(array))
             self.buffers.append(self._placed[key])
         return self._placed[key]
 

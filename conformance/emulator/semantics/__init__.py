@@ -8,8 +8,10 @@ from conformance.emulator.semantics import (
     floating,
     half,
     integer,
+    mbarrier,
     memory,
     predicates,
+    special,
     tensor,
     warp,
 )
@@ -29,8 +31,10 @@ __all__ = [
     "floating",
     "half",
     "integer",
+    "mbarrier",
     "memory",
     "predicates",
+    "special",
     "tensor",
     "warp",
 ]

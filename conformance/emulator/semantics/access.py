@@ -5,12 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from conformance.emulator import origins
 from conformance.emulator.memory.addressing import locate_local, locate_shared, locate_wide
 from conformance.emulator.native import inline, lowest_bit, routine
 from conformance.emulator.state import SHARED, MachineState, MemoryTransfer
 from conformance.emulator.step import Step
 from conformance.emulator.transfers import spoil, word_count
-from conformance.emulator.values import ALL, Array, UndefinedMask, Value, ballot, either
+from conformance.emulator.values import (
+    ALL,
+    USED,
+    Array,
+    UndefinedMask,
+    Value,
+    ballot,
+    either,
+    from_origin,
+    joined,
+    spread,
+    undefined_bits,
+)
 from encoder.arch.limits import WARP
 from encoder.operands import WideAddress
 from encoder.traits import Space
@@ -47,11 +60,16 @@ def scratch_addresses(step: Step, name: str, space: Space) -> Addresses:
 
 
 def wide_addresses(step: Step) -> Addresses:
-    parts = [_BASE, _UNIFORM] if isinstance(step.operands["address"], WideAddress) else [_BASE]
+    operand = step.operands["address"]
+    parts = [_BASE, _UNIFORM] if isinstance(operand, WideAddress) or operand.uniform else [_BASE]
     words = [step.register(step.row("address", word, part)) for part in parts for word in (0, 1)]
     undefined = either(step.undefined_guard, *(each.undefined_mask for each in words))
     step.require_defined(undefined, "a global address")
-    return Addresses(words[0].bits, words[1].bits, step.field("address", _OFFSET))
+    low, high = words[0].bits, words[1].bits
+    if not isinstance(operand, WideAddress) and operand.uniform:
+        whole = joined(low, high) + joined(words[2].bits, words[3].bits)
+        low, high = spread(whole), spread(whole >> 32)
+    return Addresses(low, high, step.field("address", _OFFSET))
 
 
 def addresses_of(step: Step) -> Addresses:
@@ -80,26 +98,44 @@ def in_each_memory(
     """Acts once for each memory that the lanes point into, which is nearly always one."""
     if space is Space.SHARED:
         locate_shared(machine, lanes)
-        act()
+        _act_on_any(machine, act)
     elif space is Space.LOCAL:
         locate_local(machine, lanes)
-        act()
+        _act_on_any(machine, act)
     else:
         while lanes:
             lanes = locate_wide(machine, lanes, space is Space.GENERIC)
-            act()
+            _act_on_any(machine, act)
+
+
+@inline
+def _act_on_any(machine: MachineState, act: Callable[[], None]) -> None:
+    """In a launch that goes on past faults, no lane may be left."""
+    if machine.transfer.lanes:
+        act()
 
 
 @routine
 def require_defined_in_global(machine: MachineState, *, verb: str) -> None:
-    """Shared and local memory can hold an undefined value, and the caller's buffers cannot."""
+    """Shared and local memory can hold an undefined value, and the caller's buffers cannot.
+
+    A word that is partly defined, and has only been copied, is taken to have padding in it.
+    """
     transfer = machine.transfer
     if transfer.has_origins and transfer.region.index > SHARED:
+        whole = ALL >> 8 * (4 - min(transfer.size, 4))
         for word in range(word_count(transfer.size)):
-            spoiled = transfer.lanes & ballot(transfer.origins.lanes(word * WARP, WARP) != 0)
-            if spoiled:
-                lane = lowest_bit(spoiled)
-                machine.faults.undefined_in_global(verb, lane, transfer.origins[word * WARP + lane])
+            undefined = transfer.origins.lanes(word * WARP, WARP)
+            spoiled = transfer.lanes & ballot(undefined != 0)
+            is_copied = (undefined & USED == 0) & (undefined_bits(undefined) != whole)
+            padded = spoiled & ballot(
+                is_copied & (undefined < from_origin(origins.DRIVER_CONSTANT))
+            )
+            if spoiled & ~padded:
+                lane = lowest_bit(spoiled & ~padded)
+                machine.faults.undefined_in_global(verb, lane, undefined[lane])
+            if padded:
+                machine.warnings.padding(lowest_bit(padded), undefined[lowest_bit(padded)])
 
 
 @inline

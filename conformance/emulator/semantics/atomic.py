@@ -6,8 +6,9 @@ from functools import partial, reduce
 import numpy as np
 
 from conformance.emulator.checks import monitor
-from conformance.emulator.checks.stamps import BYTES, words_of
-from conformance.emulator.memory.data import marked, note_output_use, origin_in, traced
+from conformance.emulator.checks.stamps import words_of
+from conformance.emulator.memory import marks
+from conformance.emulator.memory.data import note_output_use
 from conformance.emulator.native import Table, bits_of, inline, routine, scratch
 from conformance.emulator.numerics.arithmetic import result_bits, with_nan_of
 from conformance.emulator.numerics.rounding import F16, half_bits, half_values, rounded
@@ -19,12 +20,13 @@ from conformance.emulator.semantics.access import (
     in_each_memory,
     require_defined_in_global,
 )
+from conformance.emulator.semantics.mbarrier import arrive
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.state import SHARED, MachineState, MemoryTransfer
 from conformance.emulator.step import Step
 from conformance.emulator.threads.polling import note_poll
 from conformance.emulator.transfers import with_origins
-from conformance.emulator.values import Array, Value, spread, to_mask
+from conformance.emulator.values import ALL, Array, Value, spread, to_mask
 from encoder.arch.limits import WARP
 from reference_kernels.model.subnormals import flush
 
@@ -84,16 +86,22 @@ def _operands(transfer: MemoryTransfer, lane: int, dtype: np.dtype, count: int) 
 
 
 @inline
-def _pass_on_origins(transfer: MemoryTransfer, lane: int, size: int, is_exchange: bool) -> None:
-    """The lane finds what was undefined in memory, and leaves that with what it added."""
-    marks, first = transfer.region.marks, transfer.positions[lane] >> 2
-    held = max(origin_in(marks[first], BYTES), origin_in(marks[first + (size - 1) // 4], BYTES))
-    if held or transfer.has_origins or marks[first] or marks[first + (size - 1) // 4]:
-        with_origins(transfer)
-        added, found = transfer.origins[lane], traced(transfer, held)
-        for word in words_of(size):
-            marks[first + word] = marked(0, BYTES, added if is_exchange else max(added, found))
-            transfer.origins[word * WARP + lane] = found
+def _pass_on_origins(machine: MachineState, lane: int, size: int, operation: str) -> None:
+    """The lane finds what was undefined in memory, and leaves that with what it is to add."""
+    transfer, region = machine.transfer, machine.transfer.region
+    for word in words_of(size):
+        position, at = transfer.positions[lane] + 4 * word, word * WARP + lane
+        if transfer.has_origins or region.marks[position >> 2]:
+            with_origins(transfer)
+            added, found = transfer.origins[at], marks.load(transfer, position, 4)
+            if operation != "EXCH":
+                if found & ALL == ALL and region.index > SHARED:
+                    machine.faults.undefined_in_global("left in", lane, found)
+                term = transfer.bits[at]
+                settled = 0 if added else {"AND": ~term, "OR": term}.get(operation, 0) & ALL
+                added = marks.merged(added, found) & ~settled
+            marks.store(region, position, 4, added)
+            transfer.origins[at] = found
 
 
 @routine
@@ -115,11 +123,14 @@ def _update(machine: MachineState, *, operation: str, kind: str) -> None:
         new = update(old, *_operands(transfer, lane, dtype, 2 if update is _swap else 1))
         cell.put(0, new)
         changed |= old[0] ^ new[0]
+        if region.marks.address:
+            _pass_on_origins(machine, lane, dtype.itemsize, operation)
+        elif transfer.has_origins:
+            for word in words_of(dtype.itemsize):
+                transfer.origins[word * WARP + lane] = 0
         for word in words_of(dtype.itemsize):
             transfer.bits[word * WARP + lane] = old[0] >> 32 * word
-        if region.marks.address:
-            _pass_on_origins(transfer, lane, dtype.itemsize, operation == "EXCH")
-    machine.changes += changed != 0 and not region.marks.address
+    machine.changes += changed != 0 and region.index > SHARED
     if transfer.role & OBSERVES:
         note_poll(machine)
 
@@ -128,7 +139,9 @@ def _update(machine: MachineState, *, operation: str, kind: str) -> None:
 def _update_if_possible(step: Step, refused: Table) -> None:
     """Measured: where ATOM reports that it could not add floats, ptxas falls back on a loop."""
     transfer = step.machine.transfer
-    if step.has("RN") and transfer.region.index <= SHARED:
+    if step.instruction.traits.mbarrier:
+        arrive(step.machine)
+    elif step.has("RN") and transfer.region.index <= SHARED:
         refused[0] |= transfer.lanes
     else:
         _update(step.machine, operation=step.modifier("operation"), kind=step.modifier("type"))
@@ -164,10 +177,10 @@ def atomic(step: Step) -> None:
 
 @executes("MEMBAR")
 def membar(step: Step) -> None:
-    monitor.fence(step.machine, step.lanes, step.modifier("scope") in ("GPU", "SYS"))
+    monitor.fence(step.machine, step.lanes, step.modifier("scope") in ("GPU", "SYS", "VC"))
 
 
-@executes("CCTL")
+@executes("CCTL", "CCTLL")
 def cctl(step: Step) -> None:
     """The emulator has no caches to fill. To empty L1 is the end of an acquire."""
     if step.modifier("operation") == "IVALL":

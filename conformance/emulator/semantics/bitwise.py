@@ -1,19 +1,26 @@
 """Logic, shifts, bit fields and byte permutations."""
 
+from functools import partial
+
 import numpy as np
 
+from conformance.emulator import origins
 from conformance.emulator.native import intrinsic
-from conformance.emulator.origins import beyond_registers
+from conformance.emulator.numerics.definedness import bitwise, of_equality, routed
 from conformance.emulator.semantics.predicates import looked_up
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
 from conformance.emulator.values import (
+    ALL,
+    ORIGIN_AT,
     Array,
     UndefinedMask,
     Value,
     either,
+    in_bits,
     only_where,
     spread,
+    undefined_bits,
 )
 
 # PRMT's modes: for each value of the selector's two low bits, the selector that it stands for.
@@ -28,8 +35,9 @@ _MODES = {
 
 
 def _amount(step: Step, name: str, width: int = 32) -> Array:
-    amount = step.read(name)
-    return amount & width - 1 if step.has("W") else np.minimum(amount, width)
+    if step.has("W"):
+        return step.read(name, only=width - 1) & width - 1
+    return np.minimum(step.read(name), width)
 
 
 def _inverted(step: Step, name: str) -> Array:
@@ -41,73 +49,66 @@ def shf(step: Step) -> None:
     """Shifts the 64 bits C:A, and keeps one half."""
     right, high = step.modifier("direction") == "R", step.has("HI")
     amount = _amount(step, "b", 64 if step.modifier("type").endswith("64") else 32)
-    # A half that is shifted away from the result cannot make it undefined.
-    low_half = step.peek("a").bits if right and high else step.read("a")
-    high_half = step.peek("c").bits if not (right or high) else step.read("c")
-    # A shift by 32 or more gives 0, and an amount below 0 wraps round to such a one.
-    if right:
-        top = high_half.view(np.int32 if step.modifier("type").startswith("S") else np.uint32)
-        upper, beyond = (top >> by.view(top.dtype) for by in (amount, amount - 32))
-        lower = np.where(
-            amount > 32, beyond, (low_half >> amount | high_half << 32 - amount).view(top.dtype)
-        )
-    else:
-        lower = low_half << amount
-        upper = high_half << amount | low_half >> 32 - amount | low_half << amount - 32
-    step.write("d", upper if high else lower)
+
+    def shifted(low_half: Array, high_half: Array) -> Array:
+        # A shift by 32 or more gives 0, and an amount below 0 wraps round to such a one.
+        if right:
+            top = high_half.view(np.int32 if step.modifier("type").startswith("S") else np.uint32)
+            upper, beyond = (
+                (top >> by.view(top.dtype)).view(np.uint32) for by in (amount, amount - 32)
+            )
+            lower = np.where(amount > 32, beyond, low_half >> amount | high_half << 32 - amount)
+        else:
+            lower = low_half << amount
+            upper = high_half << amount | low_half >> 32 - amount | low_half << amount - 32
+        return upper if high else lower
+
+    step.write_exactly("d", routed(shifted, step.peek("a"), step.peek("c")))
 
 
 @executes("LOP3", "ULOP3")
 def lop3(step: Step) -> None:
-    table: int = step.operands["table"]
-    sources = []
-    for name, weight in zip("abc", (4, 2, 1), strict=True):
-        matters = any((table >> row ^ table >> (row ^ weight)) & 1 for row in range(8))
-        sources.append(step.read(name) if matters else step.peek(name).bits)
-    result, either_way = looked_up(table, *sources), step.peek("p")
-    step.write("d", result)
-    step.write_value(
-        "u",
-        Value(
-            (result != 0) | either_way.bits, either(step.undefined_mask, either_way.undefined_mask)
-        ),
-    )
+    result = bitwise(partial(looked_up, step.operands["table"]), *map(step.peek, "abc"))
+    is_set = Value(result.bits != 0, of_equality(result, Value(spread(0))))
+    either_way = bitwise(np.bitwise_or, is_set, step.peek("p"))
+    step.write_value("d", result)
+    step.write_value("u", either_way)
 
 
 @executes("PRMT", "UPRMT")
 def prmt(step: Step) -> None:
-    selector, low, high = step.read("b"), step.peek("a"), step.peek("c")
+    selector, low, high = step.read("b", only=0xFFFF), step.peek("a"), step.peek("c")
     if mode := step.modifier("mode", ""):
         selector = spread(np.resize(_MODES[mode], 32))[selector & 3]
+    result = routed(partial(_permuted, selector), low, high)
+    if result.undefined_mask is not None:
+        result = Value(result.bits, _if_merged(result.undefined_mask, selector, low, high))
+    step.write_exactly("d", result)
+
+
+def _permuted(selector: Array, low: Array, high: Array) -> Array:
     result = spread(0)
     for position in range(4):
         nibble = selector >> 4 * position
-        byte = np.where(nibble & 4, high.bits, low.bits) >> 8 * (nibble & 3) & 0xFF
+        byte = np.where(nibble & 4, high, low) >> 8 * (nibble & 3) & 0xFF
         result = result | np.where(nibble & 8, (byte >> 7) * 0xFF, byte) << 8 * position
-    if low.undefined_mask is not None or high.undefined_mask is not None:
-        step.undefined_mask = either(
-            step.undefined_mask,
-            _undefined_in_permutation(selector, low.undefined_mask, high.undefined_mask),
-        )
-    step.write("d", result)
+    return result
 
 
-def _undefined_in_permutation(selector: Array, *sources: UndefinedMask) -> UndefinedMask:
-    """ptxas puts a half or a byte into a register that it never wrote, and uses only that part.
+def _if_merged(undefined: UndefinedMask, selector: Array, *sources: Value) -> UndefinedMask:
+    """To set a struct's field beside its padding is no use of the padding.
 
-    So such a register does no harm if its bytes stay in place, beside others that are defined.
+    That is taken to be so where the undefined bytes stay in place, and come from a word that was
+    partly defined or from a register that was never written.
     """
-    # Bit 2 of each nibble says which source it picks.
-    picks = [~selector & 0x4444, selector & 0x4444]
-    uses = [each != 0 for each in picks]
-    undefined = None
-    for mine, other in ((0, 1), (1, 0)):
-        stays = (selector ^ 0x3210) & (picks[mine] >> 2) * 3 == 0
-        theirs = sources[other]
-        merged = stays & uses[other] & (True if theirs is None else theirs == 0)
-        own = only_where(uses[mine], sources[mine])
-        undefined = either(undefined, beyond_registers(own), only_where(~merged, own))
-    return undefined
+    padding: UndefinedMask = None
+    for own, picks in zip(sources, (~selector & 0x4444, selector & 0x4444), strict=True):
+        if (mask := own.undefined_mask) is not None:
+            stays = (selector ^ 0x3210) & (picks >> 2) * 11 == 0
+            is_fresh = mask >> ORIGIN_AT <= origins.REGISTER + origins.INDEX
+            is_padding = stays & (is_fresh | (undefined_bits(mask) != ALL))
+            padding = either(padding, np.where(is_padding, mask, only_where(mask != 0, undefined)))
+    return in_bits(padding, undefined_bits(undefined))
 
 
 @executes("BMSK", "UBMSK")
@@ -120,8 +121,12 @@ def bmsk(step: Step) -> None:
 def sgxt(step: Step) -> None:
     """Extends the low B bits of A."""
     width = _amount(step, "b").astype(np.int64)
-    field = step.read("a") & (1 << width) - 1
-    step.write("d", field if step.has("U32") else field - (field << 1 & 1 << width))
+
+    def extended(bits: Array) -> Array:
+        field = bits & (1 << width) - 1
+        return spread(field if step.has("U32") else field - (field << 1 & 1 << width))
+
+    step.write_exactly("d", routed(extended, step.peek("a")))
 
 
 @executes("POPC", "UPOPC")
@@ -142,4 +147,4 @@ def flo(step: Step) -> None:
 
 @executes("BREV", "UBREV")
 def brev(step: Step) -> None:
-    step.write("d", intrinsic("bitreverse", step.read("b")))
+    step.write_value("d", routed(partial(intrinsic, "bitreverse"), step.peek("b")))

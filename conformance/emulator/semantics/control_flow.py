@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from conformance.emulator.checks.lockstep import meet, separate
+from conformance.emulator.checks.syncwarp import check_masks
 from conformance.emulator.native import inline, lowest_bit
 from conformance.emulator.semantics.registry import CONTROL_FLOW, executes
 from conformance.emulator.state import MachineState
@@ -12,10 +13,14 @@ from conformance.emulator.step import Step
 from conformance.emulator.threads import barriers, convergence
 from conformance.emulator.threads.lanes import SOME_LEFT, WARPSYNC, branch, finish, give_way, send
 from conformance.emulator.values import Array, ballot, either, only_where, spread
+from encoder.arch.limits import BARRIERS
+from encoder.binary import CODE_BASE
 from encoder.bits import WORD_BYTES
-from encoder.operands import PT
+from encoder.operands import PT, R
+from encoder.traits import Transfer
 
 transfers = partial(executes, table=CONTROL_FLOW)
+_CALLS = (Transfer.CALL, Transfer.INDIRECT_CALL)
 
 
 def _taken(step: Step) -> int:
@@ -40,6 +45,7 @@ def _target(step: Step) -> int:
 def _have_converged(machine: MachineState, mask: Array, willing: int) -> int:
     """The active lanes for which all of their mask are here and willing."""
     warp = machine.warp
+    check_masks(machine, willing, mask)
     converged = warp.active & ballot(
         (mask & spread(warp.alive) | warp.active) & ~spread(willing) == 0
     )
@@ -48,7 +54,7 @@ def _have_converged(machine: MachineState, mask: Array, willing: int) -> int:
     return converged
 
 
-@transfers("BRA", "CALL")
+@transfers("BRA")
 def bra(step: Step) -> int:
     """BRA.CONV is taken if the lanes of its mask are here and willing, and BRA.DIV if not."""
     taken, machine = _taken(step), step.machine
@@ -61,26 +67,33 @@ def bra(step: Step) -> int:
 
 
 @inline
-def _scatter(machine: MachineState, lanes: int, addresses: Array) -> None:
+def _scatter(machine: MachineState, lanes: int, addresses: Array, is_call: bool) -> None:
     while lanes:
         address = addresses[lowest_bit(lanes)]
         if address & WORD_BYTES - 1:
             machine.faults.inside_an_instruction(lowest_bit(lanes), address)
         same = lanes & ballot(addresses == address)
         separate(machine, same)
+        if is_call and address < 0 and machine.driver.call(CODE_BASE + address, same):
+            address = WORD_BYTES * (machine.operation.index + 1)
         send(machine, same, address >> 4)
         lanes &= ~same
 
 
-@transfers("BRX", "RET")
+@transfers("BRX", "RET", "CALL")
 def indirect(step: Step) -> int:
-    taken, offsets = _taken(step), step.read_pair("a").view(np.int64)
-    step.require_defined(step.undefined_mask, "the target of this branch")
-    if "distance" in step.operands:
-        origin = WORD_BYTES * (step.at + 1) + step.field("distance")
-    else:
+    taken, offsets = _taken(step), spread(0, np.int64)
+    if "a" in step.operands:
+        offsets = step.read_pair("a").view(np.int64)
+        step.require_defined(step.undefined_mask, "the target of this branch")
+    elif "target" in step.operands:
+        return branch(step.machine, taken, _target(step))
+    if "target" in step.operands:
         origin = WORD_BYTES * _target(step)
-    _scatter(step.machine, taken, offsets + origin)
+    else:
+        origin = -CODE_BASE if step.has("ABS") else WORD_BYTES * (step.at + 1)
+        origin += step.field("distance") if "distance" in step.operands else 0
+    _scatter(step.machine, taken, offsets + origin, step.instruction.traits.transfer in _CALLS)
     return SOME_LEFT
 
 
@@ -96,12 +109,21 @@ def trap(step: Step) -> None:
 
 @transfers("BAR")
 def bar(step: Step) -> int:
-    taken = _taken(step)
-    if step.has("RED"):
-        ayes = ballot(step.read("p"))
-        step.require_defined(step.undefined_mask, "this thread's vote")
-        barriers.vote(step.machine, taken, ayes, needs_all=step.modifier("reduction") == "AND")
-    return barriers.arrive(step.machine, step.field("barrier"), taken)
+    taken, machine = _taken(step), step.machine
+    ayes = ballot(step.read("p")) if step.has("RED") else 0
+    step.require_defined(step.take_undefined(), "this thread's vote")
+    numbers = _barrier_operand(step, "barrier", 0, BARRIERS - 1)
+    is_packed = any(slot.repeats for slot in step.instruction.form.slots)
+    counts = _barrier_operand(step, "threads", 16 if is_packed else 0, 0xFFF)
+    step.require_defined(step.undefined_mask, "which barrier this is, or its count,")
+    reduction = step.modifier("reduction", "")
+    return barriers.arrive(machine, taken, numbers, counts, ayes, reduction, not step.has("ARV"))
+
+
+def _barrier_operand(step: Step, name: str, shift: int, ones: int) -> Array | int:
+    if isinstance(step.operands.get(name), R):
+        return step.read(name, only=ones << shift) >> shift & ones
+    return step.field(name) if name in step.operands else 0
 
 
 @transfers("YIELD", "NANOSLEEP")
@@ -143,6 +165,7 @@ def bmov(step: Step) -> None:
 def warpsync(step: Step) -> int:
     taken, masks, warp = _taken(step), step.read("b"), step.machine.warp
     step.require_defined(step.undefined_mask, "the mask of this WARPSYNC")
+    check_masks(step.machine, taken, masks)
     convergence.set_barrier(warp, WARPSYNC, taken, masks)
     if step.has("EXCLUSIVE"):
         warp.to_run_alone |= taken

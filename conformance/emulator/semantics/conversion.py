@@ -3,6 +3,7 @@
 import numpy as np
 
 from conformance.emulator.numerics import arithmetic
+from conformance.emulator.numerics.definedness import routed
 from conformance.emulator.numerics.rounding import (
     BF16,
     F16,
@@ -15,7 +16,7 @@ from conformance.emulator.numerics.rounding import (
 )
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array
+from conformance.emulator.values import Array, Value, either, spoiling, spread
 
 _FORMATS = {"F16": F16, "BF16": BF16, "F32": F32}
 _WHOLE = {"": "", "FLOOR": "RM", "CEIL": "RP", "TRUNC": "RZ"}
@@ -103,9 +104,10 @@ def f2fp(step: Step) -> None:
             values = np.clip(values, -to.largest, to.largest)
         return half_bits(arithmetic.rectify(values) if step.has("RELU") else values, to)
 
-    step.write(
-        "d", (narrowed("a") if "a" in step.operands else step.read("c")) << 16 | narrowed("b")
-    )
+    low, of_low = narrowed("b"), spoiling(step.take_undefined(), 0xFFFF)
+    high = narrowed("a") if "a" in step.operands else step.read("c", only=0xFFFF)
+    undefined = either(of_low, spoiling(step.take_undefined(), 0xFFFF0000))
+    step.write_value("d", Value(high << 16 | low, undefined))
 
 
 def _clamped(step: Step, name: str) -> Array:
@@ -121,14 +123,16 @@ def i2i(step: Step) -> None:
 def pack_saturated(step: Step) -> None:
     kind = step.modifier("result")
     width = int(kind[1:])
-    a, b = (
-        (
-            _saturated(step, _read_float(step, "F32", name), kind)
-            if step.modifier("source") == "F32"
-            else _clamped(step, name)
-        ).astype(np.int64)
-        & 2**width - 1
-        for name in "ab"
-    )
-    rest = step.read("c") >> 16 if step.operands["c"].selector == "H1" else step.read("c")
-    step.write("d", (rest.astype(np.int64) << width | a) << width | b)
+
+    def field(name: str) -> Value:
+        if step.modifier("source") == "F32":
+            bits = _saturated(step, _read_float(step, "F32", name), kind)
+        else:
+            bits = _clamped(step, name)
+        return Value(spread(bits), step.take_undefined())
+
+    def packed(a: Array, b: Array, c: Array) -> Array:
+        rest, ones = c >> 16 if step.operands["c"].selector == "H1" else c, 2**width - 1
+        return (rest << width | a & ones) << width | b & ones
+
+    step.write_value("d", routed(packed, field("a"), field("b"), step.peek("c")))

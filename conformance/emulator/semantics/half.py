@@ -3,6 +3,7 @@
 import numpy as np
 
 from conformance.emulator.numerics import arithmetic
+from conformance.emulator.numerics.definedness import bitwise
 from conformance.emulator.numerics.rounding import (
     BF16,
     F16,
@@ -15,8 +16,8 @@ from conformance.emulator.numerics.rounding import (
 from conformance.emulator.semantics.predicates import combined, compare_floats, set_predicates
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array, Value, either
-from encoder.operands import FloatBits
+from conformance.emulator.values import Array, UndefinedMask, Value, either, spoiling, within
+from encoder.operands import FloatBits, Register
 from reference_kernels.model.subnormals import flush
 
 _TINY = 2.0**F16.lowest_exponent
@@ -38,7 +39,7 @@ def _bare_pair(step: Step, name: str) -> Array:
     if isinstance(operand, FloatBits):
         low, high = (step.read(each) >> operand.width - 16 for each in (name, f"{name}_high"))
     else:
-        low, high = (step.read(name) >> shift for shift in _SWIZZLES[operand.selector])
+        low, high = (step.peek(name).bits >> shift for shift in _SWIZZLES[operand.selector])
         low = low ^ 0x8000 if operand.selector == "H0_NH1" else low
     return half_values(np.concatenate([low, high]), _format(step))
 
@@ -49,20 +50,41 @@ def _pair(step: Step, name: str) -> Array:
     )
 
 
+def _undefined(step: Step, side: int) -> UndefinedMask:
+    """For the low or the high result, which depends on one half of each source."""
+    undefined = step.undefined_mask
+    for name in "abc":
+        if isinstance(operand := step.operands.get(name), Register):
+            half = 0xFFFF << _SWIZZLES[operand.selector][side]
+            undefined = either(undefined, spoiling(within(step.peek(name).undefined_mask, half)))
+    return undefined
+
+
+def _write_halves(step: Step, low: Value, high: Value) -> None:
+    undefined = either(
+        spoiling(low.undefined_mask, 0xFFFF), spoiling(high.undefined_mask, 0xFFFF0000)
+    )
+    step.write_value("d", Value(high.bits << 16 | low.bits, undefined))
+
+
+def _sides(step: Step, both: Array) -> list[Value]:
+    return [Value(bits, _undefined(step, side)) for side, bits in enumerate(np.split(both, 2))]
+
+
 def _write(step: Step, values: Array) -> None:
     values = _under_ftz(step, values)
     if step.has("SAT"):
         values = arithmetic.saturate(values)
     if step.has("RELU"):
         values = arithmetic.rectify(values)
-    low, high = np.split(half_bits(values, _format(step)), 2)
-    step.write("d", high << 16 | low)
+    _write_halves(step, *_sides(step, half_bits(values, _format(step))))
 
 
 @executes("HADD2")
 def hadd2(step: Step) -> None:
     a, c = _pair(step, "a"), _pair(step, "c")
     if step.has("F32"):
+        step.undefined_mask = _undefined(step, 0)
         step.write_float("d", np.split(a + c, 2)[0])
     else:
         _write(step, rounded(a.astype(np.float64) + c, F16))
@@ -89,27 +111,21 @@ def hmnmx2(step: Step) -> None:
     _write(step, result)
 
 
-def _compare_pairs(step: Step) -> list[Array]:
-    return np.split(compare_floats(step, _pair(step, "a"), _pair(step, "c")), 2)
+def _compare_pairs(step: Step) -> list[Value]:
+    return _sides(step, compare_floats(step, _pair(step, "a"), _pair(step, "c")))
 
 
 @executes("HSET2")
 def hset2(step: Step) -> None:
-    low, high = (combined(step, each) for each in _compare_pairs(step))
     true = np.uint32(0x3C00 if step.has("BF") else 0xFFFF)
-    step.write_value(
-        "d",
-        Value(
-            high.bits * true << 16 | low.bits * true,
-            either(low.undefined_mask, high.undefined_mask),
-        ),
-    )
+    outcomes = [combined(step, each) for each in _compare_pairs(step)]
+    _write_halves(step, *(each._replace(bits=each.bits * true) for each in outcomes))
 
 
 @executes("HSETP2")
 def hsetp2(step: Step) -> None:
     low, high = _compare_pairs(step)
     if step.has("H_AND"):
-        set_predicates(step, low & high)
+        set_predicates(step, bitwise(np.bitwise_and, low, high))
     else:
         set_predicates(step, low, high)

@@ -1,56 +1,25 @@
 """Moves and integer arithmetic."""
 
-import operator
+from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from conformance.emulator.native import lowest_bit
+from conformance.emulator.numerics import definedness
 from conformance.emulator.operands import BARRIER_COUNT, BARRIER_VERDICT
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import LANES, Array, Value, ballot, either, select, spread
-from encoder.arch.limits import WARP
+from conformance.emulator.values import ALL, Array, Value, either, select, spread
 
 
-@executes("NOP", "ERRBAR")
+@executes("ERRBAR", "PMTRIG")
 def nop(step: Step) -> None:
     pass
 
 
 @executes("MOV", "UMOV")
 def mov(step: Step) -> None:
-    step.write("d", step.read("b"))
-
-
-def _special(step: Step) -> Array:
-    machine, (name, _, axis) = step.machine, step.operands["a"].name.partition(".")
-    match name:
-        case "SR_LANEID":
-            return spread(LANES)
-        case "SR_LMEMHIOFF":  # The lowest address of the stack.
-            return spread(machine.block.local.first)
-        case "SR_TID":
-            first = WARP * machine.warps * "XYZ".index(axis) + machine.warp.first_thread
-            return machine.thread_ids.lanes(first, WARP)
-        case "SR_CTAID":
-            return spread(machine.block.coordinates["XYZ".index(axis)])
-    compare = getattr(operator, name.removeprefix("SR_").removesuffix("MASK").lower())
-    return spread([ballot(compare(LANES, lane)) for lane in LANES])
-
-
-@executes("S2R")
-def s2r(step: Step) -> None:
-    step.write("d", _special(step))
-
-
-@executes("S2UR")
-def s2ur(step: Step) -> None:
-    step.write("d", spread(_special(step)[lowest_bit(step.lanes)]))
-
-
-@executes("CS2R")
-def cs2r(step: Step) -> None:
-    step.write_pair("d", spread(0, np.uint64))
+    step.write_value("d", step.peek("b"))
 
 
 @executes("B2R")
@@ -65,8 +34,7 @@ def b2r(step: Step) -> None:
 def sel(step: Step) -> None:
     a, b = (step.peek(name) for name in "ab")
     a, b = a._replace(bits=step.signed("a", a.bits)), b._replace(bits=step.signed("b", b.bits))
-    bits, undefined = select(step.read("p"), a, b)
-    step.write_value("d", Value(bits, either(undefined, step.undefined_mask)))
+    step.write_exactly("d", select(step.read("p"), a, b))
 
 
 def as_typed(step: Step, name: str) -> Array:
@@ -86,33 +54,40 @@ def _ones(step: Step, name: str) -> list[Array]:
     return [spread(1)] if step.sign(name) == "-" else []
 
 
-def _terms(step: Step, name: str, bits: Array) -> list[Array]:
+def _terms(step: Step, name: str, value: Value) -> list[Value]:
     """`-x` is `~x + 1`, so that subtraction carries rightly."""
-    return [~bits if step.sign(name) else bits, *_ones(step, name)]
+    signed = value._replace(bits=~value.bits) if step.sign(name) else value
+    return [signed, *map(Value, _ones(step, name))]
 
 
-def _sources(step: Step, names: str) -> list[Array]:
-    return [term for name in names for term in _terms(step, name, step.read(name))]
+def _sources(step: Step, names: str) -> list[Value]:
+    return [term for name in names for term in _terms(step, name, step.peek(name))]
 
 
 def _carries(step: Step) -> list[Array]:
     return [step.read(name).astype(np.uint32) for name in "pq" if name in step.operands]
 
 
+def _write_sum(step: Step, terms: Sequence[Value]) -> None:
+    """With the carries in, and those out that the form has."""
+    terms = [*terms, *map(Value, _carries(step))]
+    _, carries = _added(*(each.bits for each in terms))
+    undefined = either(step.undefined_mask, *(each.undefined_mask for each in terms))
+    step.write_exactly("d", reduce(definedness.added, terms))
+    for least, name in enumerate("uv", 1):
+        if name in step.operands:
+            step.write_value(name, Value(carries >= least, undefined))
+
+
 @executes("IADD3", "UIADD3")
 def iadd3(step: Step) -> None:
-    total, carries = _added(*_sources(step, "abc"), *_carries(step))
-    step.write("d", total)
-    step.write("u", carries >= 1)
-    step.write("v", carries >= 2)
+    _write_sum(step, _sources(step, "abc"))
 
 
 @executes("IMAD", "UIMAD")
 def imad(step: Step) -> None:
     if "u" not in step.operands:
-        step.write(
-            "d", sum([*_sources(step, "c"), *_carries(step)], step.read("a") * step.read("b"))
-        )
+        _write_sum(step, [definedness.multiplied(*map(step.peek, "ab")), *_sources(step, "c")])
         return
     product = as_typed(step, "a").astype(np.int64) * as_typed(step, "b")
     low, high = (
@@ -127,15 +102,16 @@ def imad(step: Step) -> None:
 
 @executes("LEA", "ULEA")
 def lea(step: Step) -> None:
-    shift, a = step.read("shift") & 31, step.read("a")
-    if step.has("HI"):
-        high = (a.view(np.int32) >> 31).view(np.uint32) if step.has("SX32") else step.read("c")
-        shifted = high << shift | a >> 32 - shift
-    else:
-        shifted = a << shift
-    total, carries = _added(*_terms(step, "a", shifted), *_sources(step, "b"), *_carries(step))
-    step.write("d", total)
-    step.write("u", carries != 0)
+    shift, has_c = step.read("shift") & 31, step.has("HI") and not step.has("SX32")
+
+    def shifted(a: Array, c: Array | None = None) -> Array:
+        if not step.has("HI"):
+            return a << shift
+        high = (a.view(np.int32) >> 31).view(np.uint32) if c is None else c
+        return high << shift | a >> 32 - shift
+
+    scaled = definedness.routed(shifted, *map(step.peek, "ac" if has_c else "a"))
+    _write_sum(step, [*_terms(step, "a", scaled), *_sources(step, "b")])
 
 
 @executes("IABS")
@@ -149,9 +125,10 @@ def imnmx(step: Step) -> None:
     step.write("d", np.where(step.read("p"), np.minimum(a, b), np.maximum(a, b)))
 
 
-def _parts(step: Step, name: str, kind: str) -> list[Array]:
+def _parts(step: Step, name: str, kind: str, only: int = ALL) -> list[Array]:
     """The narrow integers in a source, such as four of `S8`, from the lowest up."""
-    width, bits = int(kind[1:]), step.read(name).view(np.int32 if kind[0] == "S" else np.uint32)
+    width = int(kind[1:])
+    bits = step.read(name, only=only).view(np.int32 if kind[0] == "S" else np.uint32)
     return [bits << 32 - width - low >> 32 - width for low in range(0, 32, width)]
 
 
@@ -178,6 +155,8 @@ def vabsdiff4(step: Step) -> None:
 
 @executes("IDP")
 def idp(step: Step) -> None:
-    a, b = _parts(step, "a", step.modifier("a_type")), _parts(step, "b", step.modifier("b_type"))
+    a = _parts(step, "a", step.modifier("a_type"))
+    used = ALL if len(a) == 4 else 0xFFFF0000 if step.has("HI") else 0xFFFF
+    b = _parts(step, "b", step.modifier("b_type"), used)
     pairs = zip(a, b[2:] if step.has("HI") else b[: len(a)], strict=True)
     step.write("d", sum((x.view(np.uint32) * y.view(np.uint32) for x, y in pairs), step.read("c")))

@@ -12,8 +12,8 @@ from conformance.emulator.memory import data
 from conformance.emulator.memory.addressing import addresses_in, regions_of
 from conformance.emulator.memory.constants import read_constants
 from conformance.emulator.memory.layout import LOCAL_REGION, SHARED_REGION
-from conformance.emulator.native import inline, routine, scratch
-from conformance.emulator.roles import OBSERVES, SPINS, WRITES
+from conformance.emulator.native import inline, lowest_bit, routine, scratch
+from conformance.emulator.roles import MBARRIER, OBSERVES, SPINS, STRONG, WRITES
 from conformance.emulator.semantics.access import (
     Addresses,
     addresses_of,
@@ -26,20 +26,26 @@ from conformance.emulator.semantics.access import (
 )
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.semantics.warp import transposed
-from conformance.emulator.state import WIDEST, MachineState
+from conformance.emulator.state import WIDEST, MachineState, MemoryTransfer
 from conformance.emulator.step import Step
 from conformance.emulator.threads.polling import note_poll
-from conformance.emulator.transfers import with_origins
+from conformance.emulator.transfers import bits_in, with_origins
 from conformance.emulator.values import (
     ALL,
     LANES,
+    USED,
     Array,
+    UndefinedMask,
     Value,
     ballot,
+    either,
     from_lanes,
+    in_bits,
     joined,
     spread,
     to_mask,
+    undefined_bits,
+    within,
 )
 from encoder.arch.limits import WARP
 from encoder.hazards.effects import drained_by
@@ -55,19 +61,39 @@ def _size(step: Step) -> int:
     return _BYTES[step.modifier("width")]
 
 
+def _widened(bits: Array, undefined: UndefinedMask, dtype: str) -> Value:
+    """One with no defined bit must not then pass for a word with padding."""
+    if undefined is not None and (size := np.dtype(dtype).itemsize) < 4:
+        unknown = undefined_bits(undefined) & bits_in(size)
+        undefined = np.where(unknown == bits_in(size), undefined | USED, undefined)
+        undefined = in_bits(undefined, unknown.astype(dtype))
+    return Value(bits.astype(dtype), undefined)
+
+
 def _write_loaded(step: Step, words: Words) -> None:
     """A narrow value is widened to a word."""
     size, kind = _size(step), "i" if step.modifier("width").startswith("S") else "u"
     for word, (bits, undefined) in enumerate([*map(words, words_of(size))]):
-        step.write_value("d", Value(bits.astype(f"{kind}{min(size, 4)}"), undefined), word)
+        step.write_value("d", _widened(bits, undefined, f"{kind}{min(size, 4)}"), word)
+
+
+@inline
+def _reads_a_phase(transfer: MemoryTransfer) -> int:
+    """A wait for an mbarrier compiles to a plain load, so only its address shows it."""
+    position = transfer.positions[lowest_bit(transfer.lanes)]
+    return transfer.region.mbarriers[position >> 2]  # type: ignore[no-any-return]
 
 
 @routine
 def _read(machine: MachineState, *, size: int) -> None:
+    transfer, role = machine.transfer, machine.transfer.role
+    if transfer.region.mbarriers.address and size == 4 and _reads_a_phase(transfer):
+        transfer.role |= STRONG | OBSERVES | SPINS | MBARRIER
     watch(machine, size=size)
     data.read(machine, size=size)
-    if machine.transfer.role & (OBSERVES | SPINS):
+    if transfer.role & (OBSERVES | SPINS):
         note_poll(machine)
+    transfer.role = role
 
 
 @routine
@@ -92,7 +118,10 @@ def load(step: Step) -> None:
 def store(step: Step) -> None:
     size, machine = _size(step), step.machine
     words = [step.peek("b", word) for word in words_of(size)]
-    values = [Value(bits.astype(f"u{min(size, 4)}"), undefined) for bits, undefined in words]
+    values = [
+        Value(bits.astype(f"u{min(size, 4)}"), within(undefined, bits_in(size)))
+        for bits, undefined in words
+    ]
     begin(step, addresses_of(step), size, values)
     space = step.instruction.traits.space
     in_each_memory(machine, space, step.lanes, partial(_write, machine, size=size))
@@ -138,7 +167,7 @@ def _load_in_part(machine: MachineState, lanes: int, counts: Array, size: int) -
     in_part = lanes & ballot((counts > 0) & (counts < size))
     if in_part:
         with_origins(transfer)
-        bits, origins = scratch(np.uint32, WIDEST * WARP), scratch(np.uint32, WIDEST * WARP)
+        bits, origins = scratch(np.uint32, WIDEST * WARP), scratch(np.uint64, WIDEST * WARP)
         bits[:], origins[:], transfer.size = transfer.bits[:], transfer.origins[:], 1
         for byte in range(size - 1):
             chosen, at = in_part & ballot(counts > byte), byte // 4 * WARP
@@ -146,7 +175,9 @@ def _load_in_part(machine: MachineState, lanes: int, counts: Array, size: int) -
             _load(machine, Space.GLOBAL, chosen, 1)
             found = np.where(to_mask(chosen), transfer.bits.lanes(0, WARP), 0)
             bits.put(at, bits.lanes(at, WARP) | found << 8 * (byte & 3))
-            origins.put(at, np.maximum(origins.lanes(at, WARP), transfer.origins.lanes(0, WARP)))
+            undefined = transfer.origins.lanes(0, WARP)
+            undefined = in_bits(undefined, (undefined_bits(undefined) & 0xFF) << 8 * (byte & 3))
+            origins.put(at, either(origins.lanes(at, WARP), undefined))
         transfer.bits[:], transfer.origins[:], transfer.size = bits[:], origins[:], size
 
 
@@ -180,6 +211,7 @@ def ldgdepbar(step: Step) -> None:
 def depbar(step: Step) -> None:
     for board, groups_left in drained_by(step.instruction):
         copies.wait(step.machine, board, groups_left, step.lanes)
+    copies.wait_for_handed(step.machine, step.lanes)
 
 
 @executes("LDC", "ULDC", "LDCU")

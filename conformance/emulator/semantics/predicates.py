@@ -1,18 +1,16 @@
 """Comparisons, and logic on predicates."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from itertools import product
 
 import numpy as np
 
+from conformance.emulator.numerics.definedness import bitwise, of_equality, of_order
 from conformance.emulator.operands import row_of
-from conformance.emulator.origins import beyond_registers
-from conformance.emulator.semantics.integer import as_typed
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array, Value, either, only_where, spread
+from conformance.emulator.values import ALL, Array, Value, either, select, spread, within
 from encoder.operands import PT, UP, P
 
 Binary = Callable[[Array, Array], Array]
@@ -33,33 +31,18 @@ def looked_up(table: int, *sources: Array) -> Array:
     return result
 
 
-def _logic(function: Callable[..., Array], sources: Sequence[Value]) -> Value:
-    """Undefined only where an undefined source could change the result."""
-    result = function(*(each.bits for each in sources))
-    undefined = either(*(each.undefined_mask for each in sources))
-    if undefined is None:
-        return Value(result)
-    options = [
-        [bits] if undefined is None else [bits, bits ^ (undefined != 0)]
-        for bits, undefined in sources
-    ]
-    changes = np.zeros_like(result)
-    for inputs in product(*options):
-        changes = changes | (function(*inputs) != result)
-    return Value(result, only_where(changes, undefined))
-
-
-def combined(step: Step, holds: Array) -> Value:
+def combined(step: Step, holds: Array | Value) -> Value:
     """The outcome of a comparison, joined with the predicate P as the modifiers say."""
-    combine = _COMBINATIONS[step.modifier("combine")]
-    return _logic(combine, [Value(holds, step.undefined_mask), step.peek("p")])
+    outcome = holds if isinstance(holds, Value) else Value(holds, step.undefined_mask)
+    return bitwise(_COMBINATIONS[step.modifier("combine")], outcome, step.peek("p"))
 
 
-def set_predicates(step: Step, holds: Array, second: Array | None = None) -> None:
+def set_predicates(step: Step, holds: Array | Value, second: Array | Value | None = None) -> None:
     """V gets the opposite outcome, unless there is a `second`."""
     u = combined(step, holds)
     if not step.is_dropped("v"):
-        step.write_value("v", combined(step, ~holds if second is None else second))
+        opposite = holds._replace(bits=~holds.bits) if isinstance(holds, Value) else ~holds
+        step.write_value("v", combined(step, opposite if second is None else second))
     step.write_value("u", u)
 
 
@@ -77,22 +60,30 @@ def isetp(step: Step) -> None:
     if comparison in ("F", "T"):
         set_predicates(step, spread(comparison == "T", bool))
         return
-    a, b = as_typed(step, "a"), as_typed(step, "b")
-    holds = _COMPARISONS[comparison](a, b)
-    # In a 64-bit comparison, the low words decide when the high ones are equal.
-    set_predicates(step, np.where(a == b, step.read("q"), holds) if step.has("EX") else holds)
+    a, b, compare = step.peek("a"), step.peek("b"), _COMPARISONS[comparison]
+    is_signed, of_equal = not step.has("U32"), of_equality(a, b)
+    holds = Value(
+        compare(*(each.bits.view(np.int32 if is_signed else np.uint32) for each in (a, b))),
+        of_equal if comparison in ("EQ", "NE") else of_order(compare, a, b, is_signed=is_signed),
+    )
+    if step.has("EX"):  # In a 64-bit comparison, the low words decide when the high ones are equal.
+        bits, undefined = select(a.bits == b.bits, step.peek("q"), holds)
+        holds = Value(bits, either(undefined, of_equal))
+    set_predicates(step, holds)
+
+
+def _as_predicate(value: Value) -> Value:
+    """A register stands for its sign."""
+    if value.bits.dtype == np.bool_:
+        return value
+    return Value(value.bits >> 31 == 1, within(value.undefined_mask, 2**31))
 
 
 @executes("PLOP3", "UPLOP3")
 def plop3(step: Step) -> None:
-    names = [*step.operands][2:5]
-    values = [step.peek(name) for name in names]
-    sources = [
-        each if each.bits.dtype == np.bool_ else Value(each.bits >> 31 == 1, each.undefined_mask)
-        for each in values
-    ]
-    results = [_logic(partial(looked_up, step.operands[f"{name}_table"]), sources) for name in "vu"]
-    for name, result in zip("vu", results, strict=True):
+    sources = [_as_predicate(step.peek(name)) for name in [*step.operands][2:5]]
+    tables = (partial(looked_up, step.operands[f"{name}_table"]) for name in "vu")
+    for name, result in zip("vu", [bitwise(table, *sources) for table in tables], strict=True):
         step.write_value(name, result)
 
 
@@ -103,22 +94,22 @@ def _masked(step: Step) -> list[P]:
 
 @executes("P2R", "UP2UR")
 def p2r(step: Step) -> None:
-    """It saves and merges whatever is there, so a register never written does not spoil it."""
+    """ptxas packs predicates into a register that it never wrote."""
     shift = 8 * int(step.modifier("byte").removeprefix("B"))
+    kept = ALL ^ step.operands["mask"] << shift
     bits, undefined = step.peek("a")
-    bits = bits & ~np.uint32(step.operands["mask"] << shift)
+    bits, undefined = bits & kept, within(undefined, kept)
     for predicate in _masked(step):
-        value = step.predicate(step.numbered_row(row_of(predicate)))
-        bits, undefined = (
-            bits | value.bits.astype(np.uint32) << shift + predicate.index,
-            either(undefined, value.undefined_mask),
-        )
-    step.write_value("d", Value(bits, beyond_registers(undefined)))
+        value, bit = step.predicate(step.numbered_row(row_of(predicate))), shift + predicate.index
+        bits = bits | value.bits.astype(np.uint32) << bit
+        undefined = either(undefined, within(value.undefined_mask, 1 << bit))
+    step.write_value("d", Value(bits, undefined))
 
 
 @executes("R2P", "UR2UP")
 def r2p(step: Step) -> None:
-    byte = step.read_part("a", 8)
+    (bits, undefined), selector = step.peek("a"), step.operands["a"].selector
     for predicate in _masked(step):
-        value = Value(byte >> predicate.index & 1 == 1, step.undefined_mask)
+        bit = 1 << (8 * int(selector[1]) if selector else 0) + predicate.index
+        value = Value(bits & bit != 0, within(undefined, bit))
         step.assign(step.numbered_row(row_of(predicate)), value, is_uniform=type(predicate) is UP)

@@ -16,9 +16,20 @@ from conformance.emulator.numerics.tensor_core import COLUMNS, multiply_accumula
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.state import MachineState
 from conformance.emulator.step import Step
-from conformance.emulator.values import LANES, Array, UndefinedMask, Value, either, joined
+from conformance.emulator.values import (
+    ALL,
+    LANES,
+    Array,
+    UndefinedMask,
+    Value,
+    either,
+    joined,
+    spoiling,
+    within,
+)
 from encoder.arch.limits import WARP
 
+_PACKED_SIDES = {0: 0xFFFF, 1: 0xFFFF0000}
 Elements = Callable[[Sequence[Array]], list[Array]]
 """From the registers that hold one 8-row matrix to each lane's neighbours in it."""
 
@@ -74,22 +85,22 @@ class _Fragments:
             matrix = totals.lanes(2 * WARP * down, 2 * WARP)
             registers = words(matrix[0::2], matrix[1::2])
             for at, bits in enumerate(registers):
-                sides = [2 * at // len(registers)] if registers[1:] else [0, 1]
+                parts = {2 * at // len(registers): ALL} if registers[1:] else _PACKED_SIDES
                 word = down * len(registers) + at
-                self._step.write_value("d", Value(bits, self._undefined(word, down, sides)), word)
+                undefined = (self._undefined(word, down, *part) for part in parts.items())
+                self._step.write_value("d", Value(bits, either(*undefined)), word)
 
-    def _undefined(self, word: int, down: int, sides: Sequence[int]) -> UndefinedMask:
+    def _undefined(self, word: int, down: int, side: int, bits: int) -> UndefinedMask:
         """An element depends on its own row of A and its own column of B, and on nothing else."""
         a, b, c = ([each.undefined_mask for each in self._words[name]] for name in "abc")
-        sources = [(either(*a[down :: self.downs]), LANES >> 2)]
-        sources += [(either(*b), 2 * (LANES & 3) + side) for side in sides]
+        sources = (either(*a[down :: self.downs]), LANES >> 2), (either(*b), 2 * (LANES & 3) + side)
         quarters = (
             undefined[4 * line + quarter]
             for undefined, line in sources
             if undefined is not None
             for quarter in range(4)
         )
-        return either(c[word], *quarters)
+        return spoiling(either(within(c[word], bits), *quarters), bits)
 
 
 def _halves(kind: str) -> Elements:

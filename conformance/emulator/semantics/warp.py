@@ -3,10 +3,14 @@
 import numpy as np
 
 from conformance.emulator import origins
+from conformance.emulator.checks.syncwarp import check_masks, synchronise
 from conformance.emulator.native import bits_of, inline, lowest_bit
+from conformance.emulator.numerics.definedness import routed
 from conformance.emulator.semantics.registry import executes
+from conformance.emulator.state import RegisterRow
 from conformance.emulator.step import Step
 from conformance.emulator.values import (
+    GARBAGE,
     LANES,
     Array,
     Value,
@@ -14,6 +18,7 @@ from conformance.emulator.values import (
     either,
     from_lanes,
     only_where,
+    select,
     spread,
 )
 
@@ -27,11 +32,28 @@ _REDUCTIONS = {
 }
 
 
+@inline
+def require_own_masks(step: Step) -> None:
+    """Where ptxas knows a warp to be whole, it drops the source's mask but notes where that is."""
+    if step.mask_row:
+        row = RegisterRow(step.machine.rows + step.mask_row)
+        check_masks(step.machine, step.lanes & ~row.undefined, row.bits[:])
+
+
+@executes("NOP")
+def nop(step: Step) -> None:
+    """It is all that is left of a `__syncwarp` among lanes that run together."""
+    require_own_masks(step)
+    synchronise(step.machine, step.lanes)
+
+
 @executes("SHFL")
 def shfl(step: Step) -> None:
     mode, own = step.modifier("mode"), LANES.view(np.int32)
     step.require_known_lanes()
-    given, limits = (step.read(name).view(np.int32) for name in ("lane", "clamp"))
+    require_own_masks(step)
+    given = step.read("lane", only=31).view(np.int32)
+    limits = step.read("clamp", only=0x1F1F).view(np.int32)
     given, segment = given & 31, limits >> 8 & 31
     edge = own & segment | limits & 31 & ~segment
     match mode:
@@ -46,17 +68,18 @@ def shfl(step: Step) -> None:
     inside = source >= edge if mode == "UP" else source <= edge
     source = np.where(inside, source, own).view(np.uint32)
 
-    bits, undefined = from_lanes(step.peek("a"), source)
-    absent = only_where(spread(step.lanes) >> source & 1 == 0, step.origin(origins.ABSENT_LANE))
-    step.write_value("d", Value(bits, either(undefined, absent, step.undefined_mask)))
+    absent = Value(spread(GARBAGE), step.origin(origins.ABSENT_LANE))
+    is_present = spread(step.lanes) >> source & 1 == 1
+    step.write_exactly("d", select(is_present, from_lanes(step.peek("a"), source), absent))
     step.write("u", inside)
 
 
 def _pooled(step: Step, bits: Array) -> Array:
     """A source that every running lane adds to, so it is undefined in all if it is in one."""
     step.require_known_lanes()
+    require_own_masks(step)
     if (undefined := only_where(step.running, step.undefined_mask)) is not None:
-        step.undefined_mask = spread(undefined.max())
+        step.undefined_mask = spread(undefined.max(), np.uint64)
     return bits
 
 
@@ -112,8 +135,7 @@ def transposed(matrix: Value) -> Value:
     column, first_row = LANES >> 2, 2 * (LANES & 3)
     low, high = (from_lanes(matrix, 4 * (first_row + each) + column // 2) for each in (0, 1))
     shift = 16 * (column & 1)
-    bits = low.bits >> shift & 0xFFFF | high.bits >> shift << 16
-    return Value(bits, either(low.undefined_mask, high.undefined_mask))
+    return routed(lambda a, b: a >> shift & 0xFFFF | b >> shift << 16, low, high)
 
 
 @executes("MOVM")

@@ -6,6 +6,7 @@ Each lane has its own copy of a convergence barrier: the lanes that it ran BSSY 
 import numpy as np
 
 from conformance.emulator.checks.lockstep import meet, separate
+from conformance.emulator.checks.syncwarp import synchronise
 from conformance.emulator.native import bits_of, inline, lowest_bit, routine
 from conformance.emulator.state import MachineState, Warp
 from conformance.emulator.threads.lanes import SOME_LEFT, WARPSYNC, park
@@ -70,6 +71,8 @@ def _release(machine: MachineState, warp: Warp, barrier: int, free: int) -> None
     while rest:
         group = free & (warp.awaited[barrier * WARP + lowest_bit(rest)] | rest & -rest)
         meet(machine, group)
+        if barrier == WARPSYNC:
+            synchronise(machine, group)
         rest &= ~group
     if barrier != WARPSYNC:  # So that lanes which had yielded do not wait for these.
         leave(warp, barrier, free)

@@ -36,3 +36,4 @@ class Plan:
     kinds: Sequence[str] = KINDS
     allow: Sequence[str] = ()
     code: KernelSource | None = None
+    strict: bool = False

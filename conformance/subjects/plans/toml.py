@@ -30,8 +30,14 @@ MAX_KEY_PARTS = 8
 MAX_TABLES = 1000
 _LEAST_TOO_LONG = 10**MAX_DIGITS
 _LAUNCH = ("code", "kernel", "arch", "include", "define", "grid", "block", "shared_bytes", "args")
-_KEYS = ("format", "contract", "problem", "data", "allow", "function", *_LAUNCH)
-_TYPES = {int: "an integer", str: "a string", list: "a list", dict: "a table"}
+_KEYS = ("format", "contract", "problem", "data", "allow", "strict", "function", *_LAUNCH)
+_TYPES = {
+    int: "an integer",
+    str: "a string",
+    list: "a list",
+    dict: "a table",
+    bool: "true or false",
+}
 
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _LONG_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MAX_KEY_PARTS}}}")
@@ -59,6 +65,7 @@ def read_plan(
         sizes = _sizes(_get(table, "problem", dict, {}), contract)
         kinds = _kinds(_get(table, "data", list, [*KINDS]))
         allow = sorted(allowances(_get(table, "allow", list, [])))
+        strict = _get(table, "strict", bool, False)
         if "function" not in table:
             code = code or path.parent / _get(table, "code", str)
             kernel, flags = kernel or _get(table, "kernel", str, ""), _flags(table, path, flags)
@@ -68,7 +75,7 @@ def read_plan(
             raise BadInput(f"a function makes its own launch, so leave out {', '.join(_LAUNCH)}")
         else:
             build, launched = load_function(_get(table, "function", str), path.parent), None
-    return Plan(build, contract, sizes, kinds, allow, launched)
+    return Plan(build, contract, sizes, kinds, allow, launched, strict)
 
 
 def _flags(table: Table, path: Path, given: Flags) -> Flags:

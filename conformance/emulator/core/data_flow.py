@@ -1,11 +1,8 @@
-"""Plain loads whose race with atomics is harmless, since a compare-and-swap checks their value.
-
-One kind gives the value that the swap expects, as in a loop that adds floats. The other looks at
-the swap's own word to see whether it is worth trying, as in a hash table or a lock.
-"""
+"""Accesses whose meaning shows only in where their values come from, or go."""
 
 from collections.abc import Hashable, Iterator, Sequence
 
+from conformance.emulator.roles import ATOMIC, STRONG, WRITES
 from encoder.binary import JumpTable
 from encoder.hazards.flow import predecessors_of, reachable, successors_of
 from encoder.instruction import Instruction
@@ -77,7 +74,12 @@ def _may_share_memory(load: Instruction, swap: Instruction) -> bool:
 
 
 def checked_loads(program: Sequence[Instruction], jump_tables: Sequence[JumpTable]) -> set[int]:
-    swaps = [at for at, each in enumerate(program) if each.traits.atomic and _compares(each)]
+    """Plain loads whose race with atomics is harmless, since a compare-and-swap checks their value.
+
+    One kind gives the value that the swap expects, as in a loop that adds floats. The other looks
+    at the swap's own word to see whether it is worth trying, as in a hash table or a lock.
+    """
+    swaps = [at for at, each in enumerate(program) if each.traits.atomic and compares(each)]
     if not swaps:
         return set()
     flow, found = _DataFlow(program, jump_tables), set()
@@ -92,5 +94,22 @@ def checked_loads(program: Sequence[Instruction], jump_tables: Sequence[JumpTabl
     return found
 
 
-def _compares(atomic: Instruction) -> bool:
+def volatile_updates(
+    program: Sequence[Instruction], own_roles: Sequence[int], jump_tables: Sequence[JumpTable]
+) -> set[int]:
+    """Volatile stores of something that is computed from a volatile load of the same word."""
+    kinds = [role & (STRONG | WRITES | ATOMIC) for role in own_roles]
+    if STRONG not in kinds:
+        return set()
+    stores = [at for at, kind in enumerate(kinds) if kind == STRONG | WRITES]
+    flow = _DataFlow(program, jump_tables)
+    return {
+        at
+        for at in stores
+        for load in flow.feeding(at, program[at].operand("b"))
+        if kinds[load] == STRONG and flow.address_of(load) == flow.address_of(at)
+    }
+
+
+def compares(atomic: Instruction) -> bool:
     return any(slot.name == "c" for slot in atomic.form.slots)

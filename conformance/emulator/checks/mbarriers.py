@@ -1,0 +1,78 @@
+"""The phases of mbarriers, and the asynchronous copies that a phase waits for.
+
+A wait learns what was released up to the end of the last whole phase, and nothing of later
+arrivals. Copies get a ticket, which a clock covers as it would a thread's time.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from conformance.emulator.checks import clocks
+from conformance.emulator.checks.clocks import NOTHING, Clock, join
+from conformance.emulator.checks.history import WordHistory
+from conformance.emulator.checks.lockstep import TIME_AT
+from conformance.emulator.checks.ordering import Ordering, View
+from conformance.emulator.checks.stamps import IN_FLIGHT
+from conformance.emulator.native import bits_of, lowest_bit
+from conformance.emulator.state import Copy, MachineState
+
+_COPIES = 2**50
+"""Added to a block's ordinal, it stands in clocks for that block's copies."""
+
+
+class _Ticket(NamedTuple):
+    block: int
+    first_thread: int
+    copy: int
+    """The instruction of the last copy that it is for."""
+
+
+class Mbarriers:
+    """Compiled code calls its methods, for the warp that is running."""
+
+    def __init__(
+        self, machine: MachineState, ordering: Ordering, history_of: Callable[[int], WordHistory]
+    ) -> None:
+        self._machine = machine
+        self._ordering = ordering
+        self._history_of = history_of
+        self._tickets: dict[int, _Ticket] = {}
+
+    def complete_phase(self, word: int, later_lanes: int) -> None:
+        """`later_lanes` are to arrive next, in the same instruction."""
+        if self._machine.checks and not self._machine.is_blind:
+            history = self._history_of(word)
+            history.completed = history.release._replace(in_block={**history.release.in_block})
+            history.is_end_unseen = True
+            if later_lanes:
+                self._machine.faults.phase_overrun(lowest_bit(later_lanes))
+
+    def _own_copies(self) -> Clock:
+        machine = self._machine
+        times = {machine.warp.first_thread: machine.tickets}
+        return clocks.of_block(_COPIES + machine.block.ordinal, times)
+
+    def issue_ticket(self, number: int) -> None:
+        machine, transfer = self._machine, self._machine.transfer
+        block, newest = machine.block.ordinal, Copy(machine.warp.copies)
+        copy = newest.at if newest.address else transfer.at
+        self._tickets[number] = _Ticket(block, machine.warp.first_thread, copy)
+        for position in {transfer.positions[lane] for lane in bits_of(transfer.lanes)}:
+            released = self._history_of(position // 4 + 1).release.in_block
+            released[block] = join(released.get(block, NOTHING), self._own_copies())
+
+    def land_own(self) -> None:
+        self._ordering.learn(View(observed=self._own_copies()))
+
+    def _number_in(self, stamp: int) -> int:
+        return (stamp ^ IN_FLIGHT) >> TIME_AT
+
+    def has_landed(self, stamp: int) -> bool:
+        """For the team last turned to. A stamp that an earlier block left says nothing."""
+        number = self._number_in(stamp)
+        block, first_thread, _ = self._tickets[number]
+        seen = clocks.times_of(self._ordering.view.observed, _COPIES + block).get(first_thread, 0)
+        return block != self._machine.block.ordinal or number <= seen
+
+    def copy_of(self, stamp: int) -> int:
+        return self._tickets[self._number_in(stamp)].copy
