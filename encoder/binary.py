@@ -132,7 +132,7 @@ class Binary:
     compiled_for: str | None = None
     lacks_controls: bool = False
     required_block: tuple[int, ...] | None = None
-    source_facts: SourceFacts | None = None
+    source_facts: SourceFacts | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "arch", get_arch(self.arch).name)

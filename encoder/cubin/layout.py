@@ -27,6 +27,7 @@ from encoder.cubin.elf import Section, Segment, Symbol
 from encoder.cubin.target import header_flags
 
 _CUDA_VERSION = 130
+_TOOL = "sassgate"
 _TOOL_NOTE, _CUDA_NOTE = ".note.nv.tkinfo", ".note.nv.cuinfo"
 _RESERVED = ".nv.shared.reserved.0"
 _COMPAT = bytes.fromhex("02090000 02020100 02050500 03070101 02030000 02060100 040b0800")
@@ -119,9 +120,15 @@ def _note(kind: int, contents: bytes) -> bytes:
 
 def _tool_note(arch: Arch) -> bytes:
     """The input file, the tool, its version, its build and its options."""
-    strings = ["", "sassgate", "in the layout of ptxas 13.0.88", "", f"-arch {arch}"]
+    strings = ["", _TOOL, "in the layout of ptxas 13.0.88", "", f"-arch {arch}"]
     table, starts = elf.string_table(strings)
     return _note(2000, struct.pack("<6I", 2, *(starts[each] for each in strings)) + table)
+
+
+def is_ours(file: elf.Elf) -> bool:
+    """Whether `lay_out` wrote it, and no compiler."""
+    note = file.find(_TOOL_NOTE)
+    return bool(note and f"\0{_TOOL}\0".encode() in note.data)
 
 
 def _file_sections(arch: Arch, index: dict[str, int]) -> Iterator[Section]:

@@ -24,6 +24,7 @@ from encoder.cubin.attributes import (
     parse_records,
 )
 from encoder.cubin.jumps import read_jump_tables
+from encoder.cubin.layout import is_ours
 from encoder.cubin.lines import read_lines
 from encoder.cubin.linking import Function, link
 from encoder.cubin.names import choose
@@ -72,7 +73,7 @@ def read_cubin(data: bytes, name: str | None = None) -> Binary:
         variables=linked.variables,
         max_threads=math.prod(bounds[:3]) if bounds else None,
         required_block=(*kernel.attributes.numbers(Attribute.REQUIRED_THREADS)[:3],) or None,
-        source_facts=read_source_facts(file, linked.functions, code),
+        source_facts=None if is_ours(file) else read_source_facts(file, linked.functions, code),
         origin=bytes(data),
     )
 
@@ -140,7 +141,6 @@ def _as_loaded(binary: Binary) -> dict[str, object]:
         "parameters": layout,
         "source_lines": None,
         "compiled_for": None,
-        "source_facts": None,
     }
 
 

@@ -140,7 +140,8 @@ def _barriers() -> Iterator[Form]:
 
 def entries(arch: Arch) -> Iterator[Form]:
     yield Form("NOP", 0x918, Unit.CONTROL, hints_only_with_yield=True)
-    yield _control("PMTRIG", 0x801, (IntegerSlot("code", 32, 47),), fixed=PT_AS_P)
+    counters = (IntegerSlot("code", 32, 47),)  # It counts an event for a profiler.
+    yield replace(_control("PMTRIG", 0x801, counters, fixed=PT_AS_P), hints_only_with_yield=True)
     yield from _branches(arch)
     yield from only(SM8X, _convergence(arch))
     yield from _barriers()

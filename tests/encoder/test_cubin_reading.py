@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from encoder import EncodingError, assemble, vendor
+from encoder import EncodingError, assemble, find_hazards, vendor
 from encoder.cubin import kernel_names, original_cubin, read_code, read_cubin, with_constants
 from tests.conftest import ROOT
 from tests.encoder.test_cubin import in_section, in_section_header
@@ -91,24 +91,22 @@ print(binary.source_lines, binary.local_bytes)
     assert subprocess.check_output(command, input=cubin_of(SOURCE), cwd=ROOT) == b"() 80\n"
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("prints", "calls printf, which only the CUDA driver can supply"),
-        ("asserts", "calls assert.*-DNDEBUG"),
-        ("follows", "uses middle, a __device__ variable that is initialised with an address"),
-        ("hoards", "take 268435456 bytes; the limit is 134217728"),
-    ],
-)
-def test_what_cannot_be_loaded_is_refused_by_its_cause(cubin, name, cause):
-    with pytest.raises(EncodingError, match=cause):
-        read_cubin(cubin, name)
-    assert read_code(cubin, name).image
+def test_what_cannot_be_loaded_is_refused_by_its_cause(cubin):
+    with pytest.raises(EncodingError, match="take 268435456 bytes; the limit is 134217728"):
+        read_cubin(cubin, "hoards")
+    assert read_code(cubin, "hoards").image
 
 
-def test_a_debug_build_is_refused():
-    with pytest.raises(EncodingError, match="-lineinfo in place of -G"):
-        read_cubin(nvcc(SOURCE, "-cubin", "-arch=sm_86", "-G"), "calls")
+@pytest.mark.parametrize("name", ["prints", "asserts", "follows"])
+def test_what_the_driver_links_is_linked(cubin, name):
+    assert find_hazards(read_cubin(cubin, name)) == []
+
+
+def test_a_debug_build_comes_with_its_callees():
+    cubin = nvcc(SOURCE, "-cubin", "-arch=sm_86", "-G")
+    linked = read_cubin(cubin, "calls")
+    assert len(linked.image) > len(read_code(cubin, "calls").image)
+    assert find_hazards(linked) == []
 
 
 @pytest.mark.parametrize(

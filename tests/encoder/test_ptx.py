@@ -201,8 +201,8 @@ def test_the_meaning_survives_ptxas(program):
 
 def test_the_gate_does_not_pass_code_that_it_cannot_run():
     kernel = KERNELS["update"]()
-    timed = re.sub(r"(mov.u32 %\w+), %tid.x", r"\1, %clock", to_ptx(kernel))
-    assert "SR_CLOCKLO" in vendor.nvdisasm(vendor.ptxas(timed, "sm_86"))
+    timed = re.sub(r"(mov.u32 %\w+), %tid.x", r"\1, %pm0", to_ptx(kernel))
+    assert "SR_PM0" in vendor.nvdisasm(vendor.ptxas(timed, "sm_86"))
     with pytest.raises(pytest.skip.Exception, match="the emulator cannot run"):
         runnable(compiled(kernel, timed))
 

@@ -80,8 +80,9 @@ def test_a_form_with_an_address_or_a_target_says_what_it_does_there():
     def with_slot(name):
         return [form for form in forms(SM86) if any(slot.name == name for slot in form.slots)]
 
-    # These three name a place, and do not go there.
-    assert {f.mnemonic for f in with_slot("address") if not f.traits.space} == {"CCTL", "QSPC"}
+    # These name a place, and do not go there.
+    hints = {f.mnemonic for f in with_slot("address") if not f.traits.space}
+    assert hints == {"CCTL", "CCTLL", "QSPC"}
     assert {f.mnemonic for f in forms(SM86) if f.has_target and not f.traits.transfer} == {"BSSY"}
 
 

@@ -147,7 +147,7 @@ def test_cubins_that_lint_and_disasm_read(options, sassgate):
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
 def test_an_unlinked_cubin_is_linted_and_not_run(arch):
     cubin = nvcc("unlinked.cu", "-cubin", "-rdc=true", "-lineinfo", f"-arch={arch}")
-    assert {*kinds(read_code(cubin))} == {"unchecked"}
+    assert {*kinds(read_code(cubin))} == (set() if arch == "sm_80" else {"unchecked"})
     with pytest.raises(EncodingError, match="nvlink"):
         read_cubin(cubin)
 

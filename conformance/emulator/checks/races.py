@@ -71,6 +71,7 @@ class RaceDetector:
         self._histories: dict[int, tuple[int, defaultdict[int, WordHistory]]] = {}
         self._keys = count(-1, -1)
         self._same_value_stores: set[int] = set()
+        """Those that have been warned of, and so need no longer look at other stores."""
 
     # Learning
 
@@ -170,9 +171,7 @@ class RaceDetector:
         if known and touch.progress <= known.earlier.progress:
             self._spoil(known, part, touch)
         history.has_narrow |= bool(touch.role & NARROW) and not history.is_shared
-        is_excused = self._leaves_unchanged(touch)
-        if is_excused and touch.at not in self._same_value_stores:
-            self._check_same_value(history, word, touch, view)
+        is_excused = touch.at in self._same_value_stores and self._leaves_unchanged(touch)
         rivals = [*history.rivals(touch, view, is_excused=is_excused)]
         self._machine.work_at_exit -= PYTHON_WORK * (1 + len(rivals) // 8)
         unordered = [each for each in rivals if not self._is_before(each, touch, view)]
@@ -184,13 +183,6 @@ class RaceDetector:
         if not self._machine.warned[touch.at] & ORDER:
             self._check_source_order(history, word, touch, view, rivals)
         history.remember(touch, unordered, is_excused=is_excused)
-
-    def _check_same_value(self, history: WordHistory, word: int, touch: Touch, view: View) -> None:
-        for earlier in history.plain_writes[-1:]:
-            is_racing = conflicts(earlier, touch, view, is_shared=history.is_shared)
-            if is_racing and not self._is_before(earlier, touch, view):
-                self._same_value_stores.add(touch.at)
-                self._machine.warnings.same_value(self._race(word, earlier, touch))
 
     def _check_coherence(self, history: WordHistory, word: int, part: int, load: Touch) -> None:
         for write in (*history.plain_writes, *history.strong_writes[-1:]):
@@ -255,6 +247,9 @@ class RaceDetector:
         race = self._race(word, earlier, later)._replace(lacks=lacks)
         if not later.role & WRITES:
             self._spoil(race, part, later)
+        elif earlier.role & (PLANE | LANDS) == WRITES and self._leaves_unchanged(later):
+            self._same_value_stores.add(later.at)
+            self._machine.warnings.same_value(race)
         elif earlier.role & WRITES:
             self._machine.faults.race(race)
         else:

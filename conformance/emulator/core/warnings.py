@@ -67,7 +67,7 @@ class Warnings:
 
     def same_value(self, race: Race) -> None:
         if "same-value" not in self._findings.allow:
-            remark = "both store one value, in no order; if that is meant, allow 'same-value'"
+            remark = "the two race, but store one value; if that is meant, allow 'same-value'"
             self._warn(self._faults.of_pair("same-value", race, remark))
 
     def missing_syncwarp(self, race: Race) -> KernelFault:

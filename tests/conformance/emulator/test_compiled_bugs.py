@@ -61,11 +61,13 @@ def test_padding_can_be_allowed_and_is_then_garbage():
 def test_only_stores_of_the_same_value_can_be_allowed_to_race(grid):
     def flag(step, **options):
         args = [np.zeros(1, np.int32), step]
-        launch(cubin_of("bugs.cu"), "raised_flag", grid=grid, block=1024, args=args, **options)
+        cubin = cubin_of("bugs.cu")
+        return launch(cubin, "raised_flag", grid=grid, block=1024, args=args, **options)
 
+    assert [each.kind for each in flag(0).warnings] == ["same-value"]
     with pytest.raises(KernelFault, match="allow 'same-value'"):
-        flag(0)
-    flag(0, allow=["same-value"])
+        flag(0, strict=True)
+    assert flag(0, allow=["same-value"], strict=True).warnings == ()
     with pytest.raises(KernelFault, match=r"(?s)^race(?!.*same value)"):
         flag(1, allow=["same-value"])
 

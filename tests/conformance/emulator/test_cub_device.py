@@ -1,4 +1,4 @@
-"""CUB's device-wide primitives: its own kernels, launched as its host code would, on fresh scratch."""
+"""CUB's device-wide primitives: its own kernels, launched as its host code would."""
 
 from functools import cache
 

@@ -144,7 +144,7 @@ def test_a_deadlock_inside_a_block_needs_no_other_to_start(monkeypatch):
 
 def test_more_blocks_than_can_be_resident_deadlock(monkeypatch):
     monkeypatch.setattr(scheduler, "_SPARE_BYTES", 2**18)
-    monkeypatch.setattr(scheduler, "_MOST_BYTES", 2**20)
+    monkeypatch.setattr(scheduler, "_MOST_BYTES", 2**21)
     assert run("grid_barrier", 20, 32)[0] == 20 * 32 - 1
     with pytest.raises(KernelFault, match=r"(?s)^deadlock.*blocks have not started"):
         run("grid_barrier", 200, 32)

@@ -200,7 +200,7 @@ def assembled(program):
 
 
 def launch(kernel, **options):
-    execute(kernel, [np.zeros(64, np.uint32), np.zeros(1, np.uint32)], **options)
+    execute(kernel, [np.zeros(64, np.uint32), np.zeros(1, np.uint32)], strict=True, **options)
 
 
 def order_of(kernel, ops, schedule):
@@ -346,7 +346,7 @@ def test_it_finds_a_race_exactly_when_the_model_does(patches, program, schedule)
         try:
             launch(kernel, schedule=schedule)
         except KernelFault as fault:
-            found = fault.kind
+            found = "race" if fault.kind == "same-value" else fault.kind
         else:
             found = None
     assert found == ("race" if model.has_race else None)

@@ -69,7 +69,7 @@ def test_a_race_that_a_barrier_mends(body):
     ("body", "threads"),
     [
         ("STS [RZ], R0", 32),
-        ("STS [RZ], R1", 64),
+        ("STS [RZ], R0", 64),
         (WORD_0 + "STG.E [R2], R0", 2),
         (WORD_0 + "LDG.E R8, [R2]\nIADD3 R8, R8, 0x1, RZ\nSTG.E [R2], R8", 32),
     ],
@@ -88,7 +88,7 @@ def test_no_barrier_orders_two_blocks(first, blocks):
         ISETP.EQ.AND P1, PT, R8, {blocks - 1}, PT
         @P0 {first}
         {BAR}
-        @P1 STG.E [R2], R0
+        @P1 STG.E [R2], R1
     """
     with pytest.raises(
         KernelFault, match=r"of block \(0, 0, 0\).*nothing orders two blocks"
