@@ -10,7 +10,7 @@ from encoder.bits import WORD_BYTES
 from encoder.errors import EncodingError
 from encoder.form import OPCODE
 from encoder.instruction import Instruction, decode
-from encoder.operands import RZ, Constant, Label, Relative
+from encoder.operands import PT, RZ, UR, Constant, Label, R, Relative
 from encoder.table import forms
 from encoder.telemetry import EncodingTelemetry
 from encoder.traits import Traits
@@ -114,19 +114,42 @@ def instructions_with(
                     yield index, each
 
 
-def constants_read(code: bytes, arch: Arch) -> set[tuple[int, int | None]]:
-    """The bank and offset of each constant operand. The offset is None if a register is added.
+def _number_moved(each: Instruction) -> int | None:
+    """The number that the instruction always puts in its register, if it is such a move."""
+    if not each.traits.loads_immediates or each.guard != PT:
+        return None
+    match each.operands[1:]:
+        case (int(number),) | (R(index=RZ.index), R(index=RZ.index), int(number)):
+            return number
+    return None
 
-    An unknown word is passed over: the emulator refuses it, and a GPU gets the whole file.
+
+def constants_read(code: bytes, arch: Arch) -> set[tuple[int, int | None]]:
+    """The bank and offset of each constant operand. The offset is None if it is computed.
+
+    ptxas often moves a fixed offset into a register first. That counts as fixed if no branch can
+    come between. An unknown word is passed over: the emulator refuses it, and a GPU gets the file.
     """
-    reads = set()
+    known: dict[int, Instruction] = {}
     for word in set(words(code)):
         with suppress(EncodingError):
-            reads |= {
-                (operand.bank, operand.position if operand.base == RZ else None)
-                for operand in decode(word, arch).operands
-                if isinstance(operand, Constant)
-            }
+            known[word] = decode(word, arch)
+    program = [known.get(word) for word in words(code)]
+    targets = {branch_target(each, index) for index, each in enumerate(program) if each}
+
+    def value_before(index: int, register: R | UR) -> int | None:
+        while index and index not in targets and (each := program[index - 1]):
+            if register.registers(1)[0] in each.registers_written:
+                return _number_moved(each)
+            index -= 1
+        return None
+
+    reads = set()
+    for index, each in enumerate(program):
+        for operand in each.operands if each else ():
+            if isinstance(operand, Constant):
+                added = 0 if operand.base == RZ else value_before(index, operand.base)
+                reads.add((operand.bank, None if added is None else added + operand.position))
     return reads
 
 

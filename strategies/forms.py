@@ -138,7 +138,8 @@ def _(slot: slots.AddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> O
 
 @_operand.register
 def _(slot: slots.UniformAddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
-    return Address(RZ, _value(draw, slot.offset), 1, UR(_index(draw, slot.uniform, 1)))
+    uniform = UR(_index(draw, slot.uniform, slot.span(modifiers)))
+    return Address(RZ, _value(draw, slot.offset), 1, uniform)
 
 
 @_operand.register

@@ -59,13 +59,13 @@ class _KernelSource:
         return self._lines[at - 1].line if at and is_inside else 0
 
     def syncthreads(self) -> Iterator[tuple[int, int]]:
-        """Measured: before SM90 only PTX's aligned barriers are deferred, and from then on all."""
+        """Measured: before SM90 only an aligned barrier is ever deferred, and from then on all."""
         arch = self._code.code_arch
         for at, each in instructions_with(self._code.image, arch, lambda traits: traits.barrier):
             is_of_block = all(slot.name != "threads" for slot in each.form.slots)
             if is_of_block and each.operand("barrier") == 0:
                 line = self._line_of(at)
-                if each.has("DEFER_BLOCKING") if arch in SM8X else line in self._aligned_lines:
+                if (arch in SM8X and each.has("DEFER_BLOCKING")) or line in self._aligned_lines:
                     yield at, line or -at - 1
 
     @cached_property

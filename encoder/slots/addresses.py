@@ -155,26 +155,28 @@ class AddressSlot(Slot[Address]):
 
 
 class UniformAddressSlot(Slot[Address]):
-    """A shared address that is the same for a whole warp."""
+    """An address of `span` words that is the same for a whole warp."""
 
     accepts = (Address,)
     pattern = "[URa+offset]"
 
-    def __init__(self, name: str, at: int, offset: Field) -> None:
+    def __init__(self, name: str, at: int, offset: Field, span: int = 1) -> None:
         super().__init__(name)
+        self._span = span
         self.uniform, self.offset = RegisterField("address", at, at + 5), offset
         self.fields = (self.uniform, offset)
 
     def encode(self, operand: Address, modifiers: Modifiers) -> int:
         if operand.base != RZ or operand.uniform is None:
             raise EncodingError(f"{operand} is not of the form {self.pattern}")
-        return self.uniform.put_register(operand.uniform) | self.offset.put(operand.offset)
+        word = self.uniform.put_register(operand.uniform, self.span(modifiers))
+        return word | self.offset.put(operand.offset)
 
     def decode(self, word: int) -> Address:
         return Address(RZ, self.offset.get(word), 1, UR(self.uniform.get_index(word)))
 
     def registers(self, operand: Address, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
-        return operand.uniform.registers(1) if operand.uniform else ()
+        return operand.uniform.registers(self.span(modifiers)) if operand.uniform else ()
 
 
 class WideAddressSlot(Slot[WideAddress]):

@@ -121,11 +121,13 @@ def _global(arch: Arch) -> Iterator[Form]:
     yield stg(0x986, Unit.GLOBAL, target, store, wide)
 
     sm8x = partial(Form, available=SM8X)
-    yield sm8x(
-        "LD", 0x980, Unit.GLOBAL, (_LOADED, _FAR), load, common, traits=_loads(Space.GENERIC)
-    )
-    yield sm8x("LD", 0x980, Unit.GLOBAL, source, load, wide, traits=_loads(Space.GENERIC))
-    yield sm8x("ST", 0x985, Unit.GLOBAL, target, store, wide, "R", _stores(Space.GENERIC))
+    ld = partial(sm8x, "LD", 0x980, Unit.GLOBAL, traits=_loads(Space.GENERIC))
+    yield ld((_LOADED, _FAR), load, common)
+    yield ld(source, load, wide)
+    yield ld((_LOADED, UniformAddressSlot("address", 32, OFFSET, span=2)), load, wide | RZ_AS_A)
+    st = partial(sm8x, "ST", scoreboards="R", traits=_stores(Space.GENERIC))
+    yield st(0x385, Unit.GLOBAL, (_FAR, RegisterSlot("b", 64, span=_WORDS)), store, common)
+    yield st(0x985, Unit.GLOBAL, target, store, wide)
     # The last two change how long L2 keeps a line.
     hint = choice("operation", 87, 90, {"PF1": 0, "PF2": 1, "PML2": 9, "DML2": 10})
     yield sm8x("CCTL", 0x98F, Unit.GLOBAL, (_FAR,), (_EXTENDED, hint), common, "R")

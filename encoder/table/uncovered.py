@@ -18,7 +18,7 @@ _OPCODES = {
     "JMX": "94c", "JMXU": "959", "KILL": "95b", "LDC": "582", "LDTRAM": "3ad",
     "OUT": "324 924 d24", "P2R": "203 a03 c03", "PIXLD": "925", "QSPC": "9aa",
     "R2P": "204 a04 c04", "RPCMOV": "352 353 952 954 b52 b54 d52 d54", "SETCTAID": "31f",
-    "SETLMEMBASE": "3c1", "ST": "385", "SUATOM": "394 396 593 595 793 795 f93 f95",
+    "SETLMEMBASE": "3c1", "SUATOM": "394 396 593 595 793 795 f93 f95",
     "SULD": "797 799 998 99a b97 b99 f97 f99", "SUQUERY": "7b3 9b3 bb3 fb3",
     "SURED": "3a0 59f 79f f9f", "SUST": "79b 79d 99c 99e b9b b9d f9b f9d", "TEX": "361 b60 b62 f60",
     "TLD": "367 b66 b68 f66", "TLD4": "364 b63 b65 f63", "TMML": "36a b69 b6b f69",

@@ -191,9 +191,11 @@ KERNEL copies_bytes(const char* in, char* out) { out[T] = in[T]; }
 // Non-coherent loads and shared arrays
 
 TWINS(reads_own_write) {
+    __shared__ int places[64];
     out[T] = in[T];
+    places[T] = T;
     __syncthreads();
-    int* opposite = out + 63 - T;
+    int* opposite = out + places[63 - T];  // Or the compiler would load before the barrier.
     int x = BUG ? __ldg(opposite) : *opposite;
     __syncthreads();
     out[T] = 63 - x;

@@ -281,7 +281,9 @@ class RaceDetector:
             return
         others = stamps.disagreeing(self._transfer, lanes)
         machine = self._machine
-        since = max(machine.block.barrier_time, machine.warp.sync_stamp >> TIME_AT & last_time(machine))
+        since = max(
+            machine.block.barrier_time, machine.warp.sync_stamp >> TIME_AT & last_time(machine)
+        )
         if not others and history.has_several_readers(touch, since):
             others = lanes
         if others:

@@ -24,6 +24,8 @@ from reference_kernels.model.contract import Argument
 REGION_BITS = 40
 """Buffers lie 2^40 bytes apart, so that no stray 32-bit index reaches from one into another."""
 SHARED_REGION, LOCAL_REGION = 2**20, 2**20 + 1
+_NO_CONSTANTS = LOCAL_REGION + 1 << REGION_BITS
+"""Where constant memory lies in the generic space, for a kernel that has none."""
 """The windows through which a generic address reaches shared and local memory."""
 STACK_TOP = 0xFFFDC0
 
@@ -92,6 +94,7 @@ def _driver_bank(
         (arch.descriptor_offset, bytes(8)),  # Opaque; it need only be defined.
         (arch.shared_window_offset, struct.pack("<Q", SHARED_REGION << REGION_BITS)),
         (arch.local_window_offset, struct.pack("<Q", LOCAL_REGION << REGION_BITS)),
+        (arch.constant_window_offset, struct.pack("<Q", _NO_CONSTANTS)),
         (arch.dynamic_shared_offset, struct.pack("<I", dynamic)),
         (arch.grid_id_offset, struct.pack("<Q", 1)),
         (arch.multiprocessors_offset, struct.pack("<I", MULTIPROCESSORS)),

@@ -46,9 +46,8 @@ def load(transfer: MemoryTransfer, position: int, size: int) -> int:
     if held >> ORIGIN_AT != origins.UNWRITTEN:
         return held & ~ALL | bits
     kind = origins.LOCAL_WORD if region.index == LOCAL else origins.GLOBAL_WORD
-    return from_origin(
-        (origins.SHARED_WORD if region.index == SHARED else kind) + transfer.at, bits
-    )  # type: ignore[no-any-return]
+    origin = (origins.SHARED_WORD if region.index == SHARED else kind) + transfer.at
+    return from_origin(origin, bits)  # type: ignore[no-any-return]
 
 
 @routine

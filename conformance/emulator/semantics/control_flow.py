@@ -70,6 +70,8 @@ def bra(step: Step) -> int:
 def _scatter(machine: MachineState, lanes: int, addresses: Array, is_call: bool) -> None:
     while lanes:
         address = addresses[lowest_bit(lanes)]
+        # Without -G a pointer counts from the kernel's start, and a null one comes out as 0 or 1.
+        address = -CODE_BASE if is_call and 0 <= address <= 1 else address
         if address & WORD_BYTES - 1:
             machine.faults.inside_an_instruction(lowest_bit(lanes), address)
         same = lanes & ballot(addresses == address)

@@ -26,7 +26,9 @@ def run(schedule):
     def run(name, grid, block, *args, also=""):
         symbol = min(each for each in kernel_names(cubin()) if name in each and also in each)
         args = [np.int32(each) if type(each) is int else each for each in args]
-        return launch(cubin(), symbol, grid=grid, block=block, args=args, schedule=schedule).warnings
+        return launch(
+            cubin(), symbol, grid=grid, block=block, args=args, schedule=schedule
+        ).warnings
 
     return run
 
@@ -49,7 +51,9 @@ def test_scan_with_look_back(run, rng):
     n, tiles = 4 * SCAN_TILE + 500, 5
     xs, out, states = rng.integers(-999, 999, n, np.int32), empty(n, "i4"), empty(tiles + 32, "u8")
     with pytest.raises(KernelFault, match="a global word that nothing wrote"):
-        run("DeviceScanKernel", tiles, 128, xs, out, empty(tiles + 32, "u8"), 0, FUNCTOR, FUNCTOR, n)
+        run(
+            "DeviceScanKernel", tiles, 128, xs, out, empty(tiles + 32, "u8"), 0, FUNCTOR, FUNCTOR, n
+        )
     assert not run("ScanInitKernel", 1, 128, states, tiles)
     assert not run("DeviceScanKernel", tiles, 128, xs, out, states, 0, FUNCTOR, FUNCTOR, n)
     assert np.array_equal(out, xs.cumsum())

@@ -189,7 +189,9 @@ def assembled(program):
                 for word in range(
                     -(-op.size // 4) if op.kind in ("load", "fetch") and op.is_used else 0
                 ):
-                    lines += [f"ISETP.EQ.AND P1, PT, R{8 + word}, 0x77777777, PT", "@P1 EXIT"]
+                    # Squared, since no narrow value could equal this and so none would count.
+                    lines.append(f"IMAD R11, R{8 + word}, R{8 + word}, RZ")
+                    lines += ["ISETP.EQ.AND P1, PT, R11, 0x77777777, PT", "@P1 EXIT"]
             lines.append(f"skip{labels}:")
             labels += 1
         lines.append(

@@ -54,14 +54,18 @@ RIGHT = {
     "volatile_under_a_lock": 96,
 }
 each_build = pytest.mark.parametrize(
-    ("build", "schedule"), [(cubin_of, None), (cubin_of, 3), (cuda_12_cubin_of, None)], ids=["13", "drawn", "12"]
+    ("build", "schedule"),
+    [(cubin_of, None), (cubin_of, 3), (cuda_12_cubin_of, None)],
+    ids=["13", "drawn", "12"],
 )
 
 
 def run(name, threads, build=cubin_of, *, grid=1, outputs=None, **options):
     """Every kernel that is right copies `in`, which counts up, to `out`."""
     args = {"in": np.arange(128, dtype=np.int32), "out": np.zeros(outputs or threads, np.int32)}
-    result = launch(build(SOURCE), name, grid=grid, block=threads, args=args, shared_bytes=128, **options)
+    result = launch(
+        build(SOURCE), name, grid=grid, block=threads, args=args, shared_bytes=128, **options
+    )
     return result, args["out"].tolist()
 
 
@@ -117,7 +121,9 @@ def test_to_allow_undefined_values_is_never_to_be_wrong_in_silence(name):
 
 def test_printf_is_in_the_result():
     result, _ = run("prints", 30)
-    assert result.printed == "lane 0: even  0.00 -1099511627776|\nlane 1: odd  0.25 -1099511627776|\n"
+    assert (
+        result.printed == "lane 0: even  0.00 -1099511627776|\nlane 1: odd  0.25 -1099511627776|\n"
+    )
 
 
 def test_a_failed_assert_has_its_text_its_line_and_what_was_printed():
