@@ -29,6 +29,7 @@ COMPILERS = {
     "sm_80": partial(vendor.ptxas, arch="sm_80"),
 }
 SOURCES = sorted({case.source for case in CASES.values()})
+DEBUG_BUILT = ["runtime"]
 each_source = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
 
 
@@ -47,7 +48,14 @@ def kernels_of(source, build):
 def test_the_result_is_right_with_no_finding_and_no_fault(name, build):
     cubin = cubin_of(CASES[name].source, build)
     assert [str(each) for each in find_hazards(read_cubin(cubin, name))] == []
-    CASES[name].check(lambda *args, **sizes: launch(cubin, name, args=args, **sizes))
+    CASES[name].check(partial(run, cubin, name, None))
+
+
+@pytest.mark.parametrize("name", [n for n in CASES if CASES[n].source.stem in DEBUG_BUILT])
+def test_a_debug_build_is_right_too(name):
+    cubin = nvcc(CASES[name].source, "-cubin", "-arch=sm_86", "-G")
+    assert [str(each) for each in find_hazards(read_cubin(cubin, name))] == []
+    CASES[name].check(partial(run, cubin, name, None))
 
 
 @pytest.mark.parametrize("name", sorted(CASES)[::3])
@@ -61,7 +69,7 @@ def test_it_is_still_right_when_fused_and_in_a_drawn_order(name, monkeypatch):
 
 
 def run(cubin, name, schedule, *args, **sizes):
-    return launch(cubin, name, args=args, schedule=schedule, **sizes)
+    return launch(cubin, name, args=args, schedule=schedule, strict=True, **sizes)
 
 
 @each_source
