@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance import verify
+from conformance import KernelFault, verify
 from conformance.judge.cases import Case
 from conformance.subjects.implementations.implementation import ReferenceImplementation
 from conformance.subjects.plans.toml import read_plan
@@ -99,3 +99,12 @@ def test_a_saved_failure_with_a_schedule():
     (path,) = FORMAT_1.with_name("3").glob("*.npz")
     assert Case.load(path).schedule == 7
     assert pins.outcome_of(pins.load(path)) == ("passed", "")
+
+
+def test_a_saved_failure_with_what_its_source_showed():
+    (path,) = FORMAT_1.with_name("4").glob("*.npz")
+    case = Case.load(path)
+    assert {each.name for each in case.kernel.source_facts.shared_arrays} == {"row", "weights"}
+    assert verify(case.kernel, *case.arguments).worst <= 1
+    with pytest.raises(KernelFault, match=r"^syncwarp: "):
+        verify(case.kernel, *case.arguments, strict=True)

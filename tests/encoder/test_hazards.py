@@ -289,3 +289,22 @@ def test_no_false_alarm_on_compiled_kernels(arch, level):
     findings = [find_hazards(image, arch) for image in compiled_kernels(arch, level).values()]
     assert [str(each) for own in findings for each in own if each.kind != "unchecked"] == []
     assert findings.count([]) >= {"sm_86": 44, "sm_90": 16, "sm_121": 12}.get(arch, 1)
+
+
+@pytest.mark.parametrize(
+    ("keeper", "between", "reader", "is_stale"),
+    [
+        ("FADD R0, R0.reuse, R1", "", "FADD R5, R0, R1", True),
+        ("FFMA R4, R1, R3, R0.reuse", "MOV R0, 0x1", "FFMA R5, R1, R3, R0", True),
+        ("FADD R4, R0.reuse, R1", "FADD R0, R3, R1", "FADD R5, R0, R1", True),
+        ("FADD R4, R0.reuse, R1", "", "FADD R0, R0, R1", False),
+        ("FADD R0, R0.reuse, R1", "", "FADD R5, R1, R0", False),
+        ("FADD R0, R0.reuse, R1", "FADD R6, R2, R1", "FADD R5, R0, R1", False),
+    ],
+    ids=["own result", "third", "other bank", "not written", "other position", "evicted"],
+)
+def test_a_reused_operand_does_not_see_a_write(keeper, between, reader, is_stale):
+    lines = [f"[B------:R-:W-:-:S06] {each}" for each in (keeper, between, reader) if each]
+    text = "\n".join([*lines, "EXIT"])
+    assert [each.kind for each in find_hazards(text)] == ["stale-reuse"] * is_stale
+    assert find_hazards(text.replace(".reuse", "")) == []

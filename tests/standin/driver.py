@@ -183,6 +183,7 @@ class StandInDriver:
         return (OK,)
 
     def cuLaunchCooperativeKernel(self, *launch):
+        log("cooperative launch")
         return self.cuLaunchKernel(*launch, 0)
 
     def cuLaunchKernel(self, function, *rest):

@@ -9,4 +9,6 @@ Exact clocks for every word would be too slow and too large. So compiled code ke
 for each word (`stamps`), which show nearly every access to be safe. Where they cannot, the word
 becomes watched, memory is put back, and the launch runs again in the same order (`lessons`). For
 watched words Python keeps every reader and writer (`races`), with vector clocks (`ordering`).
+Named barriers and `mbarriers` are edges between those clocks. Lanes that only ran together, with
+no `__syncwarp` between them, get a warning (`syncwarp`).
 """

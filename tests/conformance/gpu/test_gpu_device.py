@@ -122,6 +122,22 @@ def test_dynamic_shared_memory_reaches_the_driver(stand_in):
     """) == [3, 2, 1]
 
 
+def test_only_a_kernel_that_reads_the_grids_workspace_is_launched_cooperatively(stand_in):
+    stand_in(gpus=["sm_86"], log="calls")
+    script("""
+        from conformance import launch
+        from encoder import vendor
+        for register in ("%envreg1", "%tid.x"):
+            ptx = f""\".version 8.0\\n.target sm_86\\n.address_size 64\\n.entry k(.param .u64 out) {{
+                .reg .b32 x; .reg .b64 at;
+                ld.param.u64 at, [out]; mov.b32 x, {register}; st.global.b32 [at], x; ret; }}""\"
+            cubin = vendor.ptxas(ptx, "sm_86")
+            launch(cubin, grid=1, block=1, args=[np.zeros(1, np.int32)], device="gpu")
+        print(0)
+    """)
+    assert Path("calls").read_text().count("cooperative launch") == 1
+
+
 def test_one_bad_kernel_costs_one_run(stand_in):
     stand_in(memory=2**22)
     kinds = script("""
