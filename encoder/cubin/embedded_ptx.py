@@ -10,6 +10,7 @@ from encoder.cubin import elf
 _SECTION = ".nv_debug_ptx_txt"
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)|^[ \t]*\.(?:loc|file)\b[^\n]*", re.DOTALL | re.M)
 _HEADING = re.compile(r"\.(?:entry|func)\b\s*(?:\([^()]*\)\s*)?([\w$]+)[^;{]{0,65536}+\{")
+NAME = re.compile(r"(?<![\w.$%])[A-Za-z_$%][\w$]*")
 _BRACE = re.compile(r"[{}]")
 _STATEMENT = re.compile(
     r"[\s{}]*+(?P<labels>(?:[\w$%]++\s*+:(?!:)[\s{}]*+)*+)(?P<guard>@!?[\w$%]+\s+)?"
@@ -26,6 +27,26 @@ class PtxStatement(NamedTuple):
     opcode: tuple[str, ...]
     """Its parts, such as `ld`, `shared` and `u32`. A declaration's first is empty."""
     operands: tuple[str, ...]
+
+
+class _Scopes:
+    """Gives a register that is declared inside braces a name of its own, as each `%tmp` needs."""
+
+    def __init__(self) -> None:
+        self._names: list[dict[str, str]] = [{}]
+
+    def operands_of(self, statement: re.Match[str]) -> str:
+        for brace in _BRACE.findall(statement.string, statement.start(), statement.start("opcode")):
+            if brace == "{":
+                self._names.append(self._names[-1])
+            elif len(self._names) > 1:
+                self._names.pop()
+        text = statement["operands"]
+        if len(self._names) > 1 and statement["opcode"].startswith(".reg"):
+            own = {name: f"{name}${statement.start()}" for name in NAME.findall(text)}
+            self._names[-1] = self._names[-1] | own
+        names = self._names[-1]
+        return NAME.sub(lambda name: names.get(name[0], name[0]), text) if names else text
 
 
 class EmbeddedPtx:
@@ -65,10 +86,11 @@ class EmbeddedPtx:
 
     def _statements(self, start: int, end: int) -> Iterator[PtxStatement]:
         line, block = self._text.count("\n", 0, start) + 1, 0
+        scopes = _Scopes()
         for each in _STATEMENT.finditer(self._text, start, end):
             line += self._text.count("\n", start, each.start("opcode"))
             start, opcode = each.start("opcode"), (*each["opcode"].split("."),)
             block += bool(each["labels"])
-            operands = (part.strip() for part in _OUTER_COMMA.split(each["operands"]))
+            operands = (part.strip() for part in _OUTER_COMMA.split(scopes.operands_of(each)))
             yield PtxStatement(line, block, opcode, (*operands,))
             block += opcode[0] in ("bra", "brx", "ret", "exit")

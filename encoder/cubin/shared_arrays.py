@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from encoder.arch import get_arch
 from encoder.binary import Binary, SharedArray
+from encoder.cubin import elf
 from encoder.cubin.elf import aligned
-from encoder.cubin.embedded_ptx import EmbeddedPtx, PtxStatement
+from encoder.cubin.embedded_ptx import NAME, EmbeddedPtx, PtxStatement
 from encoder.cubin.names import local_name
 
 _DECLARATION = re.compile(
     r"(\.extern\s+)?\.shared\s+(?:\.align\s+(\d{1,5})\s+)?(?:\.v([24])\s+)?\.[a-z](\d{1,3})\s+"
     r"([\w$]+)\s*(?:\[(\d{0,9})\]\s*)?;"
 )
-_NAME = re.compile(r"(?<![\w.$%])[A-Za-z_$%][\w$]*")
 _ADDRESS = re.compile(r"\[\s*([\w$%]+)")
 _ACCESSES = ("ld", "st", "atom", "red", "cp", "ldmatrix")
 _NUMBER, _UNSURE = "<number>", "<unsure>"
@@ -41,8 +41,17 @@ def _declarations(text: str) -> Iterator[_DeclaredArray]:
         yield _DeclaredArray(name, int(alignment or element), size)
 
 
-def layout_of(ptx: EmbeddedPtx, code: Binary) -> dict[str, range]:
-    """Where each array lies, if there are several and they add up to what the cubin declares.
+def layout_of(file: elf.Elf, ptx: EmbeddedPtx, code: Binary) -> dict[str, range]:
+    """Where each array lies. A debug build has an order of its own, and symbols that give it."""
+    if not file.find(".debug_info"):
+        return _declared_layout(ptx, code)
+    home = file.index(name) if file.find(name := f".nv.shared.{code.name}") else None
+    arrays = (each for each in file.symbols if each.section == home and each.type == elf.OBJECT)
+    return {each.name: range(each.value, each.value + each.size) for each in arrays if each.size}
+
+
+def _declared_layout(ptx: EmbeddedPtx, code: Binary) -> dict[str, range]:
+    """It is empty unless there are several arrays, and they add up to what the cubin declares.
 
     Measured: ptxas takes the kernel's own in their order, and then those of the file.
     """
@@ -50,7 +59,7 @@ def layout_of(ptx: EmbeddedPtx, code: Binary) -> dict[str, range]:
     declared = [*_declarations(body), *_declarations(ptx.outside_functions())]
     if len(declared) < 2:
         return {}
-    named = {*_NAME.findall(_DECLARATION.sub("", body))}
+    named = {*NAME.findall(_DECLARATION.sub("", body))}
     arrays = [each for each in declared if each.name in named]
     layout, end = {}, 0
     for name, alignment, size in arrays:
@@ -92,17 +101,17 @@ def _arrays_held(
         for each in body
         if each.opcode[0]
         and "[" not in each.operands[0]
-        and (targets := _NAME.findall(each.operands[0]))
+        and (targets := NAME.findall(each.operands[0]))
     ]
     held: dict[str, str | None] = {name: None for _, targets in assignments for name in targets}
     held |= {name: name for name in arrays}
     users = defaultdict(list)
     for at, (each, _) in enumerate(assignments):
-        for name in _NAME.findall(" ".join(each.operands[1:])):
+        for name in NAME.findall(" ".join(each.operands[1:])):
             users[name].append(at)
 
     def value_of(operand: str) -> str | None:
-        values = [held.get(name, _NUMBER) for name in _NAME.findall(operand)]
+        values = [held.get(name, _NUMBER) for name in NAME.findall(operand)]
         return values[0] if len(values) == 1 else _result_of("", values)
 
     pending = [*reversed(range(len(assignments)))]

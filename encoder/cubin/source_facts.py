@@ -75,7 +75,8 @@ class _KernelSource:
         return {each.line for each in barriers} - {each.line for each in loose}
 
     def shared_arrays(self) -> tuple[SharedArray, ...]:
-        if not self._code.shared_bytes or not (layout := layout_of(self._ptx, self._code)):
+        layout = layout_of(self._file, self._ptx, self._code) if self._code.shared_bytes else {}
+        if not layout:
             return ()
         accesses = instructions_with(
             self._code.image,

@@ -61,7 +61,7 @@ def test_bytes_that_the_host_fills_are_defined(size):
 
 def test_a_sum_into_memory_that_was_not_cleared():
     args = {"in": np.ones(32, np.int32), "out": empty(32, np.int32)}
-    with pytest.raises(KernelFault, match="^undefined: .*nothing wrote"):
+    with pytest.raises(KernelFault, match=r"^undefined: .*nothing wrote"):
         launch(cubin_of("reported.cu"), "accumulates", grid=1, block=32, args=args)
     args["out"][:] = 1
     launch(cubin_of("reported.cu"), "accumulates", grid=1, block=32, args=args)

@@ -7,7 +7,7 @@ import pytest
 
 from conformance import BadInput, KernelFault, launch
 from encoder import vendor
-from tests.support.nvcc import cubin_of, cuda_12_cubin_of, line_of
+from tests.support.nvcc import cubin_of, cuda_12_cubin_of, line_of, nvcc
 
 SOURCE = "reported.cu"
 # By kernel: its threads, and what is said of its bug.
@@ -165,3 +165,15 @@ def test_a_launch_must_keep_to_reqntid():
     for block in (64, (32, 1), (32, 2, 2)):
         with pytest.raises(BadInput, match=r"a block of \(32, 2, 1\) \(.reqntid\)"):
             launch(cubin, grid=1, block=block)
+
+
+@pytest.mark.parametrize("option", ["-lineinfo", "-G"])
+def test_each_shared_array_has_its_own_bounds(option):
+    cubin, out = nvcc("shared_layout.cu", "-cubin", "-arch=sm_86", option), np.zeros(7, np.int32)
+    last = {"bytes": 2, "halves": 6, "wide": 4}
+    for indices in (last.values(), (0, 0, 0)):
+        launch(cubin, grid=1, block=7, args=[out, *indices])
+        assert out.tolist() == [7] * 7
+    for name, index in last.items():
+        with pytest.raises(KernelFault, match=f"^out-of-bounds: .*shared (array {name}|memory)"):
+            launch(cubin, grid=1, block=7, args=[out, *(last | {name: index + 1}).values()])

@@ -128,9 +128,9 @@ def test_only_a_kernel_that_reads_the_grids_workspace_is_launched_cooperatively(
         from conformance import launch
         from encoder import vendor
         for register in ("%envreg1", "%tid.x"):
-            ptx = f""\".version 8.0\\n.target sm_86\\n.address_size 64\\n.entry k(.param .u64 out) {{
-                .reg .b32 x; .reg .b64 at;
-                ld.param.u64 at, [out]; mov.b32 x, {register}; st.global.b32 [at], x; ret; }}""\"
+            ptx = f'''.version 8.0 .target sm_86 .address_size 64
+                .entry k(.param .u64 out) {{ .reg .b32 x; .reg .b64 at;
+                ld.param.u64 at, [out]; mov.b32 x, {register}; st.global.b32 [at], x; ret; }}'''
             cubin = vendor.ptxas(ptx, "sm_86")
             launch(cubin, grid=1, block=1, args=[np.zeros(1, np.int32)], device="gpu")
         print(0)
