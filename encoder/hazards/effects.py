@@ -16,6 +16,8 @@ RegisterSet = frozenset[PhysicalRegister]
 Drains = tuple[tuple[int, int], ...]
 """For DEPBAR: scoreboards, each with how many of its newest counts may stay outstanding."""
 
+_GOES_ON = ("DEFER_BLOCKING", "ARV")
+
 
 class Effect(NamedTuple):
     """All that the hazard rules need to know of one instruction."""
@@ -33,7 +35,7 @@ class Effect(NamedTuple):
     late_read: PhysicalRegister | None = None
     """For IMAD.WIDE: the high word of its addend, unless that is a factor too."""
     blocks: bool = False
-    """For a BAR that is not deferred: the warp stands still until the memory queue reaches it."""
+    """For a BAR that waits at once: the warp stands still until the memory queue reaches it."""
     loads_local: bool = False
 
 
@@ -64,7 +66,7 @@ def effects_of(
         if traits.drains_scoreboards and guard == PT:
             drains = drained_by(each)
         late = _late_read(each) if form.unit in (Unit.WIDE, Unit.HIGH) else None
-        blocks = traits.barrier and guard == PT and not each.has("DEFER_BLOCKING")
+        blocks = traits.barrier and guard == PT and not any(map(each.has, _GOES_ON))
         touches = form.unit, reads, writes, guard, guard.register
         local = traits.loads and traits.space is Space.LOCAL
         effects.append(Effect(*touches, each.control, successors, drains, late, blocks, local))

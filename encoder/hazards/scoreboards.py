@@ -58,7 +58,7 @@ def walk(
     held = first.writes
     if not of_results:  # Predicates and uniform registers are read at issue.
         held = frozenset(each for each in first.reads - first.writes if each.is_general)
-    if not held:
+    if not held or (first.blocks and not of_results):
         return
     queue = queues.get(first.unit, ())
 

@@ -128,7 +128,9 @@ def _barriers() -> Iterator[Form]:
         (0x31D, (in_register, RepeatedSlot("threads", in_register))),  # The count is from bit 16.
     ]
     for opcode, slots in layouts:
-        form = partial(bar, opcode, Unit.CONTROL, available=SM8X)
+        # Measured: ptxas guards its registers as those of an access, which are read in a queue.
+        unit = Unit.CONTROL if opcode == 0xB1D else Unit.SHARED
+        form = partial(bar, opcode, unit, available=SM8X)
         available = EVERYWHERE if slots == (number,) else SM8X
         yield form(slots, (always("SYNC"), deferred), available=available)
         yield form((*slots, P_IN), (always("RED"), reduction, deferred), bits(78))

@@ -263,6 +263,18 @@ def test_findings_about_one_instruction(text, kind):
     assert [finding.kind for finding in find_hazards(text)] == [kind]
 
 
+@pytest.mark.parametrize("barrier", ["BAR.ARV 0x1, 0x40", "BAR.SYNC.DEFER_BLOCKING 0x0"])
+def test_a_barrier_that_lets_the_warp_go_on_frees_no_source(barrier):
+    (finding,) = find_hazards(program(f"r0 | STS [R2], R0; {barrier}; MOV R0, RZ"))
+    assert finding.kind == "overwrite-before-wait"
+
+
+def test_a_barrier_reads_its_register_late():
+    (finding,) = find_hazards(program("r0 | BAR.ARV R0, 0x40; MOV R0, RZ"))
+    assert finding.kind == "overwrite-before-wait"
+    assert find_hazards(program("r0 | BAR.ARV R0, 0x40; b0 | MOV R0, RZ")) == []
+
+
 def test_bytes_can_hold_illegal_controls_and_unknown_words():
     word = int.from_bytes(assemble("EXIT"), "little") | 1 << 109
     findings = find_hazards(bytes(16) + word.to_bytes(16, "little"))

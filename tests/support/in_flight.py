@@ -53,11 +53,14 @@ def clashes(pending, each):
 
 def after(each, state):
     unit = each.form.unit
+    stands_still = each.opcode == "BAR.SYNC" and each.guard == PT
     for pending in state:
+        if stands_still and not pending.is_result and pending.unit in MEMORY:
+            continue
         later = boards_of(each, pending.is_result) if queues_behind(pending, unit) else frozenset()
         unless = None if pending.unless and pending.unless.name in each.writes else pending.unless
         yield pending._replace(boards=pending.boards | later, unless=unless)
-    if is_scoreboarded(unit, SM86) and each.guard != ~PT:
+    if is_scoreboarded(unit, SM86) and each.guard != ~PT and not stands_still:
         unless = None if each.guard.name in each.writes else ~each.guard
         for name in each.writes:
             yield Pending(name, True, unit, boards_of(each, True), unless)

@@ -94,7 +94,6 @@ def _driver_bank(
         (arch.descriptor_offset, bytes(8)),  # Opaque; it need only be defined.
         (arch.shared_window_offset, struct.pack("<Q", SHARED_REGION << REGION_BITS)),
         (arch.local_window_offset, struct.pack("<Q", LOCAL_REGION << REGION_BITS)),
-        (arch.constant_window_offset, struct.pack("<Q", _NO_CONSTANTS)),
         (arch.dynamic_shared_offset, struct.pack("<I", dynamic)),
         (arch.grid_id_offset, struct.pack("<Q", 1)),
         (arch.multiprocessors_offset, struct.pack("<I", MULTIPROCESSORS)),
@@ -155,6 +154,8 @@ class LaunchMemory:
     def _add_what_is_read(self, kernel: Kernel) -> None:
         """Memory of the driver's. In code with no use for it, it would only hide stray accesses."""
         arch, read = get_arch(kernel.arch), _driver_words(kernel.image, kernel.arch)
+        if (at := arch.constant_window_offset) and not any(v.is_constant for v in kernel.variables):
+            self._set(at, np.uint64(_NO_CONSTANTS))
         if not read.isdisjoint((arch.driver_shared_offsets or ())[1:]):
             self.shared_bytes = self.shared_allocation
         if (at := arch.workspace_offset) and not read.isdisjoint((at, at + 4)):
