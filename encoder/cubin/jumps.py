@@ -7,7 +7,7 @@ from encoder.binary import JumpTable
 from encoder.bits import WORD_BYTES
 from encoder.cubin import elf
 from encoder.cubin.attributes import Attribute, parse_records
-from encoder.cubin.linking import Function
+from encoder.cubin.linking import LinkedFunction
 from encoder.errors import EncodingError
 from encoder.image import instructions_with
 from encoder.traits import Transfer
@@ -15,7 +15,7 @@ from encoder.traits import Transfer
 
 def read_jump_tables(
     file: elf.Elf,
-    functions: Sequence[Function],
+    functions: Sequence[LinkedFunction],
     image: bytes,
     arch: Arch,
     pointed_to: Sequence[int],
@@ -30,7 +30,7 @@ def read_jump_tables(
     return tuple(tables)
 
 
-def _pointed_to_within(file: elf.Elf, kernel: Function) -> list[int]:
+def _pointed_to_within(file: elf.Elf, kernel: LinkedFunction) -> list[int]:
     """Measured: the kernel's own bank 2 lists the offsets of such functions, in 64 bits each."""
     bank, text = file.find(f".nv.constant2.{kernel.name}"), file.index(kernel.text)
     data = bank.data if bank else b""
@@ -40,7 +40,7 @@ def _pointed_to_within(file: elf.Elf, kernel: Function) -> list[int]:
     return sorted(each // WORD_BYTES for each in inside & listed if 0 < each < size)
 
 
-def _declared(file: elf.Elf, function: Function) -> Iterator[JumpTable]:
+def _declared(file: elf.Elf, function: LinkedFunction) -> Iterator[JumpTable]:
     """Each record is a branch's offset, a zero, a count, and that many offsets."""
     section = file.find(f".nv.info.{function.name}")
     numbers = parse_records(section).numbers(Attribute.INDIRECT_BRANCH_TARGETS) if section else []

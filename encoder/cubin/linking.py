@@ -31,7 +31,7 @@ _CALL_TYPE = 58
 _IMMEDIATE, _CALLEE = Field("address", 32, 63), Field("address", 34, 80, scale=4)
 
 
-class Function(NamedTuple):
+class LinkedFunction(NamedTuple):
     """A section of code, and the index in the image of its first instruction."""
 
     name: str
@@ -46,7 +46,7 @@ class Linked(NamedTuple):
     """The kernel is the first of `functions`. `pointed_to` are those whose address is taken."""
 
     image: bytes
-    functions: list[Function]
+    functions: list[LinkedFunction]
     pointed_to: list[int]
     banks: tuple[ConstantBank, ...]
     variables: tuple[Variable, ...]
@@ -69,7 +69,7 @@ class _Linker:
     def __init__(self, file: elf.Elf, kernel: str, arch: Arch) -> None:
         self._file, self._kernel, self._arch = file, kernel, arch
         self._image = bytearray()
-        self._functions: dict[int, Function] = {}
+        self._functions: dict[int, LinkedFunction] = {}
         """By section."""
         self._pointed_to: set[int] = set()
         self._reads: set[tuple[int, int | None]] = set()
@@ -103,7 +103,7 @@ class _Linker:
 
     # Functions
 
-    def _add_function(self, index: int) -> Function:
+    def _add_function(self, index: int) -> LinkedFunction:
         if index not in self._functions:
             section = self._file.sections[index]
             name = section.name.removeprefix(".text.")
@@ -111,7 +111,7 @@ class _Linker:
                 raise EncodingError(f"{self._kernel} calls into {section.name}, which is no code")
             if self._functions and any(self._file.find(f".nv.constant{n}.{name}") for n in _BANKS):
                 raise EncodingError(f"{name} has a constant bank of its own; compile without -G")
-            self._functions[index] = Function(name, len(self._image) // WORD_BYTES)
+            self._functions[index] = LinkedFunction(name, len(self._image) // WORD_BYTES)
             self._image += section.data
         return self._functions[index]
 
@@ -130,7 +130,7 @@ class _Linker:
             self._pointed_to.add((address - CODE_BASE) // WORD_BYTES)
         return address
 
-    def _relocate_code(self, function: Function) -> None:
+    def _relocate_code(self, function: LinkedFunction) -> None:
         code = self._file.section(function.text).data
         self._reads |= constants_read(code, self._arch)
         for each in sorted(self._file.relocations(function.text)):

@@ -26,7 +26,7 @@ from encoder.cubin.attributes import (
 from encoder.cubin.jumps import read_jump_tables
 from encoder.cubin.layout import is_ours
 from encoder.cubin.lines import read_lines
-from encoder.cubin.linking import Function, link
+from encoder.cubin.linking import LinkedFunction, link
 from encoder.cubin.names import choose
 from encoder.cubin.source_facts import read_source_facts
 from encoder.cubin.target import arch_of, loads_on
@@ -81,7 +81,7 @@ def read_cubin(data: bytes, name: str | None = None) -> Binary:
 def read_code(data: bytes, name: str | None = None) -> Binary:
     """A kernel without its data: enough to lint or to print, even if it cannot run here."""
     file, kernel = _chosen(data, name)
-    return _code(file, kernel, kernel.text.data, [Function(kernel.name, 0)])
+    return _code(file, kernel, kernel.text.data, [LinkedFunction(kernel.name, 0)])
 
 
 def _chosen(data: bytes, name: str | None) -> tuple[elf.Elf, DeclaredKernel]:
@@ -94,7 +94,7 @@ def _code(
     file: elf.Elf,
     kernel: DeclaredKernel,
     image: bytes,
-    functions: Sequence[Function],
+    functions: Sequence[LinkedFunction],
     pointed_to: Sequence[int] = (),
 ) -> Binary:
     jump_tables = read_jump_tables(file, functions, image, kernel.arch, pointed_to)
@@ -228,7 +228,7 @@ def _shared_bytes(section: elf.Section | None, arch: Arch) -> int:
     return size
 
 
-def _local_bytes(file: elf.Elf, kernel: DeclaredKernel, linked: Sequence[Function]) -> int:
+def _local_bytes(file: elf.Elf, kernel: DeclaredKernel, linked: Sequence[LinkedFunction]) -> int:
     records = parse_records(file.section(".nv.info"))
 
     def sizes(attribute: Attribute) -> dict[int, int]:

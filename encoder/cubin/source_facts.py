@@ -11,7 +11,7 @@ from encoder.cubin import elf
 from encoder.cubin.attributes import Attribute, parse_records
 from encoder.cubin.embedded_ptx import EmbeddedPtx, PtxStatement
 from encoder.cubin.lines import read_ptx_lines
-from encoder.cubin.linking import Function
+from encoder.cubin.linking import LinkedFunction
 from encoder.cubin.shared_arrays import layout_of, shared_arrays
 from encoder.image import instructions_with
 from encoder.operands import ZERO
@@ -21,13 +21,15 @@ _IN_A_REGISTER = 0x05000000
 """Measured: what a mask's record adds to its register's number. A constant one is all ones."""
 
 
-def read_source_facts(file: elf.Elf, functions: Sequence[Function], code: Binary) -> SourceFacts:
+def read_source_facts(
+    file: elf.Elf, functions: Sequence[LinkedFunction], code: Binary
+) -> SourceFacts:
     masks = (mask for function in functions for mask in _masks(file, function, code))
-    source = _KernelSource(file, functions[0], code)
+    source = _PtxOfKernel(file, functions[0], code)
     return SourceFacts((*masks,), (*source.syncthreads(),), source.shared_arrays())
 
 
-def _masks(file: elf.Elf, function: Function, code: Binary) -> Iterator[tuple[int, int]]:
+def _masks(file: elf.Elf, function: LinkedFunction, code: Binary) -> Iterator[tuple[int, int]]:
     if section := file.find(f".nv.info.{function.name}"):
         records = parse_records(section)
         offsets = records.numbers(Attribute.WARP_SYNCHRONOUS_OFFSETS)
@@ -37,10 +39,10 @@ def _masks(file: elf.Elf, function: Function, code: Binary) -> Iterator[tuple[in
                 yield function.first + offset // WORD_BYTES, register
 
 
-class _KernelSource:
+class _PtxOfKernel:
     """The kernel's embedded PTX. It is read only as far as is needed, since that takes time."""
 
-    def __init__(self, file: elf.Elf, kernel: Function, code: Binary) -> None:
+    def __init__(self, file: elf.Elf, kernel: LinkedFunction, code: Binary) -> None:
         self._file, self._kernel, self._code = file, kernel, code
         self._ptx = EmbeddedPtx(file)
 
