@@ -5,6 +5,7 @@ only gives an undefined value, since compilers load and drop; the race is report
 comes to matter.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -72,6 +73,8 @@ class RaceDetector:
         self._keys = count(-1, -1)
         self._same_value_stores: set[int] = set()
         """Those that have been warned of, and so need no longer look at other stores."""
+        self._checked, self._restart_at = 0, math.inf
+        """How many touches have been checked, and at how many a faster attempt is worth more."""
 
     # Learning
 
@@ -166,6 +169,9 @@ class RaceDetector:
         )
 
     def _check(self, history: WordHistory, word: int, part: int, touch: Touch, view: View) -> None:
+        self._checked += 1
+        if self._checked > self._restart_at:
+            raise Restart
         region = self._transfer.region.index
         known = self._lessons.racing_loads.get((region, word, touch.identity))
         if known and touch.progress <= known.earlier.progress:
@@ -208,6 +214,7 @@ class RaceDetector:
             self._lessons.warnings[touch.at] = warning
             if self._lessons.doubted.pop((self._transfer.region.index, touch.at), None):
                 self._lessons.note(machine.work)  # The next attempt is spared those words.
+                self._restart_at = min(self._restart_at, 4 * self._checked)
 
     def _lost_update(self, history: WordHistory, store: Touch, view: View) -> Touch | None:
         """Another thread's write, which may come between this one's load and its store."""
