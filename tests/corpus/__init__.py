@@ -38,3 +38,4 @@ def _cases():
 
 
 CASES = dict(_cases())
+assert len(CASES) == len([*_cases()]), "two kernels of the corpus have one name"

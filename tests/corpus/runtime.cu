@@ -72,7 +72,7 @@ KERNEL addresses_as_data(int* out, const __grid_constant__ Pair pair) {
           element(odd ? pair.x : cells, 1));
 }
 
-KERNEL cache_hints(int* out, const int* xs) {
+KERNEL prefetch_hints(int* out, const int* xs) {
     const int* x = xs + thread_id();
     u64 policy;
     int kept;

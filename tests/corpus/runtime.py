@@ -31,7 +31,7 @@ def addresses_as_data(launch, rng):
     expect_table(launch, np.int32, [np.int32([7, 8]).tobytes()], rows)
 
 
-def cache_hints(launch, rng):
+def prefetch_hints(launch, rng):
     x = numbers(rng, 64)
     expect_table(launch, np.int32, [x], [x] * 4)
 
