@@ -107,7 +107,11 @@ def test_a_kill_loses_nothing(signal_number):
         paths = OUT.glob("stand-in-*.json")
         return sum(len(HardwareRecord.load(each).results.having("passed")) for each in paths)
 
-    with subprocess.Popen(COMMAND, start_new_session=True, stdout=subprocess.PIPE) as process:
+    # A background job inherits an ignored SIGINT, and would run on to its time limit.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen(COMMAND, start_new_session=True, stdout=subprocess.PIPE)
+    signal.signal(signal.SIGINT, previous)
+    with process:
         while (so_far := passed()) < 9:
             assert process.poll() is None
             time.sleep(0.2)
