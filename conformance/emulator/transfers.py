@@ -27,6 +27,7 @@ def spoil(transfer: MemoryTransfer, word: int, lanes: int, undefined: int | Unde
     transfer.origins.put(word * WARP, np.where(to_mask(lanes), new, old))
 
 
+@inline
 def bits_in(size: int) -> int:
     """The bits of each word that an access of so many bytes moves."""
     return (1 << 8 * min(size, 4)) - 1

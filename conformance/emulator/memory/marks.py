@@ -8,6 +8,7 @@ from conformance.emulator import origins
 from conformance.emulator.native import inline, routine
 from conformance.emulator.roles import SWAPS
 from conformance.emulator.state import LOCAL, SHARED, MemoryTransfer, Region
+from conformance.emulator.transfers import bits_in
 from conformance.emulator.values import ALL, ORIGIN_AT, USED, from_origin
 
 WHOLE_WORD = 1 << 31
@@ -29,19 +30,14 @@ def _held(region: Region, word: int) -> int:
     return (mark & _UPPER_HALF) << 32 | bits  # type: ignore[no-any-return]
 
 
-@inline
-def _bits_in(size: int) -> int:
-    return ALL >> 8 * (4 - min(size, 4))
-
-
 @routine
 def load(transfer: MemoryTransfer, position: int, size: int) -> int:
     """Of up to one word. An undefined value remembers the load that first met it."""
     region = transfer.region
     held: int = _held(region, position >> 2)
-    bits = (held & ALL) >> 8 * (position & 3) & _bits_in(size)
+    bits = (held & ALL) >> 8 * (position & 3) & bits_in(size)
     # An atomic on a byte or a half compiles to a swap of its word, whatever else is in that.
-    if not bits or (transfer.role & SWAPS and bits != _bits_in(size)):
+    if not bits or (transfer.role & SWAPS and bits != bits_in(size)):
         return 0
     if held >> ORIGIN_AT != origins.UNWRITTEN:
         return held & ~ALL | bits
@@ -53,8 +49,8 @@ def load(transfer: MemoryTransfer, position: int, size: int) -> int:
 @routine
 def store(region: Region, position: int, size: int, undefined: int) -> None:
     word, shift = position >> 2, 8 * (position & 3)
-    held, own = _held(region, word), (undefined & _bits_in(size)) << shift
-    others = held & ALL & ~(_bits_in(size) << shift)
+    held, own = _held(region, word), (undefined & bits_in(size)) << shift
+    others = held & ALL & ~(bits_in(size) << shift)
     cause = undefined if own else held
     if own and others and held >> ORIGIN_AT != origins.UNWRITTEN:
         cause = merged(held, undefined)

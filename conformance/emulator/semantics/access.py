@@ -10,7 +10,7 @@ from conformance.emulator.memory.addressing import locate_local, locate_shared, 
 from conformance.emulator.native import inline, lowest_bit, routine
 from conformance.emulator.state import SHARED, MachineState, MemoryTransfer
 from conformance.emulator.step import Step
-from conformance.emulator.transfers import spoil, word_count
+from conformance.emulator.transfers import bits_in, spoil, word_count
 from conformance.emulator.values import (
     ALL,
     USED,
@@ -123,7 +123,7 @@ def require_defined_in_global(machine: MachineState, *, verb: str) -> None:
     """
     transfer = machine.transfer
     if transfer.has_origins and transfer.region.index > SHARED:
-        whole = ALL >> 8 * (4 - min(transfer.size, 4))
+        whole = bits_in(transfer.size)
         for word in range(word_count(transfer.size)):
             undefined = transfer.origins.lanes(word * WARP, WARP)
             spoiled = transfer.lanes & ballot(undefined != 0)
