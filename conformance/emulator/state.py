@@ -393,6 +393,9 @@ class MachineState(Record):
     samples_end = number()
 
     faults = python_object()
+    flow_faults = python_object()
+    access_faults = python_object()
+    undefined_values = python_object()
     warnings = python_object()
     barriers = python_object()
     driver = python_object()

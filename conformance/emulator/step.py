@@ -271,4 +271,6 @@ def _require_defined(
 ) -> None:
     spoiled = ballot(undefined != 0) & lanes
     if spoiled:
-        machine.faults.undefined(what, buffer, lowest_bit(spoiled), undefined[lowest_bit(spoiled)])
+        machine.undefined_values.used(
+            what, buffer, lowest_bit(spoiled), undefined[lowest_bit(spoiled)]
+        )

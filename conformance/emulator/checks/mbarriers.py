@@ -45,7 +45,7 @@ class Mbarriers:
             history.completed = history.release._replace(in_block={**history.release.in_block})
             history.is_end_unseen = True
             if later_lanes:
-                self._machine.faults.phase_overrun(lowest_bit(later_lanes))
+                self._machine.flow_faults.phase_overrun(lowest_bit(later_lanes))
 
     def _own_copies(self) -> Clock:
         machine = self._machine

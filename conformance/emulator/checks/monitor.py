@@ -167,7 +167,7 @@ def watch(machine: MachineState, *, size: int) -> None:
     if suspects | flags | region.watched.address:
         _follow_up(machine, suspects, flags)
     if transfer.copy_in_flight:
-        machine.faults.copy_in_flight()
+        machine.access_faults.copy_in_flight()
     if role & WRITES:
         tick(block)
 

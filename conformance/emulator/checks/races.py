@@ -42,7 +42,6 @@ from conformance.emulator.roles import (
 )
 from conformance.emulator.state import ORDER, PYTHON_WORK, SHARED, KnownBlock, MachineState, Region
 from conformance.emulator.transfers import spoil
-from conformance.fault import KernelFault
 from encoder.arch.limits import WARP
 
 _MOST_HINTS = 4096
@@ -175,7 +174,7 @@ class RaceDetector:
         region = self._transfer.region.index
         known = self._lessons.racing_loads.get((region, word, touch.identity))
         if known and touch.progress <= known.earlier.progress:
-            self._spoil(known, part, touch)
+            self._spoil(self._machine.access_faults.race, known, part, touch)
         history.has_narrow |= bool(touch.role & NARROW) and not history.is_shared
         is_excused = touch.at in self._same_value_stores and self._leaves_unchanged(touch)
         rivals = [*history.rivals(touch, view, is_excused=is_excused)]
@@ -193,8 +192,8 @@ class RaceDetector:
     def _check_coherence(self, history: WordHistory, word: int, part: int, load: Touch) -> None:
         for write in (*history.plain_writes, *history.strong_writes[-1:]):
             if write.bytes & load.bytes:
-                fault = partial(self._machine.faults.of_stale_load, self._race(word, write, load))
-                self._spoil(fault, part, load)
+                race = self._race(word, write, load)
+                self._spoil(self._machine.access_faults.stale_load, race, part, load)
                 return
 
     def _check_source_order(
@@ -253,12 +252,12 @@ class RaceDetector:
         lacks = what_is_missing(earlier, later, view, self._ordering.whole_block())
         race = self._race(word, earlier, later)._replace(lacks=lacks)
         if not later.role & WRITES:
-            self._spoil(race, part, later)
+            self._spoil(self._machine.access_faults.race, race, part, later)
         elif earlier.role & (PLANE | LANDS) == WRITES and self._leaves_unchanged(later):
             self._same_value_stores.add(later.at)
             self._machine.warnings.same_value(race)
         elif earlier.role & WRITES:
-            self._machine.faults.race(race)
+            self._machine.access_faults.race(race)
         else:
             known = loads.get(key := (region, word, earlier.identity))
             if not known or known.earlier.progress < earlier.progress:
@@ -270,8 +269,9 @@ class RaceDetector:
         byte = 4 * word + lowest_bit(earlier.bytes & later.bytes) - region.lead
         return Race(earlier, later, region.index, byte)
 
-    def _spoil(self, cause: Race | Callable[[], KernelFault], part: int, load: Touch) -> None:
-        spoil(self._transfer, part, load.lanes, self._machine.faults.if_used(cause))
+    def _spoil(self, report: Callable[[Race], None], race: Race, part: int, load: Touch) -> None:
+        undefined = self._machine.undefined_values.if_used(partial(report, race))
+        spoil(self._transfer, part, load.lanes, undefined)
 
     def _leaves_unchanged(self, touch: Touch) -> bool:
         if touch.role & (PLANE | LANDS) != WRITES:
@@ -295,7 +295,7 @@ class RaceDetector:
             others = lanes
         if others:
             other = touch.by_lane(others.bit_length() - 1)
-            self._machine.faults.race(self._race(word, other, touch))
+            self._machine.access_faults.race(self._race(word, other, touch))
 
     def _synchronise(self, history: WordHistory, word: int, touch: Touch) -> None:
         role = touch.role
@@ -304,7 +304,7 @@ class RaceDetector:
             history.release, history.completed = Release({}), Release({})
             history.is_end_unseen = False
         if role & MBARRIER and role & WRITES and history.is_end_unseen:
-            self._machine.faults.phase_overrun(touch.thread % WARP)
+            self._machine.flow_faults.phase_overrun(touch.thread % WARP)
         if history.is_shared and word in self._lessons.mbarriers:
             found = history.completed
             history.is_end_unseen &= bool(role & WRITES)

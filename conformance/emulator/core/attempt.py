@@ -11,7 +11,10 @@ from conformance.emulator.checks.ordering import Ordering
 from conformance.emulator.checks.races import RaceDetector
 from conformance.emulator.checks.stamps import block_shift
 from conformance.emulator.core.driver_calls import DriverCalls
-from conformance.emulator.core.faults import Faults
+from conformance.emulator.core.faults.accesses import AccessFaults
+from conformance.emulator.core.faults.flow import FlowFaults
+from conformance.emulator.core.faults.places import Faults
+from conformance.emulator.core.faults.undefined import UndefinedValues
 from conformance.emulator.core.findings import Findings
 from conformance.emulator.core.interpreting import PythonStep, Rebound
 from conformance.emulator.core.launch import Launch
@@ -67,16 +70,22 @@ class Attempt:
         dense_bytes = max(2**24, 64 * launch.threads * launch.block_count)
         self.allocator = Allocator(machine, dense_bytes)
         self._ordering = Ordering(machine)
+        kernel = launch.kernel
         self.findings = Findings(
-            launch.kernel, launch.allow, strict=launch.strict, goes_on=launch.finds_all
+            kernel, launch.allow, strict=launch.strict, goes_on=launch.finds_all
         )
-        self.faults = Faults(machine, launch.kernel, launch.memory.buffers, self.findings)
-        self.driver = DriverCalls(machine, self.faults)
+        self.faults = faults = Faults(machine, kernel, launch.memory.buffers)
+        undefined = UndefinedValues(machine, kernel, faults, self.findings)
+        self.access_faults = AccessFaults(machine, kernel, faults, undefined, self.findings)
+        self.driver = DriverCalls(machine, faults, undefined)
         races = RaceDetector(machine, self._ordering, lessons, self._start_watching)
         self._helpers = {
             "host": self,
-            "faults": self.faults,
-            "warnings": Warnings(machine, self.faults, self.findings),
+            "faults": faults,
+            "flow_faults": FlowFaults(machine, kernel, faults, undefined),
+            "access_faults": self.access_faults,
+            "undefined_values": undefined,
+            "warnings": Warnings(machine, faults, self.access_faults, undefined, self.findings),
             "allocator": self.allocator,
             "races": races,
             "ordering": self._ordering,

@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from conformance.emulator.core.faults import Faults
+from conformance.emulator.core.faults.places import Faults
 from conformance.emulator.core.loops import Loops
 from conformance.emulator.native import bits_of, lowest_bit
 from conformance.emulator.state import PYTHON_WORK, Block, MachineState, Region, RegisterRow, Warp

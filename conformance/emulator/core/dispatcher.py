@@ -35,7 +35,7 @@ def _execute(
     lanes = (guard.bits[0] ^ operation.guard_flip) & active | unsure
     if unsure and machine.survives_undefined and not operation.only_computes:
         lane = lowest_bit(unsure)
-        machine.faults.undefined(
+        machine.undefined_values.used(
             "whether this lane takes part", "", lane, guard.origins[lane] << 32
         )
         lanes = (guard.bits[0] ^ operation.guard_flip) & active
@@ -87,9 +87,9 @@ def _count(machine: MachineState, warp: Warp, lanes: int, steps: int) -> None:
         )
         over = ballot(warp.lane_steps[:] > machine.step_budget)
         if over:
-            machine.faults.over_budget(lowest_bit(over))
+            machine.flow_faults.over_budget(lowest_bit(over))
     elif machine.work - machine.work_at_exit > machine.patience:
-        machine.faults.over_budget(lowest_bit(lanes))
+        machine.flow_faults.over_budget(lowest_bit(lanes))
 
 
 @inline
@@ -142,7 +142,7 @@ def _unblock(machine: MachineState, warp: Warp) -> int:
     if warp.barriers_awaited and reconverge(machine, 0):
         return RUNNABLE
     if warp.waiting[WARPSYNC]:
-        machine.faults.stuck_at_warpsync(lowest_bit(warp.waiting[WARPSYNC]))
+        machine.flow_faults.stuck_at_warpsync(lowest_bit(warp.waiting[WARPSYNC]))
     if warp.at_named_barrier:
         machine.barriers.settle()
     return RUNNABLE if warp.ready else BLOCKED

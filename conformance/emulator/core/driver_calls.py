@@ -2,7 +2,8 @@
 
 from itertools import count, islice, takewhile
 
-from conformance.emulator.core.faults import Faults
+from conformance.emulator.core.faults.places import Faults
+from conformance.emulator.core.faults.undefined import UndefinedValues
 from conformance.emulator.core.printing import TooWide, formatted
 from conformance.emulator.memory import marks
 from conformance.emulator.memory.addressing import regions_of
@@ -23,9 +24,10 @@ ARGUMENT_REGISTERS = range(FIRST_ARGUMENT, 12)
 class DriverCalls:
     """Compiled code calls it for the warp that is running. Lanes take their turns in order."""
 
-    def __init__(self, machine: MachineState, faults: Faults) -> None:
+    def __init__(self, machine: MachineState, faults: Faults, undefined: UndefinedValues) -> None:
         self._machine = machine
         self._faults = faults
+        self._undefined = undefined
         self.printed = bytearray()
 
     def call(self, address: int, lanes: int) -> bool:
@@ -47,7 +49,7 @@ class DriverCalls:
     def _argument(self, lane: int, register: int, words: int = 2) -> int:
         rows = [self._row(FIRST_ARGUMENT + register + word) for word in range(words)]
         for row in (row for row in rows if row.undefined >> lane & 1):
-            self._faults.undefined(
+            self._undefined.used(
                 "an argument of this call", "", lane, row.origins[lane] << 32 | ALL
             )
         return sum(row.bits[lane] << 32 * word for word, row in enumerate(rows))
@@ -67,7 +69,7 @@ class DriverCalls:
         position = region.lead + offset + (machine.warp.first_thread + lane) * region.stride
         transfer.region, transfer.at = region, machine.operation.index
         if region.marks.address and (undefined := marks.load(transfer, position, size)):
-            self._faults.undefined("what is printed", "", lane, undefined)
+            self._undefined.used("what is printed", "", lane, undefined)
         return int(Table(region.data + position, f"u{size}")[0])
 
     def _string_at(self, lane: int, address: int, most: int | None = None) -> bytes:

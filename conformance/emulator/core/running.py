@@ -54,7 +54,7 @@ def run_launch(launch: Launch) -> Outcome:
             pass
         except RaceFound as found:
             if lessons.first_news is None:
-                fault = attempt.faults.of_race(found.race)
+                fault = attempt.access_faults.of_race(found.race)
                 if unexplained or not any(role & roles.OBSERVES for role in launch.program.roles):
                     raise _final(fault, attempt, scheduler) from None
                 unexplained, lessons.is_curious, lessons.racing_loads = fault, True, {}

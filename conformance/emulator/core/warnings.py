@@ -1,7 +1,9 @@
 """The warnings, put into words: bugs of the source, which this binary survives."""
 
 from conformance.emulator.checks.history import Race
-from conformance.emulator.core.faults import Faults
+from conformance.emulator.core.faults.accesses import AccessFaults
+from conformance.emulator.core.faults.places import Faults
+from conformance.emulator.core.faults.undefined import UndefinedValues
 from conformance.emulator.core.findings import Findings
 from conformance.emulator.state import MachineState
 from conformance.emulator.values import ALL
@@ -11,9 +13,18 @@ from conformance.fault import KernelFault
 class Warnings:
     """A lane is one of the warp that is running."""
 
-    def __init__(self, machine: MachineState, faults: Faults, findings: Findings) -> None:
+    def __init__(
+        self,
+        machine: MachineState,
+        faults: Faults,
+        accesses: AccessFaults,
+        undefined: UndefinedValues,
+        findings: Findings,
+    ) -> None:
         self._machine = machine
         self._faults = faults
+        self._accesses = accesses
+        self._undefined = undefined
         self._findings = findings
         self._padded: set[int] = set()
 
@@ -25,10 +36,10 @@ class Warnings:
         faults, at = self._faults, self._machine.operation.index
         if "undefined" not in self._findings.allow and at not in self._padded:
             self._padded.add(at)
-            name = faults.region_name()
+            name, origin = faults.region_name(), self._undefined.origin_of(undefined)
             reason = (
                 f"the bits {undefined & ALL:#010x} of a word that is copied to {name} come from "
-                f"{faults.origin_of(undefined)}; if that is a struct's padding, allow 'undefined'"
+                f"{origin}; if that is a struct's padding, allow 'undefined'"
             )
             self._warn(faults.here("padding", reason, lane, buffer=name))
 
@@ -68,12 +79,12 @@ class Warnings:
     def same_value(self, race: Race) -> None:
         if "same-value" not in self._findings.allow:
             remark = "the two race, but store one value; if that is meant, allow 'same-value'"
-            self._warn(self._faults.of_pair("same-value", race, remark))
+            self._warn(self._accesses.of_pair("same-value", race, remark))
 
     def missing_syncwarp(self, race: Race) -> KernelFault:
         remark = "no __syncwarp() lies between the two, so it is right only while they run together"
-        return self._warn(self._faults.of_pair("syncwarp", race, remark))
+        return self._warn(self._accesses.of_pair("syncwarp", race, remark))
 
     def lost_update(self, race: Race) -> KernelFault:
         remark = "that may fall between this thread's volatile load and its store; use an atomic"
-        return self._warn(self._faults.of_pair("lost-update", race, remark))
+        return self._warn(self._accesses.of_pair("lost-update", race, remark))

@@ -69,7 +69,7 @@ def _accept(machine: MachineState, region: Region, lowest: int, highest: int) ->
         )
         # ptxas may merge the accesses to two neighbours, so one that is partly inside passes.
         if end and (lowest + transfer.size <= start or highest >= end):
-            machine.faults.beyond_array(start, end)
+            machine.access_faults.beyond_array(start, end)
 
 
 @routine
@@ -88,13 +88,13 @@ def _locate_in_full(machine: MachineState, region: Region, lanes: int, window: i
     offsets = addresses - (region.first + window)
     outside = lanes & ballot((offsets < 0) | (offsets > region.size - size))
     if outside:
-        machine.faults.out_of_bounds(lowest_bit(outside), offsets[lowest_bit(outside)])
+        machine.access_faults.out_of_bounds(lowest_bit(outside), offsets[lowest_bit(outside)])
     misaligned = lanes & ~outside & ballot(addresses & size - 1 != 0)
     if misaligned:
-        machine.faults.misaligned(lowest_bit(misaligned), addresses[lowest_bit(misaligned)])
+        machine.access_faults.misaligned(lowest_bit(misaligned), addresses[lowest_bit(misaligned)])
     wrong = outside | misaligned
     if transfer.role & WRITES and not region.is_writable:
-        machine.faults.read_only(lowest_bit(lanes), offsets[lowest_bit(lanes)])
+        machine.access_faults.read_only(lowest_bit(lanes), offsets[lowest_bit(lanes)])
         wrong = lanes
     if wrong:
         _skip(machine, wrong)
@@ -161,7 +161,7 @@ def locate_wide(machine: MachineState, lanes: int, is_generic: int) -> int:
         region = block.shared if number == SHARED_REGION else block.local
         _locate_in_full(machine, region, same, number << REGION_BITS)
     else:
-        machine.faults.stray_address(lane, address)
+        machine.access_faults.stray_address(lane, address)
         _skip(machine, same)
         transfer.lanes = 0
     return lanes & ~same

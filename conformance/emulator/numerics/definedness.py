@@ -46,6 +46,14 @@ def routed(function: Rule, *sources: Value) -> Value:
     return _result(bits, sources, lambda: function(*map(_unknown, sources)))
 
 
+def packed_halves(low: Value, high: Value) -> Value:
+    """Each is 16 bits, and undefined as a whole or not at all."""
+    undefined = either(
+        spoiling(low.undefined_mask, 0xFFFF), spoiling(high.undefined_mask, 0xFFFF0000)
+    )
+    return Value(high.bits << 16 | low.bits, undefined)
+
+
 def bitwise(function: Rule, *sources: Value) -> Value:
     """For logic on words or on predicates: undefined where an undefined bit could change it."""
     bits = function(*(each.bits for each in sources))

@@ -133,7 +133,7 @@ def require_defined_in_global(machine: MachineState, *, verb: str) -> None:
             )
             if spoiled & ~padded:
                 lane = lowest_bit(spoiled & ~padded)
-                machine.faults.undefined_in_global(verb, lane, undefined[lane])
+                machine.undefined_values.reach_global(verb, lane, undefined[lane])
             if padded:
                 machine.warnings.padding(lowest_bit(padded), undefined[lowest_bit(padded)])
 

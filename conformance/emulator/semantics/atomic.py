@@ -96,7 +96,7 @@ def _pass_on_origins(machine: MachineState, lane: int, size: int, operation: str
             added, found = transfer.origins[at], marks.load(transfer, position, 4)
             if operation != "EXCH":
                 if found & ALL == ALL and region.index > SHARED:
-                    machine.faults.undefined_in_global("left in", lane, found)
+                    machine.undefined_values.reach_global("left in", lane, found)
                 term = transfer.bits[at]
                 settled = 0 if added else {"AND": ~term, "OR": term}.get(operation, 0) & ALL
                 added = marks.merged(added, found) & ~settled

@@ -73,7 +73,7 @@ def _scatter(machine: MachineState, lanes: int, addresses: Array, is_call: bool)
         # Without -G a pointer counts from the kernel's start, and a null one comes out as 0 or 1.
         address = -CODE_BASE if is_call and 0 <= address <= 1 else address
         if address & WORD_BYTES - 1:
-            machine.faults.inside_an_instruction(lowest_bit(lanes), address)
+            machine.flow_faults.inside_an_instruction(lowest_bit(lanes), address)
         same = lanes & ballot(addresses == address)
         separate(machine, same)
         if is_call and address < 0 and machine.driver.call(CODE_BASE + address, same):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from conformance.emulator.numerics import arithmetic
-from conformance.emulator.numerics.definedness import routed
+from conformance.emulator.numerics.definedness import packed_halves, routed
 from conformance.emulator.numerics.rounding import (
     BF16,
     F16,
@@ -16,7 +16,7 @@ from conformance.emulator.numerics.rounding import (
 )
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import Array, Value, either, spoiling, spread
+from conformance.emulator.values import Array, Value, spread
 
 _FORMATS = {"F16": F16, "BF16": BF16, "F32": F32}
 _WHOLE = {"": "", "FLOOR": "RM", "CEIL": "RP", "TRUNC": "RZ"}
@@ -104,10 +104,9 @@ def f2fp(step: Step) -> None:
             values = np.clip(values, -to.largest, to.largest)
         return half_bits(arithmetic.rectify(values) if step.has("RELU") else values, to)
 
-    low, of_low = narrowed("b"), spoiling(step.take_undefined(), 0xFFFF)
+    low = Value(narrowed("b"), step.take_undefined())
     high = narrowed("a") if "a" in step.operands else step.read("c", only=0xFFFF)
-    undefined = either(of_low, spoiling(step.take_undefined(), 0xFFFF0000))
-    step.write_value("d", Value(high << 16 | low, undefined))
+    step.write_value("d", packed_halves(low, Value(high, step.take_undefined())))
 
 
 def _clamped(step: Step, name: str) -> Array:

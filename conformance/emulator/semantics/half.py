@@ -3,7 +3,7 @@
 import numpy as np
 
 from conformance.emulator.numerics import arithmetic
-from conformance.emulator.numerics.definedness import bitwise
+from conformance.emulator.numerics.definedness import bitwise, packed_halves
 from conformance.emulator.numerics.rounding import (
     BF16,
     F16,
@@ -60,13 +60,6 @@ def _undefined(step: Step, side: int) -> UndefinedMask:
     return undefined
 
 
-def _write_halves(step: Step, low: Value, high: Value) -> None:
-    undefined = either(
-        spoiling(low.undefined_mask, 0xFFFF), spoiling(high.undefined_mask, 0xFFFF0000)
-    )
-    step.write_value("d", Value(high.bits << 16 | low.bits, undefined))
-
-
 def _sides(step: Step, both: Array) -> list[Value]:
     return [Value(bits, _undefined(step, side)) for side, bits in enumerate(np.split(both, 2))]
 
@@ -77,7 +70,7 @@ def _write(step: Step, values: Array) -> None:
         values = arithmetic.saturate(values)
     if step.has("RELU"):
         values = arithmetic.rectify(values)
-    _write_halves(step, *_sides(step, half_bits(values, _format(step))))
+    step.write_value("d", packed_halves(*_sides(step, half_bits(values, _format(step)))))
 
 
 @executes("HADD2")
@@ -119,7 +112,8 @@ def _compare_pairs(step: Step) -> list[Value]:
 def hset2(step: Step) -> None:
     true = np.uint32(0x3C00 if step.has("BF") else 0xFFFF)
     outcomes = [combined(step, each) for each in _compare_pairs(step)]
-    _write_halves(step, *(each._replace(bits=each.bits * true) for each in outcomes))
+    low, high = (each._replace(bits=each.bits * true) for each in outcomes)
+    step.write_value("d", packed_halves(low, high))
 
 
 @executes("HSETP2")

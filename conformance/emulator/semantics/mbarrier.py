@@ -43,7 +43,7 @@ def arrive(machine: MachineState) -> None:
         undefined = max(marks.load(transfer, position, 4), marks.load(transfer, position + 4, 4))
         count, pending = _NO_COUNT - low, _PHASE - high % _PHASE
         if undefined or not 0 <= count <= MAX_MBARRIER_COUNT or pending > 2 * MAX_MBARRIER_COUNT:
-            machine.faults.bad_mbarrier(lane, count, undefined)
+            machine.flow_faults.bad_mbarrier(lane, count, undefined)
         cell[1] = high + 1
         if pending == 1:
             cell[1] = high + 1 + _PHASE - count

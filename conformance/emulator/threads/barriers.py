@@ -73,7 +73,7 @@ def open_barrier(machine: MachineState) -> int:
     if not present:
         return False
     if block.barriers_named.bit_count() > 1:
-        machine.faults.crossed_barriers()
+        machine.flow_faults.crossed_barriers()
     is_odd = block.are_sites_mixed or present != machine.threads
     if block.call_site and is_odd and not machine.warned[place] & BARRIER:
         machine.warned[place] |= BARRIER

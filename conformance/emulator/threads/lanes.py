@@ -24,7 +24,7 @@ def park(machine: MachineState, lanes: int, target: int) -> None:
     """The lanes stop running, and will go on at `target`. The caller says what they wait for."""
     warp = machine.warp
     if not 0 <= target < machine.length:
-        machine.faults.off_the_end(lowest_bit(lanes), target)
+        machine.flow_faults.off_the_end(lowest_bit(lanes), target)
     warp.places[:] = np.where(to_mask(lanes), target, warp.places[:])
     warp.active &= ~lanes
 

@@ -168,5 +168,5 @@ class NamedBarriers:
             for number, phase in sorted(self._own.phases.items())
             if phase.arrivals
         }
-        machine.faults.stuck_at_barriers(pending)
+        machine.flow_faults.stuck_at_barriers(pending)
         return False
