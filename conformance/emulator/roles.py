@@ -28,6 +28,8 @@ SWAPS = 8192
 """A compare-and-swap, or a load whose value one checks."""
 MATRIX = 16384
 """The whole warp loads it together, whichever lane gives the address."""
+FORWARDED = 32768
+"""A payload of which something is stored in turn, as in a reduction through volatile memory."""
 
 PLANE = WRITES | STRONG
 """The part of a role that says in which plane of shadow memory it is recorded."""

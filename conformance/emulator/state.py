@@ -112,6 +112,7 @@ class Region(Record):
     zones = array(np.int64, 4)
     """Those that each plane's accesses have touched; in shared memory, since the last barrier."""
     has_narrow = number()
+    has_volatile_updates = number()
     watched = table_pointer(np.uint32)
     """For each word: 0, TO_WATCH, or WATCHED plus how often it has been written."""
     mbarriers = table_pointer(np.uint8)

@@ -249,6 +249,12 @@ TWINS(overwrites_what_was_read) {
     __syncwarp();
     out[T] = row[T + in[0]];
 }
+TWINS(volatile_row) {
+    __shared__ volatile int row[32];
+    row[T] = in[T ^ 1];
+    if (!BUG) __syncwarp();
+    out[T] = row[T ^ 1];
+}
 TWINS(syncwarp_of_the_others) {
     __shared__ int row[32];
     row[T] = in[T ^ 16];
@@ -283,6 +289,28 @@ TWINS(returns_before_syncthreads) {
 TWINS(volatile_counter) {
     if (LANE == 0 && BUG) VOLATILE(in[100]) += 1;
     if (LANE == 0 && !BUG) atomicAdd(in + 100, 1);
+    out[T] = in[T];
+}
+TWINS(volatile_beside_an_atomic) {
+    if (T == 0 && BUG) VOLATILE(in[100]) += 1;
+    if (T == 32 || (T == 0 && !BUG)) atomicAdd(in + 100, 1);
+    out[T] = in[T];
+}
+TWINS(volatile_exchange) {
+    VOLATILE(in[64 + T]) = in[T ^ 1];
+    if (!BUG) __syncwarp();
+    out[T] = VOLATILE(in[64 + (T ^ 1)]);
+}
+KERNEL volatile_neighbours(int* in, int* out) {
+    if (LANE == 0) ((volatile char*)(in + 100))[T / 32] += 1;
+    out[T] = in[T];
+}
+KERNEL volatile_turns(int* in, int* out) {
+    if (T == 0) VOLATILE(in[100]) += 1;
+    if (T == 32) {
+        while (VOLATILE(in[100]) != 101);
+        atomicAdd(in + 100, 1);
+    }
     out[T] = in[T];
 }
 KERNEL volatile_under_a_lock(int* in, int* out) {

@@ -17,6 +17,7 @@ from conformance.emulator.roles import (
     PAYLOAD,
     SPINS,
     STRONG,
+    UPDATES,
     WRITES,
 )
 from encoder.arch.limits import WARP
@@ -71,6 +72,7 @@ class WordHistory:
     strong_reads: dict[tuple[int, ...], Touch] = field(default_factory=dict)
     plain_writes: list[Touch] = field(default_factory=list)
     strong_writes: list[Touch] = field(default_factory=list)
+    last_volatile_update: Touch | None = None
     serial: int = 0
     has_narrow: bool = False
     release: Release = field(default_factory=lambda: Release({}))
@@ -99,6 +101,8 @@ class WordHistory:
             (self.strong_reads if touch.role & STRONG else self.plain_reads)[touch.identity] = touch
         elif touch.role & STRONG:
             self.strong_writes.append(touch)
+            if touch.role & UPDATES:
+                self.last_volatile_update = touch
         else:
             kept = {*map(id, unordered)}
 

@@ -6,6 +6,7 @@ from conformance.emulator.checks.lockstep import stamp_at, tick, turn_to_team
 from conformance.emulator.checks.stamps import colliding, record, unordered
 from conformance.emulator.native import bits_of, inline, lowest_bit, routine
 from conformance.emulator.roles import (
+    FORWARDED,
     LANDS,
     MATRIX,
     NARROW,
@@ -117,6 +118,22 @@ def _watch_noncoherent(machine: MachineState, *, size: int) -> None:
 
 
 @routine
+def _doubtful_volatiles(machine: MachineState, *, size: int) -> int:
+    """Strong accesses do not race, but these lanes may lose an update or lack a `__syncwarp`."""
+    transfer, epoch = machine.transfer, machine.block.barrier_stamp
+    role, lanes = transfer.role, 0
+    if role & UPDATES:
+        lanes = stamps.sharing(machine)
+    if role & WRITES and transfer.region.has_volatile_updates:
+        lanes |= unordered(machine, STRONG | WRITES, stamps.BYTES, epoch, size=size)
+    if role & FORWARDED and machine.checks_lanes:
+        transfer.unsynced = 0
+        unordered(machine, STRONG | WRITES, stamps.BYTES, epoch, size=size)
+        lanes = transfer.unsynced
+    return lanes
+
+
+@routine
 def watch(machine: MachineState, *, size: int) -> None:
     """Before the transfer moves its data. Nothing races on a stack or a read-only buffer."""
     block, transfer = machine.block, machine.transfer
@@ -128,6 +145,7 @@ def watch(machine: MachineState, *, size: int) -> None:
     transfer.copy_in_flight = transfer.cleared = 0
     may_warn = not machine.warned[transfer.at] & ORDER and not role & MATRIX
     region.has_narrow |= role & NARROW if region.index != SHARED else 0
+    region.has_volatile_updates |= role & UPDATES
 
     epoch, suspects, flags, doubtful = block.barrier_stamp, 0, 0, 0
     for plane in bits_of(_PLANES if role & WRITES else _WRITE_PLANES):
@@ -148,9 +166,8 @@ def watch(machine: MachineState, *, size: int) -> None:
         flags = suspects | unordered(machine, STRONG | WRITES, marks, epoch, size=size)
     if role & PAYLOAD and block.has_observed:
         suspects |= unordered(machine, STRONG | WRITES, stamps.BYTES, epoch, size=size)
-    if role & UPDATES and may_warn:
-        doubtful |= unordered(machine, STRONG | WRITES, stamps.BYTES, epoch, size=size)
-        doubtful |= stamps.sharing(machine)
+    if may_warn and role & STRONG:
+        doubtful |= _doubtful_volatiles(machine, size=size)
     if role & NONCOHERENT:
         suspects |= stamps.written(machine)
     if region.noncoherent.address or (role & NONCOHERENT and region.is_tracked):

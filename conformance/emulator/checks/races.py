@@ -7,7 +7,7 @@ comes to matter.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 
@@ -28,6 +28,7 @@ from conformance.emulator.checks.syncwarp import is_synced
 from conformance.emulator.native import Table, bits_of, lowest_bit
 from conformance.emulator.roles import (
     ATOMIC,
+    FORWARDED,
     LANDS,
     MATRIX,
     MBARRIER,
@@ -51,6 +52,19 @@ _MOST_HINTS = 4096
 class RaceFound(Exception):
     def __init__(self, race: Race) -> None:
         self.race = race
+
+
+def _exchanges(
+    history: WordHistory, later: Touch, view: View, rivals: list[Touch]
+) -> Iterator[Touch]:
+    """The accesses from which this one takes data, or whose data it overwrites."""
+    for earlier in rivals:
+        is_plain = not earlier.role & (later.role & STRONG | MATRIX)
+        if is_plain and conflicts(earlier, later, view, is_shared=history.is_shared):
+            yield earlier
+    for earlier in history.strong_writes[-1:] if later.role & FORWARDED else ():
+        if earlier.bytes & later.bytes and not earlier.role & ATOMIC:
+            yield earlier
 
 
 class RaceDetector:
@@ -201,11 +215,11 @@ class RaceDetector:
     ) -> None:
         """The warnings for which words are `doubted`. One settles its instruction for good."""
         machine, warning = self._machine, None
-        if touch.role & UPDATES and (other := self._lost_update(history, touch, view)):
-            warning = machine.warnings.lost_update(self._race(word, other, touch))
+        if touch.role & PLANE == PLANE and (pair := self._lost_update(history, touch, view)):
+            warning = machine.warnings.lost_update(self._race(word, *pair))
         elif machine.checks_lanes and not touch.role & MATRIX:
-            for earlier in rivals:
-                if pair := self._unsynced(history, earlier, touch, view):
+            for earlier in _exchanges(history, touch, view, rivals):
+                if pair := self._unsynced(earlier, touch, view):
                     warning = machine.warnings.missing_syncwarp(self._race(word, *pair))
                     break
         if warning:
@@ -215,27 +229,33 @@ class RaceDetector:
                 self._lessons.note(machine.work)  # The next attempt is spared those words.
                 self._restart_at = min(self._restart_at, 4 * self._checked)
 
-    def _lost_update(self, history: WordHistory, store: Touch, view: View) -> Touch | None:
-        """Another thread's write, which may come between this one's load and its store."""
-        if store.lanes.bit_count() > 1:
-            return store.by_lane(store.lanes.bit_length() - 1)
-        own = (each for each in history.strong_reads.values() if each[:2] == store[:2])
-        last = history.strong_writes[-1] if history.strong_writes else None
-        if not last or self._is_before(last, store, view) or any(each.role & SPINS for each in own):
-            return None  # A thread that spins on the word waits for its turn.
-        return last
-
-    def _unsynced(
-        self, history: WordHistory, earlier: Touch, later: Touch, view: View
+    def _lost_update(
+        self, history: WordHistory, write: Touch, view: View
     ) -> tuple[Touch, Touch] | None:
+        """One thread's write, and another's update, between whose load and store it may come."""
+        if not write.role & UPDATES:
+            update = history.last_volatile_update
+            seen = clocks.times_of(view.observed, history.key).get(0, 0)
+            if not update or update.serial < seen or not update.bytes & write.bytes:
+                return None
+            return None if self._is_before(update, write, view) else (write, update)
+        if write.lanes.bit_count() > 1:
+            return write.by_lane(write.lanes.bit_length() - 1), write
+        own = (each for each in history.strong_reads.values() if each[:2] == write[:2])
+        last = next(
+            (each for each in reversed(history.strong_writes) if each.bytes & write.bytes), None
+        )
+        if not last or self._is_before(last, write, view) or any(each.role & SPINS for each in own):
+            return None  # A thread that spins on the word waits for its turn.
+        return last, write
+
+    def _unsynced(self, earlier: Touch, later: Touch, view: View) -> tuple[Touch, Touch] | None:
         """The two, each narrowed to one lane, if only their running together orders them."""
         machine, block = self._machine, self._machine.block
         if (
             (earlier.block, earlier.thread // WARP) != (later.block, later.thread // WARP)
             or earlier.time < block.barrier_time
-            or earlier.role & (later.role & STRONG | MATRIX)
             or earlier.is_covered_by(view.observed)
-            or not conflicts(earlier, later, view, is_shared=history.is_shared)
             or not self._is_before(earlier, later, view)
         ):
             return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from conformance.emulator import roles
-from conformance.emulator.core.data_flow import checked_loads, compares, volatile_updates
+from conformance.emulator.core.data_flow import checked_loads, compares, stored_volatile_loads
 from encoder.binary import JumpTable
 from encoder.image import branch_target
 from encoder.instruction import Instruction
@@ -115,6 +115,7 @@ def roles_of(
                 found[at] |= roles.PAYLOAD
     for at in checked_loads(program, jump_tables):
         found[at] |= roles.STRONG | roles.SWAPS
-    for at in volatile_updates(program, own, jump_tables):
-        found[at] |= roles.UPDATES
+    for load, store, updates in stored_volatile_loads(program, own, jump_tables):
+        found[load] |= roles.FORWARDED if found[load] & roles.PAYLOAD else 0
+        found[store] |= roles.UPDATES if updates else 0
     return found

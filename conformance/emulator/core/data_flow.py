@@ -94,21 +94,20 @@ def checked_loads(program: Sequence[Instruction], jump_tables: Sequence[JumpTabl
     return found
 
 
-def volatile_updates(
+def stored_volatile_loads(
     program: Sequence[Instruction], own_roles: Sequence[int], jump_tables: Sequence[JumpTable]
-) -> set[int]:
-    """Volatile stores of something that is computed from a volatile load of the same word."""
+) -> Iterator[tuple[int, int, bool]]:
+    """Each volatile load, a store of what comes of it, and whether that updates the same word."""
     kinds = [role & (STRONG | WRITES | ATOMIC) for role in own_roles]
     if STRONG not in kinds:
-        return set()
-    stores = [at for at, kind in enumerate(kinds) if kind == STRONG | WRITES]
+        return
     flow = _DataFlow(program, jump_tables)
-    return {
-        at
-        for at in stores
-        for load in flow.feeding(at, program[at].operand("b"))
-        if kinds[load] == STRONG and flow.address_of(load) == flow.address_of(at)
-    }
+    for at, store in enumerate(program):
+        if kinds[at] & (WRITES | ATOMIC) == WRITES and "b" in (s.name for s in store.form.slots):
+            for load in flow.feeding(at, store.operand("b")):
+                if kinds[load] == STRONG:
+                    is_volatile = bool(kinds[at] & STRONG)
+                    yield load, at, is_volatile and flow.address_of(load) == flow.address_of(at)
 
 
 def compares(atomic: Instruction) -> bool:

@@ -40,17 +40,22 @@ WARNINGS = {
     "read_only_then_written": (32, "non-coherent: .*which was loaded as read-only"),
     "no_syncwarp": (64, r"syncwarp: this thread reads .*no __syncwarp\(\)"),
     "overwrites_what_was_read": (32, r"syncwarp: this thread writes .*no __syncwarp\(\)"),
+    "volatile_row": (32, "syncwarp: this thread reads .* of shared memory"),
     "syncwarp_of_the_others": (32, r"syncwarp: this thread reads"),
     "mask_of_another_group": (32, "mask: lane 4 takes part, though its mask 0x0000000f"),
     "syncthreads_in_each_arm": (64, "syncthreads: other threads wait at another"),
     "returns_before_syncthreads": (64, "syncthreads: 24 threads of the block exit without"),
     "volatile_counter": (64, "lost-update: .*use an atomic"),
+    "volatile_beside_an_atomic": (64, "lost-update: this thread writes .*atomically updates"),
+    "volatile_exchange": (32, r"syncwarp: this thread reads .* of in"),
 }
 RIGHT = {
     "counted_meets_whole": 64,
     "generic_mbarrier": 64,
     "either_array": 32,
     "all_store_then_load": 32,
+    "volatile_neighbours": 96,
+    "volatile_turns": 64,
     "volatile_under_a_lock": 96,
 }
 each_build = pytest.mark.parametrize(
@@ -104,6 +109,14 @@ def test_a_warning_is_returned_and_is_a_fault_when_strict(name, build, schedule)
     with pytest.raises(KernelFault) as raised:
         run(f"{name}<1>", threads, build, schedule=schedule, strict=True)
     assert says(raised.value, pattern)
+
+
+def test_a_debug_build_has_the_same_warning_of_volatile_shared_memory():
+    def build(source):
+        return nvcc(source, "-cubin", "-arch=sm_86", "-G")
+
+    assert run("volatile_row<0>", 32, build, strict=True)[1] == [*range(32)]
+    assert [each.kind for each in run("volatile_row<1>", 32, build)[0].warnings] == ["syncwarp"]
 
 
 def test_padding_can_be_allowed():
