@@ -8,7 +8,7 @@ check: $(INSTALLED)  ## the conformance suite, with a verdict for each kernel
 	$(BIN)/sassgate check
 
 test: $(INSTALLED)  ## the suite, and the tests of the machinery behind it
-	$(BIN)/pytest -n auto --dist worksteal -q
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -q
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

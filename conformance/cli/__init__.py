@@ -3,6 +3,8 @@
 Each subcommand imports what it needs when it runs, so that `sassgate asm` starts quickly.
 """
 
+import atexit
+import gc
 import io
 import re
 import sys
@@ -15,6 +17,7 @@ BAD_INPUT, COULD_NOT_RUN = 2, 3
 
 def main() -> None:
     """Runs the command. An exception that nothing expected is reported as a bug in sassgate."""
+    atexit.register(gc.freeze)  # Or a last collection takes a fifth of a second.
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the encoding.
     # First, since any later import may fail on a user's module that has the name of one of ours.

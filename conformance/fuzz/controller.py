@@ -17,6 +17,7 @@ from conformance.fuzz import database
 from conformance.fuzz.shards import shard_of
 from conformance.suite.harness.judged import Judged
 from conformance.suite.harness.pins import FUZZED, FUZZED_FOR_ANYONE
+from conformance.suite.harness.process import LEAN_PLUGINS
 from reports.files import cause_of, write_whole
 from reports.fuzz import FuzzFailure
 from reports.results import Result, listing_text
@@ -28,7 +29,7 @@ _ARGUMENTS = (
     *("--pyargs", "conformance.suite", f"--config-file={os.devnull}", "--noconftest"),
     *("-p", "conformance.plugin", "-p", "conformance.fuzz.worker", "-p", "no:cacheprovider"),
     *("--sassgate-profile=quick", "--sassgate-no-table", "--capture=sys", "--tb=line"),
-    *("--dist=each", "--max-worker-restart=0", "-p", "no:benchmark"),
+    *("--dist=each", "--max-worker-restart=0", *LEAN_PLUGINS),
 )
 
 

@@ -118,7 +118,7 @@ class HardwareSession:
         with tempfile.TemporaryDirectory(prefix="sassgate-") as scratch:
             options = ["-m", "gpu and not perf", f"-k={self._select}", "--sassgate-profile=quick"]
             options += ["-p", "conformance.hardware.gates", f"--sassgate-record={self.path}"]
-            options += ["-p", "no:benchmark", "--continue-on-collection-errors"]
+            options += ["--continue-on-collection-errors"]
             options += [f"--sassgate-out={scratch}", *self._judged.pytest_options()]
             options += [f"--sassgate-seconds={_GATES_SHARE * self._seconds_left}"]
             if not cubin_loads:

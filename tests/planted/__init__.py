@@ -1,13 +1,15 @@
 """Kernels with one bug each, which measure `verify`. Each .cu file is named after its contract."""
 
 import re
-from functools import partial
+import tempfile
+from functools import cache, partial
 from pathlib import Path
 
 import conformance
 from conformance.judge.searching import search
 from strategies import problems
 from strategies.data import KINDS
+from tests.support.nvcc import cubin_of
 
 FOLDER = Path(__file__).parent
 VOCABULARY = 50257
@@ -50,15 +52,30 @@ def launch_of(p):
     return -(-p.elements // 256), 256, args
 
 
+@cache
+def variants_of(contract):
+    """A cubin with a namespace for each bug, since nvcc takes a second to start."""
+    source = FOLDER / f"{contract}.cu"
+    bugs = ["NONE", *(bug for own, bug in BUGS if own == contract)]
+    with tempfile.NamedTemporaryFile("w", suffix=".cu") as unit:
+        print(f'#include "{FOLDER}/common.cuh"', file=unit)
+        for bug in bugs:
+            print(f"#define BUG {bug}\nnamespace with_{bug} {{", file=unit)
+            print(f'#include "{source}"\n}}\n#undef BUG', file=unit, flush=True)
+        cubin = cubin_of(unit.name)
+    return cubin, re.search(r"__global__ void (\w+)", source.read_text())[1]
+
+
 def kernel_for(problem, bug):
     grid, block, args = launch_of(problem)
+    cubin, name = variants_of(problem.name)
     return conformance.load_kernel(
-        FOLDER / f"{problem.name}.cu",
+        cubin,
+        f"with_{bug}::{name}",
         grid=grid,
         block=block,
         args=args,
         contract=problem.contract,
-        define={"BUG": bug},
     )
 
 

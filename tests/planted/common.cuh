@@ -1,4 +1,5 @@
-// Each kernel is compiled with -DBUG= one of its bugs, or NONE for the right one.
+// Each kernel is compiled with BUG defined as one of its bugs, or as NONE for the right one.
+#pragma once
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <math.h>

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +19,7 @@ from reports.errors import BadRecord
 from tests.conftest import ROOT
 from tests.reports.test_reports import saying
 
+COMMAND = typer.main.get_command(app)
 STORED = ROOT / "tests/stored"
 FAILURE = next((STORED / "1").glob("scatter*.npz"))
 ESCAPE = "\x1b[2J"
@@ -60,7 +62,7 @@ def test_any_odd_value_is_refused_or_shown(sassgate, monkeypatch, name):
         for container[key] in ODD[:: 1 if isinstance(own, dict | list) else 2]:
             store({name: record})
             try:
-                app(["report"], standalone_mode=False)
+                COMMAND(["report"], standalone_mode=False)
             except BadRecord as error:
                 refusals.append(str(error))
         container[key] = own
@@ -177,7 +179,7 @@ def test_any_odd_value_in_a_failures_header_is_refused_or_replayed(sassgate, pat
                 "odd.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), "u1")}
             )
             try:
-                app(["replay", "odd.npz"], standalone_mode=False)
+                COMMAND(["replay", "odd.npz"], standalone_mode=False)
             except BadInput as error:
                 refusals.append(str(error))
         container[key] = own

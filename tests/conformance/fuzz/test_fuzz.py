@@ -115,10 +115,9 @@ def test_an_encoder_failure_pins_as_its_word(monkeypatch, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def keep_bytecode(monkeypatch, tmp_path_factory):
+def keep_bytecode(monkeypatch):
     """Without it, every worker spends seconds rewriting the asserts of pytest's plugins."""
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
 
 
 def fuzz(sassgate, *options):
