@@ -37,5 +37,6 @@ def _cases():
             yield name, Case(source, getattr(answers, name))
 
 
-CASES = dict(_cases())
-assert len(CASES) == len([*_cases()]), "two kernels of the corpus have one name"
+_NAMED = [*_cases()]
+CASES = dict(_NAMED)
+assert len(CASES) == len(_NAMED), "two kernels of the corpus have one name"

@@ -84,6 +84,10 @@ class WordHistory:
     def so_far(self) -> Clock:
         return clocks.of_block(self.key, {0: self.serial}) if self.serial else clocks.NOTHING
 
+    def writes_seen(self, view: View) -> int:
+        """Those with a lower serial have been observed."""
+        return clocks.times_of(view.observed, self.key).get(0, 0)
+
     def has_several_readers(self, store: Touch, since: int) -> bool:
         """In its own warp, from that time on."""
         readers = {
@@ -126,7 +130,7 @@ class WordHistory:
         A store that `is_excused` may race with other plain stores.
         """
         meets_strong = not touch.role & STRONG or self.has_narrow
-        seen = clocks.times_of(view.observed, self.key).get(0, 0)
+        seen = self.writes_seen(view)
         if not is_excused:
             unseen = seen if self.is_shared else 0
             yield from (each for each in reversed(self.plain_writes) if each.serial >= unseen)

@@ -234,8 +234,7 @@ class RaceDetector:
     ) -> tuple[Touch, Touch] | None:
         """One thread's write, and another's update, between whose load and store it may come."""
         if not write.role & UPDATES:
-            update = history.last_volatile_update
-            seen = clocks.times_of(view.observed, history.key).get(0, 0)
+            update, seen = history.last_volatile_update, history.writes_seen(view)
             if not update or update.serial < seen or not update.bytes & write.bytes:
                 return None
             return None if self._is_before(update, write, view) else (write, update)
