@@ -53,10 +53,10 @@ def too_close(
     results = first.writes if fixed else frozenset()
     involved, guarded = sources | results, cautious or first.guard.index != PT.index
     guard_holds = first.guard_register not in first.writes
-    paths = [(at, first.control.stall, results, guard_holds) for at in first.successors]
+    paths = [(at, first.control.stall, sources, results, guard_holds) for at in first.successors]
     seen = set()
     while paths:
-        at, distance, results, guard_holds = path = paths.pop()
+        at, distance, sources, results, guard_holds = path = paths.pop()
         if distance >= horizon or not 0 <= at < len(effects) or path in seen:
             continue
         seen.add(path)
@@ -90,7 +90,13 @@ def too_close(
 
         if touches and second.guard.index == PT.index:
             results = results - second.writes
+            # Measured: what overwrites the source again waits only for this write.
+            sources = sources if cautious else sources - second.writes
         guard_holds = guard_holds and first.guard_register not in second.writes
         distance += latency.cycles_of(second.control.stall)
         for successor in second.successors if distance < horizon else ():
-            paths.append((successor, distance, results, guard_holds))
+            # Measured: ptxas ends a long loop with a CALL over the branch back, and counts that
+            # branch's stall on both ways out.
+            is_loop_exit = second.calls and successor == at + 2 < len(effects) and not cautious
+            skipped = latency.cycles_of(effects[at + 1].control.stall) if is_loop_exit else 0
+            paths.append((successor, distance + skipped, sources, results, guard_holds))

@@ -10,7 +10,7 @@ from encoder.hazards.flow import successors_of
 from encoder.instruction import Instruction
 from encoder.operands import PT, P, R, Scoreboards
 from encoder.registers import PhysicalRegister
-from encoder.traits import Space
+from encoder.traits import Space, Transfer
 
 RegisterSet = frozenset[PhysicalRegister]
 Drains = tuple[tuple[int, int], ...]
@@ -37,6 +37,7 @@ class Effect(NamedTuple):
     blocks: bool = False
     """For a BAR that waits at once: the warp stands still until the memory queue reaches it."""
     loads_local: bool = False
+    calls: bool = False
 
 
 _NOTHING: RegisterSet = frozenset()
@@ -69,7 +70,8 @@ def effects_of(
         blocks = traits.barrier and guard == PT and not any(map(each.has, _GOES_ON))
         touches = form.unit, reads, writes, guard, guard.register
         local = traits.loads and traits.space is Space.LOCAL
-        effects.append(Effect(*touches, each.control, successors, drains, late, blocks, local))
+        rest = drains, late, blocks, local, traits.transfer is Transfer.CALL
+        effects.append(Effect(*touches, each.control, successors, *rest))
     return effects
 
 

@@ -177,3 +177,35 @@ def test_only_one_of_the_first_two_sources_may_be_negated(text):
     sign = "-" if "-" in text else "~"
     plain = assemble(text.replace(sign, "", 1))
     assert kinds(with_bits(disassemble(plain), 72)) == ["unchecked"]
+
+
+def test_a_call_out_of_a_loop_takes_as_long_as_the_branch_that_it_skips():
+    def loop(padding):
+        return f"""
+            top:
+            [B------:R-:W-:-:S01] HMMA.16816.F32 R12, R20, R34, R12
+            [B------:R-:W-:-:S01] @P3 CALL.REL.NOINC `(out)
+            [B------:R-:W-:-:S06] BRA `(again)
+            out:
+            [B------:R-:W-:Y:S11] NOP
+            [B------:R-:W-:Y:S{padding:02}] NOP
+            [B------:R-:W-:Y:S05] IMAD.MOV.U32 R42, RZ, RZ, R12
+            EXIT
+            again:
+            [B------:R-:W-:Y:S15] NOP
+            BRA `(top)
+        """
+
+    assert (kinds(loop(5)), kinds(loop(4))) == ([], ["read-too-soon"])
+
+
+def test_a_tensor_cores_source_may_be_overwritten_again_after_a_wait():
+    def after(first):
+        return f"""
+            [B------:R-:W-:-:S01] HMMA.16816.F32 R12, R20, R34, R4
+            [B------:R-:W0:-:S02] SHFL.BFLY PT, {first}, R17, 0x1, 0x1f
+            [B0-----:R-:W-:Y:S04] FADD R4, R17, R18
+            EXIT
+        """
+
+    assert (kinds(after("R4")), kinds(after("R18"))) == ([], ["overwrite-too-soon"])
