@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from conformance.judge.running import run
     from conformance.judge.searching import verify_all
     from conformance.judge.verification import WrongAnswer, verify
+    from conformance.ops.searching import verify_op
+    from conformance.ops.triton.emulation import emulate_triton
     from conformance.subjects.loading import load_kernel
     from encoder.errors import BadInput
 
@@ -21,11 +23,13 @@ __all__ = [
     "Trace",
     "WrongAnswer",
     "empty",
+    "emulate_triton",
     "launch",
     "load_kernel",
     "run",
     "verify",
     "verify_all",
+    "verify_op",
 ]
 
 # NumPy is imported on first use, so that `sassgate asm` starts quickly.
@@ -33,11 +37,13 @@ _MODULE_OF = {
     "BadInput": "encoder.errors",
     "Trace": "conformance.emulator",
     "empty": "conformance.emulator",
+    "emulate_triton": "conformance.ops.triton.emulation",
     "launch": "conformance.judge.launching",
     "load_kernel": "conformance.subjects.loading",
     "run": "conformance.judge.running",
     "verify": "conformance.judge.verification",
     "verify_all": "conformance.judge.searching",
+    "verify_op": "conformance.ops.searching",
     "WrongAnswer": "conformance.judge.verification",
 }
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, cast
@@ -13,6 +14,7 @@ from conformance.suite.harness.profiles import EXAMPLES, load_profile
 
 if TYPE_CHECKING:
     from conformance.subjects.implementations.implementation import Implementation
+    from conformance.suite.harness.op_tracking import OpTracker
     from conformance.suite.harness.recorder import Evidence
 
 
@@ -59,6 +61,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="fail a kernel that has no frozen digest, and a frozen one that is no longer offered",
     )
+    group.addoption(
+        "--sassgate-triton",
+        metavar="ARCH",
+        help="compile all Triton code for this target, such as sm_86, and run it on the emulator",
+    )
     group.addoption("--sassgate-no-table", action="store_true", help="do not print the verdicts")
 
 
@@ -82,6 +89,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
     # Imported only now, since it needs the packages that were just checked for shadowing.
     from conformance.judge.errors import INPUT_ERRORS
+    from encoder.vendor import ToolMissing
     from reference_kernels.families import families
     from reports.files import cause_of
     from reports.text import printable
@@ -89,13 +97,14 @@ def pytest_configure(config: pytest.Config) -> None:
     try:
         families()  # Or each file of gates would fail on it, as it is collected.
         _register(config, profile, out)
-    except INPUT_ERRORS as error:
+    except (*INPUT_ERRORS, ToolMissing) as error:
         raise pytest.UsageError(printable(cause_of(error))) from error
 
 
 def _register(config: pytest.Config, profile: str, out: Path) -> None:
     from conformance.suite.harness.asking import Asking
     from conformance.suite.harness.judged import Judged
+    from conformance.suite.harness.op_reports import OpReports
     from conformance.suite.harness.recorder import Recorder
     from conformance.suite.harness.selection import GpuSelection
     from conformance.suite.harness.shrinking import ShrinkLimit
@@ -112,6 +121,13 @@ def _register(config: pytest.Config, profile: str, out: Path) -> None:
     config.pluginmanager.register(GpuSelection(config), "sassgate-gpu")
     config.pluginmanager.register(ShrinkLimit(), "sassgate-shrinking")
     config.pluginmanager.register(Asking(judged), "sassgate-asking")
+    config.pluginmanager.register(OpReports(config, out), "sassgate-ops")
+    # Now, since a module may ask Triton for its device as it is collected.
+    if (arch := config.getoption("sassgate_triton")) is not None:
+        from conformance.ops.triton.emulation import emulate_triton
+
+        config.add_cleanup((emulation := ExitStack()).close)
+        emulation.enter_context(emulate_triton(arch))
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
@@ -131,6 +147,19 @@ _DEVICES = [
 def device(request: pytest.FixtureRequest) -> str:
     """What to pass as `device` to `conformance.run`. A test that takes it runs on each."""
     return str(request.param)
+
+
+_TIMED = pytest.param("gpu", marks=[pytest.mark.gpu(route="native"), pytest.mark.perf])
+
+
+@pytest.fixture(params=["emulator", _TIMED])
+def track_op(request: pytest.FixtureRequest) -> "OpTracker":
+    """`track_op(run, reference, inputs, sizes)` holds counts or speed to a baseline."""
+    from conformance.suite.harness.op_tracking import OpTracker
+
+    config = request.config
+    paths = (config.getoption(f"sassgate_{name}") for name in ("out", "baselines"))
+    return OpTracker(request.param, *(config.invocation_params.dir / each for each in paths))
 
 
 @pytest.fixture(scope="session")

@@ -95,6 +95,8 @@ class SourceFacts(NamedTuple):
     syncthreads: tuple[tuple[int, int], ...] = ()
     """Each barrier that is a `__syncthreads()`, and a number that copies of one call share."""
     shared_arrays: tuple[SharedArray, ...] = ()
+    hides_threads: bool = False
+    """Its language has blocks and no threads, as Triton's, so the compiler shares out the work."""
 
 
 @lru_cache(maxsize=16)
@@ -113,6 +115,7 @@ class Binary:
     is the cubin that it was read from, which a GPU gets for as long as the rest still agrees with
     it. `compiled_for` is that cubin's target, if it is only read as `arch`. `lacks_controls` marks
     code from a listing that did not show them. `source_facts` is None unless a compiler made it.
+    `source_files` pairs each file that `source_lines` names with its path, where that is known.
     """
 
     image: bytes
@@ -127,6 +130,7 @@ class Binary:
     variables: tuple[Variable, ...] = ()
     jump_tables: tuple[JumpTable, ...] = ()
     source_lines: tuple[SourceLine, ...] = ()
+    source_files: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     max_threads: int | None = None
     origin: bytes | None = field(default=None, compare=False)
     compiled_for: str | None = None

@@ -39,10 +39,9 @@ def find_tool(name: str) -> str:
     return str(path)
 
 
-def _call(name: str, *arguments: str | Path) -> str:
-    done = subprocess.run(
-        [find_tool(name), *arguments], capture_output=True, text=True, errors="replace", check=False
-    )
+def _call(name: str, *arguments: str | Path, folder: str | None = None) -> str:
+    command = [find_tool(name), *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", check=False)
     if done.returncode:
         first = "\n".join(done.stderr.strip().splitlines()[:20])
         raise ToolFailed(f"{name} exited with status {done.returncode}:\n{first}", done.stderr)
@@ -69,6 +68,11 @@ def nvdisasm_words(image: bytes, arch: Arch) -> list[str]:
 
 def listed_texts(listing: str) -> list[str]:
     return [" ".join(text.split()) for text in _LISTED.findall(listing)]
+
+
+def cuobjdump(path: Path, *options: str, folder: str | None = None) -> str:
+    """What it prints of the file at an absolute path. What it extracts goes into `folder`."""
+    return _call("cuobjdump", *options, path, folder=folder)
 
 
 def ptxas(ptx: str, arch: str, options: Sequence[str] = ()) -> bytes:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from reports.coverage import Coverage
 from reports.history import History
 from reports.mutation import MutationResults
 from reports.perf import Timings
@@ -18,6 +19,7 @@ class Bundle:
     timings: Timings | None
     history: History
     runs: list[Run] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
 
     @property
     def outcome(self) -> Outcome:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from reports.bundle import Bundle
+from reports.coverage import read_coverage
 from reports.fuzz import FUZZ_FILE, Fuzzing
 from reports.hardware import HardwareRecord
 from reports.history import History
@@ -47,6 +48,7 @@ def gather(out: Path, past: History, records: Sequence[HardwareRecord], judged: 
         Timings(timings, verdicts) if verdicts else None,
         past,
         [*runs, *(record.run for record in records)],
+        read_coverage(out),
     )
 
 

@@ -50,7 +50,7 @@ def publish(
         raise BadRecord(f"{history} has nothing to pin; `sassgate bench` adds to it")
 
     bundle = gather(out, past, records, judged)
-    if not (bundle.results or bundle.mutation or bundle.timings or bundle.runs):
+    if not (bundle.results or bundle.mutation or bundle.timings or bundle.runs or bundle.coverage):
         raise BadRecord(f"{out} has nothing to report; run `sassgate check` or `sassgate bench`")
     pages = {
         out / "report.html": html.render(bundle),

@@ -66,7 +66,7 @@ class RunFile:
         self, out: Path, command: str, subject: str = "", *, origin: str = "", key: object = None
     ) -> None:
         self._command, self._subject = command, subject
-        name = f"{_prefix(command)}{_digest(origin)}-{_digest(key or subject)}.json"
+        name = f"{_prefix(command)}{digest(origin)}-{digest(key or subject)}.json"
         self.path = out / RUNS_FOLDER / name
 
     def earlier(self) -> Run | None:
@@ -113,13 +113,13 @@ def read_runs(out: Path) -> list[Run]:
 
 
 def delete_runs(out: Path, command: str, origin: str = "") -> None:
-    for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}{_digest(origin)}-*.json"):
+    for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}{digest(origin)}-*.json"):
         path.unlink(missing_ok=True)
 
 
 def withdraw_passes(out: Path, command: str, origin: str, reason: str) -> None:
     """Turns each pass of a kernel that the file `origin` describes into "not run"."""
-    for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}{_digest(origin)}-*.json"):
+    for path in (out / RUNS_FOLDER).glob(f"{_prefix(command)}{digest(origin)}-*.json"):
         with suppress(BadRecord):
             if (run := Run.load(path)).outcome == "passed":
                 replace(run, outcome="not run", date=now(), seconds=0, detail=reason).save(path)
@@ -144,7 +144,7 @@ def record_gates(out: Path, command: str, results: Results) -> None:
         )
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from encoder.errors import BadInput
 from reference_kernels.families import data_for
 from reference_kernels.model.contract import Argument, Array, Buffer, Contract, Scalar
-from reference_kernels.model.data import Data, fill
+from reference_kernels.model.data import Data, fill, float_info
 
 KINDS = (
     "small integers",
@@ -58,7 +58,7 @@ def zero_factor(data: Data[Any], turn: int) -> int | None:
 
 
 def _special_values(dtype: str) -> list[float]:
-    info = np.finfo(dtype)
+    info = float_info(dtype)
     edges = math.inf, 0.0, float(info.smallest_subnormal), float(info.smallest_normal)
     return [math.nan, *(sign * edge for edge in edges for sign in (-1, 1))]
 
@@ -77,6 +77,28 @@ def _ids(pattern: str, count: int, rows: int, rng: np.random.Generator) -> Array
         case "first and last":
             return np.asarray(rng.choice([0, rows - 1], count))
     return rng.integers(0, rows, count)
+
+
+def _is_integer(dtype: str) -> bool:
+    return np.dtype(dtype).kind in "iub"
+
+
+def _integers(
+    kind: str,
+    shape: Sequence[int],
+    dtype: str,
+    values: Sequence[int] | None,
+    rng: np.random.Generator,
+) -> Array:
+    if values is None:
+        most = 1 if np.dtype(dtype).kind == "b" else 3 if kind == "small integers" else 100
+        values = range(-most if np.dtype(dtype).kind == "i" else 0, most + 1)
+    if not len(values):
+        raise BadInput(f"there is no integer to draw from {values!r}")
+    places = rng.integers(len(values), size=shape)
+    if isinstance(values, range):
+        return (values.start + values.step * places).astype(dtype)
+    return np.asarray(values, dtype)[places]
 
 
 def make_arguments(
@@ -98,6 +120,8 @@ def make_arguments(
         own = _kind_of_input(data, kind, turn, len(floats))
         if isinstance(each, Scalar) and each.default is not None:
             made[each.name] = np.dtype(each.dtype).type(each.default)
+        elif isinstance(each, Scalar) and _is_integer(each.dtype):
+            made[each.name] = _integers(kind, (1,), each.dtype, None, rng)[0]
         elif isinstance(each, Scalar):
             floats[each.name] = fill(own, (1,), each.dtype, data.ranges(each.dtype), turn, rng)
         elif each.use == "overwritten":
@@ -105,9 +129,11 @@ def make_arguments(
         elif rows := data.rows_indexed_by(each):
             chosen = _ids(ids, each.rows * each.width, rows, rng)
             made[each.name] = chosen.astype(each.dtypes[0]).reshape(each.rows, each.width)
+        elif _is_integer(dtype := each.dtypes[0]) and type(data) is Data:
+            made[each.name] = _integers(kind, (each.rows, each.width), dtype, each.values, rng)
         else:
             floats[each.name] = data.floats(each, own, turn, rng)
-    for position, choice in planted:
+    for position, choice in planted if floats else ():
         element, which = divmod(position, len(floats))
         target = [*floats.values()][which]
         target.flat[element % target.size] = _special_values(target.dtype.name)[choice]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.ops.listeners import LISTENERS
 from conformance.shadowing import PACKAGES
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -17,9 +18,9 @@ def _own_cache(tmp_path_factory, worker_id):
     """One for the whole run, so that the workers compile the emulator only once between them."""
     base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(
-            "XDG_CACHE_HOME", str((base if worker_id == "master" else base.parent) / "cache")
-        )
+        cache = (base if worker_id == "master" else base.parent) / "cache"
+        patch.setenv("XDG_CACHE_HOME", str(cache))
+        patch.setenv("TRITON_CACHE_DIR", str(cache / "triton"))
         yield
 
 
@@ -64,3 +65,11 @@ def stand_in(sassgate, monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return lambda **settings: monkeypatch.setenv("STAND_IN", json.dumps(settings))
+
+
+@pytest.fixture(scope="package", autouse=True)
+def _no_op_reports():
+    """The ops of these tests are no results for `sassgate report`."""
+    listeners, LISTENERS[:] = LISTENERS[:], []
+    yield
+    LISTENERS[:] = listeners

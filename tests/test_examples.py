@@ -1,15 +1,18 @@
 """The examples, run as their comments say. Each has a right kernel and one with a bug."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
+from doctest import ELLIPSIS, OutputChecker
 from pathlib import Path
 
 import pytest
 
 from conformance.judge.cases import Case
 from tests.conftest import ROOT
+from tests.manual import BLOCK
 from tests.support.nvcc import line_of
 
 EXAMPLES = ROOT / "examples"
@@ -41,10 +44,31 @@ def test_a_generator(sassgate):
 
 
 def test_a_pytest_file():
-    command = [sys.executable, "-m", "pytest", "-p", "conformance.plugin", "--runxfail", "-q"]
-    command += ["--hypothesis-seed=0", "test_scatter.py"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert "1 failed, 1 passed" in done.stdout
+    assert "1 failed, 1 passed" in pytest_on("--runxfail", "--hypothesis-seed=0", "test_scatter.py")
     (saved,) = Path("sassgate-out/failures").iterdir()
     geometry = Case.load(saved).kernel.contract.geometry
     assert (geometry.rows, geometry.width, geometry.destination_rows) == (2, 1, 1)
+
+
+def pytest_on(*arguments):
+    command = [sys.executable, "-m", "pytest", "-p", "conformance.plugin", "-q", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
+
+def test_a_cuda_op():
+    said = pytest_on("test_cuda_op.py")
+    assert "3 passed, 1 skipped" in said, said
+
+
+def test_a_triton_op():
+    pytest.importorskip("triton")
+    said = pytest_on("--sassgate-triton=sm_86", "test_triton_op.py")
+    assert "3 passed" in said, said
+
+
+def test_the_readmes_op_fails_as_it_shows():
+    pytest.importorskip("triton")
+    blocks = dict(BLOCK.findall((ROOT / "README.md").read_text()))
+    Path("test_norm.py").write_text(blocks["python"])
+    said = re.sub(r"(?m)^E +", "", pytest_on("test_norm.py"))
+    assert OutputChecker().check_output(f"...{blocks['text']}...", said, ELLIPSIS), said

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from conformance import KernelFault, verify
+from conformance import KernelFault, WrongAnswer, verify
 from conformance.judge.cases import Case
 from conformance.subjects.implementations.implementation import ReferenceImplementation
 from conformance.subjects.plans.toml import read_plan
 from conformance.suite.harness import pins
 from reference_kernels import Problem, frozen
 from reports import history
+from reports.coverage import Coverage
 from reports.fuzz import Fuzzing
 from reports.hardware import HardwareRecord
 from reports.mutation import MutationResults
@@ -108,3 +109,14 @@ def test_a_saved_failure_with_what_its_source_showed():
     assert verify(case.kernel, *case.arguments).worst <= 1
     with pytest.raises(KernelFault, match=r"^syncwarp: "):
         verify(case.kernel, *case.arguments, strict=True)
+
+
+def test_a_saved_failure_of_a_users_own_contract():
+    (path,) = FORMAT_1.with_name("5").glob("*.npz")
+    case = Case.load(path)
+    with pytest.raises(WrongAnswer, match="8 of 8 elements of out are wrong"):
+        verify(case.kernel, *case.arguments)
+
+
+def test_coverage():
+    assert Coverage.load(FORMAT_1 / "coverage.json").remarks == ["no example reached k.cu:2-3"]

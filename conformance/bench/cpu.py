@@ -27,19 +27,28 @@ PEER = "a fixed workload"
 
 
 class Work(NamedTuple):
-    kernel: rk.Kernel
+    """`sha256` and `inputs` are as in a Timing."""
+
+    sha256: str
+    inputs: str
     job: Callable[[], object]
     counts: dict[str, int]
+
+    @classmethod
+    def on(cls, kernel: rk.Kernel, job: Callable[[], object], counts: dict[str, int]) -> "Work":
+        return cls(kernel.sha256, f"{kernel.name}, grid {kernel.grid}", job, counts)
 
 
 def _assembling() -> Work:
     kernel = rk.build_matmul(32, 32, 2048, orientation="AtB")
-    return Work(kernel, partial(assemble, disassemble(kernel.image)), {"bytes": len(kernel.image)})
+    return Work.on(
+        kernel, partial(assemble, disassemble(kernel.image)), {"bytes": len(kernel.image)}
+    )
 
 
 def _linting() -> Work:
     kernel = rk.build_matmul(32, 32, 2048, orientation="AtB")
-    return Work(kernel, partial(find_hazards, kernel), {"findings": len(find_hazards(kernel))})
+    return Work.on(kernel, partial(find_hazards, kernel), {"findings": len(find_hazards(kernel))})
 
 
 def _emulating(build: Callable[[], rk.Kernel], *, lowered: bool = True) -> Work:
@@ -48,7 +57,7 @@ def _emulating(build: Callable[[], rk.Kernel], *, lowered: bool = True) -> Work:
     arguments = make_arguments(kernel.contract, "normal")
     verify(kernel, *arguments)
     job = partial(execute, kernel, kernel.bind(*arguments))
-    return Work(kernel, job, counts_of(kernel, job(), lowered=lowered))
+    return Work.on(kernel, job, counts_of(kernel, job(), lowered=lowered))
 
 
 EMULATED = {f"emulate {name}": build for name, build in COUNTED.items()}
@@ -91,7 +100,7 @@ def this_machine() -> dict[str, Any]:
 
 
 def measure(case: str, rounds: int) -> Timing:
-    return _timed(case, CASES[case], {}, rounds)
+    return timed(case, CASES[case], {}, rounds)
 
 
 def measure_outside(implementation: Implementation, case: str, rounds: int) -> Timing:
@@ -99,19 +108,19 @@ def measure_outside(implementation: Implementation, case: str, rounds: int) -> T
     build = EMULATED[case]
     reference = _emulating(build, lowered=False)
     own = partial(_emulating, partial(implementation.build, build), lowered=False)
-    timing = _timed(case, own, {REFERENCE_PEER: reference.job}, rounds)
+    timing = timed(case, own, {REFERENCE_PEER: reference.job}, rounds)
     return replace(timing, implementation=implementation.name, reference_counts=reference.counts)
 
 
-def _timed(
+def timed(
     case: str, make: Callable[[], Work], peers: dict[str, Callable[[], object]], rounds: int
 ) -> Timing:
     # Freeing one large block makes glibc keep its memory from then on. Otherwise a case's page
     # faults would depend on which cases ran before it.
     np.empty(2**25 - 2**16, np.uint8)
-    kernel, job, counts = make()
+    sha256, inputs, job, counts = make()
     peers = {PEER: _fixed_workload} | peers
     _, *samples = [[*map(_seconds, [job, *peers.values()])] for _ in range(rounds + 1)]
     ours, *theirs = map(list, zip(*samples, strict=True))
-    head = case, kernel.sha256, "cpu", this_machine(), f"{kernel.name}, grid {kernel.grid}"
+    head = case, sha256, "cpu", this_machine(), inputs
     return Timing(*head, ours, dict(zip(peers, theirs, strict=True)), counts=counts)

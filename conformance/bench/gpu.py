@@ -1,15 +1,16 @@
 """Measuring one kernel on a GPU: the right answer first, then rounds against its peers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 import reference_kernels as rk
 from conformance.gpu import stopwatch
-from conformance.gpu.device import DEADLINE_SECONDS, ROUTES, copy_back, open_gpu
+from conformance.gpu.device import DEADLINE_SECONDS, ROUTES, open_gpu
 from conformance.gpu.launching import Contents, Request, launch_once
+from conformance.gpu.staging import copy_back
 from conformance.judge.running import require_no_hazard
 from conformance.judge.verification import judge, lay_out
 from conformance.subjects.implementations.implementation import Implementation
@@ -18,6 +19,7 @@ from reference_kernels.model.contract import Argument
 from reports.perf import REFERENCE_PEER, Timing
 from strategies.data import make_arguments
 
+T = TypeVar("T")
 ROUNDS = 30
 _WARM_UP_ROUNDS = 3
 _PATIENCE_SECONDS = 120  # Importing PyTorch can take most of a minute.
@@ -58,6 +60,39 @@ class Inputs:
             self._right = after
 
 
+class Rounds:
+    """The samples of what a job of the stopwatch's prepares, with NVML's reading after each."""
+
+    def __init__(self, prepare: Callable[..., dict[str, str]], *arguments: object) -> None:
+        self._gpu = open_gpu()
+        self._missing = self.call(prepare, *arguments)
+        self._rounds: list[dict[str, float]] = []
+        self._telemetry: list[dict[str, Any]] = []
+        for number in range(_WARM_UP_ROUNDS):
+            self.call(stopwatch.time_round, number)
+
+    def call(self, job: Callable[..., T], *arguments: object) -> T:
+        return self._gpu.call(_PATIENCE_SECONDS, job, *arguments)
+
+    def take(self) -> float:
+        """Times the kernel and each peer once, and returns the kernel's device seconds."""
+        self._rounds.append(self.call(stopwatch.time_round, len(self._rounds)))
+        self._telemetry.append(self._gpu.sensors.read())
+        return self._rounds[-1][stopwatch.OURS]
+
+    def timing(self, *head: Any, **facts: Any) -> Timing:
+        """`head` are its fields that come before the seconds."""
+        peers = {name: [each[name] for each in self._rounds] for name in self._rounds[0]}
+        fields: list[Any] = [
+            *head,
+            peers.pop(stopwatch.OURS),
+            peers,
+            self._missing,
+            self._telemetry,
+        ]
+        return Timing(*fields, **facts)
+
+
 class Measurement:
     """The timing of one case beside its peers.
 
@@ -80,13 +115,7 @@ class Measurement:
         request = self._request(kernel)
         self._inputs.require_right(kernel, self._gpu.call(DEADLINE_SECONDS, launch_once, request))
         rivals = {REFERENCE_PEER: self._request(CASES[case]())} if implementation else {}
-        self._missing = self._gpu.call(
-            _PATIENCE_SECONDS, stopwatch.prepare, request, kernel.contract, rivals
-        )
-        self._rounds: list[dict[str, float]] = []
-        self._telemetry: list[dict[str, Any]] = []
-        for number in range(_WARM_UP_ROUNDS):
-            self._gpu.call(_PATIENCE_SECONDS, stopwatch.time_round, number)
+        self._rounds = Rounds(stopwatch.prepare, request, kernel.contract, rivals)
 
     @classmethod
     def of(cls, implementation: Implementation, case: str, device: str = "gpu") -> "Measurement":
@@ -101,25 +130,16 @@ class Measurement:
         return replace(request, arguments=before, feeds=_feeds(kernel))
 
     def round(self) -> float:
-        """Times the kernel and each peer once, and returns the kernel's device seconds."""
-        self._rounds.append(
-            self._gpu.call(_PATIENCE_SECONDS, stopwatch.time_round, len(self._rounds))
-        )
-        self._telemetry.append(self._gpu.sensors.read())
-        return self._rounds[-1][stopwatch.OURS]
+        return self._rounds.take()
 
     def finish(self) -> Timing:
-        self._inputs.require_right(
-            self._kernel, self._gpu.call(_PATIENCE_SECONDS, stopwatch.finish)
-        )
-        seconds = {name: [each[name] for each in self._rounds] for name in self._rounds[0]}
-        ours, gpu = seconds.pop(stopwatch.OURS), asdict(self._gpu.identity)
+        self._inputs.require_right(self._kernel, self._rounds.call(stopwatch.finish))
+        gpu = asdict(self._gpu.identity)
         controls = self._gpu.controls_of(self._kernel, self._route)
         # Controls change the speed, so timings with and without a kernel's own are not compared.
         inputs = self._inputs.recipe + (", its own controls" if controls == "kept" else "")
         head = self._case, self._kernel.sha256, self._route, gpu, inputs
-        timing = Timing(*head, ours, seconds, self._missing, self._telemetry)
-        return replace(timing, implementation=self._implementation, controls=controls)
+        return self._rounds.timing(*head, implementation=self._implementation, controls=controls)
 
     def run(self, rounds: int) -> Timing:
         for _ in range(rounds):

@@ -56,6 +56,9 @@ Command = Annotated[
         help="A program to judge, which reads and writes lines of JSON.",
     ),
 ]
+Lcov = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Writes how often each line ran, for LCOV.")
+]
 Xfails = Annotated[Path | None, typer.Option(help="The file that lists known failures.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
 
@@ -77,6 +80,18 @@ def write_bytes(path: Path, contents: bytes, *, source: Path | None = None) -> N
         path.write_bytes(contents)
     except OSError as error:  # A failed write, unlike a failed open, does not name its file.
         raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def require_countable(lcov: Path | None, device: str) -> None:
+    if lcov and device != "emulator":
+        raise BadInput(f"only the emulator counts lines, so --lcov does not go with {device}")
+
+
+def write_lcov(path: Path | None, text: str, *, source: Path, expected: bool) -> None:
+    if path:
+        write_bytes(path, text.encode(errors="surrogateescape"), source=source)
+        if expected and not text:
+            complain(f"{path} is empty, since the code has no lines; compile it with -lineinfo")
 
 
 def print_json(value: Any) -> None:

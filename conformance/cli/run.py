@@ -15,19 +15,24 @@ from conformance.cli.common import (
     Include,
     Json,
     KernelName,
+    Lcov,
     Out,
     StepBudget,
     Strict,
     assignments,
+    complain,
     exit_with,
     print_json,
+    require_countable,
     show,
+    write_lcov,
 )
 
 
 def run(
     code: Annotated[
-        Path, typer.Argument(help="A .cu or .ptx file, a cubin, SASS text or raw words.")
+        Path,
+        typer.Argument(help="Source, a cubin, a fatbin or a library, text or raw words."),
     ],
     grid: Annotated[str, typer.Option(help="Blocks, such as 4 or 4,2.")],
     block: Annotated[str, typer.Option(help="Threads, such as 256 or 32,8.")],
@@ -40,7 +45,8 @@ def run(
     ] = None,
     kernel: KernelName = None,
     arch: Annotated[
-        str | None, typer.Option(help="What source is compiled for, or other code is lowered to.")
+        str | None,
+        typer.Option(help="For source or a fatbin. Other code is lowered to it."),
     ] = None,
     include: Include = None,
     define: Define = None,
@@ -65,6 +71,7 @@ def run(
         typer.Option(metavar="BLOCK/THREAD", help="Prints one thread's steps: 0/3 or 1,2/0,4."),
     ] = None,
     device: Device = "emulator",
+    lcov: Lcov = None,
     out: Out = OUT,
     as_json: Json = False,
 ) -> None:
@@ -72,10 +79,13 @@ def run(
     from conformance import KernelFault, launch
     from conformance.cli.progress import progress_line
     from conformance.gpu.device import GpuExecution
+    from conformance.judge.coverage import LineTally
     from conformance.judge.failures import facts_of, outcome_of, warning_text
+    from conformance.judge.recording import ResultsFolder
     from conformance.subjects.arguments import TextArguments, launch_sizes, trace_of, value_of
     from reports.text import DERIVED_CONTROLS
 
+    require_countable(lcov, device)
     given = TextArguments(arguments or [])
     constants = assignments("--constant", constant)
     traced = None if trace is None else trace_of(trace)
@@ -89,6 +99,13 @@ def run(
         else:
             before = filter(None, [traced and str(traced), printed.removesuffix("\n")])
             show(*before, *map(warning_text, warnings), *lines)
+
+    def keep_coverage(*executions: object) -> None:
+        subject = f"run {code} {kernel or ''}".strip()
+        coverage = LineTally(executions).coverage(subject, in_full=True)
+        with ResultsFolder(out, complain).best_effort("the coverage"):
+            coverage.keep_in(out)
+        write_lcov(lcov, coverage.lcov(), source=code, expected=bool(executions))
 
     try:
         with progress_line(f"loading {code}") as update:
@@ -117,6 +134,7 @@ def run(
         facts = {"fault": fault.kind, "message": str(fault), "faults": [*map(facts_of, faults)]}
         count = [f"{len(faults)} faults"] if fault.others else []
         report({**facts}, [*map(str, faults), *count], fault.printed, fault.warnings)
+        keep_coverage()
         exit_with(outcome_of(fault))
     changed = given.save_changed(out)
     record: dict[str, object] = {"fault": None}
@@ -128,3 +146,4 @@ def run(
         record["controls"] = execution.controls
         lines += [DERIVED_CONTROLS] if execution.controls == "derived" else []
     report(record, lines, execution.printed, execution.warnings)
+    keep_coverage(execution)

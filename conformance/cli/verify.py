@@ -14,6 +14,7 @@ from conformance.cli.common import (
     Include,
     Json,
     KernelName,
+    Lcov,
     Out,
     StepBudget,
     Strict,
@@ -21,7 +22,9 @@ from conformance.cli.common import (
     complain,
     exit_with,
     print_json,
+    require_countable,
     show,
+    write_lcov,
 )
 
 
@@ -52,6 +55,7 @@ def verify(
     allow: Allow = None,
     strict: Strict = False,
     device: Device = "emulator",
+    lcov: Lcov = None,
     out: Out = OUT,
     as_json: Json = False,
 ) -> None:
@@ -64,6 +68,7 @@ def verify(
     from conformance.subjects.plans.sizes import parse_choices
     from conformance.subjects.plans.targets import VerifyTarget
 
+    require_countable(lcov, device)
     chosen = assignments("--set", sizes)
     try:
         verdict = verify_target(
@@ -88,4 +93,6 @@ def verify(
         print_json(verdict.facts())
     else:
         show(verdict)
+    source = verdict.plan.code.path if verdict.plan.code else Path(target)
+    write_lcov(lcov, verdict.coverage.lcov(), source=source, expected=verdict.outcome == "passed")
     exit_with(verdict.outcome)

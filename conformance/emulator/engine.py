@@ -9,6 +9,7 @@ from conformance.emulator.checks.traffic import Note, Samples
 from conformance.emulator.core.launch import Launch
 from conformance.emulator.core.program import program_of, replaced_in
 from conformance.emulator.core.running import run_launch
+from conformance.emulator.counts import Counts, Line, line_counts
 from conformance.emulator.memory.layout import LaunchMemory, Reach
 from conformance.emulator.semantics import SEMANTICS
 from conformance.emulator.semantics.registry import Meaning
@@ -20,8 +21,8 @@ from encoder.errors import BadInput
 from encoder.image import words
 from encoder.text.unknown import explained, opcodes_of
 from reference_kernels import Kernel
-from reference_kernels.model.contract import Argument
 from reference_kernels.model.options import choice, integer, integers
+from reference_kernels.model.structs import LaunchArgument
 
 ALLOWANCES = ("undefined", "same-value")
 """What a kernel may be let off: using undefined values, and stores of one value that race."""
@@ -39,6 +40,13 @@ class Execution:
     """Whether threads met at a word in an order that another schedule may change."""
     warnings: tuple[KernelFault, ...] = field(default=(), compare=False)
     printed: str = ""
+    code: Kernel | None = field(default=None, repr=False, compare=False)
+    counts: Counts | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def lines(self) -> dict[Line, int]:
+        """Thread-instructions by `(file, line)`, with 0 for a line that has code and never ran."""
+        return line_counts(self.code, self.counts) if self.code and self.counts else {}
 
     @cached_property
     def traffic(self) -> list[Note]:
@@ -53,7 +61,7 @@ class Execution:
 
 def execute(
     kernel: Kernel,
-    arguments: Sequence[Argument],
+    arguments: Sequence[LaunchArgument],
     *,
     blocks: Iterable[Sequence[int]] | None = None,
     tensor_core: str | None = None,
@@ -67,7 +75,7 @@ def execute(
     strict: bool = False,
     find_all: bool = False,
 ) -> Execution:
-    """Run the kernel's bytes on flat arrays and scalars, which are not checked first.
+    """Run the kernel's bytes on arrays, scalars and structs, which are not checked first.
 
     `blocks` are the coordinates of the only blocks to run. `tensor_core` is the architecture
     whose HMMA arithmetic to use, if not the kernel's own. `checks` turns on the search for races
@@ -121,6 +129,8 @@ def execute(
         outcome.is_contended,
         outcome.warnings,
         outcome.printed,
+        kernel,
+        outcome.counts,
     )
 
 

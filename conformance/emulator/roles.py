@@ -30,6 +30,9 @@ MATRIX = 16384
 """The whole warp loads it together, whichever lane gives the address."""
 FORWARDED = 32768
 """A payload of which something is stored in turn, as in a reduction through volatile memory."""
+REPLICATED = 65536
+"""Triton's own store to shared memory. Each thread that holds an element stores it, perhaps rounded
+its own way, so two such stores do not race."""
 
 PLANE = WRITES | STRONG
 """The part of a role that says in which plane of shadow memory it is recorded."""

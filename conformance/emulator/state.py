@@ -22,8 +22,9 @@ BANKS = 32
 KNOWN_BLOCKS = 2**12
 MULTIPROCESSORS = 84
 """Published for the largest SM86 chip."""
-ORDER, MASK, NONCOHERENT_LOAD, BARRIER = 1, 2, 4, 8
-"""The checks that a machine may have `warned` for. ORDER is a `__syncwarp` or an update."""
+ORDER, MASK, NONCOHERENT_LOAD, BARRIER, DOUBTS = 1, 2, 4, 8, 16
+"""The checks that a machine may have `warned` for. ORDER is a `__syncwarp` or an update, and DOUBTS
+says that enough words are being watched for that."""
 PYTHON_WORK = 8000
 """What one event that Python handles costs, in the units of `work`."""
 
@@ -92,6 +93,10 @@ class Region(Record):
     stride = number()
     """From one thread's stack to the next."""
     is_writable = number()
+    inside = table_pointer(np.uint8)
+    """For a view with gaps, which of its bytes are in an element. Otherwise null."""
+    whole = number()
+    """For a view that shares memory with others, the address of the region that has all of it."""
     marks = table_pointer(np.uint32)
     """For each word: 0, or an origin as in a register. Null for a buffer that is all defined."""
     marked_bits = table_pointer(np.uint32)
@@ -334,6 +339,10 @@ class MachineState(Record):
     """How much work may be done with no thread exiting."""
     step_budget = number()
     thread_instructions = number()
+    thread_steps = table_pointer(np.int64)
+    """For each instruction, how many more threads have reached it than the one before it."""
+    guard_held = table_pointer(np.uint32)
+    """For each instruction, the lanes in which it has ever run."""
     changes = number()
     """It grows whenever global memory may have changed."""
     random = number()

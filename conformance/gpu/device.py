@@ -5,25 +5,25 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import combinations
+from types import MappingProxyType
 from typing import ClassVar, Concatenate, Literal
-
-import numpy as np
 
 from conformance.fault import KernelFault
 from conformance.gpu.driver import Driver, Identity
 from conformance.gpu.errors import DriverError, GpuUnavailable
-from conformance.gpu.launching import Contents, Request, launch_once
+from conformance.gpu.launching import Request, launch_once
+from conformance.gpu.staging import Staged
 from conformance.gpu.telemetry import Sensors
 from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
-from encoder.arch import NATIVE_ARCHS, get_arch
+from encoder.arch import CODE_ARCHS, NATIVE_ARCHS, get_arch
 from encoder.cubin import original_cubin, write_cubin
-from encoder.errors import BadInput
+from encoder.cubin.target import loads_on
 from encoder.image import constants_read
 from encoder.lowering import Choices, loadable, lower
 from encoder.ptx import to_ptx
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Argument
+from reference_kernels.model.structs import LaunchArgument
 
 Route = Literal["native", "ptx"]
 Controls = Literal["kept", "derived"]
@@ -57,6 +57,8 @@ class GpuExecution:
     controls: Controls
     warnings: ClassVar[tuple[KernelFault, ...]] = ()
     """Only the emulator has any."""
+    lines: ClassVar[Mapping[tuple[str, int], int]] = MappingProxyType({})
+    """Only the emulator counts them."""
     printed: ClassVar[str] = ""
     """The driver itself sends `printf`'s text to standard output."""
 
@@ -111,12 +113,20 @@ class Gpu:
             raise GpuUnavailable(str(error)) from None
 
     @property
-    def _sm(self) -> int:
+    def sm(self) -> int:
         return int(self.identity.arch.removeprefix("sm_"))
+
+    @property
+    def code_target(self) -> str:
+        """What to compile for: the newest target that we can read and this GPU loads."""
+        numbers = (int(name.removeprefix("sm_").rstrip("af")) for name in CODE_ARCHS)
+        if not (fitting := [each for each in numbers if loads_on(each, self.sm)]):
+            raise GpuUnavailable(f"no code that we can read runs on {self.identity.arch}")
+        return f"sm_{max(fitting)}"
 
     def controls_of(self, kernel: Kernel, route: Route, choices: Choices | None = None) -> Controls:
         """Whether the kernel would run here with its own controls."""
-        if route == "native" and original_cubin(kernel, self._sm):
+        if route == "native" and original_cubin(kernel, self.sm):
             return "kept"
         is_for_this_gpu = route == "native" and kernel.arch == self.native_arch
         return "kept" if is_for_this_gpu and not (kernel.lacks_controls or choices) else "derived"
@@ -125,7 +135,7 @@ class Gpu:
         """The file that it came from if this GPU loads that, or else its code made fit to load."""
         if self.controls_of(kernel, "native", choices) == "derived":
             return write_cubin(lower(kernel, self.native_arch, choices))
-        return original_cubin(kernel, self._sm) or write_cubin(loadable(kernel))
+        return original_cubin(kernel, self.sm) or write_cubin(loadable(kernel))
 
     def request(
         self,
@@ -135,11 +145,10 @@ class Gpu:
         choices: Choices | None = None,
     ) -> Request:
         """What the worker needs to launch a kernel."""
-        _require_separate(kernel, arguments)
         dynamic = kernel.dynamic_shared_bytes
         if route == "native":
             module = self.cubin_for(kernel, choices)
-        elif self._sm >= 80:
+        elif self.sm >= 80:
             # The translation declares all shared memory in its entry.
             whole = replace(
                 kernel, shared_bytes=kernel.shared_bytes + dynamic, dynamic_shared_bytes=0
@@ -153,14 +162,15 @@ class Gpu:
     def run(
         self,
         kernel: Kernel,
-        arguments: Sequence[Argument],
+        arguments: Sequence[LaunchArgument],
         route: Route,
         *,
         deadline: float | None = None,
         choices: Choices | None = None,
     ) -> GpuExecution:
-        request = self.request(kernel, arguments, route, choices)
-        copy_back(kernel, arguments, self.call(deadline or DEADLINE_SECONDS, launch_once, request))
+        staged = Staged(kernel, arguments)
+        request = staged.filled(self.request(kernel, (), route, choices))
+        staged.copy_back(self.call(deadline or DEADLINE_SECONDS, launch_once, request))
         return GpuExecution(self.identity, route, self.controls_of(kernel, route, choices))
 
 
@@ -171,35 +181,6 @@ def _has_grid_barrier(kernel: Kernel) -> bool:
         return False
     halves = (0, arch.workspace_offset), (0, arch.workspace_offset + 4)
     return not constants_read(kernel.image, arch).isdisjoint(halves)
-
-
-def _require_separate(kernel: Kernel, arguments: Sequence[Argument]) -> None:
-    """Refuses arrays that overlap, since on a GPU each gets an allocation of its own."""
-    pairs = zip(kernel.parameters, arguments, strict=True)
-    arrays = [(parameter.name, value) for parameter, value in pairs if parameter.pointer]
-    for (first, one), (second, other) in combinations(arrays, 2):
-        if not {first, second} <= kernel.read_only and np.may_share_memory(one, other):
-            raise BadInput(f"{first} and {second} overlap, which a GPU run cannot reproduce")
-
-
-def copy_back(
-    kernel: Kernel, arguments: Sequence[Argument], contents: Mapping[int, Contents]
-) -> None:
-    """Copies results into the caller's arrays, if every guard band and every input is intact."""
-    written = []
-    for at, after in contents.items():
-        name, array = kernel.parameters[at].name, np.asarray(arguments[at])
-        if after.stray is not None:
-            reason = f"a write at byte {after.stray} of {name}, which has {array.nbytes} bytes"
-            raise KernelFault("out-of-bounds", reason, buffer=name)
-        if name not in kernel.read_only and array.flags.writeable:
-            written.append((array, after.data))
-        elif not np.array_equal(array.view(np.uint8), after.data):
-            raise KernelFault(
-                "read-only", f"{name} was changed, and is only to be read", buffer=name
-            )
-    for array, data in written:
-        array.view(np.uint8)[:] = data
 
 
 @cache

@@ -12,7 +12,7 @@ import numpy as np
 from conformance.gpu.driver import STREAM, Driver
 from conformance.gpu.launching import Loaded
 from reference_kernels.families import data_for, family_of
-from reference_kernels.model.contract import Buffer, Contract
+from reference_kernels.model.contract import Array, Buffer, Contract
 from reference_kernels.model.peers import Peer, TimedCall
 
 COPY = "a device copy"
@@ -24,12 +24,16 @@ def device_copy(
 ) -> TimedCall:
     """Moves as many bytes as the job has to read and write, half of them each way."""
     size = data_for(contract).bytes_moved(loaded.request.arguments) // 2
-    source, target = (resources.enter_context(driver.allocation(size)) for _ in range(2))
     # The kernel's own kind of data, since zeros draw less power and may be compressed.
     pairs = zip(contract.arguments, loaded.request.arguments, strict=True)
     inputs = [(each, value) for each, value in pairs if isinstance(each, Buffer)]
     _, data = min(inputs, key=lambda pair: ("read", "updated", "overwritten").index(pair[0].use))
-    driver.upload(source, np.resize(np.asarray(data).view(np.uint8), size))
+    return copy_of(driver, np.asarray(data).view(np.uint8), size, resources)
+
+
+def copy_of(driver: Driver, data: Array, size: int, resources: ExitStack) -> TimedCall:
+    source, target = (resources.enter_context(driver.allocation(size)) for _ in range(2))
+    driver.upload(source, np.resize(data, size))
     return lambda: driver.call("cuMemcpyDtoDAsync", target, source, size, STREAM)
 
 

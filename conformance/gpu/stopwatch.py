@@ -1,14 +1,14 @@
 """Timing a kernel and its peers in turn, by device events. This runs only in the worker process."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 
 import numpy as np
 
 from conformance.gpu.driver import STREAM, Driver
 from conformance.gpu.launching import Contents, Loaded, Request
-from conformance.gpu.peers import COPY, peers_of
-from reference_kernels.model.contract import Buffer, Contract
+from conformance.gpu.peers import COPY, copy_of, peers_of
+from reference_kernels.model.contract import Array, Buffer, Contract
 from reference_kernels.model.peers import PeerUnavailable, TimedCall
 
 OURS = "ours"
@@ -18,12 +18,18 @@ _PEER_AGREEMENT = 1e-3
 
 
 class _Stopwatch:
-    """A loaded kernel and its peers, with the buffers and events that timing them takes."""
+    """Loaded kernels and their peers, with the buffers and events that timing them takes.
 
-    def __init__(self, driver: Driver, request: Request, contract: Contract) -> None:
+    `read_only` has the positions of the arguments that no sample changes.
+    """
+
+    def __init__(
+        self, driver: Driver, requests: Sequence[Request], read_only: Collection[int] = ()
+    ) -> None:
         self.driver = driver
         self.resources = resources = ExitStack()
-        self.loaded = Loaded(driver, request, resources)
+        self._sequence = [Loaded(driver, request, resources) for request in requests]
+        self.loaded = self._sequence[-1]
         self.flush_bytes = _FLUSH_TIMES_L2 * driver.identity.l2_bytes
         self.flush = resources.enter_context(driver.allocation(self.flush_bytes))
         self.events = [driver.call("cuEventCreate", 0) for _ in range(2)]
@@ -31,18 +37,22 @@ class _Stopwatch:
             resources.callback(driver.call, "cuEventDestroy", event)
         # Every sample starts from the same contents, so an unwritten output cannot look right.
         self.initial_contents = {}
-        for at, each in enumerate(contract.arguments):
-            if isinstance(each, Buffer) and each.written:
-                self.initial_contents[at] = resources.enter_context(
-                    driver.allocation(self.loaded.buffers[at][1])
-                )
-                driver.upload(self.initial_contents[at], np.asarray(request.arguments[at]))
-        self.launches: dict[str, TimedCall] = {OURS: self.loaded.launch}
+        for at, (address, size) in (
+            pair for each in self._sequence for pair in each.buffers.items()
+        ):
+            if size and at not in read_only:
+                copy = resources.enter_context(driver.allocation(size))
+                driver.call("cuMemcpyDtoDAsync", copy, address, size, STREAM)
+                self.initial_contents[address, size] = copy
+        self.launches: dict[str, TimedCall] = {OURS: self.launch}
+
+    def launch(self) -> None:
+        for each in self._sequence:
+            each.launch()
 
     def time(self, launch: TimedCall) -> float:
         driver, (start, stop) = self.driver, self.events
-        for at, copy in self.initial_contents.items():
-            address, size = self.loaded.buffers[at]
+        for (address, size), copy in self.initial_contents.items():
             driver.call("cuMemcpyDtoDAsync", address, copy, size, STREAM)
         # After the copies, which pass through L2.
         driver.call("cuMemsetD8Async", self.flush, 0, self.flush_bytes, STREAM)
@@ -73,7 +83,9 @@ def prepare(
     `rivals` are further peers: other kernels for the same arguments.
     """
     driver.release_kept()
-    driver.kept = watch = _Stopwatch(driver, request, contract)
+    pairs = enumerate(contract.arguments)
+    read_only = [at for at, each in pairs if isinstance(each, Buffer) and not each.written]
+    driver.kept = watch = _Stopwatch(driver, [request], read_only)
     missing = {}
     watch.time(watch.loaded.launch)
     ours = watch.output()
@@ -94,6 +106,14 @@ def prepare(
     return missing
 
 
+def prepare_launches(driver: Driver, requests: Sequence[Request], moved: Array) -> dict[str, str]:
+    """As `prepare`, for launches that are timed as one. `moved` are the bytes of their job."""
+    driver.release_kept()
+    driver.kept = watch = _Stopwatch(driver, requests)
+    watch.launches[COPY] = copy_of(driver, moved, max(len(moved) // 2, 1), watch.resources)
+    return {}
+
+
 def time_round(driver: Driver, number: int) -> dict[str, float]:
     """Times the kernel and each peer once. The order rotates, so none always follows another."""
     watch = _prepared(driver)
@@ -106,7 +126,7 @@ def time_round(driver: Driver, number: int) -> dict[str, float]:
 def finish(driver: Driver) -> dict[int, Contents]:
     """One more sample of the kernel, for its answer after all the timing."""
     watch = _prepared(driver)
-    watch.time(watch.loaded.launch)
+    watch.time(watch.launch)
     contents = watch.loaded.contents()
     driver.release_kept()
     return contents

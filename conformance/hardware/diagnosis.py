@@ -15,7 +15,7 @@ from reference_kernels import frozen
 from reports.results import describe_machine
 
 _LIBRARIES = ("sassgate", "numpy", "hypothesis", "pytest", "pytest-xdist", "cuda-bindings")
-_TOOLS = ("nvdisasm", "ptxas", "nvcc")
+_TOOLS = ("nvdisasm", "ptxas", "nvcc", "cuobjdump")
 
 
 class Diagnosis(NamedTuple):

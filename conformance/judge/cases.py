@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 import numpy as np
 
 import reference_kernels as rk
+from conformance.judge.recorded_contract import RecordedContract
 from conformance.subjects.implementations.recipe import BuildRecipe
 from encoder import Parameter
 from encoder.arch import code_arch
@@ -32,7 +33,7 @@ from encoder.binary import (
 from encoder.cubin.names import source_name
 from encoder.errors import BadInput
 from reference_kernels.families import contracts, family_of
-from reference_kernels.model.contract import Buffer
+from reference_kernels.model.contract import Buffer, Contract
 from reports.files import replacing
 from reports.schema import read_as
 from reports.stored import parse_json
@@ -40,7 +41,7 @@ from reports.stored import parse_json
 if TYPE_CHECKING:
     from conformance.subjects.implementations.implementation import Implementation
 
-FORMAT = 4
+FORMAT = 5
 MAX_BYTES = 4 * 2**30
 """Of all its members, inflated. Each argument is also held to the size that the contract gives."""
 _MAX_HEADER_BYTES = 192 * 2**20
@@ -50,9 +51,10 @@ _NPY_PREFIX_BYTES = 4096
 
 
 def _source_facts(row: Any) -> SourceFacts:
-    masks, syncthreads, arrays = row
+    masks, syncthreads, arrays, *rest = row
     pairs = (tuple((a, b) for a, b in each) for each in read_as(_Places, [masks, syncthreads]))
-    return SourceFacts(next(pairs), next(pairs), read_as(tuple[SharedArray, ...], arrays))
+    shared = read_as(tuple[SharedArray, ...], arrays)
+    return SourceFacts(next(pairs), next(pairs), shared, *map(bool, rest))
 
 
 _OPTIONAL: dict[str, Callable[[Any], Any]] = {
@@ -121,21 +123,26 @@ class Case:
 
     @property
     def can_be_saved(self) -> bool:
-        return getattr(self.kernel.contract, "family", None) in contracts()
+        return self.kernel.contract is not None
 
     def save(self, folder: Path) -> Path:
-        """Writes a file that is named by its contents, so one failure never overwrites another."""
+        """Writes a file that is named by its contents, so one failure never overwrites another.
+
+        Raises BadInput for a contract of the user's own that cannot be held as data.
+        """
         kernel: Any = self.kernel
+        is_known = type(kernel.contract) in contracts().values()
+        recorded = None if is_known else RecordedContract.of(kernel.contract, self.arguments)
         header = {
             "format": FORMAT,
             "kernel": {field: getattr(kernel, field) for field in _SavedLaunch.__annotations__},
             "optional": {name: value for name in _OPTIONAL if (value := getattr(kernel, name))},
             "parameters": [asdict(parameter) for parameter in kernel.parameters],
-            "family": kernel.contract.family,
-            "contract": asdict(kernel.contract),
+            "family": (recorded or kernel.contract).family,
+            "contract": recorded.header() if recorded else asdict(kernel.contract),
             "failure": self.failure,
             "arguments": len(self.arguments),
-            "reference": _is_reference(kernel, same_bytes=True),
+            "reference": is_known and _is_reference(kernel, same_bytes=True),
             "implementation": self.implementation,
             "recipe": asdict(self.recipe) if self.recipe else None,
             "schedule": self.schedule,
@@ -144,6 +151,7 @@ class Case:
             "header": np.frombuffer(json.dumps(header, default=_as_json).encode(), np.uint8),
             "image": np.frombuffer(kernel.image, np.uint8),
             **{f"argument_{at}": np.asarray(value) for at, value in enumerate(self.arguments)},
+            **(recorded.arrays() if recorded else {}),
         }
         digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()
         name = re.sub(r"\W", "_", kernel.name)[:80]
@@ -207,10 +215,12 @@ class Case:
         if fields["format"] not in range(1, FORMAT + 1):
             raise BadInput(f"it has format {fields['format']}, and this release reads {FORMAT}")
         header = read_as(_Header, fields)
-        if header["family"] not in contracts():
-            raise BadInput(f"no family has the contract {header['family']!r}")
-        contract = read_as(contracts()[header["family"]], header["contract"], "contract")
-        limits = {"header": _MAX_HEADER_BYTES, "image": MAX_FILE_BYTES}
+        contract, limits = (
+            _contract_in(header),
+            {"header": _MAX_HEADER_BYTES, "image": MAX_FILE_BYTES},
+        )
+        if isinstance(contract, RecordedContract):
+            limits |= {name: 8 * _bytes_of(each) for name, (each, _) in contract.places().items()}
         for at, each in enumerate(contract.arguments[: header["arguments"]]):
             name = f"argument_{at}"
             limits[name] = _bytes_of(each) if isinstance(each, Buffer) else 8
@@ -218,6 +228,8 @@ class Case:
                 raise BadInput(f"{name} has {sizes[name]} bytes, and needs {limits[name]}")
         for name in {*sizes, *limits}:
             require_within(name, limits.get(name, 0))
+        if isinstance(contract, RecordedContract):
+            contract = contract.filled(member)
 
         optional = header.get("optional", {}).items()
         kernel = rk.Kernel(
@@ -228,8 +240,21 @@ class Case:
             **{name: _OPTIONAL[name](value) for name, value in optional},
         )
         arguments = [member(f"argument_{at}")[()] for at in range(header["arguments"])]
+        for at, each in enumerate(contract.arguments[: len(arguments)]):
+            if arguments[at].dtype.kind == "V":  # The file has no name for BF16.
+                own = each.dtypes[0] if isinstance(each, Buffer) else each.dtype
+                arguments[at] = np.asarray(arguments[at]).view(own)[()]
         origin = header.get("reference"), header.get("implementation", ""), header.get("recipe")
         return cls(kernel, arguments, header["failure"], *origin, header.get("schedule"))
+
+
+def _contract_in(header: _Header) -> Contract:
+    if header["family"] == RecordedContract.family:
+        return RecordedContract.from_header(header["contract"])
+    if header["family"] not in contracts():
+        raise BadInput(f"no family has the contract {header['family']!r}")
+    contract: Contract = read_as(contracts()[header["family"]], header["contract"], "contract")
+    return contract
 
 
 def _bytes_of(buffer: Buffer) -> int:

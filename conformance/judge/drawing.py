@@ -1,5 +1,6 @@
 """Hypothesis as a source of examples and a shrinker, for a caller that keeps its own results."""
 
+import random
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,13 @@ SHRINK_SECONDS = 20
 
 def keep_hypothesis_files_in(out: Path) -> None:
     set_hypothesis_home_dir(out / "hypothesis")
+
+
+def any_seed(given: int | None) -> int:
+    """The caller's, or else a new one unless hypothesis's profile is to repeat itself."""
+    if given is not None:
+        return given
+    return 0 if hypothesis.settings().derandomize else random.SystemRandom().randrange(2**32)
 
 
 class StopDrawing(KeyboardInterrupt):
@@ -74,3 +82,15 @@ def draw(
         holds()
     if raised:
         raise raised[0]
+
+
+def examples_of(values: st.SearchStrategy[T], most: int, seed: int) -> list[T]:
+    """Those that `draw` gives, simplest first."""
+    found: list[T] = []
+
+    def keep(value: T) -> ExampleResult:
+        found.append(value)
+        return "passed"
+
+    draw(values, keep, most, seed)
+    return found

@@ -79,7 +79,9 @@ def details_of(error: BaseException | None) -> FailureDetails | None:
 
 def wrong_map(buffer: str, wrong: Array) -> WrongMap:
     """A small picture of the wrong elements. A lone one shows, however far it is scaled down."""
-    wrong = np.atleast_2d(wrong)
+    wrong = (
+        wrong.reshape(-1, wrong.shape[-1]) if wrong.ndim and wrong.size else np.ones((1, 1), bool)
+    )
     cell = [-(-size // _MAP_CELLS) for size in wrong.shape]
     some = every = wrong
     for axis, step in enumerate(cell):

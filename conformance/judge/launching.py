@@ -1,16 +1,16 @@
-"""Launching anyone's kernel on NumPy arrays."""
+"""Launching anyone's kernel on arrays."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from conformance.emulator import Execution
-from conformance.gpu.device import GpuExecution
+from conformance.gpu.device import GpuExecution, open_gpu
 from conformance.judge.running import run
+from conformance.judge.scope import device_in_scope
 from conformance.subjects.compiling import Flags, Folders, Macros, is_source
+from conformance.subjects.fatbins import Fatbin
 from conformance.subjects.loading import CodeSource, Sizes, load
-from encoder.errors import BadInput
+from conformance.subjects.packing import packed
 from reference_kernels.model.options import integer, integers
 
 
@@ -31,13 +31,15 @@ def launch(
 ) -> Execution | GpuExecution:
     """Run a kernel on arrays that it updates in place.
 
-    The code is a .cu or .ptx file, a cubin, SASS text or raw words. Source is compiled for `arch`,
-    or sm_86, with the folders of `include` and the macros of `define`, as `["N=4"]` or `{"N": 4}`.
+    The code is a .cu or .ptx file, a cubin, SASS text, raw words, or a file with a fatbin in it,
+    such as a shared library. Source is compiled for `arch`, or sm_86, with the folders of `include`
+    and the macros of `define`, as `["N=4"]` or `{"N": 4}`. Of a fatbin, `arch` chooses the target.
     For any other code, `arch` lowers it as in `run`.
 
     `name` may be left out if there is one kernel. If `args` is a dict, in the kernel's order, a
     fault names a buffer by its key. A Python int or float takes the size of its parameter, which
-    is 4 bytes where the code declares none; a struct is bytes or a NumPy record.
+    is 4 bytes where the code declares none. An array is any view of NumPy's, or a tensor on the
+    CPU. None is a null pointer, a tuple is a struct, and a list is an array of pointers.
 
     `shared_bytes` is the dynamic shared memory, and `constants` sets `__constant__` variables by
     name. `options` are those of `run`, such as `strict`, `schedule` and `trace`.
@@ -50,18 +52,21 @@ def launch(
         arguments = list(args.items())
     else:
         arguments = [(f"args[{at}]", value) for at, value in enumerate(args)]
-    arguments = [(name, _as_array(name, value)) for name, value in arguments]
-    compile_for, lower_to = (arch, None) if is_source(cubin) else (None, arch)
-    flags = Flags.of(compile_for, include, define)
+    arguments = [(name, packed(name, value)) for name, value in arguments]
+    target, lower_to = _targets(cubin, name, arch, device)
+    flags = Flags.of(target, include, define)
     kernel, values = load(cubin, name, grid, block, arguments, shared_bytes, constants, flags)
     return run(kernel, *values, device=device, arch=lower_to, **options)
 
 
-def _as_array(name: str, value: Any) -> object:
-    """A tensor of another library's, such as torch's, as a NumPy array on the same memory."""
-    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
-        return value
-    try:
-        return np.from_dlpack(value)
-    except (BufferError, RuntimeError) as error:
-        raise BadInput(f"{name} cannot be seen as a NumPy array: {error}") from None
+def _targets(
+    code: CodeSource, name: str | None, arch: str | None, device: str
+) -> tuple[str | None, str | None]:
+    """What to compile for or to take from a fatbin, and what to lower to."""
+    wants_native = arch is None and device_in_scope(device) == "gpu"
+    if is_source(code):
+        # An op's launch cannot name the GPU that `verify_op` sends it to.
+        return open_gpu().code_target if wants_native and device != "gpu" else arch, None
+    if fatbin := Fatbin.of(code):
+        return fatbin.target_for_gpu(name, open_gpu().sm) if wants_native else arch, None
+    return None, arch

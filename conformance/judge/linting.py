@@ -49,33 +49,35 @@ def lint_files(
     """Checks every kernel of each file, or only the one that `kernel` names."""
     findings = []
     for path in paths:
-        contents, name = read_machine_code(path, arch, include, define), name_of(path)
-        with reading(contents, name):
-            codes = _kernels_in(contents, name, arch, kernel)
+        parts, name = read_machine_code(path, arch, include, define, kernel), name_of(path)
+        with reading(parts[0], name):
+            codes = _kernels_in(parts, name, arch, kernel)
         in_file = [
             finding
-            for label, code in codes.items()
+            for label, code in codes
             for finding in _with_source(check_code(code, registers), label)
         ]
-        findings += _with_opcode_names(in_file, next(iter(codes.values())).arch)
+        findings += _with_opcode_names(in_file, codes[0][1].arch)
     return LintResult(findings)
 
 
 def _kernels_in(
-    contents: bytes, name: str, arch: str | None, kernel: str | None
-) -> dict[str, DecodedCode]:
-    """Each kernel in the file, by what findings call it."""
-    if is_text(contents):
-        return {name: read_any(as_text(contents, name), arch, name)}
-    if not is_elf(contents):
-        return {name: read_any(contents, arch, None)}
-    chosen = {kernel: kernel} if kernel else readable(kernel_names(contents))
-    return {
-        f"{name}({label})" if len(chosen) > 1 else name: read_any(
-            with_ptx_lines(read_code(contents, symbol), contents, name), arch, None
-        )
-        for symbol, label in chosen.items()
-    }
+    parts: list[bytes], name: str, arch: str | None, kernel: str | None
+) -> list[tuple[str, DecodedCode]]:
+    """Each kernel in the file, with what findings call it. Only cubins come in several parts."""
+    if is_text(parts[0]):
+        return [(name, read_any(as_text(parts[0], name), arch, name))]
+    if not is_elf(parts[0]):
+        return [(name, read_any(parts[0], arch, None))]
+    chosen = [
+        (label, with_ptx_lines(read_code(cubin, symbol), cubin, name))
+        for cubin in parts
+        for symbol, label in ({kernel: kernel} if kernel else readable(kernel_names(cubin))).items()
+    ]
+    return [
+        (f"{name}({label})" if len(chosen) > 1 else name, read_any(code, arch, None))
+        for label, code in chosen
+    ]
 
 
 def _with_opcode_names(findings: list[Finding], arch: Arch) -> list[Finding]:

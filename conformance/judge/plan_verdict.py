@@ -12,6 +12,7 @@ from conformance.subjects.plans.plan import Plan
 from conformance.subjects.plans.sizes import format_choices
 from reference_kernels.model.contract import Buffer
 from reference_kernels.problems import space_of
+from reports.coverage import Coverage
 from reports.files import cause_of
 from reports.results import Input, Outcome
 from reports.text import DERIVED_CONTROLS, replay_line
@@ -50,6 +51,7 @@ class PlanVerdict:
     device: str
     search: Search
     saved: SavedCase | None
+    coverage: Coverage
 
     @property
     def outcome(self) -> Outcome:
@@ -68,6 +70,7 @@ class PlanVerdict:
             "declined": self.search.declined,
             "error_over_bound": self.search.worst,
             "warnings": [*map(facts_of, self.search.warnings)],
+            "unreached": {each.name: each.unreached for each in self.coverage.files},
             "failure": self._failure_facts(self.saved) if self.saved else None,
         }
 
@@ -110,6 +113,7 @@ class PlanVerdict:
             f"  {plan.contract} at {spelled}: {count}",
             f"  the largest error was {found.worst:.1%} of its bound",
             *([f"  {DERIVED_CONTROLS}"] if found.controls == "derived" else []),
+            *(f"  {each}" for each in self.coverage.remarks),
             *map(warning_text, found.warnings),
         ]
 

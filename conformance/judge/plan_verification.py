@@ -76,7 +76,11 @@ def verify_target(
             raise
         case = found.failure.case if found.failure else None
         saved = SavedCase.save(case, folder.path / "failures") if case else None
-        verdict = PlanVerdict(plan, device, found, saved)
+        coverage = found.tally.coverage(f"verify {subject}", in_full=True)
+        verdict = PlanVerdict(plan, device, found, saved, coverage)
+        with folder.best_effort("the coverage"):
+            # After a failure, lines are unreached only because the search stopped.
+            (replace(coverage, files=[]) if case else coverage).keep_in(folder.path, key)
         # Only a report's own verdict may say PASSED.
         detail = verdict.description if verdict.outcome == "passed" else str(verdict)
         recording.finish(verdict.outcome, detail)

@@ -9,6 +9,8 @@ from conformance.emulator import Execution, Trace, execute
 from conformance.emulator.engine import allowances, require_known_instructions
 from conformance.fault import KernelFault
 from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
+from conformance.judge.scope import Launched, LaunchScope, current_scope, device_in_scope
+from conformance.subjects.tensors import as_array
 from encoder import Binary, Finding, find_hazards
 from encoder.arch import get_arch
 from encoder.arch.limits import MAX_BANK_BYTES
@@ -18,6 +20,7 @@ from encoder.lowering import lower
 from encoder.text.listing import NO_CONTROLS, PRINT_CONTROLS
 from reference_kernels import Kernel
 from reference_kernels.model.options import choice
+from reference_kernels.model.structs import LaunchArgument
 
 DEVICES = ("emulator", *ROUTES)
 
@@ -72,14 +75,41 @@ def run(
         if value is not None:
             raise BadInput(f"{name} has no meaning on the device {device}")
     _require_constants_fit(kernel)
-    bound = kernel.bind(*arguments)
-    allow = allowances(allow)
+    bound = kernel.bind(*(as_array(f"argument {at}", each) for at, each in enumerate(arguments)))
+    scope = current_scope() or LaunchScope()
+    options = emulator_only | {
+        "allow": allowances(allow) | scope.allow,
+        "schedule": scope.schedule if schedule is None else schedule,
+        "strict": strict or scope.strict,
+        "progress": progress,
+    }
+    if scope.before:
+        scope.before(kernel, bound)
+    try:
+        execution = _run(kernel, bound, device_in_scope(device), arch, checks, deadline, options)
+    except KernelFault as fault:
+        scope.faults.append(fault)
+        raise
+    scope.launches.append(Launched(kernel, bound, execution))
+    return execution
 
+
+def _run(
+    kernel: Kernel,
+    bound: Sequence[LaunchArgument],
+    device: str,
+    arch: str | None,
+    checks: bool,
+    deadline: float | None,
+    options: dict[str, Any],
+) -> Execution | GpuExecution:
+    """`options` are the emulator's."""
+    on_gpu = device in ROUTES
     with _faults_in(kernel):
         if not on_gpu:  # First, since an unknown word may hide the wait that a hazard lacks.
             require_known_instructions(kernel)
         # Before lowering too, which would mend the controls that the caller wants judged.
-        if find_all and checks and not on_gpu and not kernel.lacks_controls:
+        if options["find_all"] and checks and not on_gpu and not kernel.lacks_controls:
             hazards = _distinct_hazards(kernel)
         else:
             hazards = []
@@ -94,20 +124,7 @@ def run(
     with _faults_in(kernel), _after(hazards):
         if arch is not None:
             require_no_hazard(kernel, checks)
-        return execute(
-            kernel,
-            bound,
-            blocks=blocks,
-            tensor_core=tensor_core,
-            step_budget=step_budget,
-            checks=checks,
-            allow=allow,
-            trace=trace,
-            progress=progress,
-            schedule=schedule,
-            strict=strict,
-            find_all=find_all,
-        )
+        return execute(kernel, bound, checks=checks, **options)
 
 
 @contextmanager

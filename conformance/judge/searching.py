@@ -17,7 +17,8 @@ import strategies
 from conformance.fault import KernelFault, distinct
 from conformance.gpu.device import ROUTES, Controls, open_gpu
 from conformance.gpu.errors import GpuUnavailable
-from conformance.judge.drawing import SHRINK_SECONDS, ExampleResult, StopDrawing, draw
+from conformance.judge.coverage import LineTally
+from conformance.judge.drawing import SHRINK_SECONDS, ExampleResult, StopDrawing, any_seed, draw
 from conformance.judge.running import DEVICES
 from conformance.judge.verification import WrongAnswer, verify_with_seed
 from conformance.subjects.plans.plan import Builder, declines
@@ -35,7 +36,7 @@ _OTHER_RECIPES = 3
 
 
 class NothingTested(AssertionError):
-    """Every problem was declined, which is not a pass."""
+    """Every problem was declined, or no answer could have failed. That is not a pass."""
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Search:
     `passed` counts data sets, and `tried` holds the distinct problems at which they ran. `worst` is
     the largest error as a share of its bound. `failure`, `problem`, `data` and `kind_of_data`
     describe the smallest failure. `controls` is `derived` if any run that passed had ours, and
-    `warnings` are from those runs.
+    `warnings` and `tally` are from those runs.
     """
 
     seed: int
@@ -59,6 +60,12 @@ class Search:
     kind_of_data: str | None = field(default=None, repr=False)
     controls: Controls = field(default="kept", repr=False)
     warnings: tuple[KernelFault, ...] = field(default=(), repr=False)
+    tally: LineTally = field(default_factory=LineTally, repr=False, compare=False)
+
+    @property
+    def lines(self) -> dict[tuple[str, int], int]:
+        """Thread-instructions by `(file, line)`, with 0 for a line that no example reached."""
+        return self.tally.lines
 
 
 def verify_all(
@@ -110,14 +117,11 @@ def search(
     """
     if choice("device", options.get("device", "emulator"), DEVICES) in ROUTES:
         open_gpu()  # If there is none, that is nothing to shrink.
-    profile = hypothesis.settings()
-    examples = profile.max_examples if examples is None else examples
+    examples = hypothesis.settings().max_examples if examples is None else examples
     if examples < 1 or not kinds:
         raise BadInput("with no examples or no kinds of data, nothing would be tested")
     require_known(kinds)
-    if seed is None:
-        seed = 0 if profile.derandomize else random.SystemRandom().randrange(2**32)
-    trials = _Trials(build, kinds, Search(seed), watch, options)
+    trials = _Trials(build, kinds, Search(any_seed(seed)), watch, options)
     with suppress(_Enough):
         seed = _explore(trials, problems, examples)
         if trials.failure:
@@ -164,6 +168,7 @@ class _Trials:
             if verified.controls == "derived":
                 self.found.controls = verified.controls
             self.found.warnings = distinct([*self.found.warnings, *verified.warnings])
+            self.found.tally.add([verified.execution])
             return verified.worst
         self.keep(failure)
         # On a GPU, each fault costs a restart of the worker.

@@ -3,7 +3,7 @@
 import random
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from conformance.fault import KernelFault, distinct
 from conformance.gpu.device import Controls, GpuExecution
 from conformance.judge.cases import Case
 from conformance.judge.running import require_kernel, run
+from conformance.subjects.tensors import as_array
 from encoder.arch import SM86
 from encoder.cubin.names import source_name
 from encoder.errors import BadInput
@@ -45,13 +46,19 @@ class Verified:
     """The written buffers as matrices, and the largest error as a share of its bound.
 
     `controls` says whether the kernel's own were `kept`, or `derived` anew for the run. `warnings`
-    are the emulator's.
+    and `execution` are the emulator's.
     """
 
     outputs: dict[str, Array]
     worst: float
     controls: Controls = "kept"
     warnings: tuple[KernelFault, ...] = ()
+    execution: Execution | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def lines(self) -> dict[tuple[str, int], int]:
+        """Thread-instructions by `(file, line)`, on the emulator."""
+        return self.execution.lines if self.execution else {}
 
 
 def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
@@ -66,6 +73,7 @@ def verify(kernel: Kernel, *arguments: Any, **options: Any) -> Verified:
     one is given. What is returned is from the first run.
     """
     __tracebackhide__ = True
+    arguments = tuple(as_array(f"argument {at}", each) for at, each in enumerate(arguments))
     # Hypothesis resets `random` for each example, so the arguments vary the seed there.
     arrays = (each for each in arguments if isinstance(each, np.ndarray))
     seed = random.getrandbits(32) ^ zlib.crc32(b"".join(a.flat[:256].tobytes() for a in arrays))
@@ -108,7 +116,8 @@ def _verify_once(
             return replace(verified, controls=execution.controls), execution
         is_lowered = options.get("arch") is not None and kernel.arch == SM86.name
         controls: Controls = "derived" if is_lowered else "kept"
-        return replace(verified, controls=controls, warnings=execution.warnings), execution
+        verified = replace(verified, warnings=execution.warnings, execution=execution)
+        return replace(verified, controls=controls), execution
     except (KernelFault, WrongAnswer) as error:
         seed = options.get("schedule")
         error.case = Case(

@@ -86,13 +86,16 @@ def disassemble_file(
     """Takes raw words, or one kernel of a cubin or of a source file."""
     # Imported here, so that assembling does not wait for them.
     from conformance.subjects.compiling import read_machine_code
-    from encoder.cubin import read_code
+    from encoder.cubin import kernel_names, read_code
+    from encoder.cubin.names import choose
     from encoder.text.unknown import disassemble_all
 
     target, name = code_arch(arch or DEFAULT_ARCH), name_of(path)
-    code = read_machine_code(path, arch, include, define)
+    code, *others = read_machine_code(path, arch, include, define, kernel)
     with reading(code, name):
         if is_elf(code):
+            symbols = [symbol for each in (code, *others) for symbol in kernel_names(each)]
+            kernel = choose(symbols, kernel, "kernel")
             binary = read_code(code, kernel)
             if arch and launched_as(target).name != binary.arch:
                 raise BadInput(f"{binary.name} is code for {binary.arch}, not {arch}")

@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import TypedDict
 
 from conformance.caching import cache_folder
-from conformance.subjects.files import is_elf, read_file, read_input
+from conformance.subjects.fatbins import Fatbin
+from conformance.subjects.files import is_elf, name_of, read_file, read_input
 from encoder import Binary, vendor
 from encoder.arch import code_arch
 from encoder.binary import MAX_FILE_BYTES
@@ -96,9 +97,17 @@ def read_machine_code(
     arch: str | None = None,
     include: Folders | None = None,
     define: Macros | None = None,
-) -> bytes:
-    """The cubin of a .cu or .ptx file, or else the contents of a file or of standard input."""
-    return compiled(path, Flags.of(arch, include, define)) if is_source(path) else read_input(path)
+    kernel: str | None = None,
+) -> list[bytes]:
+    """The cubin of a .cu or .ptx file, or else the contents of a file or of standard input.
+
+    Of a fatbin it is the cubins for `arch`, or only the one with `kernel`.
+    """
+    if is_source(path):
+        return [compiled(path, Flags.of(arch, include, define))]
+    contents = b"" if (fatbin := Fatbin.of(path)) else read_input(path)
+    fatbin = fatbin or Fatbin.of(contents, name_of(path))
+    return fatbin.cubins(kernel, arch and Flags(arch).target) if fatbin else [contents]
 
 
 def compiled(path: Path, flags: Flags) -> bytes:
@@ -138,7 +147,8 @@ def with_ptx_lines(binary: Binary, cubin: bytes, source: str) -> Binary:
     if binary.source_lines or not source.lower().endswith(".ptx"):
         return binary
     lines = read_ptx_lines(elf.parse(cubin), f".text.{binary.name}", Path(source).name)
-    return replace(binary, source_lines=lines)
+    files = ((Path(source).name, str(Path(source).absolute())),)
+    return replace(binary, source_lines=lines, source_files=files)
 
 
 def _assemble(ptxas: Path, path: Path, contents: bytes, flags: Flags, folder: Path) -> None:

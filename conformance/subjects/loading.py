@@ -17,7 +17,10 @@ from conformance.subjects.compiling import (
     is_source,
     with_ptx_lines,
 )
+from conformance.subjects.fatbins import Fatbin
 from conformance.subjects.files import as_text, is_elf, is_text, read_file, reading
+from conformance.subjects.packing import as_member, packed
+from conformance.subjects.tensors import as_array
 from encoder import Binary, EncodingError, Parameter, assemble
 from encoder.arch import Arch, code_arch, launched_as
 from encoder.arch.limits import (
@@ -39,6 +42,7 @@ from reference_kernels import Kernel
 from reference_kernels.model.arguments import by_value, named
 from reference_kernels.model.contract import Buffer, Contract
 from reference_kernels.model.options import integer, integers
+from reference_kernels.model.structs import Struct
 
 CodeSource = bytes | str | PathLike[str]
 """A file's contents, its path, or SASS text. A string is text if it has a line break."""
@@ -62,7 +66,7 @@ def load_kernel(
     define: Macros = (),
     offsets: Sequence[int] | None = None,
 ) -> Kernel:
-    """A kernel of a .cu or .ptx file, a cubin, SASS text or raw words, ready for `verify`.
+    """A kernel of any code that `launch` takes, ready for `verify`.
 
     `args` are in the kernel's own order. Each is the name of one of the contract's arguments, or
     a number such as a size. Text and raw words are taken to be for `arch`, and to read `args` at
@@ -72,10 +76,8 @@ def load_kernel(
         raise BadInput(f"contract must be one such as problem.contract, and is {contract!r}")
     samples: list[tuple[str, object]] = []
     for at, arg in enumerate(args):
-        if isinstance(arg, np.ndarray):
-            raise BadInput(f"args[{at}] is an array; name one of the contract's buffers instead")
         if not isinstance(arg, str):
-            samples.append((f"args[{at}]", arg))
+            samples.append((f"args[{at}]", _fixed(f"args[{at}]", arg)))
         elif isinstance(each := named(contract, arg), Buffer):
             samples.append((arg, np.empty(0)))
         else:
@@ -86,6 +88,17 @@ def load_kernel(
         arg if isinstance(arg, str) else value for arg, value in zip(args, values, strict=True)
     )
     return replace(kernel, contract=contract, args=tuple(fixed))  # type: ignore[arg-type]
+
+
+def _fixed(name: str, arg: object) -> object:
+    """An argument that is the same at every launch, so points to none of the contract's buffers."""
+    value = packed(name, arg)
+    if isinstance(value, np.ndarray) or (isinstance(value, Struct) and value.pointers):
+        what = "is an array" if isinstance(value, np.ndarray) else "holds a pointer"
+        raise BadInput(
+            f"{name} {what}; name one of the contract's buffers instead, or see verify_op"
+        )
+    return value.contents if isinstance(value, Struct) else value
 
 
 def load(
@@ -100,7 +113,7 @@ def load(
     offsets: Sequence[int] | None = None,
 ) -> tuple[Kernel, list[object]]:
     """The kernel, with its parameters named and typed by the arguments, and their exact values."""
-    contents, source = _contents(code, flags)
+    contents, source = _contents(code, name, flags)
     shared_bytes = integer("shared_bytes", shared_bytes)
     with reading(contents, source):
         if is_elf(contents):
@@ -144,10 +157,16 @@ def _as_tuple(sizes: Sizes) -> tuple[int, ...]:
     return sizes if type(sizes) is tuple else tuple(np.atleast_1d(sizes).tolist())
 
 
-def _contents(code: CodeSource, flags: Flags) -> tuple[bytes, str]:
+def _contents(code: CodeSource, kernel: str | None, flags: Flags) -> tuple[bytes, str]:
+    """A cubin, text or raw words, and what to call them."""
     if isinstance(code, str | PathLike) and is_source(code):
         return compiled(Path(code), flags), fspath(code)
-    contents, source = _machine_code(code)
+    if not (fatbin := Fatbin.of(code)):
+        contents, source = _machine_code(code)
+        fatbin = Fatbin.of(contents, source)  # It came through a pipe.
+    if fatbin:
+        replace(flags, arch=None).require_unused(fatbin.name)
+        return fatbin.cubin(kernel, flags.arch and flags.target), fatbin.name
     # Only a cubin says what it is for.
     (flags if is_elf(contents) else replace(flags, arch=None)).require_unused("this code")
     return contents, source
@@ -163,7 +182,7 @@ def _machine_code(code: CodeSource) -> tuple[bytes, str]:
     return bytes(code), "<bytes>"
 
 
-@lru_cache(maxsize=8)  # A property test loads one file for every example.
+@lru_cache(maxsize=32)  # A property test loads one file for every example, and Triton many.
 def _of_cubin(contents: bytes, name: str | None, source: str) -> Binary:
     return with_ptx_lines(read_cubin(contents, name), contents, source)
 
@@ -191,20 +210,13 @@ def _bare(contents: bytes, source: str, name: str, arch: Arch) -> Binary:
 
 
 def _laid_out(arguments: Sequence[tuple[str, object]]) -> tuple[Parameter, ...]:
-    """Parameters placed as a compiler would. A Python int or float takes 4 bytes, as in C."""
+    """Parameters placed as a compiler would."""
     parameters, end = [], 0
     for name, value in arguments:
-        if isinstance(value, np.ndarray):
-            size = alignment = 8
-        elif isinstance(value, np.generic):
-            size, alignment = value.nbytes, value.dtype.alignment
-        elif isinstance(value, bytes):
-            size, alignment = len(value), max(1, min(len(value) & -len(value), 8))
-        else:
-            size = alignment = 1 if isinstance(value, bool) else 4
-        offset = aligned(end, alignment)
-        parameters.append(Parameter(name, offset, size, isinstance(value, np.ndarray)))
-        end = offset + size
+        member = as_member(name, value)
+        offset = aligned(end, member.alignment)
+        parameters.append(Parameter(name, offset, member.nbytes, isinstance(value, np.ndarray)))
+        end = offset + member.nbytes
     if end > MAX_PARAMETER_BYTES:
         raise BadInput(f"the arguments take {end} bytes; the limit is {MAX_PARAMETER_BYTES}")
     return tuple(parameters)
@@ -227,6 +239,13 @@ def _with_offsets(binary: Binary, offsets: Sequence[int]) -> Binary:
 
 def _typed(parameter: Parameter, name: str, value: object) -> tuple[Parameter, object]:
     """A parameter and its exact value. The argument decides whether it is a pointer."""
+    if isinstance(value, Struct):
+        if value.nbytes != parameter.size:
+            raise BadInput(
+                f"{name} takes {value.nbytes} bytes as C lays it out, and its parameter has "
+                f"{parameter.size}; in a tuple a Python number has 4, and a NumPy one its own size"
+            )
+        return replace(parameter, name=name, pointer=False), value
     if not isinstance(value, np.ndarray):
         return replace(parameter, name=name, pointer=False), by_value(name, parameter.size, value)
     if not parameter.pointer:
@@ -237,6 +256,7 @@ def _typed(parameter: Parameter, name: str, value: object) -> tuple[Parameter, o
 
 
 def _constant(name: str, value: object) -> bytes:
+    value = as_array(name, value)
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         return np.asarray(value, value.dtype.newbyteorder("<")).tobytes()
     if not isinstance(value, bytes):

@@ -35,7 +35,7 @@ _RELOCATIONS = {REL: struct.Struct("<QII"), RELA: struct.Struct("<QIIq")}
 _MAGIC = b"\x7fELF"
 _CLASS_64, _LITTLE_ENDIAN = 2, 1
 _HOSTS = {3: "x86", 40: "Arm", 62: "x86-64", 183: "AArch64"}
-_FATBIN_MAGIC = (0xBA55ED50).to_bytes(4, "little")
+FATBIN_MAGIC = (0xBA55ED50).to_bytes(4, "little")
 
 
 class ElfHeader(NamedTuple):
@@ -267,13 +267,20 @@ def foreign(data: bytes) -> str | None:
     """What the file is, if it is one that gets mistaken for a cubin."""
     if not data:
         return "an empty file, not a cubin"
-    if data.startswith(_FATBIN_MAGIC):
+    if data.startswith(FATBIN_MAGIC):
         return "a fatbin, not a cubin; extract its cubins with cuobjdump -xelf all"
     if re.search(rb"(?m)^\.version\s+\d", data[:1024]) and b".target" in data[:1024]:
         return "PTX text, not a cubin; name it .ptx, or compile it with ptxas"
     if re.search(rb"__global__\s+void|(?m:^)#include\s*[<\"]", data[:4096]):
         return "CUDA source, not a cubin; name it .cu, or compile it with nvcc -cubin -arch=sm_86"
     return None
+
+
+def may_hold_fatbins(start: bytes) -> bool:
+    """Whether a file that starts so is a fatbin, an archive, or an ELF file for a CPU."""
+    if start.startswith(_MAGIC) and len(start) >= HEADER.size:
+        return ElfHeader(*HEADER.unpack_from(start)).machine in _HOSTS
+    return start.startswith((FATBIN_MAGIC, b"!<arch>\n"))
 
 
 def _header(data: bytes) -> ElfHeader:

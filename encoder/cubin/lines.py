@@ -5,8 +5,10 @@ inlining, and would leave a fault in `atomicAdd` on a line of a CUDA header.
 """
 
 import io
+import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -23,7 +25,9 @@ _END_SEQUENCE, _SET_ADDRESS = 1, 2
 _INLINED_AT = 0x90
 """Measured: its first operand is the row of the call, counted from 1 in the sequence, or 0."""
 _SEQUENCE_START = bytes([_EXTENDED, 9, _SET_ADDRESS])
-_TOOLKIT_FOLDER = re.compile(r"(cuda|nvidia|targets|^/usr).{0,200}[/\\]include\b", re.IGNORECASE)
+_TOOLKIT_FOLDER = re.compile(
+    r"(cuda|nvidia|targets|^/usr).{0,200}[/\\]include\b|/triton/language/", re.IGNORECASE
+)
 _LONGEST_NUMBER = 10
 
 
@@ -38,7 +42,10 @@ class _LineTableRow(NamedTuple):
 
 
 def read_lines(file: elf.Elf, text: str) -> tuple[SourceLine, ...]:
-    """The source lines of the code in section `text`, given a line table and pyelftools."""
+    """The source lines of the code in section `text`, by their files' paths.
+
+    There are none without a line table and pyelftools.
+    """
     return _read(file, text, _SECTION, _sequence)
 
 
@@ -50,6 +57,18 @@ def read_ptx_lines(file: elf.Elf, text: str, name: str) -> tuple[SourceLine, ...
         return ((row.address, (name, row.line)) for row in rows if row.line > 0)
 
     return _read(file, text, _PTX_SECTION, sequence)
+
+
+def with_short_names(
+    lines: Iterable[SourceLine],
+) -> tuple[tuple[SourceLine, ...], tuple[tuple[str, str], ...]]:
+    """The lines with each file's name in place of its path, unless two share it; and the paths."""
+    lines = [*lines]
+    names = {each.file: posixpath.basename(each.file) for each in lines}
+    uses = Counter(names.values())
+    names = {path: name if uses[name] == 1 else path for path, name in names.items()}
+    renamed = (each._replace(file=names[each.file]) for each in lines)
+    return (*renamed,), tuple((name, path) for path, name in names.items())
 
 
 def _read(
@@ -84,20 +103,19 @@ def _read(
 
 
 def _sequence(table: bytes, start: int) -> Iterator[_Place]:
-    """Each row's address, file and line. A row of a CUDA header gives way to its caller's."""
+    """Each row's address, file and line. CUDA's and Triton's own give way to their callers'."""
     if not table.startswith(_SEQUENCE_START, start):
         raise ValueError("no sequence starts here")
     header = _header(table, start)
     folders = [b"", *header.include_directory]
     files = {
-        number: (elf.printable(each.name), elf.printable(folders[each.dir_index]))
+        number: elf.printable(posixpath.join(folders[each.dir_index], each.name))
         for number, each in enumerate(header.file_entry, start=1)
     }
     places: dict[int, tuple[str, int]] = {}
     for number, row in enumerate(_rows(table, start, header), start=1):
-        name, folder = files[row.file]
-        in_toolkit = row.caller and _TOOLKIT_FOLDER.search(f"{folder}/{name}")
-        places[number] = places[row.caller] if in_toolkit else (name, row.line)
+        in_toolkit = row.caller and _TOOLKIT_FOLDER.search(files[row.file])
+        places[number] = places[row.caller] if in_toolkit else (files[row.file], row.line)
         if row.line > 0:
             yield row.address, places[number]
 

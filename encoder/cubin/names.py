@@ -62,26 +62,30 @@ def readable(symbols: Collection[str]) -> dict[str, str]:
     return {symbol: name if uses[name] == 1 else symbol for symbol, name in names.items()}
 
 
-def choose(symbols: Collection[str], wanted: str | None, what: str) -> str:
-    """The one symbol that is meant. Scopes and template arguments may be left out."""
-    if wanted is not None and wanted in symbols:
-        return wanted
-    names = readable(symbols)
-    matches = list(symbols)
-    if wanted is not None:
-        spelled = "".join(wanted.split())
-        pattern = re.compile(rf"(.*::)?{re.escape(spelled)}(<.*>)?")
-        exact = [each for each in symbols if source_name(each) == spelled]
-        matches = exact or [each for each in symbols if pattern.fullmatch(source_name(each))]
-    if len(matches) == 1:
+def matching(symbols: Collection[str], wanted: str | None) -> list[str]:
+    """The symbols that may be meant. Scopes and template arguments may be left out."""
+    if wanted is None or wanted in symbols:
+        return [*symbols] if wanted is None else [wanted]
+    spelled = "".join(wanted.split())
+    pattern = re.compile(rf"(.*::)?{re.escape(spelled)}(<.*>)?")
+    exact = [each for each in symbols if source_name(each) == spelled]
+    return exact or [each for each in symbols if pattern.fullmatch(source_name(each))]
+
+
+def choose(
+    symbols: Collection[str], wanted: str | None, what: str, holder: str = "the cubin"
+) -> str:
+    """The one symbol that is meant."""
+    if len(matches := matching(symbols, wanted)) == 1:
         return matches[0]
+    names = readable(symbols)
     if matches:
         called = "" if wanted is None else f" called {wanted}"
         listed = _listed([names[each] for each in matches])
-        raise EncodingError(f"the cubin has {len(matches)} {what}s{called}; name one of {listed}")
+        raise EncodingError(f"{holder} has {len(matches)} {what}s{called}; name one of {listed}")
     close = get_close_matches(str(wanted), names.values(), n=1)
     hint = f"did you mean {close[0]}?" if close else f"it has {_listed(names.values()) or 'none'}"
-    raise EncodingError(f"the cubin has no {what} {wanted!r}; {hint}")
+    raise EncodingError(f"{holder} has no {what} {wanted!r}; {hint}")
 
 
 def _listed(names: Collection[str]) -> str:

@@ -25,7 +25,7 @@ from encoder.cubin.attributes import (
 )
 from encoder.cubin.jumps import read_jump_tables
 from encoder.cubin.layout import is_ours
-from encoder.cubin.lines import read_lines
+from encoder.cubin.lines import read_lines, with_short_names
 from encoder.cubin.linking import LinkedFunction, link
 from encoder.cubin.names import choose
 from encoder.cubin.source_facts import read_source_facts
@@ -98,7 +98,7 @@ def _code(
     pointed_to: Sequence[int] = (),
 ) -> Binary:
     jump_tables = read_jump_tables(file, functions, image, kernel.arch, pointed_to)
-    source_lines = tuple(
+    source_lines, source_files = with_short_names(
         line._replace(first=each.first + line.first)
         for each in functions
         for line in read_lines(file, each.text)
@@ -114,6 +114,7 @@ def _code(
             shared_bytes=kernel.shared_bytes,
             jump_tables=jump_tables,
             source_lines=source_lines,
+            source_files=source_files,
             compiled_for=None if file.header.sm == kernel.arch.sm else f"sm_{file.header.sm}",
         )
     except BadInput as error:
@@ -140,6 +141,7 @@ def _as_loaded(binary: Binary) -> dict[str, object]:
     return facts | {
         "parameters": layout,
         "source_lines": None,
+        "source_files": None,
         "compiled_for": None,
     }
 

@@ -11,6 +11,7 @@ from encoder import Parameter
 from encoder.errors import BadInput
 from reference_kernels.model.contract import Argument, Array, Buffer, Contract, Scalar
 from reference_kernels.model.options import suggestion
+from reference_kernels.model.structs import LaunchArgument, Struct
 
 NUMBER_TYPES = {
     f"{kind}{8 * size}": np.dtype(f"{kind}{size}")
@@ -39,19 +40,23 @@ def bind(contract: Contract, given: Sequence[object]) -> list[Argument]:
     return bound
 
 
-def bind_unchecked(parameters: Sequence[Parameter], given: Sequence[object]) -> list[Argument]:
+def bind_unchecked(
+    parameters: Sequence[Parameter], given: Sequence[object]
+) -> list[LaunchArgument]:
     """As `bind`, for a kernel with no contract, where only each parameter's size is known."""
     _check_count([parameter.name for parameter in parameters], given)
-    bound: list[Argument] = []
+    bound: list[LaunchArgument] = []
     for parameter, value in zip(parameters, given, strict=True):
-        if parameter.pointer:
-            if not isinstance(value, np.ndarray) or not value.flags.c_contiguous:
-                raise BadInput(f"{parameter.name} must be a C-contiguous NumPy array")
+        if isinstance(value, Struct) and value.nbytes == parameter.size:
+            bound.append(value)
+        elif parameter.pointer:
+            if not isinstance(value, np.ndarray):
+                raise BadInput(f"{parameter.name} must be an array, and is {type(value).__name__}")
             if value.dtype.hasobject:
                 raise BadInput(f"{parameter.name} holds Python objects, not numbers")
             if not value.dtype.isnative:
                 raise BadInput(f"{parameter.name} is big-endian ({value.dtype.str})")
-            bound.append(value.reshape(-1))
+            bound.append(value.reshape(-1) if value.flags.c_contiguous else value)
         elif isinstance(value, np.generic) and value.nbytes == parameter.size:
             bound.append(value)
         else:
@@ -114,10 +119,14 @@ def _check_count(names: Sequence[str], given: Sequence[object]) -> None:
         raise BadInput(f"the kernel takes the arguments ({', '.join(names)}), and got {len(given)}")
 
 
+def _is_narrow_float(value: object) -> bool:
+    return isinstance(value, np.generic) and "float" in value.dtype.name
+
+
 def _scalar(scalar: Scalar, value: object) -> np.generic:
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.reshape(())[()]
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not (isinstance(value, Real) or _is_narrow_float(value)):
         raise BadInput(f"{scalar.name} must be a number, and is {type(value).__name__}")
     converted: np.generic = np.dtype(scalar.dtype).type(value)
     return converted

@@ -1,6 +1,7 @@
 """What a kernel promises: the arguments it takes, and how close to float64 its results lie."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -29,7 +30,8 @@ def is_integer(values: Array) -> NDArray[np.bool_]:
 class Buffer:
     """An array argument: `rows` of `width` elements that start `stride` elements apart.
 
-    `use` is `read`, `overwritten` (its old contents play no part) or `updated`.
+    `use` is `read`, `overwritten` (its old contents play no part) or `updated`. For integers,
+    `values` are those to draw from, as for indices. Without it they are small.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Buffer:
     stride: int
     alignment: int
     use: Literal["read", "overwritten", "updated"] = "read"
+    values: Sequence[int] | None = None
 
     @property
     def written(self) -> bool:
@@ -110,7 +113,8 @@ class Expectation:
 class Contract(ABC):
     """What a kernel takes, and what it must leave in the buffers that it writes.
 
-    Subclasses are frozen dataclasses of plain values, so that a saved failure can hold one.
+    A family's are frozen dataclasses of plain values, so that a saved failure can hold one. Of any
+    other subclass, it holds what `expect` returned.
 
     Where a subclass has `any_method`, that widens its bound from the reference kernel's own
     arithmetic to every usual way of computing the result, for a kernel that we did not write.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+import ml_dtypes
 import numpy as np
 
 from encoder.errors import BadInput
@@ -55,8 +56,8 @@ class Data(Generic[C]):
     def floats(self, buffer: Buffer, kind: str, turn: int, rng: np.random.Generator) -> Array:
         """The matrix for one floating-point input."""
         dtype = buffer.dtypes[0]
-        if np.dtype(dtype).kind != "f":
-            raise BadInput(f"{buffer.name} is {dtype}, and only floating-point data can be drawn")
+        if "float" not in np.dtype(dtype).name:
+            raise BadInput(f"{buffer.name} is {dtype}, and only real numbers can be drawn")
         return fill(kind, (buffer.rows, buffer.width), dtype, self.ranges(dtype), turn, rng)
 
     def stored(self, floats: Array) -> Array:
@@ -77,8 +78,13 @@ class Data(Generic[C]):
         raise NotImplementedError(f"{type(self).__name__} has no data for a last block")
 
 
+def float_info(dtype: str) -> Any:
+    """As `np.finfo`, which does not know BF16 or FP8."""
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
 def largest_exponent(dtype: str) -> int:
-    return int(np.finfo(dtype).maxexp) - 1
+    return int(float_info(dtype).maxexp) - 1
 
 
 def bytes_moved_in_a_row(buffer: Buffer) -> int:
@@ -95,7 +101,7 @@ def fill(
     rng: np.random.Generator,
 ) -> Array:
     """Random values of one kind. A kind goes through its variants as `turn` counts up."""
-    info = np.finfo(dtype)
+    info = float_info(dtype)
     signs = rng.choice([-1.0, 1.0], shape)
     values: Array
     match kind:

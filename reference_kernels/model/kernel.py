@@ -14,8 +14,9 @@ from encoder.errors import BadInput
 from encoder.lowering import lower
 from reference_kernels.model.arguments import bind, bind_unchecked, by_value, named
 from reference_kernels.model.audit import recount
-from reference_kernels.model.contract import Argument, Buffer, Contract, Scalar
+from reference_kernels.model.contract import Buffer, Contract, Scalar
 from reference_kernels.model.refusal import whole_number
+from reference_kernels.model.structs import LaunchArgument
 from reference_kernels.model.telemetry import Manifest, Telemetry
 
 MAX_BLOCK_THREADS = 1024
@@ -141,7 +142,7 @@ class Kernel(Binary):
         """A file for the CUDA driver to load: the one it came from, or the kernel lowered."""
         return original_cubin(self, get_arch(arch).sm) or write_cubin(lower(self, arch))
 
-    def bind(self, *arguments: object) -> list[Argument]:
+    def bind(self, *arguments: object) -> Sequence[LaunchArgument]:
         """Check the arguments, and return what each parameter gets. Nothing is written."""
         if not self.contract:
             return bind_unchecked(self.parameters, arguments)

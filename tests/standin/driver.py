@@ -20,10 +20,12 @@ from conformance.emulator import execute
 from encoder import Binary, EncodingError, find_hazards, vendor
 from encoder.cubin import read_cubin
 from reference_kernels import Kernel
+from reference_kernels.model.structs import Pointer, Struct
 from tests.standin.libraries import ARCHS, SETTINGS, UUIDS, log
 
 Status = real.CUresult
 OK = Status.CUDA_SUCCESS
+TABLE_BYTES = 1024
 FAULTS = {
     "out-of-bounds": "ILLEGAL_ADDRESS",
     "misaligned": "MISALIGNED_ADDRESS",
@@ -182,6 +184,18 @@ class StandInDriver:
         self.allowed_shared[int(function)] = value
         return (OK,)
 
+    def with_pointers(self, name, contents):
+        """The emulator has to be told which words are addresses. A table starts with one."""
+        pointers = []
+        for offset in range(0, len(contents) - 7, 8):
+            target = self.onward(int.from_bytes(contents[offset : offset + 8], "little"))
+            if target is None:
+                continue
+            if self.onward(int.from_bytes(target[:8], "little")) is not None:
+                target = self.with_pointers(name, target[:TABLE_BYTES].tobytes())
+            pointers.append(Pointer(offset, name, target))
+        return Struct(contents, 8, tuple(pointers))
+
     def cuLaunchCooperativeKernel(self, *launch):
         log("cooperative launch")
         return self.cuLaunchKernel(*launch, 0)
@@ -196,9 +210,8 @@ class StandInDriver:
         for at, parameter in enumerate(binary.parameters):
             (pointer,) = host(pointers + 8 * at, 8).view(np.uint64).tolist()
             value = host(pointer, parameter.size).tobytes()
-            buffer = self.onward(int.from_bytes(value, "little")) if parameter.pointer else None
-            arguments.append(np.void(value) if buffer is None else buffer)
-            parameters.append(replace(parameter, pointer=buffer is not None))
+            arguments.append(self.with_pointers(parameter.name, value))
+            parameters.append(replace(parameter, pointer=False))
         binary = replace(binary, parameters=tuple(parameters))
         kernel = Kernel(
             **{each.name: getattr(binary, each.name) for each in fields(Binary)},

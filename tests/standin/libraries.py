@@ -43,6 +43,7 @@ def replace_functions(module, prefix, stand_in):
 def driver():
     from tests.standin.driver import StandInDriver
 
+    sys.modules["torch"] = None  # As a peer, a real one would look for a real GPU.
     return StandInDriver()
 
 
@@ -61,7 +62,6 @@ def install():
     replace_functions(bindings, "cu", driver)
     replace_functions(pynvml, "nvml", nvml)
     bindings.STAND_IN = True
-    sys.modules["torch"] = None  # A real one would look for a real GPU.
 
     def find(name):
         if not SETTINGS.get("cublas", True):

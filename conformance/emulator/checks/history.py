@@ -15,6 +15,7 @@ from conformance.emulator.roles import (
     MBARRIER,
     NARROW,
     PAYLOAD,
+    REPLICATED,
     SPINS,
     STRONG,
     UPDATES,
@@ -143,7 +144,7 @@ class WordHistory:
 
 def conflicts(earlier: Touch, later: Touch, view: View, *, is_shared: bool) -> bool:
     """Whether they race unless something orders them."""
-    if not earlier.bytes & later.bytes:
+    if not earlier.bytes & later.bytes or earlier.role & later.role & REPLICATED:
         return False
     if earlier.role & later.role & STRONG:
         # A volatile load of data that a flag announced is no hand-off, and needs the fence too.

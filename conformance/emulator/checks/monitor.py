@@ -14,12 +14,21 @@ from conformance.emulator.roles import (
     OBSERVES,
     PAYLOAD,
     PLANE,
+    REPLICATED,
     SPINS,
     STRONG,
     UPDATES,
     WRITES,
 )
-from conformance.emulator.state import LOCAL, NONCOHERENT_LOAD, ORDER, SHARED, MachineState, Region
+from conformance.emulator.state import (
+    DOUBTS,
+    LOCAL,
+    NONCOHERENT_LOAD,
+    ORDER,
+    SHARED,
+    MachineState,
+    Region,
+)
 from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
@@ -152,7 +161,8 @@ def watch(machine: MachineState, *, size: int) -> None:
         if region.zones[plane] & transfer.zones:
             if not plane & role & STRONG:
                 transfer.unsynced = 0
-                suspects |= unordered(machine, plane, stamps.BYTES, epoch, size=size)
+                rivals = unordered(machine, plane, stamps.BYTES, epoch, size=size)
+                suspects |= 0 if role & REPLICATED and plane == WRITES else rivals
                 doubtful |= transfer.unsynced
                 continue
             if not machine.is_contended:
@@ -174,12 +184,12 @@ def watch(machine: MachineState, *, size: int) -> None:
         _watch_noncoherent(machine, size=size)
 
     region.zones[role & PLANE] |= transfer.zones
-    if role & PLANE == WRITES:
+    if role & (PLANE | REPLICATED) == WRITES:
         if record(machine, size=size, replaces=True) and not role & LANDS:
             suspects |= colliding(machine)
     elif role & PLANE or region.is_tracked:
         record(machine, size=size, replaces=False)
-    if doubtful and may_warn and not machine.is_blind:
+    if doubtful and may_warn and not machine.is_blind | machine.warned[transfer.at] & DOUBTS:
         _doubt(machine, doubtful)
     if suspects | flags | region.watched.address:
         _follow_up(machine, suspects, flags)

@@ -36,17 +36,28 @@ from conformance.emulator.roles import (
     NONCOHERENT,
     OBSERVES,
     PLANE,
+    REPLICATED,
     SPINS,
     STRONG,
     UPDATES,
     WRITES,
 )
-from conformance.emulator.state import ORDER, PYTHON_WORK, SHARED, KnownBlock, MachineState, Region
+from conformance.emulator.state import (
+    DOUBTS,
+    ORDER,
+    PYTHON_WORK,
+    SHARED,
+    KnownBlock,
+    MachineState,
+    Region,
+)
 from conformance.emulator.transfers import spoil
 from encoder.arch.limits import WARP
 
 _MOST_HINTS = 4096
 """How many words are watched only to explain a race."""
+_MOST_DOUBTS = 256
+"""For one instruction's warning. Lanes that each update half of a word put every word in doubt."""
 
 
 class RaceFound(Exception):
@@ -103,9 +114,11 @@ class RaceDetector:
         self._machine.is_curious &= len(known) < _MOST_HINTS
 
     def doubt(self, lanes: int) -> None:
-        self._add_words(
-            self._lessons.doubted[self._transfer.region.index, self._transfer.at], lanes
-        )
+        known = self._lessons.doubted[self._transfer.region.index, self._transfer.at]
+        if len(known) < _MOST_DOUBTS:
+            self._add_words(known, lanes)
+        else:
+            self._machine.warned[self._transfer.at] |= DOUBTS
 
     def _add_words(self, known: set[int], lanes: int) -> bool:
         machine, transfer = self._machine, self._transfer
@@ -165,7 +178,7 @@ class RaceDetector:
                         ordinal, first + lane, time, at, stamps.bytes_at(position, size), role,
                         team, block.serial, progress, bool(view.block_fenced), history.serial,
                     )  # fmt: skip
-                    if rest == together and role & (PLANE | LANDS) == WRITES:
+                    if rest == together and role & (PLANE | LANDS | REPLICATED) == WRITES:
                         self._check_collision(history, word, touch, together)
                     self._check(history, word, part, touch, view)
                     self._synchronise(history, word, touch)

@@ -20,6 +20,7 @@ from conformance.emulator.core.interpreting import PythonStep, Rebound
 from conformance.emulator.core.launch import Launch
 from conformance.emulator.core.program import Program
 from conformance.emulator.core.warnings import Warnings
+from conformance.emulator.counts import Counts
 from conformance.emulator.memory.allocation import Allocator
 from conformance.emulator.memory.constants import fill_pool
 from conformance.emulator.memory.layout import STACK_TOP, Reach
@@ -127,11 +128,16 @@ class Attempt:
             if 0 <= number < BANKS:  # No instruction can name another.
                 machine.banks[number] = address_of(bank)
         machine.pool = self._pool_of(program)
+        self._thread_steps = np.zeros(machine.length + 1, np.int64)
+        self._guard_held = np.zeros(machine.length + 1, np.uint32)
+        machine.thread_steps = address_of(self._thread_steps)
+        machine.guard_held = address_of(self._guard_held)
 
     def _describe_checks(self) -> None:
         machine, launch, lessons = self.machine, self.launch, self.lessons
         machine.checks, machine.is_curious = launch.checks, lessons.is_curious
-        machine.checks_lanes = launch.checks and launch.kernel.source_facts is not None
+        facts = launch.kernel.source_facts
+        machine.checks_lanes = launch.checks and facts is not None and not facts.hides_threads
         machine.survives_undefined = "undefined" in launch.allow or launch.finds_all
         machine.block_shift = block_shift(launch.block_count)
         machine.has_watched_words = bool(lessons.watched or lessons.doubted)
@@ -159,9 +165,16 @@ class Attempt:
         )
         for index, buffer in enumerate(buffers, 1):
             region, lead = machine.buffers.sibling(index - 1), buffer.first % 16
-            region.index, region.first, region.size = index, buffer.first, buffer.array.nbytes
-            region.lead, region.data = lead, address_of(buffer.array) - lead
-            region.is_writable, region.lowest = buffer.is_writable, Reach.first
+            view = buffer.view
+            region.index, region.first, region.size = index, buffer.first, view.size
+            region.lead, region.data = lead, view.start - lead
+            region.is_writable, region.lowest = view.is_writable, Reach.first
+            if view.has_gaps:
+                inside = self.allocator.zeros(view.size)
+                view.elements_in(inside, view.start)[...] = True
+                region.inside = address_of(inside)
+            if buffer.whole:
+                region.whole = machine.buffers.sibling(buffer.whole - 1).address
             if buffer.is_output:
                 region.stored = self.allocator.per_word(region, 1)
             if buffer.unwritten:
@@ -233,6 +246,9 @@ class Attempt:
         """For the next launch on arrays that were not all written."""
         for unwritten, tables in self._marks:
             unwritten.update(*tables)
+
+    def counts(self) -> Counts:
+        return Counts(self._thread_steps[:-1].cumsum(), self._guard_held[:-1] != 0)
 
     def reach(self) -> dict[str, Reach]:
         found = {}

@@ -42,6 +42,7 @@ def _execute(
     traced, outcome = warp.traced & active, GOES_ON
     if traced:
         machine.host.before(lanes & traced)
+    machine.guard_held[operation.index] |= lanes
     if lanes | operation.always_runs:
         if not operation.handler:
             machine.host.link(False)
@@ -117,6 +118,8 @@ def _run_together(machine: MachineState, warp: Warp, stop: int) -> None:
             machine.host.fuse(start.index, operation.index)
         machine.work += operation.work - start.work
         warp.steps += operation.index - warp.at
+        machine.thread_steps[start.index] += lanes.bit_count()
+        machine.thread_steps[operation.index] -= lanes.bit_count()
         if machine.preemption_odds:
             maybe_preempt(machine, machine.operation)
         target = warp.target if outcome == JUMPS else operation.index

@@ -139,10 +139,14 @@ def fused(parts: Sequence[Part], immediates: dict[int, int]) -> int:
     def write(*words: Any) -> None:
         machine, operation, lanes = MachineState(words[0]), LoadedOperation(words[1]), words[2]
         registers = _RunRegisters(machine, lanes, immediates)
+        steps = []
         for part in parts:
-            step = _FusedStep((machine, operation, lanes), registers, part)
-            BUILT_IN[part.binding.shape.mnemonic](step)
+            steps.append(_FusedStep((machine, operation, lanes), registers, part))
+            BUILT_IN[part.binding.shape.mnemonic](steps[-1])
         registers.store()
+        for at, step in enumerate(steps):
+            if step.lanes is not lanes:  # No one asks of an instruction that has no guard.
+                machine.guard_held[operation.index + at] |= step.lanes
 
     described = [(part.binding.key, str(part.guard), *part.fields) for part in parts]
     digest = hashlib.sha256(repr((described, immediates)).encode()).hexdigest()

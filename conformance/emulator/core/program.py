@@ -22,7 +22,7 @@ from conformance.emulator.operands import (
     bind,
     row_of,
 )
-from conformance.emulator.roles import STRONG
+from conformance.emulator.roles import REPLICATED, STRONG
 from conformance.emulator.semantics import BUILT_IN, CONTROL_FLOW
 from conformance.emulator.semantics.registry import CompiledMeaning, Meaning, is_control_flow
 from conformance.emulator.state import LoadedOperation, RegisterRow
@@ -111,6 +111,11 @@ def _column(name: str) -> int:
     return int(vars(LoadedOperation)[name].offset) // 8
 
 
+def _with_replicas(instruction: Instruction, role: int) -> int:
+    traits = instruction.traits
+    return role | REPLICATED if traits.stores and traits.space is Space.SHARED else role
+
+
 def _after_next(marks: Sequence[bool]) -> Any:
     """For each instruction, the index after the first marked one from there on, or the end."""
     ends = [at + 1 for at, is_marked in enumerate(marks) if is_marked] + [len(marks)]
@@ -136,6 +141,8 @@ class Program:
         self._table = np.zeros((len(prepared) + 1, _COLUMNS), np.int64)
         self.first = LoadedOperation(address_of(self._table))
         self.roles = roles_of(instructions, [each.role for each in prepared], jump_tables)
+        if facts and facts.hides_threads:
+            self.roles = [*map(_with_replicas, instructions, self.roles)]
         *numbers, self.accesses = accumulate(
             (bool(each.traits.space) for each in instructions), initial=0
         )

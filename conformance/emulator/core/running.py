@@ -9,6 +9,7 @@ from conformance.emulator.checks.traffic import Samples
 from conformance.emulator.core.attempt import Attempt
 from conformance.emulator.core.launch import Launch
 from conformance.emulator.core.scheduler import BlockScheduler
+from conformance.emulator.counts import Counts
 from conformance.emulator.memory.layout import Reach
 from conformance.fault import KernelFault
 
@@ -21,6 +22,7 @@ class Outcome:
     is_contended: bool
     warnings: tuple[KernelFault, ...]
     printed: str
+    counts: Counts
 
 
 class _ProgressReport:
@@ -81,6 +83,7 @@ def _outcome_of(attempt: Attempt) -> Outcome:
         bool(machine.is_contended or attempt.lessons.watched or not attempt.launch.checks),
         attempt.findings.warnings,
         _printed(attempt),
+        attempt.counts(),
     )
 
 

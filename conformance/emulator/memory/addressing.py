@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.emulator import origins
 from conformance.emulator.memory.layout import LOCAL_REGION, REGION_BITS, SHARED_REGION
-from conformance.emulator.native import inline, lowest_bit, routine
+from conformance.emulator.native import bits_of, inline, lowest_bit, routine
 from conformance.emulator.roles import WRITES
 from conformance.emulator.state import LOCAL, SHARED, MachineState, MemoryTransfer, Region
 from conformance.emulator.transfers import spoil, word_count
@@ -52,14 +52,19 @@ def _sample(machine: MachineState) -> None:
 
 
 @inline
+def _note_reach(transfer: MemoryTransfer, region: Region, lowest: int, highest: int) -> None:
+    region.lowest, region.end = min(region.lowest, lowest), max(region.end, highest + transfer.size)
+    if transfer.role & WRITES:
+        region.words_written += word_count(transfer.size) * transfer.lanes.bit_count()
+
+
+@inline
 def _accept(machine: MachineState, region: Region, lowest: int, highest: int) -> None:
     """Given the least and the greatest offset that the lanes have, which are inside the region."""
     transfer = machine.transfer
-    region.lowest, region.end = min(region.lowest, lowest), max(region.end, highest + transfer.size)
+    _note_reach(transfer, region, lowest, highest)
     first, last = (each + region.lead >> region.zone_shift for each in (lowest, highest))
     transfer.zones = (2 << last) - (1 << first)
-    if transfer.role & WRITES:
-        region.words_written += word_count(transfer.size) * transfer.lanes.bit_count()
     if region.index != LOCAL:
         _sample(machine)
     if machine.array_bounds.address and region.index == SHARED:
@@ -79,6 +84,16 @@ def _skip(machine: MachineState, lanes: int) -> None:
         spoil(machine.transfer, word, lanes, from_origin(origins.REPORTED))
 
 
+@inline
+def _in_gaps(region: Region, lanes: int, offsets: Array, size: int) -> int:
+    found = 0
+    for lane in bits_of(lanes):
+        for byte in range(size):
+            if not region.inside[offsets[lane] + byte]:
+                found |= 1 << lane
+    return found
+
+
 @routine
 def _locate_in_full(machine: MachineState, region: Region, lanes: int, window: int) -> None:
     """`window` is what a generic address adds to one in the region."""
@@ -89,6 +104,11 @@ def _locate_in_full(machine: MachineState, region: Region, lanes: int, window: i
     outside = lanes & ballot((offsets < 0) | (offsets > region.size - size))
     if outside:
         machine.access_faults.out_of_bounds(lowest_bit(outside), offsets[lowest_bit(outside)])
+    if region.inside.address:
+        in_gaps = _in_gaps(region, lanes & ~outside, offsets, size)
+        if in_gaps:
+            machine.access_faults.in_gap(lowest_bit(in_gaps), offsets[lowest_bit(in_gaps)])
+        outside |= in_gaps
     misaligned = lanes & ~outside & ballot(addresses & size - 1 != 0)
     if misaligned:
         machine.access_faults.misaligned(lowest_bit(misaligned), addresses[lowest_bit(misaligned)])
@@ -102,6 +122,11 @@ def _locate_in_full(machine: MachineState, region: Region, lanes: int, window: i
     if not lanes:
         return
     offsets = np.where(to_mask(lanes), offsets, offsets[lowest_bit(lanes)])
+    if region.whole:
+        _note_reach(transfer, region, offsets.min(), offsets.max())
+        whole = Region(region.whole)
+        offsets = offsets + (region.data + region.lead - whole.data - whole.lead)
+        transfer.region = region = whole
     threads = (
         np.where(to_mask(lanes), LANES, lowest_bit(lanes)).astype(np.int64)
         + machine.warp.first_thread
@@ -152,7 +177,8 @@ def locate_wide(machine: MachineState, lanes: int, is_generic: int) -> int:
     address = (transfer.high[lane] << 32 | transfer.low[lane]) + transfer.offset
     number = regions_of(address)
     is_buffer, buffer = 1 <= number <= machine.buffer_count, machine.buffers.sibling(number - 1)
-    if is_buffer and _locate_in_words(machine, buffer, lanes, is_wide=True):
+    is_plain = is_buffer and not buffer.inside.address | buffer.whole
+    if is_plain and _locate_in_words(machine, buffer, lanes, is_wide=True):
         return 0
     same = lanes & ballot(regions_of(addresses_in(transfer)) == number)
     if is_buffer:

@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from conformance.emulator.memory.unwritten import Unwritten
-from conformance.emulator.native.records import address_of
 from conformance.emulator.state import MULTIPROCESSORS
 from conformance.emulator.values import Array
+from conformance.views import Allocation, ArrayView, Reachable, aligned_copy
 from encoder.arch import get_arch
 from encoder.arch.limits import DRIVER_SHARED_BYTES, MAX_BANK_BYTES
 from encoder.binary import Variable
@@ -20,18 +20,19 @@ from encoder.errors import BadInput
 from encoder.image import constants_read
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Argument
+from reference_kernels.model.structs import LaunchArgument, Struct
 
 REGION_BITS = 40
 """Buffers lie 2^40 bytes apart, so that no stray 32-bit index reaches from one into another."""
 SHARED_REGION, LOCAL_REGION = 2**20, 2**20 + 1
+"""The windows through which a generic address reaches shared and local memory."""
 _NO_CONSTANTS = LOCAL_REGION + 1 << REGION_BITS
 """Where constant memory lies in the generic space, for a kernel that has none."""
-"""The windows through which a generic address reaches shared and local memory."""
 STACK_TOP = 0xFFFDC0
 
 _BANK_BYTES = MAX_BANK_BYTES + MAX_BANK_BYTES // 4
 """A bank's words, and right after them a byte for each that is set."""
-_WORD = struct.Struct("<I")
+_WORD, _ADDRESS = struct.Struct("<I"), struct.Struct("<Q")
 _SHARED_GRANULE, _SECOND_AREA = 128, 256
 """Assumed: the driver's shared memory follows the block's own, with two areas so far apart."""
 _BEFORE_CARRY = 2**32 - 256
@@ -53,21 +54,25 @@ class Reach:
 
 @dataclass
 class GlobalBuffer:
-    """The caller's array, which ends in the same alignment as its device address, `first`."""
+    """The caller's array, which ends in the same alignment as its device address, `first`.
 
-    name: str
-    array: Array
+    Views that share memory each have addresses and bounds of their own. Their accesses are then
+    made, and checked, in one more buffer that has all of that memory: the one numbered `whole`.
+    """
+
+    view: ArrayView
     first: int
-    is_writable: bool
     unwritten: Unwritten | None = None
     is_output: bool = False
+    whole: int = 0
 
+    @property
+    def name(self) -> str:
+        return self.view.name
 
-def _aligned_copy(contents: bytes) -> Array:
-    room = np.empty(len(contents) + 16, np.uint8)
-    copy = room[-address_of(room) % 16 :][: len(contents)]
-    copy[:] = np.frombuffer(contents, np.uint8)
-    return copy
+    @property
+    def pointer(self) -> int:
+        return self.first + self.view.address - self.view.start
 
 
 def _moved(distance: bytes | bytearray, address: int) -> np.uint64:
@@ -111,7 +116,7 @@ def _driver_words(image: bytes, arch: str) -> frozenset[int | None]:
 
 
 class LaunchMemory:
-    def __init__(self, kernel: Kernel, arguments: Sequence[Argument]) -> None:
+    def __init__(self, kernel: Kernel, arguments: Sequence[LaunchArgument]) -> None:
         self.buffers: list[GlobalBuffer] = []
         """In the order of their regions, from 1."""
         self.shared_bytes = kernel.shared_bytes + kernel.dynamic_shared_bytes
@@ -119,15 +124,7 @@ class LaunchMemory:
         self.shared_allocation = own + DRIVER_SHARED_BYTES
         launch = kernel.arch, kernel.grid, kernel.block, kernel.dynamic_shared_bytes, own
         self.banks = {0: bytearray(_driver_bank(*launch))}
-        self._placed: dict[tuple[int, int, bool], GlobalBuffer] = {}
-        read_only, outputs = kernel.read_only, kernel.overwritten
-        for parameter, argument in zip(kernel.parameters, arguments, strict=True):
-            value = argument
-            if isinstance(argument, np.ndarray):
-                buffer = self._place(parameter.name, argument, parameter.name not in read_only)
-                buffer.is_output |= parameter.name in outputs
-                value = np.uint64(buffer.first)
-            self._set(kernel.parameter_base + parameter.offset, value)
+        self._place_arguments(kernel, Reachable(kernel, arguments))
         for number, contents in kernel.constant_banks:
             self._set(0, np.frombuffer(contents, np.uint8), number)
         self.image = bytearray(kernel.image)
@@ -135,8 +132,39 @@ class LaunchMemory:
         self._place_variables(kernel.variables)
         self._add_what_is_read(kernel)
 
+    def _place_arguments(self, kernel: Kernel, reachable: Reachable) -> None:
+        placed: dict[ArrayView, GlobalBuffer] = {}
+        for allocation in reachable.allocations:
+            placed |= self._place_allocation(allocation, kernel.overwritten)
+
+        def fill_in(contents: Array, holder: Struct | ArrayView) -> Array:
+            for offset, target in reachable.targets(holder):
+                _ADDRESS.pack_into(contents.data, offset, placed[target].pointer)
+            return contents
+
+        for view in placed:
+            fill_in(view.array, view)
+        for parameter, value in zip(kernel.parameters, reachable.parameters, strict=True):
+            contents = np.frombuffer(bytearray(value.contents), np.uint8)
+            self._set(kernel.parameter_base + parameter.offset, fill_in(contents, value))
+
+    def _place_allocation(
+        self, allocation: Allocation, outputs: frozenset[str]
+    ) -> dict[ArrayView, GlobalBuffer]:
+        placed = {view: self._add(view, allocation.start) for view in allocation.views}
+        if len(placed) > 1:
+            whole = ArrayView(allocation.name, allocation.memory)
+            whole.is_writable = any(view.is_writable for view in placed)
+            self._add(whole, allocation.start)
+            for buffer in placed.values():
+                buffer.whole = len(self.buffers)
+        accessed = self.buffers[-1]
+        accessed.is_output = accessed.name in outputs
+        accessed.unwritten = Unwritten.of(accessed.view)
+        return placed
+
     def _place_variables(self, variables: Sequence[Variable]) -> None:
-        copies = [_aligned_copy(each.contents) for each in variables]
+        copies = [aligned_copy(each.contents) for each in variables]
         for each, copy in zip(variables, copies, strict=True):
             address = self._place(each.name, copy, not each.is_constant).first
             for number, offset in each.pointers:
@@ -159,32 +187,25 @@ class LaunchMemory:
         if not read.isdisjoint((arch.driver_shared_offsets or ())[1:]):
             self.shared_bytes = self.shared_allocation
         if (at := arch.workspace_offset) and not read.isdisjoint((at, at + 4)):
-            address = self._place("the grid's barrier", _aligned_copy(bytes(8)), True).first
+            address = self._place("the grid's barrier", aligned_copy(bytes(8)), True).first
             self._set(at, np.array(divmod(address, 2**32), np.uint32))
         if (at := arch.parameter_window_offset) and at in read:
             end = kernel.parameter_base + max(
                 (p.offset + p.size for p in kernel.parameters), default=0
             )
-            copy = _aligned_copy(bytes(self.banks[0][:end]))
+            copy = aligned_copy(bytes(self.banks[0][:end]))
             self._set(at, np.uint64(self._place("the parameters", copy, False).first))
 
     def _place(self, name: str, array: Array, writable: bool) -> GlobalBuffer:
-        """An array that is passed twice gets one address, so that races through both are seen."""
-        if not array.flags.c_contiguous or array.dtype.hasobject:
-            raise BadInput(f"{name} must be a contiguous array of numbers")
-        key = address_of(array), array.nbytes, writable
-        if key not in self._placed:
-            writable = writable and array.flags.writeable
-            for other in self.buffers:
-                if (other.is_writable or writable) and np.may_share_memory(other.array, array):
-                    raise BadInput(
-                        f"{other.name} and {name} overlap in part, which would hide races between "
-                        "them; pass one array twice, or make both read-only"
-                    )
-            first = (len(self.buffers) + 1 << REGION_BITS) + _BEFORE_CARRY + key[0] % 16
-            self._placed[key] = GlobalBuffer(name, array, first, writable, Unwritten.of(array))
-            self.buffers.append(self._placed[key])
-        return self._placed[key]
+        """Memory of the kernel's own, or of the driver's."""
+        view = ArrayView(name, array, writable=writable)
+        return self._add(view, view.start)
+
+    def _add(self, view: ArrayView, base: int) -> GlobalBuffer:
+        """`base` is the host's address of its allocation."""
+        offset = _BEFORE_CARRY + base % 16 + view.start - base
+        self.buffers.append(GlobalBuffer(view, (len(self.buffers) + 1 << REGION_BITS) + offset))
+        return self.buffers[-1]
 
     def _set(self, offset: int, value: Argument, bank: int = 0) -> None:
         raw = value.tobytes()

@@ -16,13 +16,12 @@ from numpy.typing import DTypeLike
 from conformance.emulator.memory.marks import PARTLY_UNWRITTEN
 from conformance.emulator.native.records import address_of
 from conformance.emulator.values import ALL, Array
+from conformance.views import ArrayView, aligned_bytes
 from encoder.errors import BadInput
 from reference_kernels.model.options import integers
 
 _PATTERN = np.array([0xA5, 0xFF, 0xF7, 0xFF], np.uint8)
 """A NaN in every float format of 16 bits or more. No one value of a narrow type fills a word so."""
-_ALIGNMENT = 256
-"""As cudaMalloc gives."""
 
 
 @dataclass
@@ -63,15 +62,48 @@ def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Array:
     sizes = integers("shape", shape)
     if kind.hasobject or not kind.itemsize or min(sizes, default=0) < 0:
         raise BadInput(f"there can be no array of numbers with shape {sizes} and type {kind}")
-    size = math.prod(sizes) * kind.itemsize
-    words = -(-size // 4)
-    storage = np.empty(4 * words + _ALIGNMENT, np.uint8)
-    raw = storage[-address_of(storage) % _ALIGNMENT :][: 4 * words]
+    raw = aligned_bytes(-(-math.prod(sizes) * kind.itemsize // 4) * 4)
     raw.view(np.uint32)[:] = _PATTERN.view(np.uint32)
-    has_half_floats = kind.itemsize == 2 and kind.kind not in "iu"
-    _FRESH[address_of(raw)] = _Fresh(size, has_half_floats, np.ones((words, 4), bool))
-    weakref.finalize(storage, _FRESH.pop, address_of(raw), None)
+    size, has_half_floats = (
+        math.prod(sizes) * kind.itemsize,
+        kind.itemsize == 2 and kind.kind not in "iu",
+    )
+    _FRESH[address_of(raw)] = _Fresh(size, has_half_floats, np.ones((len(raw) // 4, 4), bool))
+    weakref.finalize(raw.base, _FRESH.pop, address_of(raw), None)
     return raw[:size].view(kind).reshape(sizes)
+
+
+def _holder(view: ArrayView) -> tuple[int, _Fresh] | None:
+    """The array of `empty`'s that it lies in, with that one's address."""
+    for start, fresh in [*_FRESH.items()]:
+        if start <= view.start and view.end <= start + fresh.size:
+            return start, fresh
+    return None
+
+
+def unwritten_elements(array: Array) -> Array:
+    """Which of its elements have a byte that nothing is known to have written."""
+    if not (found := _holder(view := ArrayView("", array))) or not array.size:
+        return np.zeros(array.shape, bool)
+    start, fresh = found
+    fresh.notice_host_writes(start, 0, len(fresh.unwritten))
+    return np.asarray(view.elements_in(fresh.unwritten.reshape(-1), start).any(axis=-1))
+
+
+class Snapshot:
+    """What an array holds, and what of it has been written."""
+
+    def __init__(self, array: Array) -> None:
+        self._view = ArrayView("", array)
+        self._contents = self._view.memory.copy()
+        found = _holder(self._view)
+        self._marks = found and (found[1].unwritten, found[1].unwritten.copy())
+
+    def restore(self) -> None:
+        if self._view.is_writable:
+            self._view.memory[:] = self._contents
+        if self._marks:
+            np.copyto(*self._marks)
 
 
 class Unwritten:
@@ -81,16 +113,16 @@ class Unwritten:
         self._unwritten = unwritten
 
     @classmethod
-    def of(cls, array: Array) -> "Unwritten | None":
-        address = address_of(array) if _FRESH else 0
-        for start, fresh in [*_FRESH.items()]:
-            if start <= address and address + array.nbytes <= start + fresh.size:
-                # From where the buffer's positions count.
-                first, end = (address - start) // 16 * 4, -(-(address - start + array.nbytes) // 4)
-                if fresh.unwritten[first:end].any():
-                    fresh.notice_host_writes(start, first, end)
-                    return cls(fresh.unwritten[first:end])
-        return None
+    def of(cls, view: ArrayView) -> "Unwritten | None":
+        if not (found := _holder(view)):
+            return None
+        start, fresh = found
+        # From where the buffer's positions count.
+        first, end = (view.start - start) // 16 * 4, -(-(view.end - start) // 4)
+        if not fresh.unwritten[first:end].any():
+            return None
+        fresh.notice_host_writes(start, first, end)
+        return cls(fresh.unwritten[first:end])
 
     def __len__(self) -> int:
         return len(self._unwritten)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from conformance.subjects.compiling import Flags, compiled, is_source
+from conformance.subjects.fatbins import Fatbin
 from conformance.subjects.files import read_file
 from conformance.subjects.plans.functions import load_function
 from conformance.subjects.plans.plan import KernelSource, Plan
@@ -77,7 +78,10 @@ def identity_of(code: KernelSource | None) -> KernelIdentity:
     if not code:
         return KernelIdentity([], [])
     path, name, flags = code
-    contents = compiled(path, flags) if is_source(path) else read_file(path)
+    if fatbin := Fatbin.of(path):
+        contents = fatbin.cubin(name or None, flags.arch and flags.target)
+    else:
+        contents = compiled(path, flags) if is_source(path) else read_file(path)
     with suppress(EncodingError):  # Text has no names, and a wrong one is for the launch to refuse.
         symbols = kernel_names(contents)
         name = readable(symbols)[choose(symbols, name or None, "kernel")]

@@ -21,6 +21,7 @@ from conformance.suite.harness.markers import id_of, route_of
 from conformance.suite.harness.outcomes import undecided_by
 from conformance.suite.harness.selection import wants_gpu
 from encoder.arch import SM86
+from encoder.errors import BadInput
 from reports.files import cause_of
 from reports.results import (
     CUT_OFF,
@@ -140,7 +141,7 @@ class Recorder:
             return ""
         try:
             path = os.path.relpath(case.save(self._out / "failures"))
-        except OSError as refusal:
+        except (OSError, BadInput) as refusal:
             return f"It was not saved: {cause_of(refusal)}"
         vars(report)["sassgate_saved"] = {"path": path, "reason": _describe(error)}
         return replay_line(Path(path))

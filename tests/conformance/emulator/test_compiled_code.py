@@ -91,10 +91,15 @@ def test_ctrl_c_stops_an_endless_launch():
 
 
 @pytest.mark.parametrize(
-    "array", [np.zeros(64)[::2], np.broadcast_to(np.zeros(1), 64), np.array([None] * 32)]
+    ("array", "cause"),
+    [
+        (np.zeros(64)[::2], "in a gap"),
+        (np.broadcast_to(np.zeros(1), 64), "out, which has 8 bytes"),
+        (np.array([None] * 32), "holds Python objects"),
+    ],
 )
-def test_an_array_that_is_not_its_own_bytes_is_refused(array):
-    with pytest.raises(ValueError, match="out must be a contiguous array of numbers"):
+def test_nothing_is_written_that_is_not_an_arrays_own_numbers(array, cause):
+    with pytest.raises((ValueError, KernelFault), match=cause):
         execute(kernel_of("STG.E [R2], R0\nEXIT"), [array, np.zeros(1)])
 
 

@@ -1,9 +1,8 @@
 """Divergence, reconvergence, calls and waiting, in hand-written code."""
 
-import numpy as np
 import pytest
 
-from conformance import KernelFault, run
+from conformance import KernelFault
 from encoder import find_hazards
 from tests.support.programs import kernel_of, run_body
 
@@ -108,9 +107,3 @@ def test_undefined_values_pass_from_atomic_to_atomic():
     assert launch(swapped).tolist() == [0, *range(31)]
     spoiled = "STS [RZ], RZ; @!P1 MOV R30, R1; [B-12345:R-:W1:Y:S15] ATOMS.ADD R8, [RZ], R30;"
     assert fault_of(first + spoiled + "@!P1 STG.E [R2], R8; EXIT") == "undefined"
-
-
-def test_arrays_that_overlap_in_part_are_refused():
-    words = np.zeros(64, np.uint32)
-    with pytest.raises(ValueError, match="out and in overlap in part"):
-        run(kernel_of("EXIT"), words[:32], words[16:])

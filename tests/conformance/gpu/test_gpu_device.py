@@ -85,10 +85,9 @@ def test_a_compiled_cubin_runs_as_it_is_or_lowered(stand_in, arch):
         from tests.conformance.judge.test_launch import cubin, named
         x, y = np.ones((2, 3), np.float32)
         launch(cubin(), named("saxpy", 1), grid=1, block=32, args=[y, x, 2.0, 2], device="gpu")
-        with pytest.raises(ValueError, match="overlap"):
-            launch(cubin(), named("saxpy", 1), grid=1, block=32, args=[y, y, 2.0, 2], device="gpu")
+        launch(cubin(), named("saxpy", 1), grid=1, block=32, args=[y, y, 2.0, 1], device="gpu")
         print(y.tolist())
-    """) == [3, 3, 1]
+    """) == [9, 3, 1]
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_86"])

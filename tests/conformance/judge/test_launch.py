@@ -88,7 +88,7 @@ def test_small_numbers_and_structs_by_value():
         ([256, 0, bytes(3), mixed, out], "u8 cannot hold 256"),
         ([0.5, 0, bytes(3), mixed, out], "cannot fill it"),
         ([0, 0, bytes(4), mixed, out], "its parameter has 3 bytes"),
-        ([0, 0, bytes(3), [1], out], "is list"),
+        ([0, 0, bytes(3), [1], out], "is a list"),
     ):
         with pytest.raises(ValueError, match=complaint):
             launch(resources(), "by_value", grid=1, block=1, args=args)

@@ -193,7 +193,7 @@ def test_a_stream_is_read_no_further_than_the_limit():
     [
         (b"#include <math.h>\n__global__ void k() {}\n", "k is CUDA source"),
         (b".version 8.4\n.target sm_86\n", "k is PTX text"),
-        (bytes.fromhex("50ed55ba 01001000") + bytes(8), "k is a fatbin"),
+        (bytes.fromhex("50ed55ba 01001000") + bytes(8), "k has no (CUDA code|kernel)"),
         (b"// nothing\n", "k: there is no instruction"),
     ],
     ids=["cuda", "ptx", "fatbin", "comment"],

@@ -91,6 +91,15 @@ class AccessFaults:
         )
         self._in_region("out-of-bounds", reason, lane)
 
+    def in_gap(self, lane: int, offset: int) -> None:
+        transfer = self._machine.transfer
+        view = self._faults.view_of(transfer.region.index)
+        reason = (
+            f"a {transfer.size}-byte access at byte {offset} of {view.name}, in a gap between its "
+            f"elements; it has shape {view.array.shape} and strides of {view.array.strides} bytes"
+        )
+        self._in_region("out-of-bounds", reason, lane)
+
     def misaligned(self, lane: int, address: int) -> None:
         size, name = self._machine.transfer.size, self._faults.region_name()
         past = address % size

@@ -8,6 +8,7 @@ from conformance.emulator.native import bits_of
 from conformance.emulator.state import LOCAL, SHARED, Block, MachineState, Warp
 from conformance.emulator.values import coordinates
 from conformance.fault import Coordinates, KernelFault
+from conformance.views import ArrayView
 from encoder.text.program import format_at
 from reference_kernels import Kernel
 
@@ -25,9 +26,12 @@ class Faults:
         text, line = format_at(self._kernel.instructions[at], at), self._kernel.source_of(at)
         return f"{line} ({text})" if line else f"instruction {at} ({text})"
 
+    def view_of(self, region: int) -> ArrayView:
+        return self._buffers[region - 1].view
+
     def name_of(self, region: int) -> str:
         if region > SHARED:
-            return self._buffers[region - 1].name
+            return self.view_of(region).name
         return "local memory" if region == LOCAL else "shared memory"
 
     def block_of(self, serial: int) -> Coordinates:

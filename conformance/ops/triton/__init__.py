@@ -1,0 +1,1 @@
+"""Triton with our devices as its driver. Its package is imported only once it is needed."""

@@ -1,0 +1,41 @@
+"""The kernels of tests/llm, and their planted bugs. `python -m tests.llm` runs them in full.
+
+Here each kernel gets one round of the kinds of data at one size, since a new size may cost a
+compilation, and the bugs are sampled.
+"""
+
+import random
+
+import pytest
+
+from conformance import KernelFault, WrongAnswer
+from conformance.judge.drawing import any_seed
+from conformance.ops import shrinking
+from conformance.ops.data import KINDS
+from tests.llm import cases, with_bug
+from tests.llm.bugs import BUGS
+
+pytest.importorskip("torch")
+pytest.importorskip("triton")
+
+
+@pytest.mark.parametrize("name", cases())
+def test_a_right_kernel_passes_with_nothing_to_warn_of(name):
+    case = cases()[name]
+    verdict = case.verify(sizes=case.usual, examples=len(KINDS), strict=True)
+    assert verdict.launches >= len(KINDS)
+    assert not verdict.unreached
+    assert bool(verdict.allowed_for) == name.startswith(("attention", "weight_gradient"))
+
+
+def test_every_bug_can_be_planted(tmp_path):
+    assert len({with_bug(each, tmp_path).run for each in BUGS.values()}) == len(BUGS) >= 30
+
+
+@pytest.mark.parametrize("turn", range(4))
+def test_a_planted_bug_is_found(turn, tmp_path, monkeypatch):
+    monkeypatch.setattr(shrinking, "SHRINK_SECONDS", 0)
+    name = random.Random(any_seed(None)).sample(sorted(BUGS), turn + 1)[turn]
+    print(name)
+    with pytest.raises((KernelFault, WrongAnswer)):
+        with_bug(BUGS[name], tmp_path).verify()
