@@ -13,14 +13,14 @@ COVERAGE_FOLDER = "coverage"
 
 
 class SourceRow(NamedTuple):
-    """A line of source. `count` is its thread-instructions, or None if it has no code.
+    """A line of source. `executed` is its thread-instructions, or None if it has no code.
 
     `conflicts` and `sectors` describe its worst access, and are empty if none wastes anything.
     """
 
     number: int
     text: str
-    count: int | None  # type: ignore[assignment]
+    executed: int | None
     conflicts: str = ""
     sectors: str = ""
 
@@ -35,7 +35,7 @@ class CoveredFile:
 
     @property
     def counts(self) -> dict[int, int]:
-        return {row.number: row.count for row in self.rows if row.count is not None}
+        return {row.number: row.executed for row in self.rows if row.executed is not None}
 
     @property
     def unreached(self) -> list[int]:

@@ -8,6 +8,7 @@ import tempfile
 
 import numpy as np
 import torch
+import triton
 
 from conformance.ops.formats import is_float_array
 from conformance.ops.inputs import DataSet, OpInputs
@@ -37,6 +38,9 @@ def passes(case):
 
 
 if __name__ == "__main__":
+    # With no GPU to time on, the interpreter can run only one configuration.
+    autotune = triton.autotune
+    triton.autotune = lambda configs, **options: autotune(configs[:1], **options)
     with tempfile.TemporaryDirectory() as folder:
         name = sys.argv[1]
         sys.exit(not passes(with_bug(BUGS[name], folder) if name in BUGS else cases()[name]))
