@@ -124,3 +124,12 @@ def test_the_plugin_has_its_options_markers_and_fixtures(sassgate, query, expect
     command = [sys.executable, "-m", "pytest", "-p", "conformance.plugin", query]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert {*expected} <= {*re.findall(r"(?m)^(?:  (?=-)|@pytest\.mark\.)?([\w-]+)", printed)}
+
+
+def test_a_launch_waits_for_no_library_that_it_does_not_use():
+    program = """
+import sys, conformance, conformance.plugin, conformance.suite.harness.op_reports, strategies
+conformance.launch("EXIT\\n", grid=1, block=1, args=[conformance.empty(4)])
+assert not {"ml_dtypes", "torch", "triton"} & {*sys.modules}
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -3,25 +3,24 @@
 import ctypes
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from encoder.errors import BadInput
-from reference_kernels.model.contract import Array
+from reference_kernels.model.contract import Array, dtype_named
 
 # Published in dlpack.h, version 1.1.
 _CPU, _PINNED = 1, 3
 _UNSIGNED = 1
 _NARROW_FLOATS = {
-    4: ml_dtypes.bfloat16,
-    7: ml_dtypes.float8_e3m4,
-    8: ml_dtypes.float8_e4m3,
-    9: ml_dtypes.float8_e4m3b11fnuz,
-    10: ml_dtypes.float8_e4m3fn,
-    11: ml_dtypes.float8_e4m3fnuz,
-    12: ml_dtypes.float8_e5m2,
-    13: ml_dtypes.float8_e5m2fnuz,
-    14: ml_dtypes.float8_e8m0fnu,
+    4: "bfloat16",
+    7: "float8_e3m4",
+    8: "float8_e4m3",
+    9: "float8_e4m3b11fnuz",
+    10: "float8_e4m3fn",
+    11: "float8_e4m3fnuz",
+    12: "float8_e5m2",
+    13: "float8_e5m2fnuz",
+    14: "float8_e8m0fnu",
 }
 _TYPE_CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
 
@@ -38,7 +37,7 @@ class _Relabelled:
 
     def __init__(self, tensor: Any) -> None:
         self._tensor = tensor
-        self.true_type: Any = None
+        self.true_type = ""
 
     def __dlpack__(self, **options: Any) -> Any:
         capsule = self._tensor.__dlpack__(**options)
@@ -61,13 +60,13 @@ def as_array(name: str, value: Any) -> Any:
         array = np.from_dlpack(exported)
     except (BufferError, RuntimeError, ValueError) as error:
         raise BadInput(f"{name} cannot be seen as a NumPy array: {error}") from None
-    return array.view(exported.true_type) if exported.true_type else array
+    return array.view(dtype_named(exported.true_type)) if exported.true_type else array
 
 
 def as_torch(array: Array) -> Any:
     import torch
 
-    if array.dtype.type not in _NARROW_FLOATS.values():
+    if array.dtype.name not in _NARROW_FLOATS.values():
         return torch.from_numpy(array)
     bits = torch.from_numpy(array.view(f"i{array.itemsize}"))
     return bits.view(getattr(torch, array.dtype.name))

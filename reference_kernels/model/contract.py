@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Argument = Array | np.generic
@@ -15,6 +16,15 @@ Argument = Array | np.generic
 U = 2.0**-24
 """The unit roundoff of binary32."""
 TINY = 2.0**-126
+
+
+def dtype_named(name: DTypeLike) -> np.dtype[Any]:
+    """As `np.dtype`, with BF16 and FP8. ml_dtypes takes a second to load, so only those wait."""
+    try:
+        return np.dtype(name)
+    except TypeError:
+        import_module("ml_dtypes")
+        return np.dtype(name)
 
 
 def gamma(roundings: Any) -> Any:
@@ -43,6 +53,10 @@ class Buffer:
     use: Literal["read", "overwritten", "updated"] = "read"
     values: Sequence[int] | None = None
 
+    def __post_init__(self) -> None:
+        for name in self.dtypes:  # From then on, NumPy knows it.
+            dtype_named(name)
+
     @property
     def written(self) -> bool:
         return self.use != "read"
@@ -65,6 +79,9 @@ class Scalar:
     name: str
     dtype: str
     default: float | None = None
+
+    def __post_init__(self) -> None:
+        dtype_named(self.dtype)
 
     @property
     def size(self) -> int:

@@ -1,13 +1,13 @@
 """What a family knows about the data that tests its contract best."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-import ml_dtypes
 import numpy as np
 
 from encoder.errors import BadInput
-from reference_kernels.model.contract import Array, Buffer, Contract
+from reference_kernels.model.contract import Array, Buffer, Contract, dtype_named
 from reference_kernels.model.edges import FAR
 
 C = TypeVar("C", bound=Contract)
@@ -80,7 +80,8 @@ class Data(Generic[C]):
 
 def float_info(dtype: str) -> Any:
     """As `np.finfo`, which does not know BF16 or FP8."""
-    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    kind = dtype_named(dtype)
+    return (np if issubclass(kind.type, np.floating) else import_module("ml_dtypes")).finfo(kind)
 
 
 def largest_exponent(dtype: str) -> int:

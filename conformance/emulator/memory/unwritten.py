@@ -18,6 +18,7 @@ from conformance.emulator.native.records import address_of
 from conformance.emulator.values import ALL, Array
 from conformance.views import ArrayView, aligned_bytes
 from encoder.errors import BadInput
+from reference_kernels.model.contract import dtype_named
 from reference_kernels.model.options import integers
 
 _PATTERN = np.array([0xA5, 0xFF, 0xF7, 0xFF], np.uint8)
@@ -53,10 +54,8 @@ def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Array:
 
     `dtype` is anything that NumPy takes, or a name from ml_dtypes such as `bfloat16`.
     """
-    import ml_dtypes  # noqa: F401  It teaches NumPy those names.
-
     try:
-        kind = np.dtype(dtype)
+        kind = dtype_named(dtype)
     except TypeError:
         raise BadInput(f"{dtype!r} is no type that NumPy knows") from None
     sizes = integers("shape", shape)

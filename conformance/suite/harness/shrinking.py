@@ -30,7 +30,7 @@ class _RecordedData:
         self.draws: list[tuple[str, Any]] = []
 
     def draw(self, strategy: st.SearchStrategy[T], label: str | None = None) -> T:
-        value = self._data.draw(strategy, label)
+        value = self._data.draw(strategy, label=label)
         self.draws.append((f"Draw {len(self.draws) + 1}{f' ({label})' if label else ''}", value))
         return value
 
