@@ -26,6 +26,6 @@ track: $(INSTALLED)  ## record timings, and fail if a count rose
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	# By itself, since torch's CUDA build would ask for an older one.
+	@# By itself, since torch's CUDA build would ask for an older one.
 	$(BIN)/python -m pip install --quiet --no-compile 'triton==3.9.0; sys_platform == "linux"'
 	touch $@
