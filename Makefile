@@ -25,7 +25,9 @@ track: $(INSTALLED)  ## record timings, and fail if a count rose
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	@# The tests import little of torch, and compiling all of it takes half a minute.
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt torch==2.13.0
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	@# By itself, since torch's CUDA build would ask for an older one.
+	@# Last, since torch's CUDA build asks for an older one.
 	$(BIN)/python -m pip install --quiet --no-compile 'triton==3.9.0; sys_platform == "linux"'
 	touch $@

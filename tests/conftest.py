@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -11,6 +12,15 @@ from conformance.ops.listeners import LISTENERS
 from conformance.shadowing import PACKAGES
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_collection_finish():
+    """Every full collection of garbage would otherwise walk all of torch."""
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.unfreeze()  # Or Triton reports leaks at exit.
 
 
 @pytest.fixture(scope="session", autouse=True)
