@@ -17,7 +17,7 @@ from conformance.gpu.telemetry import Sensors
 from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
 from encoder.arch import CODE_ARCHS, NATIVE_ARCHS, get_arch
 from encoder.cubin import original_cubin, write_cubin
-from encoder.cubin.target import loads_on
+from encoder.cubin.target import loads_on, sm_of
 from encoder.image import constants_read
 from encoder.lowering import Choices, loadable, lower
 from encoder.ptx import to_ptx
@@ -114,13 +114,12 @@ class Gpu:
 
     @property
     def sm(self) -> int:
-        return int(self.identity.arch.removeprefix("sm_"))
+        return sm_of(self.identity.arch)
 
     @property
     def code_target(self) -> str:
         """What to compile for: the newest target that we can read and this GPU loads."""
-        numbers = (int(name.removeprefix("sm_").rstrip("af")) for name in CODE_ARCHS)
-        if not (fitting := [each for each in numbers if loads_on(each, self.sm)]):
+        if not (fitting := [each for each in map(sm_of, CODE_ARCHS) if loads_on(each, self.sm)]):
             raise GpuUnavailable(f"no code that we can read runs on {self.identity.arch}")
         return f"sm_{max(fitting)}"
 

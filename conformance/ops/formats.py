@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference_kernels.model.contract import dtype_named
+from reference_kernels.model.contract import dtype_named, is_float
 from reference_kernels.model.data import float_info
 
 _FLOATS = ("float64", "float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2")
@@ -12,11 +12,6 @@ _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64
 TYPES: dict[str, np.dtype[Any]] = {
     name: dtype_named(name) for name in (*_FLOATS, *_INTEGERS, "bool")
 }
-
-
-def is_float(dtype: np.dtype[Any]) -> bool:
-    """NumPy's own `kind` does not know most of those from ml_dtypes."""
-    return "float" in dtype.name
 
 
 def is_float_array(value: object) -> bool:

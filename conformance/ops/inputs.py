@@ -14,10 +14,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from conformance.ops import data
-from conformance.ops.formats import TYPES, is_float
+from conformance.ops.formats import TYPES
 from conformance.subjects.plans.expressions import Formula, parse
 from conformance.subjects.tensors import as_array
 from encoder.errors import BadInput
+from reference_kernels.model.contract import is_float
 from reference_kernels.model.options import suggestion
 from reference_kernels.model.problem import MAX_ELEMENTS
 

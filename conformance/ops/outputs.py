@@ -7,11 +7,11 @@ import numpy as np
 
 from conformance.emulator.memory.unwritten import unwritten_elements
 from conformance.judge.verification import WrongAnswer
-from conformance.ops.formats import TYPES, is_float, is_float_array
+from conformance.ops.formats import TYPES, is_float_array
 from conformance.ops.reference import Reference
 from conformance.ops.tolerance import ErrorBounds
 from conformance.views import ArrayView
-from reference_kernels.model.contract import Array
+from reference_kernels.model.contract import Array, is_float
 
 
 def name_of(at: int, count: int) -> str:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conformance.ops.formats import FP32, Format, format_of, is_float, is_float_array
+from conformance.ops.formats import FP32, Format, format_of, is_float_array
 from conformance.ops.jitter import Jitter
 from conformance.subjects.tensors import as_array
 from encoder.errors import BadInput
-from reference_kernels.model.contract import Array
+from reference_kernels.model.contract import Array, is_float
 
 PROBES = 32
 """The most runs on moved values. The largest move is then some two standard deviations."""

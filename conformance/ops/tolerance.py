@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conformance.ops.formats import ARITHMETICS, FP32, TF32, Format, format_of, is_float
+from conformance.ops.formats import ARITHMETICS, FP32, TF32, Format, format_of
 from conformance.ops.reference import Narrowing, Reference, as_float64
 from encoder.errors import BadInput
-from reference_kernels.model.contract import Array
+from reference_kernels.model.contract import Array, is_float
 
 _ROUNDINGS = {1: 1, 2: 3, 4: 16, 8: 16}
 """Of the output's own type, by its size. A norm in 16 bits rounds before its weight and after."""

@@ -23,7 +23,6 @@ class OpVerdict:
     name: str
     device: str
     seed: int
-    passed: int = 0
     launches: int = 0
     configurations: int = 1
     unjudged: int = 0
@@ -36,6 +35,10 @@ class OpVerdict:
     _has_derived_controls: bool = field(default=False, repr=False)
 
     @property
+    def passed(self) -> int:
+        return len(self.tried)
+
+    @property
     def lines(self) -> dict[tuple[str, int], int]:
         """Thread-instructions by `(file, line)`, over all the examples."""
         return self.tally.lines
@@ -45,7 +48,6 @@ class OpVerdict:
         return [line for line, count in self.lines.items() if not count]
 
     def add(self, example: Example, judged: Sequence[JudgedCall]) -> None:
-        self.passed += 1
         self.tried.append(example.sizes)
         self.configurations = max(self.configurations, len(judged))
         for call, reference, bounds, narrowings in judged:

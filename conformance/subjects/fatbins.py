@@ -15,7 +15,7 @@ from encoder import EncodingError, vendor
 from encoder.arch import SM86
 from encoder.cubin import elf, kernel_names, read_code
 from encoder.cubin.names import choose, matching, readable
-from encoder.cubin.target import loads_on
+from encoder.cubin.target import loads_on, sm_of
 from encoder.errors import BadInput
 
 _FUNCTION = re.compile(r"(?m)^SASS text section.*-([^-\n]+)\.(sm_\w+)\.elf\.bin$")
@@ -52,6 +52,7 @@ class Fatbin:
         """Those for one target: all that have a kernel, or the one that has this kernel."""
         return [self.cubin(kernel, arch)] if kernel else [*_cubins(self, self._target(None, arch))]
 
+    @lru_cache(maxsize=8)  # noqa: B019  Or each launch would parse all of a library's cubins.
     def cubin(self, kernel: str | None, arch: str | None) -> bytes:
         """The one that has this kernel, or the only kernel."""
         target, holders = self._target(kernel, arch), defaultdict(list)
@@ -69,15 +70,15 @@ class Fatbin:
 
     def target_for_gpu(self, kernel: str | None, gpu_sm: int) -> str | None:
         """The one that the driver would load."""
-        fitting = (each for each in self._targets(kernel) if loads_on(_number(each), gpu_sm))
-        return max(fitting, key=lambda each: (_number(each), each), default=None)
+        fitting = (each for each in self._targets(kernel) if loads_on(sm_of(each), gpu_sm))
+        return max(fitting, key=lambda each: (sm_of(each), each), default=None)
 
     def _targets(self, kernel: str | None) -> list[str]:
         functions = _functions(self)
         having = [target for target, symbols in functions.items() if matching(symbols, kernel)]
         if functions and not having:
             self._chosen({each for own in functions.values() for each in own}, kernel, self.name)
-        return sorted(having, key=_number)
+        return sorted(having, key=sm_of)
 
     def _target(self, kernel: str | None, arch: str | None) -> str:
         targets, wanted = self._targets(kernel), arch or SM86.name
@@ -95,10 +96,6 @@ class Fatbin:
             return choose(symbols, kernel, "kernel", of)
         except EncodingError as error:
             raise BadInput(str(error)) from None
-
-
-def _number(target: str) -> int:
-    return int(target.removeprefix("sm_").rstrip("af"))
 
 
 @contextmanager

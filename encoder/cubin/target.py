@@ -17,6 +17,11 @@ def arch_of(sm: int) -> Arch:
     return launched_as(CODE_ARCHS[name])
 
 
+def sm_of(target: str) -> int:
+    """90 for `sm_90` or `sm_90a`."""
+    return int(target.removeprefix("sm_").rstrip("af"))
+
+
 def loads_on(cubin_sm: int, gpu_sm: int) -> bool:
     """Published: a cubin runs on its own major version, from its own minor version up."""
     return cubin_sm // 10 == gpu_sm // 10 and cubin_sm <= gpu_sm

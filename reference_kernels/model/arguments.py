@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from encoder import Parameter
 from encoder.errors import BadInput
-from reference_kernels.model.contract import Argument, Array, Buffer, Contract, Scalar
+from reference_kernels.model.contract import Argument, Array, Buffer, Contract, Scalar, is_float
 from reference_kernels.model.options import suggestion
 from reference_kernels.model.structs import LaunchArgument, Struct
 
@@ -120,7 +120,7 @@ def _check_count(names: Sequence[str], given: Sequence[object]) -> None:
 
 
 def _is_narrow_float(value: object) -> bool:
-    return isinstance(value, np.generic) and "float" in value.dtype.name
+    return isinstance(value, np.generic) and is_float(value.dtype)
 
 
 def _scalar(scalar: Scalar, value: object) -> np.generic:

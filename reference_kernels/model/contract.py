@@ -27,6 +27,11 @@ def dtype_named(name: DTypeLike) -> np.dtype[Any]:
         return np.dtype(name)
 
 
+def is_float(dtype: np.dtype[Any]) -> bool:
+    """NumPy's own `kind` does not know most of those from ml_dtypes."""
+    return "float" in dtype.name
+
+
 def gamma(roundings: Any) -> Any:
     """The most that this many binary32 roundings move a value, relatively (Higham's lemma 3.1)."""
     return roundings * U / (1 - roundings * U)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from encoder.errors import BadInput
-from reference_kernels.model.contract import Array, Buffer, Contract, dtype_named
+from reference_kernels.model.contract import Array, Buffer, Contract, dtype_named, is_float
 from reference_kernels.model.edges import FAR
 
 C = TypeVar("C", bound=Contract)
@@ -56,7 +56,7 @@ class Data(Generic[C]):
     def floats(self, buffer: Buffer, kind: str, turn: int, rng: np.random.Generator) -> Array:
         """The matrix for one floating-point input."""
         dtype = buffer.dtypes[0]
-        if "float" not in np.dtype(dtype).name:
+        if not is_float(np.dtype(dtype)):
             raise BadInput(f"{buffer.name} is {dtype}, and only real numbers can be drawn")
         return fill(kind, (buffer.rows, buffer.width), dtype, self.ranges(dtype), turn, rng)
 

@@ -61,12 +61,10 @@ def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Array:
     sizes = integers("shape", shape)
     if kind.hasobject or not kind.itemsize or min(sizes, default=0) < 0:
         raise BadInput(f"there can be no array of numbers with shape {sizes} and type {kind}")
-    raw = aligned_bytes(-(-math.prod(sizes) * kind.itemsize // 4) * 4)
+    size = math.prod(sizes) * kind.itemsize
+    raw = aligned_bytes(size + -size % 4)
     raw.view(np.uint32)[:] = _PATTERN.view(np.uint32)
-    size, has_half_floats = (
-        math.prod(sizes) * kind.itemsize,
-        kind.itemsize == 2 and kind.kind not in "iu",
-    )
+    has_half_floats = kind.itemsize == 2 and kind.kind not in "iu"
     _FRESH[address_of(raw)] = _Fresh(size, has_half_floats, np.ones((len(raw) // 4, 4), bool))
     weakref.finalize(raw.base, _FRESH.pop, address_of(raw), None)
     return raw[:size].view(kind).reshape(sizes)

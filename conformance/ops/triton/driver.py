@@ -23,6 +23,7 @@ from encoder.arch import code_arch
 from encoder.arch.limits import BLOCK_REGISTERS, REGISTER_GRANULE, WARP
 from encoder.cubin import read_cubin
 from encoder.cubin.elf import aligned
+from encoder.cubin.target import sm_of
 from reference_kernels.model.kernel import MAX_BLOCK_THREADS
 
 _FIRST_DEVICE = 1000
@@ -35,7 +36,7 @@ _SHARED_ELEMENTS = (
 
 class EmulatedDriver:
     def __init__(self, arch: str) -> None:
-        self._sm = int(arch.removeprefix("sm_").rstrip("af"))
+        self._sm = sm_of(arch)
         self.utils = _Utilities(arch)
         self.launcher_cls = _Launcher
 
