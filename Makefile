@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+SASSGATE_MATRIX ?= $(shell git rev-parse --short HEAD 2>/dev/null || echo 0)
 
-.PHONY: check test lint bench track
+.PHONY: check test matrix lint bench track
 
 check: $(INSTALLED)  ## the conformance suite, with a verdict for each kernel
 	$(BIN)/sassgate check
 
 test: $(INSTALLED)  ## the suite, and the tests of the machinery behind it
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -q
+	SASSGATE_MATRIX=$(SASSGATE_MATRIX) OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -q
+
+matrix:  ## the same on every architecture, where `test` takes a sample
+	$(MAKE) test SASSGATE_MATRIX=all
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

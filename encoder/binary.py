@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-from encoder.arch import Arch, code_arch, get_arch
+from encoder.arch import Arch, get_arch
 from encoder.arch.limits import MAX_REGISTERS
 from encoder.errors import BadInput, EncodingError
 from encoder.image import decode_program
@@ -18,9 +18,11 @@ MAX_FILE_BYTES = 128 * 2**20
 """The most that is read of any file of code, and the most that its variables may take."""
 CODE_BASE = 2**32
 """Where linked code takes its first instruction to lie. A null pointer is then outside it."""
+_REMOTE_COPY = "__cuda_syscall_cp_async_bulk_unicast"
+"""On SM120 a bulk copy calls it if its target lies in another block of the cluster."""
 DRIVER_FUNCTIONS = {
     CODE_BASE // 2 + 16 * at: name
-    for at, name in enumerate(("vprintf", "__assertfail", "malloc", "free"))
+    for at, name in enumerate(("vprintf", "__assertfail", "malloc", "free", _REMOTE_COPY))
 }
 """What the CUDA driver supplies, by the address at which linked code calls it."""
 _LONGEST_LISTING = 200
@@ -113,7 +115,7 @@ class Binary:
     driver puts them. `shared_bytes` is the static part, and `local_bytes` each thread's stack.
     `max_threads` is a launch bound, and `required_block` the only block that it may have. `origin`
     is the cubin that it was read from, which a GPU gets for as long as the rest still agrees with
-    it. `compiled_for` is that cubin's target, if it is only read as `arch`. `lacks_controls` marks
+    it. `compiled_for` is that cubin's target if it is an `a` or `f` build. `lacks_controls` marks
     code from a listing that did not show them. `source_facts` is None unless a compiler made it.
     `source_files` pairs each file that `source_lines` names with its path, where that is known.
     """
@@ -166,7 +168,7 @@ class Binary:
     @property
     def code_arch(self) -> Arch:
         """The architecture whose forms and latencies its code is held to."""
-        return code_arch(self.compiled_for or self.arch)
+        return get_arch(self.compiled_for or self.arch)
 
     @cached_property
     def instructions(self) -> tuple[Instruction, ...]:

@@ -34,5 +34,32 @@ class Field:
         return value - (self.scale << self.width) if value > self.highest else value
 
 
+class SplitField(Field):
+    """A field whose first bits lie apart from the rest. Each part is its low and its high bit."""
+
+    __slots__ = ("_first", "_rest")
+
+    def __init__(
+        self,
+        name: str,
+        first: tuple[int, int],
+        rest: tuple[int, int],
+        *,
+        signed: bool = False,
+        scale: int = 1,
+    ) -> None:
+        self._first, self._rest = Field(name, *first), Field(name, *rest)
+        width = self._first.width + self._rest.width
+        super().__init__(name, 0, width - 1, signed=signed, scale=scale)
+        self.mask = self._first.mask | self._rest.mask
+
+    def put(self, value: int) -> int:
+        rest, first = divmod(super().put(value), 1 << self._first.width)
+        return self._first.put(first) | self._rest.put(rest)
+
+    def get(self, word: int) -> int:
+        return super().get(self._first.get(word) | self._rest.get(word) << self._first.width)
+
+
 def bits(*positions: int) -> int:
     return sum(1 << position for position in positions)

@@ -20,6 +20,8 @@ _REUSE = Field("reuse flags", 122, 125)
 CONTROL_FIELDS = (_STALL, _STAY, _WRITE, _READ, _WAIT, _REUSE)
 CONTROL_MASK = sum(field.mask for field in CONTROL_FIELDS)
 
+FOURTH_REUSE = 0b1000
+"""The reuse flag of a source beyond A, B and C. Some forms keep it outside the control field."""
 HINT_FLAGS = 0b0101
 """Measured: cuBLAS sets these reuse flags on some instructions that have no operand to reuse."""
 

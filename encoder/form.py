@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import product
 
 from encoder.arch import Arch
-from encoder.arch.availability import EVERYWHERE, SM8X, Availability
+from encoder.arch.availability import EVERYWHERE, NATIVE, Availability
 from encoder.bits import Field
 from encoder.control import CONTROL_FIELDS
 from encoder.modifiers import Modifier, always
@@ -19,7 +19,7 @@ from encoder.traits import ONLY_COMPUTES, Traits
 
 OPCODE = Field("opcode", 0, 11)
 GUARD = PredicateSlot("guard", 12)
-UNIFORM_GUARD = GUARD.in_uniform_file().only(SM8X)
+UNIFORM_GUARD = GUARD.in_uniform_file().only(NATIVE)
 """Only where the table has a form that sets a uniform predicate."""
 
 
@@ -30,6 +30,8 @@ class Unit(Enum):
 
     ALU = "ALU"
     EARLY_ALU = "ALU, with predicates read as early as a guard"
+    ALU_64 = "ALU, on a pair of registers"
+    PACKED = "packed integers, on Blackwell"
     FMA = "FMA"
     HALF = "half-precision widening"
     HALF_FMA = "half-precision arithmetic"
@@ -39,6 +41,7 @@ class Unit(Enum):
     HIGH = "high half of a wide multiply"
     PAIR = "register-pair move"
     FP64 = "FP64"
+    FP64_TENSOR = "FP64 on the tensor core"
     TENSOR = "tensor core"
     SHORT_TENSOR = "tensor core, half the depth"
     SMALL_TENSOR = "tensor core, 8 by 8"
@@ -46,11 +49,16 @@ class Unit(Enum):
     """Also the bit counts, and the conversions of up to 32 bits."""
     CONVERT_64 = "64-bit conversion"
     SHARED = "shared memory"
+    MBARRIER = "mbarrier"
     GLOBAL = "global memory"
+    BULK = "bulk copy"
     SPECIAL = "special register"
+    SPECIAL_UNIFORM = "special register to a uniform one, in order"
+    BARRIER_RESULT = "a barrier's vote, in order"
     CONSTANT = "constant load"
     UNIFORM = "uniform move"
     UNIFORM_ALU = "uniform arithmetic"
+    TO_UNIFORM = "from the lanes to a uniform register, at a fixed latency"
     REDUX = "warp reduction"
     WARP = "warp-wide, of variable latency"
     CONTROL = "control"
@@ -59,10 +67,13 @@ class Unit(Enum):
 _HINTS_ONLY_WITH_YIELD = (
     Unit.ALU,
     Unit.EARLY_ALU,
+    Unit.ALU_64,
+    Unit.PACKED,
     Unit.HALF,
     Unit.PAIR,
     Unit.UNIFORM,
     Unit.UNIFORM_ALU,
+    Unit.TO_UNIFORM,
 )
 
 
@@ -89,6 +100,8 @@ class Form:
     """A suffix that nvdisasm derives from the operands, and that no bit holds."""
     one_negation: bool = False
     """Whether A or B may be negated, and not both."""
+    moved_reuse: int = 0
+    """The bit that holds the flag FOURTH_REUSE, if that lies among the operands."""
     hints_only_with_yield: bool = False
     """Set it where the unit does not already say so. See `hint_needs_yield`."""
     sm86_mnemonic: str | None = None
@@ -128,6 +141,10 @@ class Form:
         return any(isinstance(slot, TargetSlot) for slot in self.slots)
 
     @cached_property
+    def has_dependent_slots(self) -> bool:
+        return any(slot.depends_on for slot in self.slots)
+
+    @cached_property
     def a_and_b(self) -> tuple[int, ...]:
         """The positions of the slots A and B."""
         return tuple(at for at, slot in enumerate(self.slots) if slot.name in ("a", "b"))
@@ -141,7 +158,7 @@ class Form:
 
     @cached_property
     def field_mask(self) -> int:
-        return sum(field.mask for field in self.fields)
+        return sum(field.mask for field in self.fields) | self.moved_reuse
 
     @cached_property
     def modifier_mask(self) -> int:

@@ -149,6 +149,8 @@ def constants_read(code: bytes, arch: Arch) -> set[tuple[int, int | None]]:
         for operand in each.operands if each else ():
             if isinstance(operand, Constant):
                 added = 0 if operand.base == RZ else value_before(index, operand.base)
+                if added is None and operand.bank == 0 and operand.position < arch.parameter_base:
+                    added = 0  # The driver's words for each size of cluster. The first is for none.
                 reads.add((operand.bank, None if added is None else added + operand.position))
     return reads
 

@@ -10,6 +10,7 @@ from encoder.arch import PORTABLE, SM86, Arch
 from encoder.bits import bits
 from encoder.control import (
     CONTROL_MASK,
+    FOURTH_REUSE,
     HINT_FLAGS,
     SAFE,
     Control,
@@ -64,7 +65,12 @@ class Instruction(NamedTuple):
         return choices[name] if default is None else choices.get(name, default)
 
     def filled(self) -> Iterator[tuple[AnySlot, Operand]]:
-        return zip(self.form.slots, self.operands, strict=True)
+        """Each operand with its slot, as the other operands leave that."""
+        slots = self.form.slots
+        if self.form.has_dependent_slots:
+            named = dict(zip((slot.name for slot in slots), self.operands, strict=True))
+            slots = tuple(slot.given(named.get(slot.depends_on)) for slot in slots)
+        return zip(slots, self.operands, strict=True)
 
     def operand(self, name: str) -> Any:
         """The operand in the slot of that name, whose type the caller knows from the table."""
@@ -96,8 +102,8 @@ class Instruction(NamedTuple):
 
     def _registers(self, written: bool) -> tuple[PhysicalRegister, ...]:
         registers: tuple[PhysicalRegister, ...] = ()
-        for slot, operand in zip(self.form.slots, self.operands, strict=True):
-            if slot.written is written:
+        for slot, operand in self.filled():
+            if slot.written is written or slot.also_read:
                 registers += slot.registers(operand, self.modifiers)
         return registers
 
@@ -138,7 +144,11 @@ class Instruction(NamedTuple):
     def encode(self) -> int:
         if problem := self.control_problem():
             raise EncodingError(problem)
-        return self.encode_operation() | encode_control(self.control)
+        word, control = self.encode_operation(), self.control
+        if self.form.moved_reuse and control.reuse & FOURTH_REUSE:
+            word |= self.form.moved_reuse
+            control = control._replace(reuse=control.reuse & ~FOURTH_REUSE)
+        return word | encode_control(control)
 
     def encode_operation(self) -> int:
         """Every bit but the control's."""
@@ -150,12 +160,8 @@ class Instruction(NamedTuple):
             )
         word = form.opcode | form.fixed | form.spellings[modifiers]
         word |= _UNGUARDED if self.guard is PT else self._encode_guard()
-        for slot, operand in zip(form.slots, self.operands, strict=True):
+        for slot, operand in self.filled():
             word |= slot.encode(operand, modifiers)
-            if slot.repeats and operand != self.operand(slot.repeats):
-                raise EncodingError(
-                    f"{form.mnemonic} takes its {slot.repeats} and its {slot.name} in one register"
-                )
         return word
 
     def _encode_guard(self) -> int:
@@ -207,6 +213,10 @@ def decode(word: int, arch: Arch = SM86) -> Instruction:
     except EncodingError as error:
         raise EncodingError(error.reason + _likely_source(OPCODE.get(word), arch)) from None
     control = decode_control(word)
+    if form.moved_reuse and control.reuse & FOURTH_REUSE:
+        raise EncodingError(f"a variant of {form.mnemonic} that is unknown in bits 125")
+    if word & form.moved_reuse:
+        control = control._replace(reuse=control.reuse | FOURTH_REUSE)
     if control.reuse == HINT_FLAGS and not form.reuse_mask:
         control = control._replace(reuse=0, hint=True)
     return Instruction(form, modifiers, operands, guard, control)
@@ -235,7 +245,7 @@ def _decode_operation(word: int, arch: Arch) -> Instruction:
         mnemonic = uncovered.mnemonic_of(opcode, arch)
         what = f"{mnemonic}, opcode {opcode:#05x}," if mnemonic else f"opcode {opcode:#05x}"
         raise EncodingError(f"{what} is not in the {arch} table of forms")
-    strays = []
+    strays, objection = [], ""
     for form in candidates:
         stray = (word & ~form.field_mask) ^ form.fixed
         modifiers = form.spelled_by.get(word & form.modifier_mask)
@@ -247,12 +257,15 @@ def _decode_operation(word: int, arch: Arch) -> Instruction:
             guard = PT if unguarded else (form.guard or GUARD).decode(word)
             decoded = Instruction(form, modifiers, operands, guard)
             try:
-                stray = decoded.encode_operation() ^ word
+                stray = decoded.encode_operation() ^ word & ~form.moved_reuse
             except EncodingError as error:
-                raise EncodingError(f"a variant of {form.mnemonic}: {error.reason}") from None
+                objection = objection or f"a variant of {form.mnemonic}: {error.reason}"
+                continue
             if not stray:
                 return decoded
         strays.append(stray)
+    if objection:
+        raise EncodingError(objection)
     fewest = min(strays, key=int.bit_count)
     places = ", ".join(str(at) for at in range(128) if fewest >> at & 1)
     raise EncodingError(f"a variant of {candidates[0].mnemonic} that is unknown in bits {places}")

@@ -155,15 +155,20 @@ class Constant:
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """`[base * scale + uniform + offset]`: shared, local, or global with no descriptor."""
+    """`[base * scale + uniform + offset]`: shared, local, or global with no descriptor.
+
+    In a global one that `is_narrow`, written `R2.U32`, the base has one word.
+    """
 
     base: R
     offset: int = 0
     scale: int = 1
     uniform: UR | None = None
+    is_narrow: bool = False
 
     def __str__(self) -> str:
         base = self.base.name + (f".X{self.scale}" if self.scale != 1 else "")
+        base += ".U32" if self.is_narrow else ""
         if self.uniform:
             base = f"{base}+{self.uniform}".removeprefix("RZ+")
         elif base == "RZ" and self.offset > 0:

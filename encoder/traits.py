@@ -12,6 +12,7 @@ class Transfer(Enum):
     CALL = "to a function at its target"
     INDIRECT_CALL = "to a function at an address in registers"
     RETURN = "back to a caller"
+    RESUME = "to the target of the collective instruction that began this stretch"
     EXIT = "nowhere: the thread ends"
     TRAP = "nowhere: the launch fails"
 
@@ -41,13 +42,19 @@ class Traits:
     space: Space | None = None
     loads_matrices: bool = False
     """A load in which each lane's address is that of one 16-byte row."""
+    stores_matrices: bool = False
+
+    unpacks_predicates: bool = False
+    """It sets predicates from the bits of A."""
+    answers_early: bool = False
+    """Its predicate, which depends on the address alone, is ready once its sources are read."""
 
     fences: bool = False
     """Orders the thread's earlier accesses before its later ones."""
     barrier: bool = False
     """Waits for other threads of its block, or tells those that wait of its arrival."""
     mbarrier: bool = False
-    """Arrives at the mbarrier that its address points to."""
+    """Arrives at the mbarrier that its address points to, or changes what that waits for."""
     commits_copies: bool = False
     """Closes a group of asynchronous copies, and counts it on its write scoreboard."""
     drains_scoreboards: bool = False
@@ -55,6 +62,8 @@ class Traits:
 
     needs_whole_warp: bool = False
     """Is undefined unless all 32 lanes run it."""
+    collective: bool = False
+    """Its lanes run what follows, up to its target, with lanes that wait at a copy of that."""
     shuffles: bool = False
     """Reads a register of another lane, which must run it too."""
     tensor: bool = False

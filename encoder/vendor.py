@@ -34,7 +34,7 @@ def find_tool(name: str) -> str:
     finder = getattr(pathfinder, "find_nvidia_binary_utility", None)
     path = (finder(name) if finder else None) or which(name)
     if not path:
-        wheel = "nvcc" if name == "ptxas" else name
+        wheel = "nvcc" if name in ("ptxas", "nvlink") else name
         raise ToolMissing(f"{name} was not found; on Linux, pip install nvidia-cuda-{wheel}")
     return str(path)
 
@@ -82,3 +82,11 @@ def ptxas(ptx: str, arch: str, options: Sequence[str] = ()) -> bytes:
         source.write_text(ptx)
         _call("ptxas", f"-arch={arch}", *options, source, "-o", cubin)
         return cubin.read_bytes()
+
+
+def nvlink(cubin: bytes, arch: str) -> bytes:
+    """Link one relocatable cubin by itself."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "input.cubin").write_bytes(cubin)
+        _call("nvlink", f"-arch={arch}", "input.cubin", "-o", "output.cubin", folder=folder)
+        return Path(folder, "output.cubin").read_bytes()

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache, singledispatch
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from hypothesis import strategies as st
 
@@ -28,6 +28,7 @@ from encoder.operands import (
     Relative,
     WideAddress,
 )
+from encoder.slots.registers import alignment_of
 from encoder.table import forms
 
 T = TypeVar("T")
@@ -66,6 +67,7 @@ def _value(draw: st.DrawFn, field: Field, step: int = 1) -> int:
 
 
 def _index(draw: st.DrawFn, field: Field, span: int, *, zero: bool = True) -> int:
+    span = alignment_of(span)
     last = field.highest // span - 1
     count = draw(_up_to(last, -1, last) if zero else _up_to(last, last))
     return ZERO if count < 0 else count * span
@@ -91,12 +93,12 @@ def _(slot: slots.RegisterSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> 
 
 @_operand.register
 def _(slot: slots.LiteralSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
-    return R(slot.value.index, slot.value.sign)
+    return cast(Operand, slot.value)
 
 
 @_operand.register
 def _predicate(slot: slots.PredicateSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> P:
-    index = PT.index - draw(_up_to(PT.index, 0))
+    index = PT.index - draw(_up_to(PT.index, 0)) if slot.takes_true else draw(_up_to(6))
     return slot.file(index, not slot.written and draw(st.booleans()))
 
 
@@ -128,18 +130,20 @@ def _(slot: slots.ConstantSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> 
 
 @_operand.register
 def _(slot: slots.AddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
-    base = R(_index(draw, slot.base, slot.span(modifiers)))
+    base = R(_index(draw, slot.base, slot.span(modifiers), zero=not slot.needs_base))
     uniform = UR(_index(draw, slot.uniform, slot.span(modifiers))) if slot.uniform else None
+    is_narrow = bool(slot.wide) and draw(st.booleans())
     if base == RZ:
-        return Address(RZ, draw(_up_to(slot.offset.highest)), 1, uniform)
+        steps = draw(_up_to(slot.offset.highest // slot.offset.scale))
+        return Address(RZ, steps * slot.offset.scale, 1, uniform, slot.narrow_without_base)
     scale = _one_of(draw, slot.SCALES if slot.scale else [1])
-    return Address(base, _value(draw, slot.offset), scale, uniform)
+    return Address(base, _value(draw, slot.offset), scale, uniform, is_narrow)
 
 
 @_operand.register
 def _(slot: slots.UniformAddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
     uniform = UR(_index(draw, slot.uniform, slot.span(modifiers)))
-    return Address(RZ, _value(draw, slot.offset), 1, uniform)
+    return Address(RZ, _value(draw, slot.offset) if slot.offset else 0, 1, uniform)
 
 
 @_operand.register
@@ -149,6 +153,14 @@ def _(slot: slots.WideAddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) 
         return WideAddress(*place)
     descriptor = UR(_index(draw, slot.descriptor, 2))
     return WideAddress(*place, descriptor, bool(slot.shown) and draw(st.booleans()))
+
+
+@_operand.register
+def _(slot: slots.PairedDescriptorSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    place = R(_index(draw, slot.base, 2)), _value(draw, slot.offset)
+    if not (slot.only_descriptor and draw(st.booleans())):
+        return WideAddress(*place)
+    return WideAddress(*place, slot.only_descriptor, bool(slot.shown) and draw(st.booleans()))
 
 
 @_operand.register
@@ -163,7 +175,7 @@ def _(slot: slots.ScoreboardsSlot, modifiers: slots.Modifiers, draw: st.DrawFn) 
 
 @_operand.register
 def _(slot: slots.TargetSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
-    far = min(2**40, slot.high.highest // 16)
+    far = min(2**40, slot.field.highest // 16)
     return Relative(16 * draw(st.integers(-64, 64) | st.integers(-far, far)))
 
 
@@ -183,12 +195,10 @@ def _controls(scoreboards: str, reuse_mask: int) -> st.SearchStrategy[Control]:
 
 def _instruction(draw: st.DrawFn, form: Form) -> Instruction:
     modifiers = _one_of(draw, form.spellings)
-    operands = tuple(_operand(slot, modifiers, draw) for slot in form.slots)
-    named = dict(zip((slot.name for slot in form.slots), operands, strict=True))
-    operands = tuple(
-        named[slot.repeats] if slot.repeats else operand
-        for slot, operand in zip(form.slots, operands, strict=True)
-    )
+    named: dict[str, Operand] = {}
+    for slot in sorted(form.slots, key=lambda slot: bool(slot.depends_on)):
+        named[slot.name] = _operand(slot.given(named.get(slot.depends_on)), modifiers, draw)
+    operands = tuple(named[slot.name] for slot in form.slots)
     guard = _predicate(form.guard, (), draw) if form.guard else PT
     # Having no guard is spelled PT in both files.
     guard = PT if guard.index == PT.index and not guard.negated else guard

@@ -12,6 +12,8 @@ from conformance.ops.listeners import LISTENERS
 from conformance.shadowing import PACKAGES
 
 ROOT = Path(__file__).resolve().parent.parent
+# `make test` gives each commit its own sample, and `make matrix` runs everything.
+os.environ.setdefault("SASSGATE_MATRIX", "0")
 
 
 def pytest_collection_finish():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from encoder import Binary, EncodingError, Parameter, assemble, vendor
-from encoder.arch import ARCHS
+from encoder.arch import ARCHS, TARGETS, get_arch
 from encoder.cubin import validate_cubin, write_cubin
 from encoder.image import words
 from encoder.instruction import decode
@@ -30,7 +30,7 @@ OTHER_CONTENTS = {
     ".symtab": "has other offsets into .strtab; it is compared symbol by symbol",
 }
 MERCURY_SECTIONS = (".nv.capmerc.", ".nv.merc.")
-"""On SM121, ptxas adds a second copy of the kernel in a form that we cannot write."""
+"""From SM100 on, ptxas adds a second copy of the kernel in a form that we cannot write."""
 
 
 class Sample(NamedTuple):
@@ -95,18 +95,16 @@ def opened(cubin):
 
 
 @cache
-def compiled(sample, arch):
+def compiled(sample, target):
     # nvcc marks pointer parameters in this way from SM100 on.
-    pointer = ".ptr .align 1" if arch.sm >= 100 else ""
+    pointer = ".ptr .align 1" if get_arch(target).sm >= 100 else ""
     parameters = ", ".join(
         f".param .u{8 * each.size} {pointer if each.pointer else ''} {each.name}"
         for each in sample.parameters
     )
-    head = f".version 9.0\n.target {arch}\n.address_size 64\n"
+    head = f".version 9.0\n.target {target}\n.address_size 64\n"
     head += ".extern .shared .align 16 .b8 dynamic[];\n" if "dynamic" in sample.body else ""
-    return vendor.ptxas(
-        f"{head}.visible .entry k({parameters}) {{ {sample.body} ret; }}", arch.name
-    )
+    return vendor.ptxas(f"{head}.visible .entry k({parameters}) {{ {sample.body} ret; }}", target)
 
 
 def within_our_table(cubin, arch):
@@ -121,9 +119,9 @@ def within_our_table(cubin, arch):
     return bytes(patched)
 
 
-def ours_like(theirs, sample, arch):
+def ours_like(theirs, sample, target):
     """Our cubin for their code up to its last EXIT, so that the padding is ours."""
-    file = opened(theirs)
+    file, arch = opened(theirs), get_arch(target)
     text = file.get_section_by_name(".text.k").data()
     transfers = [decode(word, arch).traits.transfer for word in words(text)]
     end = len(transfers) - transfers[::-1].index(Transfer.EXIT)
@@ -135,6 +133,7 @@ def ours_like(theirs, sample, arch):
         parameter_base=arch.parameter_base,
         registers=file.get_section_by_name(".nv.info").data()[8],
         shared_bytes=sample.shared_bytes,
+        compiled_for=target,
     )
     return write_cubin(binary)
 
@@ -177,12 +176,12 @@ def joins_constants_and_code(places, start, end):
     return start == places[".nv.constant0.k"] < places[".text.k"] < end
 
 
-@each_arch
+@pytest.mark.parametrize("arch", TARGETS)
 @pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
 def test_ptxas_writes_the_same_sections(sample, arch):
     if (version := vendor.tool_version("ptxas")) != PINNED_PTXAS:
         pytest.skip(f"ptxas is {version}, and our cubins copy those of {PINNED_PTXAS}")
-    cubin = within_our_table(compiled(sample, arch), arch)
+    cubin = within_our_table(compiled(sample, arch), get_arch(arch))
     validate_cubin(cubin)
 
     ours, theirs = described(ours_like(cubin, sample, arch)), described(cubin)

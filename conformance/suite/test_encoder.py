@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import groupby
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -9,11 +10,12 @@ from hypothesis import strategies as st
 
 import strategies
 from conformance.suite import DATA
+from conformance.suite.harness.matrix import sampled
 from conformance.suite.harness.pinnable import pinnable
 from conformance.suite.harness.profiles import examples
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
 from encoder import EncodingError, assemble, disassemble, vendor
-from encoder.arch import ARCHS, code_arch, get_arch
+from encoder.arch import ARCHS, get_arch
 from encoder.control import CONTROL_MASK
 from encoder.image import decode_program, encode_program, words
 from encoder.instruction import decode
@@ -23,6 +25,15 @@ from strategies.forms import instructions_of
 
 pytestmark = [pytest.mark.subject("encoder"), pytest.mark.gate("encoding")]
 each_arch = pytest.mark.parametrize("arch", ARCHS.values(), ids=str)
+each_generation = pytest.mark.parametrize(
+    "arch",
+    [
+        arch
+        for generation, archs in groupby(ARCHS.values(), lambda arch: arch.generation)
+        for arch in sampled(archs, 1, f"encoder {generation}")
+    ],
+    ids=str,
+)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +45,7 @@ def _nvdisasm():
 needs_nvdisasm = pytest.mark.usefixtures("_nvdisasm")
 
 
-@each_arch
+@each_generation
 @settings(max_examples=examples(2))
 @given(data=st.data())
 def test_text_and_bytes_round_trip(arch, data):
@@ -49,7 +60,7 @@ def assert_round_trips(arch, image):
     assert assemble(text, arch) == image, text
 
 
-@each_arch
+@each_generation
 @settings(max_examples=examples(2))
 @given(data=st.data())
 def test_no_bit_goes_unread(arch, data):
@@ -86,7 +97,7 @@ def sample_of(form):
     return sample
 
 
-@each_arch
+@each_generation
 @needs_nvdisasm
 def test_nvdisasm_reads_every_form_as_we_do(arch):
     image = encode_program(instruction for form in forms(arch) for instruction in sample_of(form))
@@ -94,7 +105,7 @@ def test_nvdisasm_reads_every_form_as_we_do(arch):
     assert_nvdisasm_agrees(arch.name, image)
 
 
-@each_arch
+@each_generation
 @needs_nvdisasm
 @settings(max_examples=examples(0.04))
 @given(data=st.data())
@@ -107,7 +118,7 @@ def test_nvdisasm_reads_any_instructions_as_we_do(arch, data):
 
 @pinnable("nvdisasm")
 def assert_nvdisasm_agrees(arch, image):
-    arch = code_arch(arch)
+    arch = get_arch(arch)
     program = decode_program(image, arch)
     ours = [as_nvdisasm_prints(format_at(each, at), arch.sm) for at, each in enumerate(program)]
     theirs = [tidied(text) for text in vendor.nvdisasm_words(image, arch)]
@@ -148,4 +159,5 @@ def test_ptxas_writes_the_same_bits(arch):
             (ours,) = words(assemble(re.sub(r"(?=\[\w+\.64)", hidden[0], text), arch.name))
         assert ours & ~CONTROL_MASK == word & ~CONTROL_MASK, text
         compared.add(theirs.form.sm86_mnemonic or theirs.mnemonic)
-    assert compared >= (EMITTED if arch.sm < 90 else EMITTED | {"LDC"})
+    absent = {"I2FP"} if arch.sm < 86 else set()
+    assert compared >= (EMITTED if arch.sm < 90 else EMITTED | {"LDC"}) - absent

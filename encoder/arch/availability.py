@@ -28,6 +28,11 @@ class Availability:
 
 
 EVERYWHERE = Availability(portable=True)
+NATIVE = Availability()
+"""On every architecture, as its own code. SM86 code that uses it cannot be lowered."""
 SM8X = Availability(80, 89)
-"""Where most of the table has been measured. Later GPUs have much of it, with bits yet unknown."""
-SM86_AND_SM89 = Availability(86, 89)
+SM9X = Availability(90, 99)
+BEFORE_SM100 = Availability(last=99)
+FROM_SM86 = Availability(86)
+FROM_SM90 = Availability(90)
+FROM_SM100 = Availability(100)

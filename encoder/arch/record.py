@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+from encoder.arch.cubin_formats import CubinFormat
+from encoder.arch.tensor_cores import TensorCore
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,20 +33,30 @@ class Latencies:
 
     read_after_tensor: tuple[int, ...]
     """From a full-depth tensor result to its reader: ALU FMA HALF WIDE FP64 HMMA MUFU memory."""
+    read_after_short_tensor: tuple[int, ...]
+    """The same from the next faster class: half the depth, or on Blackwell integers."""
     write_after_tensor: int
     """From a full-depth tensor result to another unit's write of the same register."""
     write_after_tensor_read: int
     """From a full-depth tensor instruction to another unit's write of one of its sources."""
-    tensor_write_after_read: int
-    """From another unit's instruction to a tensor instruction's write of one of its sources."""
     uniform_move_after_alu: int
     """From a result of uniform arithmetic to a uniform move that reads it."""
     fp64_is_scoreboarded: bool
     """If not, FP64 has a fixed latency."""
+    read_after_pair_move: int
+    """From CS2R to a reader in the FMA unit."""
     tensor_interval: int
     """What the scheduler leaves between two full-depth tensor instructions."""
     fp64_interval: int
     """What the scheduler leaves between two FP64 instructions."""
+    barriers_drain_shared_loads: bool = False
+    """Whether a shared load counts as done long after a barrier: see `hazards.drained`."""
+    short_tensor_is_deep: bool = False
+    """Whether the faster class holds its registers against writes as the full-depth one does."""
+    compares_halves_on_alu: bool = False
+    """Whether HSETP2 and its kin give and take predicates about as fast as the ALU."""
+    cautious_tensor_write_after_read: int = 2
+    """What the scheduler leaves from a read to a tensor instruction's write of that register."""
     cautious_global_after_uniform: int | None = None
     """What the scheduler leaves from a uniform move to a global access, if more than it must."""
     cautious_fp64_overwrite: bool = False
@@ -50,41 +64,14 @@ class Latencies:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CubinFormat:
-    """How a cubin differs between architectures. All was measured on ptxas 13.0.88."""
+class ClusterOffsets:
+    """Where constant bank 0 describes a launch's clusters. The last three have x, y and z."""
 
-    hopper_layout: bool
-    """Whether its sections, symbols, attributes and segments are those that SM90 introduced."""
-    header_flags: int
-    """The low byte of the ELF header's flags, whose meaning is unknown."""
-    attribute_5f: int
-    """The value of an attribute whose meaning is unknown."""
-    compat_0b: int = 0
-    """The value of the last record of `.nv.compat`, whose meaning is unknown."""
-    workarounds: int | None = None
-    """The value of the attribute WORKAROUNDS, if there is one."""
-    reserved_section_bytes: int = 0
-    """The size of `.nv.shared.reserved.0`."""
-    names_reserved_cap: bool = False
-    """Whether a symbol gives the size of the reserved shared memory."""
-    marks_pointers: bool = False
-    """Whether a parameter's record says that it is a pointer, as nvcc's `.ptr` makes it do."""
-    has_vrc_count: bool = False
-    """Whether there is an attribute VRC_CTA_INIT_COUNT."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class TensorCore:
-    """How HMMA adds: `block` products at a time, each cut to `fraction_bits` below the largest.
-
-    The parameters are published by Khattak and Mikaitis, "Accurate Models of NVIDIA Tensor Cores"
-    (doi:10.1145/3830409), who measured them.
-    """
-
-    block: int
-    fraction_bits: int
-    lowest_exponent: int
-    measured_on: tuple[str, ...]
+    is_explicit: int
+    blocks: int
+    size: int
+    reciprocal_size: int
+    count: int
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,12 +82,8 @@ class Arch:
     """
 
     sm: int
-    aliases: tuple[str, ...] = ()
-    """Other targets, whose code is read as this one's."""
-    gpus: tuple[str, ...]
-    """The GPUs that are given our code for it."""
-    launched_as: Arch | None = None
-    """If set, its code can only be read and written, and is launched as that architecture's."""
+    builds: str = ""
+    """The letters that its target may end in: `a` for this GPU alone, `f` for its family."""
     nvdisasm_target: str
     """What to tell nvdisasm so that it knows all of the architecture's instructions."""
     portable_only: bool = False
@@ -111,19 +94,23 @@ class Arch:
     stack_offset: int
     block_dim_offset: int
     grid_dim_offset: int
-    # None where it has not been measured.
-    shared_window_offset: int | None = None
-    local_window_offset: int | None = None
-    constant_window_offset: int | None = None
-    parameter_window_offset: int | None = None
-    """It holds the generic address of bank 0."""
-    dynamic_shared_offset: int | None = None
-    workspace_offset: int | None = None
+    shared_window_offset: int | None
+    """None where a special register gives that window."""
+    local_window_offset: int
+    constant_window_offset: int
+    parameter_window_offset: int
+    parameter_window_start: int
+    """The offset whose generic address is at `parameter_window_offset`."""
+    dynamic_shared_offset: int
+    workspace_offset: int
     """It holds the address of a cooperative launch's workspace, high word first."""
-    grid_id_offset: int | None = None
-    multiprocessors_offset: int | None = None
-    driver_shared_offsets: tuple[int, int, int] | None = None
-    """They hold the size of the driver's shared memory, and where two areas of it start."""
+    grid_id_offset: int
+    multiprocessors_offset: int
+    driver_shared_offset: int
+    """It holds the size of the driver's part of a block's shared memory."""
+    driver_area_offsets: Mapping[int, int]
+    """Each holds the address that lies so many bytes into that part. The distances are assumed."""
+    clusters: ClusterOffsets | None
 
     reserved_shared_bytes: int
     """What the driver keeps at the start of a block's shared memory."""
@@ -138,6 +125,11 @@ class Arch:
     @property
     def name(self) -> str:
         return f"sm_{self.sm}"
+
+    @property
+    def generation(self) -> int:
+        """CUDA's major version. Within one, an instruction has the same word everywhere."""
+        return self.sm // 10
 
     def __repr__(self) -> str:
         return self.name

@@ -30,6 +30,7 @@ class Attribute(IntEnum):
     WORKAROUND_2861232 = 0x35
     WORKAROUNDS = 0x36
     API_VERSION = 0x37
+    CLUSTER_SIZE = 0x3D
     LARGE_PARAMETER = 0x45
     VRC_CTA_INIT_COUNT = 0x4A
     BARRIER_COUNT = 0x4C
@@ -53,7 +54,7 @@ def empty(attribute: Attribute) -> bytes:
     return _HEAD.pack(_EMPTY, attribute, 0)
 
 
-def byte(attribute: Attribute, value: int) -> bytes:
+def byte(attribute: int, value: int) -> bytes:
     return _HEAD.pack(_BYTE, attribute, value)
 
 

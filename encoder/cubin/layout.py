@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from encoder.arch import Arch, get_arch
 from encoder.arch.limits import MAX_REGISTERS
+from encoder.arch.targets import build_of
 from encoder.binary import Binary
 from encoder.cubin import elf
 from encoder.cubin.attributes import (
@@ -24,14 +25,14 @@ from encoder.cubin.attributes import (
 )
 from encoder.cubin.code import TEXT_ALIGNMENT, CodeFacts
 from encoder.cubin.elf import Section, Segment, Symbol
-from encoder.cubin.target import header_flags
+from encoder.cubin.target import SPECIFIC_RECORD, TOOL_NOTE, header_flags
 
 _CUDA_VERSION = 130
 _TOOL = "sassgate"
-_TOOL_NOTE, _CUDA_NOTE = ".note.nv.tkinfo", ".note.nv.cuinfo"
+_CUDA_NOTE = ".note.nv.cuinfo"
 _RESERVED = ".nv.shared.reserved.0"
-_COMPAT = bytes.fromhex("02090000 02020100 02050500 03070101 02030000 02060100 040b0800")
-"""The records of `.nv.compat`, up to the value of the last one."""
+_COMPAT = bytes.fromhex("02020100 02050500 03070101 02030000 02060100 040b0800")
+"""The records of `.nv.compat`, from the second up to the value of the last one."""
 _EMPTY_CALLGRAPH = struct.pack("<8i", 0, -1, 0, -2, 0, -3, 0, -4)
 _RELOCATION_ACTIONS = bytes.fromhex("7300000000000000 0000001125000536")
 _IN_PARAMETER_BANK = 0x1F000
@@ -53,7 +54,7 @@ def lay_out(binary: Binary, text: bytes, facts: CodeFacts) -> bytes:
         Section("", 0, alignment=0),
         Section(".shstrtab", elf.STRTAB, names, alignment=1),
         *_symbol_sections(arch, index, symbols),
-        *_file_sections(arch, index),
+        *_file_sections(arch, build_of(binary.compiled_for), index),
         *_kernel_sections(binary, arch, index, symbols, text, facts),
     ]
     by_name = {section.name: section for section in made}
@@ -64,7 +65,7 @@ def lay_out(binary: Binary, text: bytes, facts: CodeFacts) -> bytes:
 
 def _section_order(binary: Binary, arch: Arch, has_shared: bool) -> list[str]:
     name = binary.name
-    first = ["", ".shstrtab", ".strtab", ".symtab", ".debug_frame", _TOOL_NOTE, _CUDA_NOTE]
+    first = ["", ".shstrtab", ".strtab", ".symtab", ".debug_frame", TOOL_NOTE, _CUDA_NOTE]
     info, text, constants = f".nv.info.{name}", f".text.{name}", f".nv.constant0.{name}"
     shared = [f".nv.shared.{name}"] if has_shared else []
     if not arch.cubin.hopper_layout:
@@ -82,7 +83,7 @@ def _symbols(binary: Binary, arch: Arch, index: dict[str, int], size: int) -> It
     text, constants = f".text.{binary.name}", f".nv.constant0.{binary.name}"
     kernel = Symbol(binary.name, elf.GLOBAL_FUNCTION, elf.KERNEL_ENTRY, index[text], 0, size)
     yield Symbol("")
-    yield from of_sections(_TOOL_NOTE, _CUDA_NOTE, text)
+    yield from of_sections(TOOL_NOTE, _CUDA_NOTE, text)
     if binary.shared_bytes:
         yield from of_sections(f".nv.shared.{binary.name}")
     if not arch.cubin.hopper_layout:
@@ -118,30 +119,31 @@ def _note(kind: int, contents: bytes) -> bytes:
     return struct.pack("<III", len(owner), len(contents), kind) + owner + contents
 
 
-def _tool_note(arch: Arch) -> bytes:
+def _tool_note(target: str) -> bytes:
     """The input file, the tool, its version, its build and its options."""
-    strings = ["", _TOOL, "in the layout of ptxas 13.0.88", "", f"-arch {arch}"]
+    strings = ["", _TOOL, "in the layout of ptxas 13.0.88", "", f"-arch {target}"]
     table, starts = elf.string_table(strings)
     return _note(2000, struct.pack("<6I", 2, *(starts[each] for each in strings)) + table)
 
 
 def is_ours(file: elf.Elf) -> bool:
     """Whether `lay_out` wrote it, and no compiler."""
-    note = file.find(_TOOL_NOTE)
+    note = file.find(TOOL_NOTE)
     return bool(note and f"\0{_TOOL}\0".encode() in note.data)
 
 
-def _file_sections(arch: Arch, index: dict[str, int]) -> Iterator[Section]:
+def _file_sections(arch: Arch, build: str, index: dict[str, int]) -> Iterator[Section]:
     """The sections that belong to no kernel. `_section_order` picks an architecture's own."""
     symbols, frames, compat = index[".symtab"], index[".debug_frame"], index.get(".nv.compat", 0)
     yield Section(".debug_frame", elf.PROGBITS, alignment=1)
     yield Section(".rel.debug_frame", elf.REL, b"", elf.INFO_LINK, symbols, frames, 8, 16)
     yield Section(".rela.debug_frame", elf.RELA, b"", elf.INFO_LINK, symbols, frames, 8, 24)
-    yield Section(_TOOL_NOTE, elf.NOTE, _tool_note(arch), 0x2000000)
+    yield Section(TOOL_NOTE, elf.NOTE, _tool_note(arch.name + build), 0x2000000)
     note = _note(1000, struct.pack("<HHI", 2, arch.sm, _CUDA_VERSION))
     flags = 0x1000000 | (elf.INFO_LINK if compat else 0)
-    yield Section(_CUDA_NOTE, elf.NOTE, note, flags, index[_TOOL_NOTE], compat)
-    records = _COMPAT + struct.pack("<Q", arch.cubin.compat_0b)
+    yield Section(_CUDA_NOTE, elf.NOTE, note, flags, index[TOOL_NOTE], compat)
+    records = byte(SPECIFIC_RECORD, build == "a") + _COMPAT
+    records += struct.pack("<Q", arch.cubin.fast_finalization)
     yield Section(".nv.compat", elf.CUDA_COMPAT, records)
     yield Section(".nv.callgraph", elf.CUDA_CALLGRAPH, _EMPTY_CALLGRAPH, 0, symbols, entry_bytes=8)
     yield Section(".nv.rel.action", elf.CUDA_ACTIONS, _RELOCATION_ACTIONS, 0, 0, 0, 8, 8)
@@ -205,8 +207,9 @@ def _attributes(binary: Binary, arch: Arch, facts: CodeFacts, bank_symbol: int) 
     extent = [bank, half(Attribute.PARAMETER_BYTES, size)] if size else []
 
     yield listed(Attribute.API_VERSION, _CUDA_VERSION)
-    if not arch.cubin.hopper_layout:
+    if arch.cubin.has_workaround_2861232:
         yield empty(Attribute.WORKAROUND_2861232)
+    if not arch.cubin.hopper_layout:
         yield from extent
     yield from _parameter_attributes(binary, arch)
     if arch.cubin.hopper_layout:

@@ -124,6 +124,8 @@ def _header(table: bytes, inside: int) -> Any:
     """The header of the unit that holds this offset. A linked cubin has several units."""
     from elftools.dwarf.structs import DWARFStructs
 
+    if not 0 <= inside < len(table):
+        raise ValueError("the sequence lies outside the table")
     start = 0
     while (end := start + 4 + int.from_bytes(table[start : start + 4], "little")) <= inside:
         start = end

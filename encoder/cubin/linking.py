@@ -15,6 +15,7 @@ from encoder.cubin import elf
 from encoder.cubin.attributes import Attribute, parse_records
 from encoder.errors import EncodingError
 from encoder.image import constants_read
+from encoder.table.control_flow import call_address
 
 USER_BANK = ".nv.constant3"
 _BANKS = range(1, 18)
@@ -27,8 +28,9 @@ _ADDRESS_TYPES = (2, 4)
 """R_CUDA_64 and R_CUDA_G64, the global and the generic address, which are equal."""
 _HALF_ADDRESS_TYPES = {56: 0, 57: 1}
 """R_CUDA_ABS32_LO_32 and R_CUDA_ABS32_HI_32, which fill an instruction's immediate."""
-_CALL_TYPE = 58
-_IMMEDIATE, _CALLEE = Field("address", 32, 63), Field("address", 34, 80, scale=4)
+_CALL_TYPES = (58, 75)
+"""Before SM90, and from then on."""
+_IMMEDIATE = Field("address", 32, 63)
 
 
 class LinkedFunction(NamedTuple):
@@ -136,8 +138,9 @@ class _Linker:
         for each in sorted(self._file.relocations(function.text)):
             index, inside = divmod(each.offset, WORD_BYTES)
             symbol, half = each.symbol, _HALF_ADDRESS_TYPES.get(each.type)
-            is_call = each.type == _CALL_TYPE and symbol.type == elf.FUNCTION
-            field, stored = _CALLEE if is_call else _IMMEDIATE, code[each.offset :][:WORD_BYTES]
+            is_call = each.type in _CALL_TYPES and symbol.type == elf.FUNCTION
+            field = call_address(self._arch) if is_call else _IMMEDIATE
+            stored = code[each.offset :][:WORD_BYTES]
             word = int.from_bytes(stored, "little")
             if inside or not stored or field.get(word) or (half is None and not is_call):
                 raise self._unusable(f"the address of {symbol.name} in a way that is not known")
@@ -172,8 +175,8 @@ class _Linker:
                     self._filled.add((number, each.offset))
                     if variable := self._fill(bank, each.offset, each):
                         self._places[variable].pointers.append((number, each.offset))
-        window = 0, self._arch.constant_window_offset or 0
-        if window[1] and window in self._reads - self._filled and self._file.find(USER_BANK):
+        window = 0, self._arch.constant_window_offset
+        if window in self._reads - self._filled and self._file.find(USER_BANK):
             self._filled.add(window)
             self._places[self._constant_memory()].pointers.append(window)
 

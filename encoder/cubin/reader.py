@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 
 from encoder.arch import Arch
 from encoder.arch.limits import (
@@ -11,6 +12,7 @@ from encoder.arch.limits import (
     MAX_REGISTERS,
     MAX_STATIC_SHARED_BYTES,
 )
+from encoder.arch.targets import loads_on
 from encoder.binary import Binary, Parameter
 from encoder.bits import WORD_BYTES
 from encoder.cubin import elf
@@ -29,7 +31,7 @@ from encoder.cubin.lines import read_lines, with_short_names
 from encoder.cubin.linking import LinkedFunction, link
 from encoder.cubin.names import choose
 from encoder.cubin.source_facts import read_source_facts
-from encoder.cubin.target import arch_of, loads_on
+from encoder.cubin.target import arch_of, compiled_for
 from encoder.errors import BadInput, EncodingError
 
 _UNKNOWN_STACK = 0xFFFFFFFF
@@ -115,7 +117,7 @@ def _code(
             jump_tables=jump_tables,
             source_lines=source_lines,
             source_files=source_files,
-            compiled_for=None if file.header.sm == kernel.arch.sm else f"sm_{file.header.sm}",
+            compiled_for=compiled_for(file),
         )
     except BadInput as error:
         raise EncodingError(f"kernel {kernel.name} cannot be a Binary: {error}") from None
@@ -125,12 +127,26 @@ def kernel_names(data: bytes) -> list[str]:
     return sorted(kernel_symbols(elf.parse(data)))
 
 
+def cluster_of(binary: Binary) -> tuple[int, ...]:
+    """The size of cluster that its cubin declares, or nothing."""
+    if binary.origin is None or not binary.code_arch.clusters:
+        return ()
+    return _cluster_in(binary.origin, binary.name)
+
+
+@lru_cache(maxsize=32)
+def _cluster_in(data: bytes, name: str) -> tuple[int, ...]:
+    section = elf.parse(data).find(f".nv.info.{name}")
+    return (*parse_records(section).numbers(Attribute.CLUSTER_SIZE),) if section else ()
+
+
 def original_cubin(binary: Binary, gpu_sm: int) -> bytes | None:
     """The file that the Binary came from, if that GPU loads it and the Binary is unchanged."""
     if binary.origin is None or binary.name not in kernel_names(binary.origin):
         return None
-    unchanged = _as_loaded(read_cubin(binary.origin, binary.name)) == _as_loaded(binary)
-    loads = loads_on(elf.parse(binary.origin).header.sm, gpu_sm)
+    again = read_cubin(binary.origin, binary.name)
+    unchanged = _as_loaded(again) == _as_loaded(binary)
+    loads = loads_on(again.compiled_for or again.arch, gpu_sm)
     return binary.origin if unchanged and loads else None
 
 
@@ -139,6 +155,7 @@ def _as_loaded(binary: Binary) -> dict[str, object]:
     facts = {each.name: getattr(binary, each.name) for each in fields(Binary) if each.compare}
     layout = [(each.offset, each.size) for each in binary.parameters]
     return facts | {
+        "arch": binary.code_arch,
         "parameters": layout,
         "source_lines": None,
         "source_files": None,
@@ -208,7 +225,7 @@ def _registers(file: elf.Elf, symbol: int, text: elf.Section) -> int:
         for owner, count in records.unpacked(Attribute.REGISTER_COUNT, SYMBOL_RECORD):
             if owner == symbol:
                 return count
-    if not file.linked:  # Before SM90 the code's section has the count too.
+    if text.info >> 24 or not file.linked:  # Before SM90 the code's section has the count too.
         return text.info >> 24 or MAX_REGISTERS
     raise EncodingError(f".nv.info has no register count for {file.symbols[symbol].name}")
 

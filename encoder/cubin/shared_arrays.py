@@ -21,7 +21,7 @@ _DECLARATION = re.compile(
     r"([\w$]+)\s*(?:\[(\d{0,9})\]\s*)?;"
 )
 _ADDRESS = re.compile(r"\[\s*([\w$%]+)")
-_ACCESSES = ("ld", "st", "atom", "red", "cp", "ldmatrix")
+_ACCESSES = ("ld", "st", "atom", "red", "cp", "ldmatrix", "stmatrix")
 _NUMBER, _UNSURE = "<number>", "<unsure>"
 """What a register holds, if not an address in one array. A loaded pointer counts as a number."""
 _DYNAMIC_ALIGNMENT = 16
@@ -47,7 +47,9 @@ def layout_of(file: elf.Elf, ptx: EmbeddedPtx, code: Binary) -> dict[str, range]
         return _declared_layout(ptx, code)
     home = file.index(name) if file.find(name := f".nv.shared.{code.name}") else None
     arrays = (each for each in file.symbols if each.section == home and each.type == elf.OBJECT)
-    return {each.name: range(each.value, each.value + each.size) for each in arrays if each.size}
+    lead = get_arch(code.arch).reserved_shared_bytes  # The symbols count the driver's part too.
+    starts = ((each, each.value - lead) for each in arrays if each.size)
+    return {each.name: range(start, start + each.size) for each, start in starts}
 
 
 def _declared_layout(ptx: EmbeddedPtx, code: Binary) -> dict[str, range]:

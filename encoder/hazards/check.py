@@ -7,10 +7,12 @@ from encoder.binary import Binary
 from encoder.control import MAX_STALL, SCOREBOARDS
 from encoder.hazards import latency
 from encoder.hazards.code import DecodedCode, read_any
+from encoder.hazards.conditions import implied_by_guard
 from encoder.hazards.distances import Spacing, too_close
+from encoder.hazards.drained import has_drained
 from encoder.hazards.effects import effects_of
 from encoder.hazards.finding import Finding, Site
-from encoder.hazards.flow import reachable
+from encoder.hazards.flow import predecessors_of, reachable
 from encoder.hazards.registers import register_count
 from encoder.hazards.reuse import StaleOperand, stale_operands
 from encoder.hazards.scoreboards import Conflict, unreleased
@@ -89,6 +91,7 @@ class _Check:
             yield Finding(
                 "unchecked", self.site(index), reason, "call it with CALL, or check the cubin"
             )
+        predecessors = predecessors_of([each.successors for each in effects])
         # Such a branch may lead anywhere, so then even code that seems out of reach is checked.
         for index in range(len(effects)) if lost else reached:
             # One finding for each pair of instructions: the one whose fix covers the others.
@@ -97,7 +100,10 @@ class _Check:
             if effects[index].control.reuse:
                 yield from map(self._stale, islice(stale_operands(self.program, effects, index), 1))
             if latency.is_scoreboarded(effects[index].unit, self.arch):
-                conflicts = sorted(unreleased(effects, index, deepest), key=_urgency, reverse=True)
+                known = implied_by_guard(effects, predecessors, index)
+                found = unreleased(effects, index, deepest, known)
+                found = (each for each in found if not has_drained(effects, each, self.arch))
+                conflicts = sorted(found, key=_urgency, reverse=True)
                 yield from map(self._conflict, {each.second: each for each in conflicts}.values())
 
     def _has_unknown_targets(self, index: int) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from encoder.arch import SM86, Arch, code_arch, launched_as
+from encoder.arch import SM86, Arch, get_arch
 from encoder.binary import Binary
 from encoder.errors import BadInput, EncodingError
 from encoder.hazards.finding import Site
@@ -49,13 +49,13 @@ class DecodedCode:
 
 def read_any(image: bytes | Binary | str, arch: str | None, source: str | None) -> DecodedCode:
     if isinstance(image, str):
-        return _of_text(image, code_arch(arch or SM86), source)
+        return _of_text(image, get_arch(arch or SM86), source)
     if isinstance(image, Binary):
-        if arch is not None and launched_as(code_arch(arch)).name != image.arch:
+        if arch is not None and get_arch(arch).generation != image.code_arch.generation:
             raise BadInput(f"{image.name} is code for {image.arch}, not {arch}")
         code = DecodedCode(image.code_arch, image, source)
     else:
-        code = DecodedCode(code_arch(arch or SM86), None, source)
+        code = DecodedCode(get_arch(arch or SM86), None, source)
     for word in words(image.image if isinstance(image, Binary) else image):
         code.add_word(word)
     return code

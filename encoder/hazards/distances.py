@@ -10,7 +10,7 @@ from encoder.hazards.effects import Effect, excludes
 from encoder.operands import PT, Named
 from encoder.registers import PhysicalRegister
 
-_SLOW = latency.TENSOR_CORE | {Unit.FP64, Unit.HALF_MMA, Unit.UNIFORM_ALU}
+_SLOW = latency.TENSOR_CORE | {Unit.FP64, Unit.HALF_MMA, Unit.UNIFORM_ALU, Unit.TO_UNIFORM}
 
 
 class Spacing(NamedTuple):
@@ -31,7 +31,7 @@ def _horizon(first: Effect, arch: Arch) -> int:
         return latency.SCOREBOARD_SET_TO_WAIT
     if first.unit in _SLOW:
         return latency.LONGEST
-    return latency.GUARD if any(each.is_predicate for each in first.writes) else 7
+    return latency.GUARD + 1 if any(each.is_predicate for each in first.writes) else 8
 
 
 def too_close(
@@ -67,15 +67,15 @@ def too_close(
                 needs.append(
                     ("scoreboard-too-soon", Named(f"SB{board}"), latency.SCOREBOARD_SET_TO_WAIT)
                 )
-        if second.guard_register and second.guard_register in results:
-            needs.append(
-                ("guard-too-soon", second.guard_register, latency.guard_after_write(first.unit))
-            )
+        if (guard := second.guard_register) and guard in results:
+            needs.append(("guard-too-soon", guard, latency.guard_after_write(first.unit, guard)))
         touches = not (results.isdisjoint(second.reads) and involved.isdisjoint(second.writes))
         if touches and not (guard_holds and excludes(first, second)):
             units = first.unit, second.unit
             for register in results & second.reads:
-                grace = latency.LATE_READ if register is second.late_read else 0
+                grace = (
+                    latency.addend_grace(first.unit, register) if register in second.addend else 0
+                )
                 needed = latency.read_after_write(*units, register, arch, cautious) - grace
                 needs.append(("read-too-soon", register, needed))
             for register in results & second.writes:

@@ -8,15 +8,13 @@ from encoder.control import SAFE, Control
 from encoder.form import Unit
 from encoder.hazards.flow import successors_of
 from encoder.instruction import Instruction
-from encoder.operands import PT, P, R, Scoreboards
+from encoder.operands import PT, RZ, P, R, Scoreboards
 from encoder.registers import PhysicalRegister
 from encoder.traits import Space, Transfer
 
 RegisterSet = frozenset[PhysicalRegister]
 Drains = tuple[tuple[int, int], ...]
 """For DEPBAR: scoreboards, each with how many of its newest counts may stay outstanding."""
-
-_GOES_ON = ("DEFER_BLOCKING", "ARV")
 
 
 class Effect(NamedTuple):
@@ -32,12 +30,20 @@ class Effect(NamedTuple):
     successors: tuple[int, ...]
     """Indices, which may lie outside the program."""
     drains: Drains = ()
-    late_read: PhysicalRegister | None = None
-    """For IMAD.WIDE: the high word of its addend, unless that is a factor too."""
+    addend: RegisterSet = frozenset()
+    """For IMAD.WIDE: the words of C that are not factors too."""
     blocks: bool = False
     """For a BAR that waits at once: the warp stands still until the memory queue reaches it."""
     loads_local: bool = False
     calls: bool = False
+    answers_early: bool = False
+    copies: bool = False
+    follows_guard: bool = False
+    """For BRA.U, if its guard alone decides. The lanes are taken to agree on that."""
+    clears: bool = False
+    """Whether it makes false every predicate that it writes."""
+    meets: bool = False
+    """For a BAR that every thread waits at, at once or later."""
 
 
 _NOTHING: RegisterSet = frozenset()
@@ -66,12 +72,21 @@ def effects_of(
         drains: Drains = ()
         if traits.drains_scoreboards and guard == PT:
             drains = drained_by(each)
-        late = _late_read(each) if form.unit in (Unit.WIDE, Unit.HIGH) else None
-        blocks = traits.barrier and guard == PT and not any(map(each.has, _GOES_ON))
-        touches = form.unit, reads, writes, guard, guard.register
-        local = traits.loads and traits.space is Space.LOCAL
-        rest = drains, late, blocks, local, traits.transfer is Transfer.CALL
-        effects.append(Effect(*touches, each.control, successors, *rest))
+        addend = _addend(each) if form.unit in (Unit.WIDE, Unit.HIGH) else _NOTHING
+        meets = traits.barrier and guard == PT and not each.has("ARV")
+        blocks = meets and not each.has("DEFER_BLOCKING")
+        effects.append(
+            Effect(
+                form.unit, reads, writes, guard, guard.register, each.control, successors, drains,
+                addend, blocks, meets=meets,
+                loads_local=traits.loads and traits.space is Space.LOCAL,
+                calls=traits.transfer is Transfer.CALL,
+                answers_early=traits.answers_early,
+                copies=traits.copies_async,
+                follows_guard=traits.transfer is Transfer.BRANCH and _follows_guard(each),
+                clears=traits.unpacks_predicates and each.operand("a") == RZ,
+            )
+        )  # fmt: skip
     return effects
 
 
@@ -83,10 +98,15 @@ def drained_by(depbar: Instruction) -> Drains:
     return (counted, *((board, 0) for board in emptied))
 
 
-def _late_read(wide: Instruction) -> PhysicalRegister | None:
+def _follows_guard(branch: Instruction) -> bool:
+    others = [each for each in branch.operands if isinstance(each, P) and each != PT]
+    return branch.modifier("divergence", "") == "U" and not branch.has("ANY") and not others
+
+
+def _addend(wide: Instruction) -> RegisterSet:
     addend = wide.operand("c")
-    high = addend.registers(2)[1:] if isinstance(addend, R) else ()
-    return next((each for each in high if wide.registers_read.count(each) == 1), None)
+    words = addend.registers(2) if isinstance(addend, R) else ()
+    return frozenset(each for each in words if wide.registers_read.count(each) == 1)
 
 
 def excludes(first: Effect, second: Effect) -> bool:

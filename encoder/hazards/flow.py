@@ -23,17 +23,24 @@ def successors_of(
     tables = dict(jump_tables)
     successors: Successors = []
     calls: dict[int, tuple[int, ...]] = {}
+    resumption = None
     for index, each in enumerate(program):
+        if each is not None and each.traits.collective:
+            resumption = branch_target(each, index)
         if each is None or not (transfer := each.traits.transfer):
             successors.append(() if each is None else (index + 1,))
             continue
         conditions = [each.guard, *(operand for operand in each.operands if isinstance(operand, P))]
         # BRA.DIV and BRA.CONV also depend on which lanes arrive together.
-        asks_the_warp = bool(each.modifier("divergence", ""))
-        certain = all(condition == PT for condition in conditions) and not asks_the_warp
+        asks_the_warp = each.modifier("divergence", "") in ("DIV", "CONV")
+        constant = [condition for condition in conditions if condition.index == PT.index]
+        never = any(condition.negated for condition in constant)
+        certain = constant == conditions and not never and not asks_the_warp
         targets = tables.get(index, ())
-        if ~PT in conditions and not asks_the_warp:
+        if never and not asks_the_warp:
             targets = ()
+        elif transfer is Transfer.RESUME:
+            targets = (index + 1 if resumption is None else resumption,)
         elif transfer in (Transfer.CALL, Transfer.INDIRECT_CALL):
             calls[index] = targets = _callees(each, index, len(program), targets)
             certain = certain and not _calls_elsewhere(each, targets)
@@ -74,6 +81,12 @@ def _link_returns(
         if each.traits.loads_immediates
         for operand in each.operands
         if isinstance(operand, int)
+    }
+    # LEPC names the return address, or else stands right before its call.
+    constants |= {
+        WORD_BYTES * (branch_target(each, at) or at + 2)
+        for at, each in instructions.items()
+        if each.traits.reads_own_address
     }
     returns = {at for at, each in instructions.items() if each.traits.transfer is Transfer.RETURN}
     sure = {at for at in calls if WORD_BYTES * (at + 1) in constants}

@@ -16,40 +16,43 @@ from encoder.traits import Traits, Transfer
 GUARD = 13
 """Published and measured: from writing a predicate to using it as a guard."""
 _UNIFORM_GUARD = {Unit.UNIFORM_ALU: 11, Unit.UNIFORM: 5}  # published
+_FROM_LANES, _VERDICT_OF_LANES = 13, 8
+"""Measured: from R2UR to a reader of its uniform register, and of its predicate."""
 SCOREBOARD_SET_TO_WAIT = 2
 """Published and measured: a scoreboard counts up a cycle after its instruction issues."""
-LATE_READ = 2
-"""Measured: IMAD.WIDE reads the high word of its addend this much later than its factors."""
 LONGEST = 29
 DEPBAR_STALL = 4
 """Measured on GPUs by Huerta et al. ("Analyzing Modern NVIDIA GPU cores"). ptxas leaves no less."""
 
 Queues = dict[Unit, frozenset[Unit]]
 """For a unit, the units that keep in order with it."""
-RESULT_QUEUES: Queues = {
-    unit: frozenset({unit})
-    for unit in (Unit.SHARED, Unit.MUFU, Unit.FP64, Unit.CONVERT_64, Unit.REDUX)
-}
+_IN_ORDER = (
+    Unit.SHARED, Unit.MUFU, Unit.FP64, Unit.FP64_TENSOR, Unit.CONVERT_64, Unit.REDUX,
+    Unit.SPECIAL_UNIFORM, Unit.BARRIER_RESULT,
+)  # fmt: skip
+RESULT_QUEUES: Queues = {unit: frozenset({unit}) for unit in _IN_ORDER}
 """Measured: ptxas waits on a later result from one of these units in place of an earlier one."""
 _MEMORIES = frozenset({Unit.SHARED, Unit.GLOBAL})
 SOURCE_QUEUES: Queues = RESULT_QUEUES | dict.fromkeys(_MEMORIES, _MEMORIES)
 """Measured: all accesses read their registers in order, though global results return in any."""
+SOURCE_QUEUES[Unit.MBARRIER] = frozenset({Unit.MBARRIER})
 
 TENSOR_CORE = frozenset({Unit.TENSOR, Unit.SHORT_TENSOR, Unit.SMALL_TENSOR})
 
-_SCOREBOARDED = {*SOURCE_QUEUES, Unit.SPECIAL, Unit.CONSTANT, Unit.WARP}
+_SCOREBOARDED = {*SOURCE_QUEUES, Unit.SPECIAL, Unit.CONSTANT, Unit.WARP, Unit.BULK}
 _COLUMNS = {
-    **dict.fromkeys((Unit.ALU, Unit.EARLY_ALU), 0),
+    **dict.fromkeys((Unit.ALU, Unit.EARLY_ALU, Unit.TO_UNIFORM), 0),
     Unit.FMA: 1,
-    **dict.fromkeys((Unit.HALF, Unit.HALF_FMA, Unit.HALF_ALU), 2),
+    **dict.fromkeys((Unit.HALF, Unit.HALF_FMA, Unit.HALF_ALU, Unit.PACKED, Unit.ALU_64), 2),
     **dict.fromkeys((Unit.WIDE, Unit.HIGH), 3),
-    **dict.fromkeys((Unit.FP64, Unit.HALF_MMA), 4),
+    **dict.fromkeys((Unit.FP64, Unit.FP64_TENSOR, Unit.HALF_MMA), 4),
     **dict.fromkeys(TENSOR_CORE, 5),
     **dict.fromkeys((Unit.MUFU, Unit.CONVERT_64, Unit.REDUX, Unit.WARP), 6),
-    **dict.fromkeys((Unit.CONSTANT, Unit.CONTROL), 6),
+    **dict.fromkeys((Unit.CONSTANT, Unit.CONTROL, Unit.MBARRIER), 6),
 }
 _MEMORY = 7
-_LATE_PREDICATES = {Unit.ALU: Unit.ALU, **dict.fromkeys((Unit.FMA, Unit.WIDE, Unit.HIGH), Unit.FMA)}
+_LATE_PREDICATES = {unit: unit for unit in (Unit.ALU, Unit.ALU_64, Unit.PACKED)}
+_LATE_PREDICATES |= dict.fromkeys((Unit.FMA, Unit.WIDE, Unit.HIGH), Unit.FMA)
 """Published and measured: other units need a predicate as early as a guard, even as data."""
 
 # fmt: off
@@ -61,7 +64,8 @@ _READ_AFTER_WRITE = {
     Unit.HALF_FMA:                (  5,  5,  5,  5,  6,  7,  4,  5),  # published
     Unit.HALF_ALU:                (  5,  5,  5,  5,  6,  7,  4,  5),  # published
     Unit.HALF_MMA:                ( 10, 10, 10, 10,  6, 11,  6,  7),  # published
-    Unit.SHORT_TENSOR:            ( 16, 16, 16, 16, 16, 16, 14, 15),  # published
+    Unit.PACKED:                  (  5,  5,  5,  5,  6,  7,  4,  5),  # measured
+    Unit.ALU_64:                  (  5,  6,  5,  6,  7,  8,  5,  6),  # measured
     Unit.SMALL_TENSOR:            ( 13, 13, 13, 13, 13, 14, 11, 12),  # published
     Unit.WIDE:                    (  5,  4,  5,  6,  6,  7,  4,  5),  # published; the high word
     Unit.PAIR:                    (  6,  6,  6,  6,  6,  7,  4,  5),  # published
@@ -70,10 +74,12 @@ _READ_AFTER_WRITE = {
 _READ_AFTER_WRITE[Unit.EARLY_ALU] = _READ_AFTER_WRITE[Unit.ALU]
 _READ_AFTER_WRITE[Unit.HIGH] = _READ_AFTER_WRITE[Unit.WIDE]
 _WITHIN_A_UNIT = {Unit.HALF_FMA: 4, Unit.HALF_ALU: 4, Unit.UNIFORM_ALU: 4}  # published
+_WITHIN_A_UNIT[Unit.ALU_64] = 4  # measured
 _WIDE_LOW_WORD =                  (  3,  2,  3,  4,  6,  7,  4,  5)   # published
 
 # Write after write, all published. WIDE is a wide multiply's low word, and HIGH its high one.
 _WRITES_AS = {Unit.EARLY_ALU: Unit.ALU, Unit.HALF_ALU: Unit.HALF_FMA}
+_WRITES_AS |= {Unit.ALU_64: Unit.ALU, Unit.PACKED: Unit.ALU}  # assumed
 _WRITE_COLUMNS = (
     Unit.ALU, Unit.PAIR, Unit.FMA, Unit.WIDE, Unit.HIGH, Unit.HALF_FMA, Unit.HALF, Unit.HALF_MMA,
     Unit.FP64, Unit.TENSOR,
@@ -118,8 +124,15 @@ def is_scoreboarded(unit: Unit, arch: Arch) -> bool:
     return unit in _SCOREBOARDED and (arch.latencies.fp64_is_scoreboarded or unit is not Unit.FP64)
 
 
-def guard_after_write(producer: Unit) -> int:
-    return _UNIFORM_GUARD.get(producer, GUARD)
+def guard_after_write(producer: Unit, predicate: PhysicalRegister) -> int:
+    if predicate.is_uniform:
+        return _UNIFORM_GUARD.get(producer, GUARD)
+    return GUARD + 1 if producer is Unit.ALU_64 else GUARD  # measured
+
+
+def addend_grace(producer: Unit, register: PhysicalRegister) -> int:
+    """Measured: how much later than a factor a word of IMAD.WIDE's addend may come."""
+    return 2 if register.index % 2 or producer is Unit.HIGH else 0
 
 
 def read_after_write(
@@ -129,11 +142,22 @@ def read_after_write(
     if register.is_predicate and not register.is_uniform:
         if producer is consumer is Unit.HALF_ALU:
             return 5  # measured
-        if consumer not in _LATE_PREDICATES:
-            return GUARD
+        if arch.latencies.compares_halves_on_alu:
+            producer = Unit.ALU if producer is Unit.HALF_ALU else producer
+            consumer = Unit.PACKED if consumer is Unit.HALF_ALU else consumer
+        if consumer is Unit.TO_UNIFORM:
+            return 2  # measured
+        if producer is Unit.FP64:
+            return 6  # measured; SM90 only
+        if consumer not in _LATE_PREDICATES or producer is Unit.UNIFORM:
+            return guard_after_write(producer, register)
+        if producer is Unit.TO_UNIFORM:
+            return _VERDICT_OF_LANES
         producer, consumer = _LATE_PREDICATES.get(producer, producer), _LATE_PREDICATES[consumer]
     if producer is consumer and producer in _WITHIN_A_UNIT:
         return _WITHIN_A_UNIT[producer]
+    if producer is Unit.TO_UNIFORM:
+        return _FROM_LANES
     if producer is Unit.UNIFORM:
         if cautious and consumer is Unit.GLOBAL and arch.latencies.cautious_global_after_uniform:
             return arch.latencies.cautious_global_after_uniform
@@ -141,10 +165,15 @@ def read_after_write(
     if producer is Unit.UNIFORM_ALU and consumer is Unit.UNIFORM:
         return arch.latencies.uniform_move_after_alu
     if producer is Unit.UNIFORM_ALU:
-        return 9 if consumer in _SCOREBOARDED else 6  # published
+        is_branch = consumer is Unit.CONTROL and register.is_predicate  # measured
+        return 9 if consumer in _SCOREBOARDED or is_branch else 6  # published
     column = _COLUMNS.get(consumer, _MEMORY)
     if producer is Unit.TENSOR:
         return arch.latencies.read_after_tensor[column]
+    if producer is Unit.SHORT_TENSOR:
+        return arch.latencies.read_after_short_tensor[column]
+    if producer is Unit.PAIR and consumer is Unit.FMA:
+        return arch.latencies.read_after_pair_move
     if producer is Unit.WIDE and register.is_general and register.index % 2 == 0:
         return _WIDE_LOW_WORD[column]
     return _READ_AFTER_WRITE[producer][column]
@@ -160,8 +189,10 @@ def write_after_read(
         return 1
     if reader is Unit.TENSOR:
         return arch.latencies.write_after_tensor_read
+    if reader is Unit.SHORT_TENSOR and arch.latencies.short_tensor_is_deep:
+        return arch.latencies.write_after_tensor_read
     if writer in TENSOR_CORE:
-        return arch.latencies.tensor_write_after_read
+        return arch.latencies.cautious_tensor_write_after_read if cautious else 2
     if Unit.FP64 in (reader, writer) and not (cautious and arch.latencies.cautious_fp64_overwrite):
         return 1  # published for SM80, and measured on all
     return 2 if is_scoreboarded(writer, arch) else 1
@@ -177,9 +208,15 @@ def write_after_write(
             return 11 if first is Unit.UNIFORM_ALU and guarded else 4
         return 7 if first is Unit.UNIFORM_ALU and second is Unit.UNIFORM else 1
     if register.is_predicate:
+        if arch.latencies.compares_halves_on_alu:
+            first, second = (
+                Unit.ALU if each is Unit.HALF_ALU else each for each in (first, second)
+            )
         return _predicate_after_write(first, second, late, guarded)
     if first is Unit.TENSOR and second not in TENSOR_CORE:
         return arch.latencies.write_after_tensor
+    if first is Unit.SHORT_TENSOR and arch.latencies.short_tensor_is_deep:
+        first = Unit.TENSOR  # measured: ptxas leaves no less than that row has
     rows = _WRITE_AFTER_GUARDED_WRITE if guarded else _WRITE_AFTER_WRITE
     row = rows[_write_class(first, register)]
     published = row[-1] if late else row[_WRITE_COLUMNS.index(_write_class(second, register, True))]

@@ -8,6 +8,7 @@ there, until the next read of that bank in that position. A write does not reach
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from encoder.control import FOURTH_REUSE
 from encoder.hazards.effects import Effect, excludes
 from encoder.instruction import Instruction
 from encoder.registers import PhysicalRegister
@@ -40,7 +41,7 @@ def stale_operands(
 ) -> Iterator[StaleOperand]:
     first = program[keeper]
     assert first
-    for flag in (1, 2, 4):
+    for flag in (1, 2, 4, FOURTH_REUSE):
         for register in _read_in(first, flag) if first.control.reuse & flag else ():
             if register in effects[keeper].reads:
                 yield from _followed(program, effects, keeper, flag, register)

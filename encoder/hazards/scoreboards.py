@@ -9,18 +9,20 @@ B. A unit works in order, so a wait on one instruction frees the sources of thos
    memory count as one unit.
 C. For the same reason an instruction may overwrite what an earlier one of its unit has yet to read
    or write. A global load is only seen to do that to the sources of another global load, and a
-   local one also to those of a shared access.
+   local one also to those of a shared access or a copy.
 
 A barrier is not a wait. But one without DEFER_BLOCKING, which ptxas emits up to CUDA 12.2, frees
-the sources of the accesses before it.
+the sources of the accesses before it. `drained` has two cases in which time stands for a wait.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from encoder.control import SCOREBOARDS
 from encoder.form import Unit
 from encoder.hazards import latency
+from encoder.hazards.conditions import Conditions, still_true, successors_given
 from encoder.hazards.effects import Effect, excludes
 from encoder.registers import PhysicalRegister
 
@@ -41,23 +43,39 @@ class Conflict(NamedTuple):
     boards: tuple[int, ...]
 
 
-def unreleased(effects: Sequence[Effect], start: int, deepest_drain: int) -> Iterator[Conflict]:
+def unreleased(
+    effects: Sequence[Effect], start: int, deepest_drain: int, known: Conditions
+) -> Iterator[Conflict]:
     """Walk forward from one scoreboarded instruction, for its results and then for its sources.
 
     `deepest_drain` is the largest count in any DEPBAR, past which counts need not be told apart.
     """
-    yield from walk(effects, start, deepest_drain, latency.RESULT_QUEUES, of_results=True)
-    yield from walk(effects, start, deepest_drain, latency.SOURCE_QUEUES, of_results=False)
+    paths = partial(walk, effects, start, deepest_drain, known=known)
+    yield from paths(latency.RESULT_QUEUES, of_results=True)
+    yield from paths(latency.SOURCE_QUEUES, of_results=False)
 
 
 def walk(
-    effects: Sequence[Effect], start: int, deepest: int, queues: latency.Queues, *, of_results: bool
+    effects: Sequence[Effect],
+    start: int,
+    deepest: int,
+    queues: latency.Queues,
+    *,
+    of_results: bool,
+    known: Conditions = frozenset(),
 ) -> Iterator[Conflict]:
-    """The first conflicts on each path from `start`, with its results or else its sources."""
+    """The first conflicts on each path from `start`, with its results or else its sources.
+
+    Paths that a thread cannot take, given what is `known` of its predicates, are left out.
+    """
     first = effects[start]
-    held = first.writes
-    if not of_results:  # Predicates and uniform registers are read at issue.
-        held = frozenset(each for each in first.reads - first.writes if each.is_general)
+    early = frozenset(each for each in first.writes if first.answers_early and each.is_predicate)
+    if of_results:
+        held = first.writes - early
+    elif first.unit is Unit.BULK:
+        held = first.reads
+    else:  # Other units read predicates and uniform registers at issue.
+        held = frozenset(each for each in first.reads - first.writes if each.is_general) | early
     if not held or (first.blocks and not of_results):
         return
     queue = queues.get(first.unit, ())
@@ -69,10 +87,10 @@ def walk(
                 counts[board] = min(counts[board] + 1, deepest)
         return tuple(counts)
 
-    paths = [(at, held, counted((-1,) * 6, first), True) for at in first.successors]
+    paths = [(at, held, counted((-1,) * 6, first), True, known) for at in first.successors]
     seen = set()
     while paths:
-        at, held, cover, guard_holds = path = paths.pop()
+        at, held, cover, guard_holds, known = path = paths.pop()
         if path in seen:
             continue
         seen.add(path)
@@ -91,11 +109,11 @@ def walk(
                 used = held & (
                     {second.guard_register} if apart else second.reads | {second.guard_register}
                 )
-                read = used if of_results else frozenset()
+                read = used if of_results else used & early
                 may_overwrite = (
                     second.unit is Unit.SHARED
                     or (first.writes and second.unit is first.unit)
-                    or (second.loads_local and first.unit is Unit.SHARED)
+                    or (second.loads_local and (first.unit is Unit.SHARED or first.copies))
                 )
                 written = (
                     frozenset()
@@ -120,8 +138,10 @@ def walk(
             if same_queue:
                 cover = counted(cover, second)
             guard_holds = guard_holds and first.guard_register not in second.writes
+            known = known and still_true(known, second)
             if second.successors != (at + 1,):
-                paths += [(successor, held, cover, guard_holds) for successor in second.successors]
+                onward = successors_given(known, second)
+                paths += [(successor, held, cover, guard_holds, known) for successor in onward]
                 break
             at += 1
 

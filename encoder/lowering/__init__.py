@@ -1,11 +1,12 @@
-"""From a program to one that a CUDA driver can launch, on its own architecture or a later one."""
+"""From a program to one that a CUDA driver can launch, on its own architecture or another."""
 
 from dataclasses import fields, replace
 from functools import lru_cache
 from typing import TypeVar
 
-from encoder.arch import PORTABLE, SM86, Arch, get_arch
+from encoder.arch import PORTABLE, SM86, Arch, get_arch, target_name
 from encoder.arch.limits import MAX_REGISTERS, REGISTER_GRANULE
+from encoder.arch.targets import build_of, loads_on
 from encoder.binary import Binary
 from encoder.errors import EncodingError
 from encoder.hazards.scheduler import schedule
@@ -21,17 +22,26 @@ AnyBinary = TypeVar("AnyBinary", bound=Binary)
 
 
 def lower(binary: AnyBinary, arch: str, choices: Choices | None = None) -> AnyBinary:
-    """The same kernel, ready to launch on `arch`.
+    """The same kernel, ready to launch on `arch`, which may name a build such as `sm_90a`.
 
     Its parameters are moved, a descriptor is loaded, its registers are counted and its controls
-    are derived anew. Code that is already for a later `arch` is returned as it is.
+    are derived anew. Code of a later generation than SM86's is returned as it is, if `arch`
+    loads it.
     """
-    target = get_arch(arch)
-    if binary.arch != SM86.name:
-        if binary.arch == target.name:
+    target, own = get_arch(arch), binary.compiled_for or binary.arch
+    if not is_lowerable(binary):
+        if loads_on(own, target.sm):
             return binary
-        raise EncodingError(f"only sm_86 code can be lowered, and {binary.name} is {binary.arch}")
-    return under_driver(binary, target, *_lowered(_bare(binary), target, choices or Choices()))
+        raise EncodingError(
+            f"only sm_8x code can be lowered, and {binary.name} is {own}, "
+            f"which {target} does not load"
+        )
+    return under_driver(binary, arch, *_lowered(_bare(binary), target, choices or Choices()))
+
+
+def is_lowerable(binary: Binary) -> bool:
+    """Whether its code is of SM86's generation, which has the words of the portable forms."""
+    return get_arch(binary.arch).generation == SM86.generation
 
 
 def loadable(binary: AnyBinary) -> AnyBinary:
@@ -40,11 +50,14 @@ def loadable(binary: AnyBinary) -> AnyBinary:
     Its parameters are moved, and it declares the registers that it uses. Portable code also gets
     a descriptor, since no plain global access has been seen to run under the CUDA driver.
     """
-    return under_driver(binary, get_arch(binary.arch), *_loadable(_bare(binary)))
+    return under_driver(
+        binary, binary.arch + build_of(binary.compiled_for), *_loadable(_bare(binary))
+    )
 
 
-def under_driver(binary: AnyBinary, arch: Arch, image: bytes, registers: int) -> AnyBinary:
+def under_driver(binary: AnyBinary, target: str, image: bytes, registers: int) -> AnyBinary:
     """The same launch for other code, which reads its parameters where the driver puts them."""
+    arch, target = get_arch(target), target_name(target)
     return replace(
         binary,
         image=image,
@@ -54,7 +67,7 @@ def under_driver(binary: AnyBinary, arch: Arch, image: bytes, registers: int) ->
         registers=registers,
         source_lines=(),
         source_facts=None,
-        compiled_for=None,
+        compiled_for=target if build_of(target) else None,
         lacks_controls=False,
     )
 
@@ -72,7 +85,7 @@ def _loadable(binary: Binary) -> tuple[bytes, int]:
     if layout != (arch.parameter_base, packed(binary.parameters)):
         program = [*map(ConstantMap(binary, arch).relocate_in, program)]
     # Other code may hold addresses of its own instructions, which a prologue would move.
-    if arch is SM86 and _is_portable(binary):
+    if is_lowerable(binary) and _is_portable(binary):
         program = Rewriter(binary, arch, Choices()).add_descriptor(program)
     return encode_program(program), max(binary.registers, registers_needed(program))
 

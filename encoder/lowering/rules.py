@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from encoder.arch import PORTABLE, Arch
-from encoder.arch.availability import SM8X
+from encoder.arch import PORTABLE, SM80, SM86, Arch
 from encoder.arch.limits import RESERVED_REGISTERS
 from encoder.binary import Binary
 from encoder.errors import EncodingError
@@ -13,9 +12,12 @@ from encoder.instruction import Code, Instruction, instruction
 from encoder.lowering.classifying import LoweringRule, rule_of
 from encoder.lowering.constants import ConstantMap
 from encoder.operands import PT, RZ, UR, Address, Constant, Label, Operand, R, WideAddress
+from encoder.table.addresses import DESCRIPTOR
 from encoder.table.lookup import spelled_on
-from encoder.table.memory import DESCRIPTOR
 from encoder.traits import Space
+
+_SUBSTITUTES = {"I2FP.F32.S32": "I2F", "I2FP.F32.U32": "I2F.U32"}
+"""Measured: what ptxas uses on SM80, which lacks I2FP. These need a scoreboard."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,15 @@ class Choices:
 class Rewriter:
     """Applies the rules to one program.
 
-    SM8x needs only its constants moved and a descriptor. Every later target takes all the rules.
-    SM90 could keep its constant operands, but this way an H100 exercises what SM121 needs.
+    SM8x needs only its constants moved and a descriptor, and SM80 another conversion. Every later
+    target takes all the rules. SM90 could keep its constant operands, but this way an H100
+    exercises what SM121 needs.
     """
 
     def __init__(self, binary: Binary, arch: Arch, choices: Choices) -> None:
         self.arch = arch
         self.choices = choices
-        self._stays_on_sm8x = arch in SM8X
+        self._stays_on_sm8x = arch.generation == SM86.generation
         self.constants = ConstantMap(binary, arch)
         program = binary.instructions
         first_free = registers_needed(program) - RESERVED_REGISTERS
@@ -99,8 +102,14 @@ class Rewriter:
         self, old: Instruction, operands: Sequence[Operand], opcode: str | None = None
     ) -> Instruction:
         """The target's instruction for the same operation, with the same guard and control."""
-        opcode = opcode or spelled_on(self.arch, old.form, old.modifiers)
+        opcode = opcode or self._spelled(old)
         return self._make(opcode, *operands).when(old.guard).scheduled(old.control)
+
+    def _spelled(self, old: Instruction) -> str:
+        own = ".".join((old.mnemonic, *old.modifiers))
+        if self.arch is SM80 and own in _SUBSTITUTES:
+            return _SUBSTITUTES[own]
+        return spelled_on(self.arch, old.form, old.modifiers)
 
     def _spare(self, offset: int) -> R:
         """A register beyond the program's own. 0 and 1 hold a constant, and 2 a shared address."""

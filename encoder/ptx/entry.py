@@ -2,7 +2,7 @@
 
 import re
 
-from encoder.arch import SM86
+from encoder.arch import SM86, get_arch
 from encoder.binary import Binary
 from encoder.errors import EncodingError
 from encoder.instruction import as_portable
@@ -25,8 +25,8 @@ def to_ptx(binary: Binary) -> str:
     Shared memory is declared in the entry, so a launch asks for none. Raises EncodingError for
     whatever has no exact translation.
     """
-    if binary.arch != SM86.name:
-        raise EncodingError(f"only {SM86} is translated to PTX, and this is {binary.arch}")
+    if get_arch(binary.arch).generation != SM86.generation:
+        raise EncodingError(f"only sm_8x code is translated to PTX, and this is {binary.arch}")
     if not _IDENTIFIER.fullmatch(binary.name):
         raise EncodingError(f"{binary.name!r} cannot name a PTX entry; use a C identifier")
     last = len(binary.parameters) - 1

@@ -4,21 +4,28 @@ A slot is declared once and then encodes, decodes and prints its operand, and sa
 registers the operand touches.
 """
 
-from encoder.slots.addresses import AddressSlot, ConstantSlot, UniformAddressSlot, WideAddressSlot
+from encoder.slots.addresses import (
+    AddressSlot,
+    ConstantSlot,
+    PairedDescriptorSlot,
+    UniformAddressSlot,
+    WideAddressSlot,
+)
 from encoder.slots.base import AnySlot, Modifiers, Selectors, Signs, Span
 from encoder.slots.immediates import (
-    DistanceSlot,
     FloatSlot,
     IntegerSlot,
     NamedSlot,
+    NumberSlot,
     PositiveSlot,
     PredicateMaskSlot,
     ScoreboardsSlot,
-    SplitTableSlot,
     TargetSlot,
 )
 from encoder.slots.registers import (
+    InvertedPredicateSlot,
     LiteralSlot,
+    MaskedSlot,
     PredicateSlot,
     RegisterField,
     RegisterSlot,
@@ -29,12 +36,15 @@ __all__ = [
     "AddressSlot",
     "AnySlot",
     "ConstantSlot",
-    "DistanceSlot",
     "FloatSlot",
     "IntegerSlot",
+    "InvertedPredicateSlot",
     "LiteralSlot",
+    "MaskedSlot",
     "Modifiers",
     "NamedSlot",
+    "NumberSlot",
+    "PairedDescriptorSlot",
     "PositiveSlot",
     "PredicateMaskSlot",
     "PredicateSlot",
@@ -45,7 +55,6 @@ __all__ = [
     "Selectors",
     "Signs",
     "Span",
-    "SplitTableSlot",
     "TargetSlot",
     "UniformAddressSlot",
     "WideAddressSlot",

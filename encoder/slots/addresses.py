@@ -1,6 +1,9 @@
 """Slots for places in memory."""
 
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from typing import Self
 
 from encoder.bits import Field
 from encoder.errors import EncodingError
@@ -44,11 +47,12 @@ class ConstantSlot(Slot[Constant]):
         indexed: type[R] | type[UR] | None = None,
         narrow: Mapping[str, int] | None = None,
         origin: str = "",
+        index_width: int = 8,
     ) -> None:
         super().__init__(name)
         self.offset = Field("constant offset", low, 53, signed=True, scale=1 << max(low - 38, 0))
         self.file = indexed
-        self.base = RegisterField("register", 24, 31 if indexed is R else 29) if indexed else None
+        self.base = RegisterField("register", 24, 23 + index_width) if indexed else None
         self.narrow = narrow or {}
         self.selectors = selectors
         self.origin = origin
@@ -91,7 +95,11 @@ class ConstantSlot(Slot[Constant]):
 
 
 class AddressSlot(Slot[Address]):
-    """A shared or local address, or with `span` 2 a global or generic one with no descriptor."""
+    """A shared or local address, or with `span` 2 a global or generic one with no descriptor.
+
+    `uniform` is the field of a register that it adds. Where bit `wide_at` is clear, only that one
+    has two words, and the base is an unsigned offset from it.
+    """
 
     accepts = (Address,)
     pattern = "[Ra+offset]"
@@ -105,27 +113,42 @@ class AddressSlot(Slot[Address]):
         *,
         span: int = 1,
         scale_at: int | None = None,
-        uniform_at: int | None = None,
+        uniform: RegisterField | None = None,
+        wide_at: int | None = None,
+        narrow_without_base: bool = False,
+        needs_base: bool = False,
     ) -> None:
         super().__init__(name)
         self.base = RegisterField("address", at, at + 7)
         self.offset = offset
         self.scale = None if scale_at is None else Field("scale", scale_at, scale_at + 1)
         self._span = span
-        self.uniform = (
-            None if uniform_at is None else RegisterField("address", uniform_at, uniform_at + 5)
-        )
-        self.fields = (self.base, offset, *(each for each in (self.scale, self.uniform) if each))
+        self.uniform = uniform
+        self.narrow_without_base = narrow_without_base
+        self.needs_base = needs_base
+        self.wide = None if wide_at is None else Field("address width", wide_at, wide_at)
+        self.fields = (self.base, offset, *filter(None, (self.scale, uniform, self.wide)))
         if self.uniform:
             self.pattern = "[Ra+URb+offset]"
 
     def fits(self, operand: Address) -> bool:
         return (operand.uniform is None) == (self.uniform is None)
 
+    def _base_span(self, operand: Address) -> int:
+        return 1 if operand.is_narrow else self.span(())
+
     def encode(self, operand: Address, modifiers: Modifiers) -> int:
-        word = self.base.put_register(operand.base, self.span(())) | self.offset.put(operand.offset)
-        if not self.fits(operand):
+        word = self.base.put_register(operand.base, self._base_span(operand))
+        word |= self.offset.put(operand.offset)
+        if not self.fits(operand) or (operand.is_narrow and not self.wide):
             raise EncodingError(f"{operand} is not of the form {self.pattern}")
+        if operand.base == RZ and self.needs_base:
+            raise EncodingError(f"{operand} needs a register other than RZ")
+        if operand.base == RZ and operand.is_narrow != self.narrow_without_base:
+            right = replace(operand, is_narrow=self.narrow_without_base)
+            raise EncodingError(f"{operand} is written {right} on this architecture")
+        if self.wide and not operand.is_narrow:
+            word |= self.wide.mask
         if self.uniform and operand.uniform:
             word |= self.uniform.put_register(operand.uniform, self.span(()))
         # With no base, the hardware reads the field as an absolute address.
@@ -141,39 +164,42 @@ class AddressSlot(Slot[Address]):
     def decode(self, word: int) -> Address:
         scale = self.SCALES[self.scale.get(word)] if self.scale else 1
         uniform = UR(self.uniform.get_index(word)) if self.uniform else None
-        return Address(R(self.base.get_index(word)), self.offset.get(word), scale, uniform)
+        base, is_narrow = R(self.base.get_index(word)), bool(self.wide and not self.wide.get(word))
+        return Address(base, self.offset.get(word), scale, uniform, is_narrow)
 
     def show(self, operand: Address) -> str:
-        is_marked_wide = self.uniform and self.span(()) == 2
+        is_marked_wide = self.uniform and self._base_span(operand) == 2
         return str(operand).replace("+UR", ".64+UR") if is_marked_wide else str(operand)
 
     def registers(self, operand: Address, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
-        span = self.span(())
-        return operand.base.registers(span) + (
-            operand.uniform.registers(span) if operand.uniform else ()
-        )
+        added = operand.uniform.registers(self.span(())) if operand.uniform else ()
+        return operand.base.registers(self._base_span(operand)) + added
 
 
 class UniformAddressSlot(Slot[Address]):
-    """An address of `span` words that is the same for a whole warp."""
+    """An address in `span` uniform registers, with an offset if the word has room for one."""
 
     accepts = (Address,)
-    pattern = "[URa+offset]"
 
-    def __init__(self, name: str, at: int, offset: Field, span: int = 1) -> None:
+    def __init__(
+        self, name: str, uniform: RegisterField, offset: Field | None = None, span: int = 1
+    ) -> None:
         super().__init__(name)
         self._span = span
-        self.uniform, self.offset = RegisterField("address", at, at + 5), offset
-        self.fields = (self.uniform, offset)
+        self.uniform, self.offset = uniform, offset
+        self.fields = (uniform, offset) if offset else (uniform,)
+        self.pattern = "[URa+offset]" if offset else "[URa]"
 
     def encode(self, operand: Address, modifiers: Modifiers) -> int:
-        if operand.base != RZ or operand.uniform is None:
+        bare = Address(RZ, operand.offset if self.offset else 0, uniform=operand.uniform)
+        if operand.uniform is None or operand != bare:
             raise EncodingError(f"{operand} is not of the form {self.pattern}")
         word = self.uniform.put_register(operand.uniform, self.span(modifiers))
-        return word | self.offset.put(operand.offset)
+        return word | self.offset.put(operand.offset) if self.offset else word
 
     def decode(self, word: int) -> Address:
-        return Address(RZ, self.offset.get(word), 1, UR(self.uniform.get_index(word)))
+        offset = self.offset.get(word) if self.offset else 0
+        return Address(RZ, offset, 1, UR(self.uniform.get_index(word)))
 
     def registers(self, operand: Address, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
         return operand.uniform.registers(self.span(modifiers)) if operand.uniform else ()
@@ -221,16 +247,25 @@ class WideAddressSlot(Slot[WideAddress]):
         if descriptor is None:
             if self.required:
                 raise EncodingError(f"{operand} needs a descriptor; write desc[UR4]{operand}")
-            return word | self.descriptor.mask
+            return word | self._without_descriptor()
         if operand.hidden and not self.shown:
             raise EncodingError(f"only SM86 hides a descriptor; write desc[{descriptor}]")
         if self.shown and operand.descriptor and not operand.hidden:
             word |= self.shown.mask
-        return word | self.descriptor.put_register(descriptor, 2) | self.selector.mask
+        return word | self._with_descriptor(descriptor) | self.selector.mask
+
+    def _without_descriptor(self) -> int:
+        return self.descriptor.mask
+
+    def _with_descriptor(self, descriptor: UR) -> int:
+        return self.descriptor.put_register(descriptor, 2)
+
+    def _descriptor_in(self, word: int) -> UR:
+        return UR(self.descriptor.get_index(word))
 
     def decode(self, word: int) -> WideAddress:
         base, offset = R(self.base.get_index(word)), self.offset.get(word)
-        descriptor = UR(self.descriptor.get_index(word))
+        descriptor = self._descriptor_in(word)
         hidden = self.shown is not None and not self.shown.get(word)
         if not self.selector.get(word) or (hidden and descriptor == self.implied):
             return WideAddress(base, offset)
@@ -239,3 +274,45 @@ class WideAddressSlot(Slot[WideAddress]):
     def registers(self, operand: WideAddress, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
         descriptor = operand.descriptor or self.implied
         return operand.base.registers(2) + (descriptor.registers(2) if descriptor else ())
+
+
+class PairedDescriptorSlot(WideAddressSlot):
+    """The source of a copy whose `target` adds a uniform register.
+
+    The word has room for one such register, so a descriptor can only be the next after that.
+    """
+
+    depends_on = "target"
+    only_descriptor: UR | None = None
+
+    def __init__(
+        self, offset: Field, uniform: RegisterField, *, selector: int, shown_at: int | None
+    ) -> None:
+        super().__init__(
+            "address", offset, uniform, selector=selector, shown_at=shown_at, implied=None,
+            required=False,
+        )  # fmt: skip
+        self.fields = tuple(each for each in self.fields if each is not uniform)
+
+    def given(self, other: Address) -> Self:
+        settled = copy(self)
+        if other.uniform and other.uniform.index + 1 < self.descriptor.highest:
+            settled.only_descriptor = other.uniform + 1
+        return settled
+
+    def _without_descriptor(self) -> int:
+        return 0
+
+    def _with_descriptor(self, descriptor: UR) -> int:
+        if descriptor != self.only_descriptor:
+            raise EncodingError(
+                f"descriptor {descriptor} must follow the target's uniform register"
+            )
+        return 0
+
+    def _descriptor_in(self, word: int) -> UR:
+        return super()._descriptor_in(word) + 1
+
+    def registers(self, operand: WideAddress, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
+        descriptor = operand.descriptor.registers(1) if operand.descriptor else ()
+        return operand.base.registers(2) + descriptor

@@ -20,7 +20,7 @@ T = TypeVar("T")
 Modifiers = tuple[str, ...]
 """An instruction's suffixes, in the order of its text."""
 Span = int | Mapping[str, int]
-"""How many registers an operand covers: a count, or a count per modifier (1 with none of them)."""
+"""How many registers an operand covers: a count, or that of the last modifier with one, or 1."""
 
 
 class Slot(ABC, Generic[T]):
@@ -38,8 +38,10 @@ class Slot(ABC, Generic[T]):
     """What the text puts before this operand."""
     reuse = 0
     """The reuse flag that belongs to this operand, if it has one."""
-    repeats = ""
-    """The name of an earlier slot, if this one must have the same operand."""
+    also_read = False
+    """Whether an operand that is `written` is a source too."""
+    depends_on = ""
+    """The name of another slot, if its operand decides what this one takes. See `given`."""
     available = EVERYWHERE
     _span: Span = 1
 
@@ -51,6 +53,10 @@ class Slot(ABC, Generic[T]):
         limited = copy(self)
         limited.available = available
         return limited
+
+    def given(self, other: Any) -> "Slot[Any]":
+        """This slot, when the one that it `depends_on` has that operand."""
+        return self
 
     @abstractmethod
     def encode(self, operand: T, modifiers: Modifiers) -> int: ...
@@ -72,7 +78,7 @@ class Slot(ABC, Generic[T]):
     def span(self, modifiers: Modifiers) -> int:
         if isinstance(self._span, int):
             return self._span
-        for name in modifiers:
+        for name in reversed(modifiers):
             if name in self._span:
                 return self._span[name]
         return 1

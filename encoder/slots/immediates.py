@@ -20,13 +20,25 @@ from encoder.slots.base import Modifiers, Slot
 
 
 class IntegerSlot(Slot[int | Decimal]):
-    """An unsigned field. A 32-bit one also takes a negative value, as its two's complement."""
+    """An unsigned field. A 32-bit one also takes a negative value, as its two's complement.
+
+    One that `is_high_word` stands for 64 bits, of which the lower 32 are zero.
+    """
 
     accepts = (int, Decimal)
     pattern = "integer"
 
-    def __init__(self, name: str, low: int, high: int, *, prints_signed: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        low: int,
+        high: int,
+        *,
+        prints_signed: bool = False,
+        is_high_word: bool = False,
+    ) -> None:
         super().__init__(name)
+        self.is_high_word = is_high_word
         self.field = Field("immediate" if high - low == 31 else name, low, high)
         self.fields = (self.field,)
         self.lowest = -(1 << 31) if self.field.width == 32 else 0
@@ -77,31 +89,19 @@ class PredicateMaskSlot(IntegerSlot):
         return tuple(register for each in masked if (register := each.register))
 
 
-class SplitTableSlot(IntegerSlot):
-    """PLOP3's first truth table, whose low three bits lie apart from the rest."""
+class NumberSlot(IntegerSlot):
+    """Exactly the values of its field, which may be signed, scaled or split.
 
-    _LOW, _HIGH = Field("table", 64, 66), Field("table", 72, 76, scale=8)
+    With a `default`, the text leaves that value out.
+    """
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name, 0, 7)
-        self.fields = (self._LOW, self._HIGH)
-
-    def encode(self, operand: int | Decimal, modifiers: Modifiers) -> int:
-        table = super().encode(operand, modifiers)
-        return self._LOW.put(table & 7) | self._HIGH.put(table & ~7)
-
-    def decode(self, word: int) -> int:
-        return self._LOW.get(word) + self._HIGH.get(word)
-
-
-class DistanceSlot(IntegerSlot):
-    """What a branch adds to its register or to its origin, in bytes."""
-
-    def __init__(self, name: str, *, signed: bool = True, separator: str = " ") -> None:
-        super().__init__(name, 34, 81)
+    def __init__(
+        self, name: str, field: Field, *, separator: str = ", ", default: int | None = None
+    ) -> None:
+        super().__init__(name, 0, 0)
+        self.field, self.fields = field, (field,)
         self.separator = separator
-        self.field = Field("branch distance", 34, 81 if signed else 80, signed=signed, scale=4)
-        self.fields = (self.field,)
+        self.optional, self.default = default is not None, default
 
     def encode(self, operand: int | Decimal, modifiers: Modifiers) -> int:
         return self.field.put(self._whole(operand))
@@ -162,9 +162,10 @@ class NamedSlot(Slot[Named | Label]):
         self.fields = (field,) if field else ()
         self.choices = choices
         self._names = {value: name for name, value in choices.items()}
+        self._spellings = {name.upper(): name for name in choices}
 
     def encode(self, operand: Named | Label, modifiers: Modifiers) -> int:
-        name = operand.name.upper()
+        name = self.show(operand)
         if name not in self.choices:
             raise EncodingError(
                 f"{self.pattern} {operand.name} is not one of {', '.join(self.choices)}"
@@ -172,7 +173,7 @@ class NamedSlot(Slot[Named | Label]):
         return sum(field.put(self.choices[name]) for field in self.fields)
 
     def show(self, operand: Named | Label) -> str:
-        return operand.name.upper()
+        return self._spellings.get(operand.name.upper(), operand.name)
 
     def decode(self, word: int) -> Named:
         value = sum(field.get(word) for field in self.fields)
@@ -196,28 +197,22 @@ class ScoreboardsSlot(Slot[Scoreboards]):
 
 
 class TargetSlot(Slot[Relative | Label]):
-    """A branch distance in 4-byte units. From SM90 on, its low 8 bits lie apart from the rest."""
+    """A place in the program, as its distance in bytes from the end of the instruction."""
 
     accepts = (Relative, Label, int, Decimal)
     pattern = "label"
-    _LOW = Field("branch distance", 16, 23, scale=4)
 
-    def __init__(
-        self, name: str, *, split: bool = False, last: int = 81, separator: str = ", "
-    ) -> None:
-        super().__init__(name)
+    def __init__(self, field: Field, *, separator: str = ", ") -> None:
+        super().__init__("target")
+        self.field, self.fields = field, (field,)
         self.separator = separator
-        self.high = Field("branch distance", 34, last, signed=True, scale=1024 if split else 4)
-        self.split = split
-        self.fields = (self._LOW, self.high) if split else (self.high,)
 
     def encode(self, operand: Relative | Label, modifiers: Modifiers) -> int:
         if not isinstance(operand, Relative):
             raise EncodingError(f"branch target {operand} is not defined")
         if operand.offset % 16:
             raise EncodingError("branch target is not a multiple of 0x10, so inside an instruction")
-        low = operand.offset % self.high.scale
-        return self.high.put(operand.offset - low) | (self._LOW.put(low) if self.split else 0)
+        return self.field.put(operand.offset)
 
     def decode(self, word: int) -> Relative:
-        return Relative(self.high.get(word) + (self._LOW.get(word) if self.split else 0))
+        return Relative(self.field.get(word))

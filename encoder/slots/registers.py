@@ -15,6 +15,11 @@ from encoder.registers import PhysicalRegister
 from encoder.slots.base import NO_SELECTORS, NO_SIGNS, Modifiers, Selectors, Signs, Slot, Span
 
 
+def alignment_of(span: int) -> int:
+    """What the first of so many registers must be a multiple of."""
+    return 4 if span == 3 else max(span, 1)
+
+
 class RegisterField(Field):
     """A register number. All ones is the zero register."""
 
@@ -22,6 +27,7 @@ class RegisterField(Field):
         index = register.index
         if index == ZERO:
             return self.mask
+        span = alignment_of(span)
         if not 0 <= index <= self.highest - span:
             first, last = f"{register.FILE}0", f"{register.FILE}{(self.highest // span - 1) * span}"
             raise EncodingError(f"{self.name} {register.name} is outside {first}..{last}")
@@ -86,11 +92,46 @@ class RegisterSlot(Slot[Register]):
     def registers(self, operand: Register, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
         return operand.registers(self.span(modifiers))
 
-    def in_uniform_file(self) -> "RegisterSlot":
+    def in_uniform_file(self, width: int) -> "RegisterSlot":
         return RegisterSlot(
-            self.name, self.field.low, file=UR, width=6, span=self._span, written=self.written,
+            self.name, self.field.low, file=UR, width=width, span=self._span, written=self.written,
             optional=self.optional, signs=self.signs, selectors=self.selectors,
         )  # fmt: skip
+
+
+class MaskedSlot(RegisterSlot):
+    """As many registers as the operand `mask` has of these `bits`."""
+
+    depends_on = "mask"
+
+    def __init__(self, name: str, at: int, bits: int, *, written: bool = False) -> None:
+        super().__init__(name, at, written=written)
+        self._bits = bits
+
+    def given(self, other: int) -> RegisterSlot:
+        span = (int(other) & self._bits).bit_count()
+        return RegisterSlot(self.name, self.field.low, span=span, written=self.written)
+
+
+class LiteralSlot(Slot[Register | P]):
+    """An operand that the text shows, though it has no bits of its own. `why` says so in errors."""
+
+    fields = ()
+
+    def __init__(self, name: str, value: Register | P, why: str = "") -> None:
+        super().__init__(name)
+        self.value = value
+        self.accepts = (type(value),)
+        self.pattern = str(value)
+        self._why = why
+
+    def encode(self, operand: Register | P, modifiers: Modifiers) -> int:
+        if operand != self.value:
+            raise EncodingError(f"{operand} stands where only {self.value} is supported{self._why}")
+        return 0
+
+    def decode(self, word: int) -> Register | P:
+        return self.value
 
 
 class RepeatedSlot(RegisterSlot):
@@ -99,30 +140,11 @@ class RepeatedSlot(RegisterSlot):
     def __init__(self, name: str, first: RegisterSlot) -> None:
         super().__init__(name, first.field.low)
         self.fields = ()
-        self.repeats = first.name
+        self.depends_on = first.name
 
-    def registers(self, operand: Register, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
-        return ()
-
-
-class LiteralSlot(Slot[Register]):
-    """An operand that the text shows but that the form's fixed bits hold."""
-
-    fields = ()
-
-    def __init__(self, name: str, value: Register) -> None:
-        super().__init__(name)
-        self.value = value
-        self.accepts = (type(value),)
-        self.pattern = str(value)
-
-    def encode(self, operand: Register, modifiers: Modifiers) -> int:
-        if operand != self.value:
-            raise EncodingError(f"{operand} stands where only {self.value} is supported")
-        return 0
-
-    def decode(self, word: int) -> Register:
-        return self.value
+    def given(self, other: Register) -> LiteralSlot:
+        why = f", since the {self.depends_on} and the {self.name} are in one register"
+        return LiteralSlot(self.name, other, why)
 
 
 class PredicateSlot(Slot[P]):
@@ -136,8 +158,12 @@ class PredicateSlot(Slot[P]):
         written: bool = False,
         optional: bool = False,
         file: type[P] = P,
+        also_read: bool = False,
+        takes_true: bool = True,
     ) -> None:
         super().__init__(name)
+        self.also_read = also_read
+        self.takes_true = takes_true
         self.file = file
         self.accepts = (file,)
         self.pattern = f"{file.FILE}{name}"
@@ -150,6 +176,8 @@ class PredicateSlot(Slot[P]):
     def encode(self, operand: P, modifiers: Modifiers) -> int:
         if not 0 <= operand.index <= 7:
             raise EncodingError(f"predicate {operand.name} is outside P0..P6 and PT")
+        if operand.index == PT.index and not self.takes_true:
+            raise EncodingError(f"{operand} stands where one of P0..P6 is needed")
         if operand.negated and self.written:
             raise EncodingError(f"{operand} is written, so it cannot be negated")
         return (operand.index | operand.negated << 3) << self.field.low
@@ -164,3 +192,17 @@ class PredicateSlot(Slot[P]):
     def in_uniform_file(self) -> "PredicateSlot":
         at = self.field.low
         return PredicateSlot(self.name, at, written=self.written, optional=self.optional, file=UP)
+
+
+class InvertedPredicateSlot(PredicateSlot):
+    """An optional source whose number is stored inverted, so that zero bits mean PT."""
+
+    def __init__(self, name: str, at: int) -> None:
+        super().__init__(name, at, optional=True)
+        self._inversion = self.field.put(PT.index)
+
+    def encode(self, operand: P, modifiers: Modifiers) -> int:
+        return super().encode(operand, modifiers) ^ self._inversion
+
+    def decode(self, word: int) -> P:
+        return super().decode(word ^ self._inversion)

@@ -16,18 +16,23 @@ from encoder.table import (
     bitwise,
     control_flow,
     conversion,
+    copies,
+    extrema,
     floating,
     half,
     integer,
+    matrices,
+    mbarrier,
     memory,
+    packing,
     tensor,
     uniform,
     warp,
 )
 
 _PARTS = (
-    integer, floating, conversion, half, tensor, memory, atomic, warp, control_flow, bitwise,
-    uniform,
+    integer, floating, conversion, packing, half, tensor, memory, atomic, warp, control_flow,
+    bitwise, extrema, matrices, copies, mbarrier, uniform,
 )  # fmt: skip
 
 

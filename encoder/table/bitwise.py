@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from encoder.arch import Arch
-from encoder.arch.availability import SM8X
-from encoder.bits import bits
+from encoder.arch.availability import BEFORE_SM100, NATIVE
+from encoder.bits import SplitField, bits
 from encoder.form import Form, Unit
 from encoder.modifiers import always, choice, flag
 from encoder.operands import UP
@@ -13,11 +13,11 @@ from encoder.slots import (
     AnySlot,
     IntegerSlot,
     NamedSlot,
+    NumberSlot,
     PredicateMaskSlot,
     PredicateSlot,
     RegisterSlot,
     Selectors,
-    SplitTableSlot,
 )
 from encoder.table.layout import (
     ANY_B_OR_C,
@@ -30,6 +30,7 @@ from encoder.table.layout import (
     predicate_out,
     selectors,
 )
+from encoder.traits import Traits
 
 
 def _fields(arch: Arch) -> Iterator[Form]:
@@ -47,12 +48,12 @@ def _packed(arch: Arch) -> Iterator[Form]:
     op, (a, b, c) = partial(arithmetic, arch), map(Source, "abc")
     signed_b, maybe_u = Source("b", immediate="signed"), predicate_out("u", optional=True)
     yield from op("IABS", 0x013, Unit.ALU, [D, signed_b])
-    yield from op("IMNMX", 0x017, Unit.ALU, [D, a, signed_b, P_IN], [UNSIGNED])
 
     terms: list[AnySlot | Source] = [D, maybe_u, a, b, c]
-    yield from op("VABSDIFF", 0x014, Unit.ALU, terms, [UNSIGNED], layouts=ANY_B_OR_C)
+    difference = partial(op, layouts=ANY_B_OR_C, available=BEFORE_SM100)
+    yield from difference("VABSDIFF", 0x014, Unit.ALU, terms, [UNSIGNED])
     bytewise = choice("type", 73, 73, ["U8", ""], implied="S8"), flag("ACC", 75)
-    yield from op("VABSDIFF4", 0x015, Unit.ALU, terms, bytewise, layouts=ANY_B_OR_C)
+    yield from difference("VABSDIFF4", 0x015, Unit.ALU, terms, bytewise)
 
     dot = partial(op, "IDP", 0x026, Unit.FMA, [D, a, b, c])
     of_b = choice("b_type", 74, 74, ["U8", "S8"])
@@ -66,7 +67,7 @@ def _predicates(arch: Arch) -> Iterator[Form]:
     """Each of PLOP3's three sources is a predicate, or the sign of a register."""
     results, q = (predicate_out("u"), predicate_out("v")), PredicateSlot("q", 77)
     second_table, lut = IntegerSlot("v_table", 16, 23), (always("LUT"),)
-    tables = SplitTableSlot("u_table"), second_table
+    tables = NumberSlot("u_table", SplitField("table", (64, 66), (72, 76))), second_table
     for r, fixed in (
         (PredicateSlot("r", 68), 0),
         (PredicateSlot("r", 68, file=UP), bits(67)),
@@ -87,9 +88,10 @@ def _predicates(arch: Arch) -> Iterator[Form]:
     saved = D, file, RegisterSlot("a", 24, reuse=1), PredicateMaskSlot("mask", written=False)
     yield Form("P2R", 0x803, Unit.ALU, saved, (choice("byte", 76, 77, byte, implied="B0"),))
     source = RegisterSlot("a", 24, reuse=1, selectors=selectors(76, *byte))
-    yield Form("R2P", 0x804, Unit.ALU, (file, source, PredicateMaskSlot("mask", written=True)))
+    restored = file, source, PredicateMaskSlot("mask", written=True)
+    yield Form("R2P", 0x804, Unit.ALU, restored, traits=Traits(unpacks_predicates=True))
 
 
 def entries(arch: Arch) -> Iterator[Form]:
     for part in (_fields, _packed, _predicates):
-        yield from only(SM8X, part(arch))
+        yield from only(NATIVE, part(arch))

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from encoder.arch import Arch
 from encoder.arch.availability import EVERYWHERE, Availability
-from encoder.bits import bits
+from encoder.bits import Field, bits
 from encoder.form import Form, Unit
 from encoder.modifiers import Modifier, choice, flag
 from encoder.operands import UR, Operand
@@ -16,7 +16,9 @@ from encoder.slots import (
     FloatSlot,
     IntegerSlot,
     Modifiers,
+    NumberSlot,
     PredicateSlot,
+    RegisterField,
     RegisterSlot,
     Selectors,
     Signs,
@@ -38,6 +40,14 @@ def destination(span: Span = 1) -> RegisterSlot:
 
 def uniform_width(arch: Arch) -> int:
     return 8 if arch.sm >= 100 else 6
+
+
+def uniform_field(arch: Arch, at: int, name: str = "address") -> RegisterField:
+    return RegisterField(name, at, at + uniform_width(arch) - 1)
+
+
+def uniform_source(arch: Arch, name: str, at: int, span: Span = 1) -> RegisterSlot:
+    return RegisterSlot(name, at, file=UR, width=uniform_width(arch), span=span)
 
 
 def uniform_destination(arch: Arch, span: Span = 1) -> RegisterSlot:
@@ -112,8 +122,11 @@ class Source:
             case _ if self.immediate.startswith("f"):
                 width = int(self.immediate[1:])
                 return FloatSlot(name, width, 32, 47 if width == 16 else 63)
+            case _ if self.immediate == "signed" and span == 2:  # Extended by its sign.
+                return NumberSlot(name, Field("immediate", 32, 63, signed=True))
             case _:
-                return IntegerSlot(name, 32, 63, prints_signed=self.immediate == "signed")
+                signed = self.immediate == "signed"
+                return IntegerSlot(name, 32, 63, prints_signed=signed, is_high_word=span == 2)
 
 
 # What B and C are (Register, Immediate, Constant, Uniform), by the value of bits 9 to 11.

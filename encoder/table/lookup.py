@@ -1,5 +1,6 @@
 """Finding a form in the table: by its text, by its opcode, or by its twin on SM86."""
 
+import re
 from collections import defaultdict
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -11,6 +12,8 @@ from encoder.operands import Operand
 from encoder.slots import Modifiers
 from encoder.table import entries, forms, uncovered
 
+_TIMES = re.compile(r"(?<=\d)X(?=\d)")
+"""The one small letter in an opcode, as in `F16x2`."""
 _ALIASES = ("MOV", "IADD", "SHL")
 """The suffixes that a form's `alias` may add, and that no bit holds."""
 
@@ -77,11 +80,13 @@ def _select_forms(
     opcode: str, types: tuple[type, ...], arch: Arch
 ) -> tuple[Modifiers, list[tuple[Form, tuple[int, ...]]]]:
     """The forms that take operands of these types, with the optional slots that they leave out."""
-    mnemonic, *suffixes = opcode.upper().replace("F16X2", "F16x2").split(".")
+    mnemonic, *suffixes = _TIMES.sub("x", opcode.upper()).split(".")
     known = _forms_by_mnemonic(arch)
     candidates = known.get(mnemonic)
     if not candidates:
-        if uncovered.exists(mnemonic, arch):
+        if uncovered.exists(mnemonic, arch) or mnemonic in {
+            form.mnemonic for form in entries(arch)
+        }:
             raise EncodingError(f"{mnemonic} is not in the {arch} table of forms")
         raise EncodingError(f"unknown {arch} instruction {mnemonic}{_suggest(mnemonic, [*known])}")
     aliased = bool(suffixes) and suffixes[0] in _ALIASES

@@ -1,22 +1,23 @@
-"""Names for SM86 opcodes, so that a refusal can say which instruction it met.
+"""Names for opcodes that the table lacks, so that a refusal can say which instruction it met.
 
-They were found by showing nvdisasm every opcode. They are looked up only when the table of forms
-has no entry, so a new form needs no change here.
+They were found by showing nvdisasm every opcode of SM86, and what compilers emit for later GPUs.
+They are looked up only when the table of forms has no entry, so a new form needs no change here.
 """
 
+from functools import cache
+
 from encoder.arch import Arch
-from encoder.arch.availability import SM8X
+from encoder.arch.availability import FROM_SM90, NATIVE, SM8X
 
 _OPCODES = {
-    "AL2P": "920", "ALD": "321 521", "AST": "322 522", "ATOM": "38a",
-    "ATOMG": "3a8", "BMMA": "23d",
-    "BMOV": "357 956 957 b56 b57 d56 d57 f55 f56", "BRA": "547", "BRXU": "958",
+    "AL2P": "920", "ALD": "321 521", "AST": "322 522",
+    "BMOV": "357 956 957 b56 b57 d56 d57 f55 f56",
     "CALL": "b43", "CCTL": "d8f", "CCTLL": "d90", "CCTLT": "391 b91 d91",
-    "CLMAD": "22c 62c a2c c2c e2c", "CSMTEST": "80d", "F2FP": "43e 63e e3e", "F2IP": "443 643 e43",
+    "CLMAD": "22c 62c a2c c2c e2c", "CSMTEST": "80d",
     "FOOTPRINT": "373 b72 b74 f74", "FSWZADD": "822", "GETLMEMBASE": "3c0",
     "IPA": "326 526 926 b26", "ISBERD": "923", "ISBEWR": "927", "JMP": "54a 74a 94a b4a",
     "JMX": "94c", "JMXU": "959", "KILL": "95b", "LDC": "582", "LDTRAM": "3ad",
-    "OUT": "324 924 d24", "P2R": "203 a03 c03", "PIXLD": "925", "QSPC": "9aa",
+    "OUT": "324 924 d24", "P2R": "203 a03 c03", "PIXLD": "925",
     "R2P": "204 a04 c04", "RPCMOV": "352 353 952 954 b52 b54 d52 d54", "SETCTAID": "31f",
     "SETLMEMBASE": "3c1", "SUATOM": "394 396 593 595 793 795 f93 f95",
     "SULD": "797 799 998 99a b97 b99 f97 f99", "SUQUERY": "7b3 9b3 bb3 fb3",
@@ -25,28 +26,43 @@ _OPCODES = {
     "TXD": "36d b6c b6e f6c", "TXQ": "370 b6f b71 f6f", "UCLEA": "8bc cbc", "UF2FP": "2ba 4ba 8ba",
     "UIADD3": "297 897", "ULDC": "8b8", "UP2UR": "c83", "UR2UP": "c84",
 }  # fmt: skip
-_MNEMONICS = {int(code, 16): name for name, codes in _OPCODES.items() for code in codes.split()}
+_FROM_SM90 = {
+    "TEX": "f60", "TLD": "f66", "TLD4": "f63", "TXD": "f6c", "TXQ": "f6f", "SULD": "f99",
+    "SURED": "f9f", "SUST": "f9b f9d", "HGMMA": "9f0 df0", "IGMMA": "9f1", "QGMMA": "9f3",
+    "WARPGROUP": "9c5", "UTMALDG": "3b4 5b4", "UTMASTG": "3b5", "UTMACMDFLUSH": "9b7",
+    "UMEMSETS": "3cb", "STAS": "dbd", "UCGABAR_ARV": "9c7", "UCGABAR_WAIT": "dc7",
+    "USETMAXREG": "9c8", "USETSHMSZ": "9c9",
+}  # fmt: skip
 
 _FEATURES = {
     "a texture": "TEX TLD TLD4 TMML TXD TXQ",
     "a surface": "SUATOM SULD SUQUERY SURED SUST",
     "a performance counter": "CS2R S2R S2UR",
     "cuda::discard_memory": "CCTL",
-    "a sparse, 4-bit or 1-bit product": "BMMA HMMA IMMA",
+    "wgmma": "HGMMA IGMMA QGMMA WARPGROUP",
+    "a bulk or tensor copy": "UBLKCP UTMALDG UTMASTG UTMACMDFLUSH UMEMSETS",
+    "a cluster": "STAS UCGABAR_ARV UCGABAR_WAIT",
+    "setmaxnreg": "USETMAXREG",
 }
 _FEATURE_OF = {name: feature for feature, names in _FEATURES.items() for name in names.split()}
 
 
+def _opcodes_of(arch: Arch) -> dict[str, str]:
+    return _OPCODES if arch in SM8X else _FROM_SM90 if arch in FROM_SM90 else {}
+
+
+@cache
 def mnemonic_of(opcode: int, arch: Arch) -> str | None:
     """What nvdisasm calls an opcode that is not in the table of forms, if that is known."""
-    return _MNEMONICS.get(opcode) if arch in SM8X else None
+    named = (name for name, codes in _opcodes_of(arch).items() if f"{opcode:03x}" in codes.split())
+    return next(named, None)
 
 
 def exists(mnemonic: str, arch: Arch) -> bool:
     """Whether a mnemonic that is not in the table of forms is known to be an instruction."""
-    return arch in SM8X and mnemonic in _OPCODES
+    return mnemonic in _opcodes_of(arch)
 
 
 def likely_feature(mnemonic: str, arch: Arch) -> str | None:
     """What in CUDA most likely gave an instruction, or a variant of one, that the table lacks."""
-    return _FEATURE_OF.get(mnemonic) if arch in SM8X else None
+    return _FEATURE_OF.get(mnemonic) if arch in NATIVE else None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from encoder.arch import CODE_ARCHS, Arch, launched_as
+from encoder.arch import ARCHS, Arch
 from encoder.errors import EncodingError
 from encoder.text.operands import LABEL
 
@@ -100,10 +100,10 @@ class Listing:
 
     def _is_boilerplate(self, code: str) -> bool:
         if target := _TARGET.match(code):
-            named = CODE_ARCHS.get(f"sm_{int(target[1])}")
-            if named is None or launched_as(named).sm != launched_as(self._given).sm:
+            named = ARCHS.get(f"sm_{int(target[1])}")
+            if named is None or named.generation != self._given.generation:
                 raise EncodingError(f"this listing is for sm_{target[1]}, not {self._given}")
-            self.arch = named if named.launched_as else self._given
+            self.arch = named
         elif function := _FUNCTION.match(code):
             name = function[1] or function[2]
             if self._function:

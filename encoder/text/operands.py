@@ -33,13 +33,13 @@ _DECIMAL = re.compile(r"[-+]?(?:(?:\d{1,400}(?:\.\d*)?|\.\d+)(?:E[-+]?\d{1,4})?|
 _FLOAT_BITS = re.compile(r"0H[0-9A-F]{4}|0F[0-9A-F]{8}|0D[0-9A-F]{16}")
 _PREDICATE = re.compile(r"(!?)(U?)P(T|\d{1,9})")
 _NAMED = re.compile(r"SR_[\w.]+|SRZ|SB\d+")
-_SELECTOR = r"(?:\.(H[01](?:_N?H[01])?|B[0-3]|F32|SIGN|ROW|COL|24|28))?"
+_SELECTOR = r"(?:\.(\w{1,12}))?"
 _REGISTER = re.compile(rf"([-~]?)(\|?)(U?R){_INDEX}{_SELECTOR}\2{_SELECTOR}")
 _CONSTANT = re.compile(
     rf"([-~]?)(\|?)C\[({_NUMBER})\]\[(?:(U?)R{_INDEX}{_OFFSET}|(-?{_NUMBER}))\]{_SELECTOR}\2"
 )
 _ADDRESS = re.compile(
-    rf"\[(?:(?:R{_INDEX}(?:\.X(\d\d?)|\.64(?=\+UR))?(?:\+UR{_INDEX})?|UR{_INDEX}){_OFFSET}"
+    rf"\[(?:(?:R{_INDEX}(?:\.X(\d\d?)|\.(?:64|U32)(?=\+UR))?(?:\+UR{_INDEX})?|UR{_INDEX}){_OFFSET}"
     rf"|(-?{_NUMBER}))\]"
 )
 _WIDE = re.compile(rf"(?:DESC(?:\[UR{_INDEX}\]|\(UR{_INDEX}\)))?\[R{_INDEX}\.64{_OFFSET}\]")
@@ -78,9 +78,8 @@ def parse_operand(written: str) -> Operand:
     if match := _ADDRESS.fullmatch(text):
         base, scale, added, alone, offset, absolute = match.groups()
         uniform = UR(_index(added or alone, "UR")) if added or alone else None
-        return Address(
-            R(_index(base or "Z")), _integer(offset or absolute), int(scale or 1), uniform
-        )
+        start = R(_index(base or "Z")), _integer(offset or absolute)
+        return Address(*start, int(scale or 1), uniform, is_narrow=".U32" in text)
     if match := _REGISTER.fullmatch(text):
         sign, bars, file, index, inner, outer = match.groups()
         if not (inner and outer):
@@ -98,10 +97,11 @@ def parse_operand(written: str) -> Operand:
         if index != "T" and int(index) > 6:
             raise EncodingError(f"predicate P{index} is outside P0..P6 and PT")
         return (UP if prefix else P)(PT.index if index == "T" else int(index), bool(negated))
-    if _DECIMAL.fullmatch(written.strip().upper()):
-        return Decimal(text.replace("QNAN", "NAN"))
-    if _FLOAT_BITS.fullmatch(text):
-        return FloatBits(int(text[2:], 16), 4 * len(text[2:]))
+    number = written.strip().upper().removesuffix(".H0").rstrip()  # F2FP's scales are printed so.
+    if _DECIMAL.fullmatch(number):
+        return Decimal(number.replace("QNAN", "NAN"))
+    if _FLOAT_BITS.fullmatch(number):
+        return FloatBits(int(number[2:], 16), 4 * len(number[2:]))
     if _NAMED.fullmatch(text):
         return Named(text)
     if _SCOREBOARDS.fullmatch(text):

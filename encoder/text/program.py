@@ -6,9 +6,9 @@ from dataclasses import replace
 from decimal import Decimal
 from difflib import get_close_matches
 
-from encoder.arch import Arch, code_arch
+from encoder.arch import Arch, get_arch
 from encoder.bits import WORD_BYTES
-from encoder.control import SAFE, Control, parse_control
+from encoder.control import FOURTH_REUSE, SAFE, Control, parse_control
 from encoder.errors import EncodingError
 from encoder.floats import to_float
 from encoder.image import branch_to, decode_program, with_labels
@@ -32,7 +32,7 @@ def assemble(text: str, arch: str = "sm_86", *, source: str | None = None) -> by
     With no control column, an instruction stalls 15 cycles (11 with `.reuse`) and uses no
     scoreboard. `.inst` and 32 hex digits is a word as it stands.
     """
-    image, target = bytearray(), code_arch(arch)
+    image, target = bytearray(), get_arch(arch)
     for line, parsed in parse_listing(Listing(text, target, source), target, source):
         try:
             word = parsed if isinstance(parsed, int) else parsed.encode()
@@ -44,7 +44,7 @@ def assemble(text: str, arch: str = "sm_86", *, source: str | None = None) -> by
 
 def disassemble(image: bytes, arch: str = "sm_86") -> str:
     """Text that assembles to the same bytes. A word that no form explains is refused."""
-    program = decode_program(image, code_arch(arch))
+    program = decode_program(image, get_arch(arch))
     for index, decoded in enumerate(program):
         if problem := decoded.control_problem():
             raise EncodingError(problem, index=index)
@@ -141,7 +141,11 @@ def _with_listed_word(
         listed = decode(word, arch)
     except EncodingError as error:
         raise EncodingError(f"the hex beside this instruction is {error.reason}") from None
-    control = (column or listed.control)._replace(reuse=parsed.control.reuse)
+    reuse = parsed.control.reuse
+    if arch.sm == 90 and parsed.has("SP") and listed.form is parsed.form:
+        # There nvdisasm does not print the metadata's flag.
+        reuse |= listed.control.reuse & FOURTH_REUSE
+    control = (column or listed.control)._replace(reuse=reuse)
     operands, modifiers = parsed.operands, parsed.modifiers
     if listed.form is parsed.form:
         operands = tuple(map(_with_unprinted, operands, listed.operands))

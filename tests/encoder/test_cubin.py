@@ -7,17 +7,22 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
+from conformance.suite.harness.matrix import sampled
 from conformance.suite.test_cubins import described, opened
 from encoder import Binary, EncodingError, Parameter, assemble, vendor
-from encoder.arch import ARCHS, SM86, SM90
+from encoder.arch import ARCHS, SM86, SM90, TARGETS
 from encoder.binary import ConstantBank, JumpTable, Variable
 from encoder.cubin import read_cubin, validate_cubin, write_cubin
+from encoder.cubin.elf import parse
+from encoder.cubin.target import compiled_for
 
 each_arch = pytest.mark.parametrize("arch", ARCHS.values(), ids=str)
+some_archs = pytest.mark.parametrize("arch", sampled(ARCHS.values(), 2, "cubins"), ids=str)
 PARAMETERS = (Parameter("count", 0, 4, pointer=False), Parameter("out", 8))
 
 
@@ -41,7 +46,7 @@ def kernel(arch=SM86, **changes):
     return replace(binary, **changes)
 
 
-@each_arch
+@some_archs
 def test_cuobjdump_accepts_ours(arch, tmp_path):
     path = tmp_path / "k.cubin"
     path.write_bytes(write_cubin(kernel(arch)))
@@ -249,7 +254,7 @@ def test_sm86_must_give_the_same_register_count_twice():
         validate_cubin(faulty)
 
 
-@each_arch
+@some_archs
 def test_damage_raises_no_other_error(arch):
     cubin, generator, messages = write_cubin(kernel(arch)), random.Random(0), set()
     for _ in range(600):
@@ -265,7 +270,7 @@ def test_damage_raises_no_other_error(arch):
 
 TWO_KERNELS = """
 .version 9.0
-.target sm_86
+.target sm_80
 .address_size 64
 .visible .entry first(.param .u32 count, .param .u64 out) {
     .reg .b32 %value;  .reg .b64 %out;
@@ -298,6 +303,22 @@ def test_each_kernel_of_ptxas_is_read(arch):
         assert binary.image == text.data()
         if arch is SM86:
             assert binary.registers == text["sh_info"] >> 24
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_build_that_ptxas_was_asked_for_is_read(target):
+    cubin = vendor.ptxas(TWO_KERNELS, target)
+    assert compiled_for(parse(cubin)) == (None if target in ARCHS else target)
+
+
+@pytest.mark.parametrize("target", ["sm_90", "sm_90a"])
+def test_the_build_is_read_from_a_cubin_of_cuda_12(target, tmp_path):
+    (ptxas,) = (each for each in metadata.files("nvidia-cuda-nvcc-cu12") if each.name == "ptxas")
+    (tmp_path / "k.ptx").write_text(TWO_KERNELS.replace("9.0", "8.0"))
+    subprocess.run(
+        [ptxas.locate(), f"-arch={target}", "k.ptx", "-o", "k"], cwd=tmp_path, check=True
+    )
+    assert (compiled_for(parse((tmp_path / "k").read_bytes())) or "sm_90") == target
 
 
 def test_every_kernel_is_validated():

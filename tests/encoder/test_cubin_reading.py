@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from encoder import EncodingError, assemble, find_hazards, vendor
-from encoder.cubin import kernel_names, original_cubin, read_code, read_cubin, with_constants
+from encoder.cubin import elf, kernel_names, original_cubin, read_code, read_cubin, with_constants
+from encoder.cubin.lines import read_ptx_lines
 from tests.conftest import ROOT
 from tests.encoder.test_cubin import in_section, in_section_header
 from tests.support.nvcc import cubin_of, cuda_12_cubin_of, line_of, nvcc
@@ -169,10 +170,10 @@ def test_constants_are_set_in_the_file(cubin):
 
 
 @pytest.mark.parametrize(("sm", "gpus"), [(80, [80, 86, 89]), (86, [86, 89]), (89, [89])])
-def test_its_relatives_are_read_as_sm86_and_load_where_the_driver_says(sm, gpus):
+def test_its_relatives_load_where_the_driver_says(sm, gpus):
     cubin = cubin_of(SOURCE, f"sm_{sm}")
     binary = read_cubin(cubin, "bounded")
-    assert (binary.arch, binary.max_threads) == ("sm_86", 64)
+    assert (binary.arch, binary.max_threads) == (f"sm_{sm}", 64)
     assert [gpu for gpu in (75, 80, 86, 89, 90) if original_cubin(binary, gpu) == cubin] == gpus
     assert assemble(f".target sm_{sm}\nEXIT") == assemble("EXIT")
 
@@ -191,3 +192,13 @@ def test_its_relatives_are_read_as_sm86_and_load_where_the_driver_says(sm, gpus)
 )
 def test_a_changed_kernel_is_no_longer_its_file(change):
     assert original_cubin(replace(read_cubin(cubin_of(SOURCE), "filter"), **change), 86) is None
+
+
+def test_a_sequence_of_ptx_lines_far_outside_its_table_is_damage(monkeypatch):
+    file = elf.parse(cubin_of("bugs.cu"))
+    moved = [
+        each._replace(offset=each.offset << 40) for each in file.relocations(".nv_debug_line_sass")
+    ]
+    monkeypatch.setattr(elf.Elf, "relocations", lambda *_: moved)
+    with pytest.raises(EncodingError, match="line table is damaged"):
+        read_ptx_lines(file, file.sections[moved[0].symbol.section].name, "bugs.ptx")

@@ -297,10 +297,9 @@ def test_text_findings_give_file_and_line():
 @pytest.mark.parametrize("level", [1, 3])
 @pytest.mark.parametrize("arch", ARCHS)
 def test_no_false_alarm_on_compiled_kernels(arch, level):
-    """Kernels that step outside the table get `unchecked` for those words, and nothing else."""
     findings = [find_hazards(image, arch) for image in compiled_kernels(arch, level).values()]
-    assert [str(each) for own in findings for each in own if each.kind != "unchecked"] == []
-    assert findings.count([]) >= {"sm_86": 44, "sm_90": 16, "sm_121": 12}.get(arch, 1)
+    assert [str(each) for own in findings for each in own] == []
+    assert len(findings) == 44
 
 
 @pytest.mark.parametrize(

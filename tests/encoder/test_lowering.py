@@ -1,5 +1,7 @@
 """The shapes, the rules one by one, and the scheduler."""
 
+import hashlib
+from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import pytest
@@ -8,7 +10,10 @@ import reference_kernels as rk
 from conformance.bench.occupancy import resident_warps
 from encoder import Binary, EncodingError, Parameter, assemble, find_hazards
 from encoder import constructors as op
-from encoder.arch import ARCHS, SM86
+from encoder.arch import ARCHS, SM86, TARGETS
+from encoder.cubin import read_cubin
+from encoder.cubin.elf import parse
+from encoder.cubin.target import compiled_for
 from encoder.form import Unit
 from encoder.hazards.distances import too_close
 from encoder.hazards.effects import effects_of
@@ -18,7 +23,9 @@ from encoder.image import decode_program, encode_program
 from encoder.lowering import Choices, lower
 from encoder.lowering.classifying import LoweringRule, rule_of
 from encoder.operands import Constant, Label, P, R, Relative
+from encoder.ptx import to_ptx
 from encoder.registers import RegisterFile
+from reference_kernels.catalogue import SMALL
 
 D, A, B, C, K = R(40), R(8), R(16), R(24), Constant(0, 0x160)
 # The specification's table: operands, rule, class, and what is read and written ("a2" is a pair).
@@ -156,11 +163,58 @@ RED = "E.ADD.F32.FTZ.RN.STRONG.GPU"
             "IMAD.SHL.U32 R4, R0, 0x4, RZ; STS [R4+0x400], R1; LDS R0, [R4+0x404]; "
             "IMAD.SHL.U32 R4, R0, 0x4, RZ; LDS R1, [R4+0x400]",
         ),
+        ("@P0 I2FP.F32.S32 R1, R0", "sm_80", "@P0 I2F R1, R0"),
+        ("I2FP.F32.U32 R1, c[0][0x90]", "sm_80", "I2F.U32 R1, c[0x0][0x168]"),
+        ("I2FP.F32.U32 R1, c[0][0x90]", "sm_120", "LDC R2, c[0x0][0x388]; I2FP.F32.U32 R1, R2"),
+        ("I2FP.F32.U32 R1, R0", "sm_89", "I2FP.F32.U32 R1, R0"),
         ("LDSM.16.M88.2 R2, [R0+0x40]", "sm_121", "LDSM.16.M88.2 R2, [R0+0x440]"),
     ],
 )
 def test_a_rule(text, arch, wanted):
     assert lowered(text, arch) == wanted
+
+
+@pytest.mark.parametrize(
+    ("arch", "digest"),
+    [("sm_86", "5c58a9208449c885"), ("sm_90", "3aca1244ef4e3350"), ("sm_121", "bf1a84664f9d72fb")],
+)
+def test_the_released_cubins_do_not_change(arch, digest):
+    cubins = b"".join(build().cubin(arch) for build in SMALL.values())
+    assert hashlib.sha256(cubins).hexdigest().startswith(digest)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_build_has_its_architectures_words_and_its_own_name(target):
+    kernel, arch = rk.build_gradient_update(9), TARGETS[target]
+    cubin = kernel.cubin(target)
+    assert read_cubin(cubin).image.startswith(lower(kernel, arch.name).image)
+    assert (compiled_for(parse(cubin)) or arch.name) == target
+
+
+@pytest.mark.parametrize("source", ["sm_80", "sm_89"])
+def test_code_of_sm86s_generation_is_lowered_and_translated_as_sm86s_is(source):
+    kernel = rk.build_gradient_update(9)
+    renamed = replace(kernel, arch=source)
+    assert all(lower(renamed, arch) == lower(kernel, arch) for arch in ARCHS)
+    assert to_ptx(renamed) == to_ptx(kernel)
+
+
+@pytest.mark.parametrize(
+    ("target", "takers"),
+    [
+        ("sm_90a", {"sm_90"}),
+        ("sm_120", {"sm_120", "sm_121"}),
+        ("sm_120f", {"sm_120", "sm_121"}),
+        ("sm_120a", {"sm_120"}),
+        ("sm_121", {"sm_121"}),
+    ],
+)
+def test_later_code_stays_as_it_is_where_it_loads(target, takers):
+    kernel = lower(rk.build_gradient_update(9), target)
+    assert all(lower(kernel, arch) is kernel for arch in takers)
+    for arch in ARCHS.keys() - takers:
+        with pytest.raises(EncodingError, match=f"is {target}, which {arch} does not load"):
+            lower(kernel, arch)
 
 
 def test_the_forms_that_ptxas_does_not_emit_can_be_kept():
@@ -272,4 +326,4 @@ def test_dynamic_shared_memory_is_declared_and_counted(arch):
     kernel = rk.Kernel(image=assemble("EXIT"), **launch, dynamic_shared_bytes=40_000)
     assert b".nv.shared.kernel" in kernel.cubin(arch)
     assert b".nv.shared.kernel" not in rk.Kernel(image=assemble("EXIT"), **launch).cubin(arch)
-    assert resident_warps(lower(kernel, arch)) == (5 if arch == "sm_90" else 2)
+    assert resident_warps(lower(kernel, arch)) == {"sm_80": 4, "sm_90": 5}.get(arch, 2)

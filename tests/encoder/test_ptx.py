@@ -286,7 +286,7 @@ def test_an_instruction_without_an_exact_translation_is_refused(text, reason):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"arch": "sm_90"}, "only sm_86"),
+        ({"arch": "sm_90"}, "only sm_8x"),
         ({"name": "two words"}, "cannot name a PTX entry"),
         ({"shared_bytes": 48 * 1024 + 1}, "more than the 49152"),
         ({"parameters": (Parameter("odd", 0, 12, pointer=False),)}, "odd has 12 bytes"),

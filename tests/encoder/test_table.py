@@ -1,13 +1,12 @@
 """What the table of forms says about each form, and that the rest of the code asks it."""
 
 import ast
-import runpy
 from dataclasses import replace
 
 import pytest
 
 from conformance.shadowing import PACKAGES
-from encoder.arch import ARCHS, CODE_ARCHS, PORTABLE, SM80, SM86, SM90, SM121
+from encoder.arch import ARCHS, PORTABLE, SM80, SM86, SM90, SM121
 from encoder.arch.availability import EVERYWHERE, SM8X, Availability
 from encoder.instruction import instruction
 from encoder.operands import Address, P, R
@@ -19,7 +18,7 @@ from encoder.text.program import parse
 from encoder.traits import Space, Transfer
 from tests.conftest import ROOT
 
-each_arch = pytest.mark.parametrize("arch", dict.fromkeys(CODE_ARCHS.values()), ids=str)
+each_arch = pytest.mark.parametrize("arch", ARCHS.values(), ids=str)
 
 
 def parsed(text, arch=SM86):
@@ -118,18 +117,13 @@ def test_the_bits_of_what_an_architecture_lacks_are_fixed_at_its_default(text):
     assert narrowed.encode() == whole.encode()
 
 
-def test_a_new_architecture_cannot_lose_its_name_to_an_alias(monkeypatch):
-    monkeypatch.setattr("encoder.arch.known.KNOWN", (SM121, replace(SM90, sm=120)))
-    with pytest.raises(ValueError, match="sm_121 and sm_120 both claim sm_120"):
-        runpy.run_path(ROOT / "encoder/arch/__init__.py")
-
-
 def test_a_new_architecture_starts_with_the_forms_of_its_generation():
     assert [*map(repr, forms(replace(SM121, sm=122)))] == [*map(repr, forms(SM121))]
 
 
-@pytest.mark.parametrize("arch", ARCHS.values(), ids=str)
+@pytest.mark.parametrize("arch", [each for each in ARCHS.values() if each is not SM80], ids=str)
 def test_every_portable_form_has_a_spelling_on_every_architecture(arch):
+    """SM80 lacks I2FP, for which lowering has a rule."""
     known = {".".join((form.mnemonic, *each)) for form in forms(arch) for each in form.spellings}
     for form in forms(PORTABLE):
         assert {spelled_on(arch, form, each) for each in form.spellings} <= known

@@ -15,7 +15,7 @@ from encoder.text import unknown
 from tests.encoder.test_hazards import COMPARE, HMMA, program
 
 NO_SUCH_OPCODE = ".inst 0x000fe200000000000000000000007fff"
-UNIFORM_BRANCH = ".inst 0x000fea00038000000000001100007947"
+COUNTED_BRANCH = ".inst 0x000fea0003a000000000001000007947"
 COPY = """.version 8.7
 .target sm_86
 .address_size 64
@@ -70,15 +70,15 @@ def test_any_words_survive_text(words):
 
 def test_disasm_goes_on_past_an_unknown_word_and_names_it(sassgate):
     illegal_control = ".inst 0x000ffe0003800000000000000000794d"
-    image = assemble(f"top: NOP\n{UNIFORM_BRANCH}\n{NO_SUCH_OPCODE}\n{illegal_control}\nBRA top")
+    image = assemble(f"top: NOP\n{COUNTED_BRANCH}\n{NO_SUCH_OPCODE}\n{illegal_control}\nBRA top")
     Path("k.bin").write_bytes(image)
     done = sassgate("disasm", "k.bin")
     assert (done.returncode, "3 of 5 words are unknown" in done.stderr) == (3, True)
-    assert f"{UNIFORM_BRANCH} ;  // unknown: " in done.stdout
-    assert "nvdisasm reads it as BRA.U\n" in done.stdout
+    assert f"{COUNTED_BRANCH} ;  // unknown: " in done.stdout
+    assert "nvdisasm reads it as BRA.INC\n" in done.stdout
     assert json.loads(sassgate("asm", "-", "-o", "again", "--json", stdin=done.stdout).stdout)
     assert Path("again").read_bytes() == image
-    assert "nvdisasm reads it as BRA.U" in sassgate("lint", "k.bin").stdout
+    assert "nvdisasm reads it as BRA.INC" in sassgate("lint", "k.bin").stdout
     with pytest.raises(EncodingError, match="instruction 1"):
         disassemble(image)
 

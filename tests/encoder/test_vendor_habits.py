@@ -4,9 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.suite import test_encoder
 from encoder import Binary, EncodingError, assemble, disassemble, find_hazards, vendor
-from encoder.arch import SM80
 from encoder.cubin import read_code, read_cubin
 from tests.encoder.test_hazards import program
 from tests.support.nvcc import cubin_of, nvcc
@@ -100,13 +98,12 @@ def test_a_cubin_or_a_listing_is_held_to_its_own_targets_latencies(target, found
     text, cubin = program(UNIFORM.format(6)), vendor.ptxas(EMPTY, target)
     own, image = read_code(cubin).image, assemble(text)
     binary = read_cubin(cubin.replace(own, image + own[len(image) :]))
-    assert (binary.arch, kinds(binary)) == ("sm_86", found)
+    assert (binary.arch, kinds(binary)) == (target, found)
     assert kinds(f".target {target}\n{text}") == found
 
 
-def test_nvdisasm_reads_every_form_of_sm_80_as_we_do():
-    test_encoder.test_nvdisasm_reads_every_form_as_we_do(SM80)
-    with pytest.raises(EncodingError, match="I2FP"):
+def test_an_instruction_of_another_architecture_is_refused_as_such():
+    with pytest.raises(EncodingError, match="I2FP is not in the sm_80 table"):
         assemble("I2FP.F32.S32 R0, R1", "sm_80")
 
 
@@ -145,9 +142,9 @@ def test_cubins_that_lint_and_disasm_read(options, sassgate):
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
-def test_an_unlinked_cubin_is_linted_and_not_run(arch):
+def test_an_unlinked_cubin_is_linted_as_it_is(arch):
     cubin = nvcc("unlinked.cu", "-cubin", "-rdc=true", "-lineinfo", f"-arch={arch}")
-    assert {*kinds(read_code(cubin))} == (set() if arch == "sm_80" else {"unchecked"})
+    assert not kinds(read_code(cubin))
     with pytest.raises(EncodingError, match="nvlink"):
         read_cubin(cubin)
 
