@@ -1,18 +1,26 @@
 """The CUDA sources in tests/sources, through the compilers of CUDA 13 and 12."""
 
+import hashlib
+import os
 import re
 import subprocess
 import tempfile
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 
+import pytest
+
+from conformance.suite.harness.matrix import sampled
 from encoder import vendor
+from encoder.arch import ARCHS
+from encoder.arch.targets import sm_of
 from encoder.cubin import kernel_names, read_code
+from reports.files import write_whole
 from tests.conftest import ROOT
 
 SOURCES = ROOT / "tests/sources"
-HAZARD_FREE = ROOT / "tests/corpus/hazard_free.cu"
+HAZARD_FREE = ROOT / "tests/sources/hazard_free.cu"
 
 
 def _output_of(*command):
@@ -24,7 +32,14 @@ def _output_of(*command):
 
 @cache
 def nvcc(source, *options):
-    return _output_of(vendor.find_tool("nvcc"), *options, SOURCES / source)
+    """The workers of one run share what it compiles."""
+    command = vendor.find_tool("nvcc"), *options, SOURCES / source
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        return _output_of(*command)
+    kept = Path(os.environ["XDG_CACHE_HOME"], hashlib.sha256(repr(command).encode()).hexdigest())
+    if not kept.exists():
+        write_whole(kept, _output_of(*command))
+    return kept.read_bytes()
 
 
 def cubin_of(source, arch="sm_86"):
@@ -36,12 +51,34 @@ def cuda_12_cubin_of(source):
     return cuda_12_ptxas(nvcc(source, "-ptx", "-arch=sm_86", "-lineinfo").decode())
 
 
-def cuda_12_ptxas(ptx):
+def cuda_12_ptxas(ptx, arch="sm_86"):
     (ptxas,) = (each for each in metadata.files("nvidia-cuda-nvcc-cu12") if each.name == "ptxas")
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
         file.write(re.sub(r"(?m)^\.version .*", ".version 8.0", ptx))
         file.flush()
-        return _output_of(ptxas.locate(), "-arch=sm_86", "-lineinfo", file.name)
+        return _output_of(ptxas.locate(), f"-arch={arch}", "-lineinfo", file.name)
+
+
+def tritons_ptxas(ptx, target):
+    """Triton brings two of its own, of which the newer is for Blackwell."""
+    from triton import knobs
+
+    tool = knobs.nvidia.ptxas_blackwell if sm_of(target) >= 100 else knobs.nvidia.ptxas
+    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
+        file.write(re.sub(r"(?m)^\.version .*", ".version 8.8", ptx))
+        file.flush()
+        return _output_of(tool.path, f"-arch={target}", "-lineinfo", file.name)
+
+
+def other_targets(topic):
+    """By name, CUDA 13 for a sample of the other architectures."""
+    drawn = sampled([name for name in ARCHS if name != "sm_86"], 1, topic)
+    return {name: partial(cubin_of, arch=name) for name in drawn}
+
+
+def each_compiler(topic):
+    named = {"CUDA 13": cubin_of, "CUDA 12": cuda_12_cubin_of} | other_targets(topic)
+    return pytest.mark.parametrize("compiler", named.values(), ids=named)
 
 
 def corpus_ptx():

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tests.corpus.checking import Near, blank, expect, expect_table, ulps
-from tests.corpus.halves import halves
-from tests.corpus.ieee import BFLOAT, HALF, bfloat_bits, bfloat_values
-from tests.corpus.warps import THREADS, across
+from conformance.suite.corpus.checking import Near, blank, expect, expect_table, ulps
+from conformance.suite.corpus.halves import halves
+from conformance.suite.corpus.ieee import BFLOAT, HALF, bfloat_bits, bfloat_values
+from conformance.suite.corpus.warps import THREADS, across
 
 
 def half2_swizzles(launch, rng):

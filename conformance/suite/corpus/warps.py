@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.corpus.checking import blank, each, expect, expect_table, random_bits
+from conformance.suite.corpus.checking import blank, each, expect, expect_table, random_bits
 
 THREADS = np.arange(64)
 

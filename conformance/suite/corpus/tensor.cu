@@ -140,6 +140,40 @@ KERNEL mma_double(double2* c, const double* a, const double* bt) {
     c[lane_id()] = sum;
 }
 
+// The signs go into the instruction, and each result is rounded in its own direction.
+KERNEL mma_double_rounded(double2* out, const double2* c, const double* as, const double* bts) {
+    double a = -as[lane_id()], b = fabs(bts[lane_id()]);
+    double2 sum = c[lane_id()], down, up;
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64.rm {%0,%1}, {%2}, {%3}, {%4,%5};"
+                 : "=d"(down.x), "=d"(down.y) : "d"(a), "d"(b), "d"(-sum.x), "d"(-sum.y));
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64.rp {%0,%1}, {%2}, {%3}, {%4,%5};"
+                 : "=d"(up.x), "=d"(up.y) : "d"(a), "d"(b), "d"(sum.x), "d"(sum.y));
+    store(out, down, up);
+}
+
+#if __CUDA_ARCH__ >= 900
+// Three products, over the first 4, 8 and 16 columns of one A and one transposed B.
+KERNEL mma_double_shapes(double* c, const double* as, const double* bts) {
+    double a[8], b[4], sum[4];
+    int first = lane_id() / 4 * 16 + lane_id() % 4;
+    for (int i = 0; i < 8; i++) a[i] = as[first + i % 2 * 128 + i / 2 * 4];
+    for (int i = 0; i < 4; i++) b[i] = bts[first + i * 4], sum[i] = c[Fragments::cell(i)];
+    asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 " FIRST4 ", {%4,%5}, {%6}, "
+                 FIRST4 ";" : X4("+d", sum) : X2("d", a), "d"(b[0]));
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 " FIRST4
+                 ", {%4,%5,%6,%7}, {%8,%9}, " FIRST4 ";" : X4("+d", sum) : X4("d", a), X2("d", b));
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 " FIRST4
+                 ", {%4,%5,%6,%7,%8,%9,%10,%11}, {%12,%13,%14,%15}, " FIRST4 ";"
+                 : X4("+d", sum) : X8("d", a), X4("d", b));
+    for (int i = 0; i < 4; i++) c[Fragments::cell(i)] = sum[i];
+}
+#endif
+
+KERNEL move_matrix(u32* out, const u32* in) {
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;"
+                 : "=r"(out[lane_id()]) : "r"(in[lane_id()]));
+}
+
 #define LDMATRIX(n, how, fragment, p) \
     asm volatile("ldmatrix.sync.aligned.m8n8.x" #n how ".shared.b16 " FIRST##n ", [%" #n "];" \
                  : X##n("=r", fragment) : "r"(shared_address(p)) : "memory")

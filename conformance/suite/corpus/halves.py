@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tests.corpus import ieee
-from tests.corpus.checking import Near, blank, cast, expect, expect_table, random_bits
-from tests.corpus.ieee import BFLOAT, HALF, MODES, NEAREST, SINGLE, TO_ZERO, UP
+from conformance.suite.corpus import ieee
+from conformance.suite.corpus.checking import Near, blank, cast, expect, expect_table, random_bits
+from conformance.suite.corpus.ieee import BFLOAT, HALF, MODES, NEAREST, SINGLE, TO_ZERO, UP
 
 
 def halves(rng):

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from tests.corpus import ieee
-from tests.corpus.checking import Near, cast, each, expect_table, integer_operands, ulps
-from tests.corpus.ieee import DOUBLE, DOWN, MODES, SINGLE, TO_ZERO, UP
+from conformance.suite.corpus import ieee
+from conformance.suite.corpus.checking import Near, cast, each, expect_table, integer_operands, ulps
+from conformance.suite.corpus.ieee import DOUBLE, DOWN, MODES, SINGLE, TO_ZERO, UP
 
 INTEGER_TYPES = (np.int32, np.uint32, np.int64, np.uint64)
 SPECIALS = [0, -0.0, 1, -1, 1e-40, 3e38, math.inf, -math.inf, math.nan]

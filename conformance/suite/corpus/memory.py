@@ -4,7 +4,7 @@ from base64 import b64encode
 
 import numpy as np
 
-from tests.corpus.checking import blank, cast, expect, expect_table, random_bits
+from conformance.suite.corpus.checking import blank, cast, expect, expect_table, random_bits
 
 THREADS = np.arange(64)
 

@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from tests.corpus.checking import (
+from conformance.suite.corpus.checking import (
     blank,
     cast,
     each,

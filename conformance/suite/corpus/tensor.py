@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tests.corpus.checking import Near, blank, expect, expect_table, random_bits
-from tests.corpus.ieee import bfloat_bits
+from conformance.suite.corpus.checking import Near, blank, expect, expect_table, random_bits, since
+from conformance.suite.corpus.ieee import DOUBLE, DOWN, UP, bfloat_bits
 
 
 def _product(launch, rng, shape, encode, accumulator, *scalars):
@@ -65,6 +65,29 @@ def mma_int8_saturating(launch, rng):
 
 def mma_double(launch, rng):
     _product(launch, rng, (8, 8, 4), np.float64, np.float64)
+
+
+def mma_double_rounded(launch, rng):
+    c, (a, bt) = rng.normal(size=(8, 8)), rng.normal(size=(2, 8, 4))
+    out, down, up = blank((2, 8, 8), np.float64), -c, c
+    launch(out, c, a, bt, grid=1, block=32)
+    for x, y in zip(-a.T[..., None], abs(bt.T), strict=True):
+        down, up = DOUBLE.fma(x, y, down, DOWN), DOUBLE.fma(x, y, up, UP)
+    expect(out, [down, up])
+
+
+@since(90)
+def mma_double_shapes(launch, rng):
+    a, bt, c = (rng.integers(-99, 99, shape) * 1.0 for shape in ((16, 16), (8, 16), (16, 8)))
+    wanted = c + sum(a[:, :k] @ bt[:, :k].T for k in (4, 8, 16))
+    launch(c, a, bt, grid=1, block=32)
+    expect(c, Near(wanted, 0))
+
+
+def move_matrix(launch, rng):
+    matrix, out = random_bits(rng, np.uint16, (8, 8)), blank((8, 8), np.uint16)
+    launch(out, matrix, grid=1, block=32)
+    expect(out, matrix.T)
 
 
 def load_matrices(launch, rng):

@@ -6,7 +6,15 @@ from operator import and_, or_, xor
 
 import numpy as np
 
-from tests.corpus.checking import blank, cast, expect, expect_table, random_bits, unbounded, wrap
+from conformance.suite.corpus.checking import (
+    blank,
+    cast,
+    expect,
+    expect_table,
+    random_bits,
+    unbounded,
+    wrap,
+)
 
 
 def _update(launch, rng, grid, block):

@@ -8,6 +8,16 @@ import numpy as np
 UNIT = 2.0**-24  # The relative error of one rounding to FP32.
 
 
+def since(sm):
+    """Marks the answer of a kernel that its source has only from that architecture on."""
+
+    def mark(answer):
+        answer.first_sm = sm
+        return answer
+
+    return mark
+
+
 def blank(shape, dtype):
     """An output that no kernel would write by chance."""
     array = np.empty(shape, dtype)

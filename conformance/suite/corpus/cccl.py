@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tests.corpus.checking import blank, expect, expect_table
-from tests.corpus.warps import across
+from conformance.suite.corpus.checking import blank, expect, expect_table
+from conformance.suite.corpus.warps import across
 
 
 def numbers(rng, shape):

@@ -7,13 +7,13 @@ from itertools import product
 
 import numpy as np
 
-from tests.corpus.checking import each
+from conformance.suite.corpus.checking import each
 
 MODES = NEAREST, TO_ZERO, UP, DOWN = round, math.trunc, math.ceil, math.floor
 
 
 @dataclass(frozen=True)
-class Format:
+class IeeeFormat:
     """Its operations take arrays or numbers, and give their results as float64."""
 
     precision: int
@@ -87,7 +87,12 @@ class Format:
         return float(size) if exact > 0 else -float(size)
 
 
-HALF, BFLOAT, SINGLE, DOUBLE = Format(11, 15), Format(8, 127), Format(24, 127), Format(53, 1023)
+HALF, BFLOAT, SINGLE, DOUBLE = (
+    IeeeFormat(11, 15),
+    IeeeFormat(8, 127),
+    IeeeFormat(24, 127),
+    IeeeFormat(53, 1023),
+)
 
 
 def to_integer(xs, dtype, mode):

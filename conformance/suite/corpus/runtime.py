@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tests.corpus.cccl import numbers
-from tests.corpus.checking import blank, expect, expect_table
+from conformance.suite.corpus.cccl import numbers
+from conformance.suite.corpus.checking import blank, expect, expect_table
 
 
 def producer_and_consumer(launch, rng):

@@ -8,7 +8,15 @@ import math
 
 import numpy as np
 
-from tests.corpus.checking import UNIT, Near, blank, each, expect, expect_table, random_bits
+from conformance.suite.corpus.checking import (
+    UNIT,
+    Near,
+    blank,
+    each,
+    expect,
+    expect_table,
+    random_bits,
+)
 
 
 def eighths(rng, shape, limit, dtype=np.float32):
