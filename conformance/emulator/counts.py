@@ -68,7 +68,7 @@ def _condition_that_skipped(
         return -1
     # The compiler may compute a skipped store's address and value all the same.
     if others := [program[at] for at in reached if at not in guarded]:
-        skips_an_effect = any(_has_effect(program[at]) for at in guarded)
+        skips_an_effect = any(_has_effect(program[at]) and program[at].reads for at in guarded)
         if not skips_an_effect or any(map(_has_effect, others)):
             return -1
     conditions = [_writer_of_guard(program, at) for at in guarded]

@@ -17,6 +17,7 @@ from conformance.emulator.trace import Trace
 from conformance.fault import KernelFault
 from encoder import EncodingError
 from encoder.arch import TENSOR_CORES, get_arch
+from encoder.cubin.reader import cluster_of
 from encoder.errors import BadInput
 from encoder.image import words
 from encoder.text.unknown import explained, opcodes_of
@@ -78,7 +79,7 @@ def execute(
     """Run the kernel's bytes on arrays, scalars and structs, which are not checked first.
 
     `blocks` are the coordinates of the only blocks to run. `tensor_core` is the architecture
-    whose HMMA arithmetic to use, if not the kernel's own. `checks` turns on the search for races
+    whose tensor arithmetic to use, if not the kernel's own. `checks` turns on the search for races
     and for copies that are used in flight. `allow` has some of ALLOWANCES, and `trace` records
     one thread. `progress` is told how many blocks are done, and of how many. `schedule` is a seed
     from which the order of warps and blocks is drawn. `strict` makes faults of warnings, and
@@ -89,6 +90,9 @@ def execute(
     """
     core = TENSOR_CORES[choice("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
     chosen = range(math.prod(kernel.grid)) if blocks is None else _numbers(blocks, kernel.grid)
+    if math.prod(cluster := cluster_of(kernel)) > 1:
+        reason = f"{kernel.name} runs in clusters of {cluster} blocks, which are not emulated"
+        raise KernelFault("unsupported", reason)
     require_known_instructions(kernel)
     if step_budget is not None and (step_budget := integer("step_budget", step_budget)) < 1:
         raise BadInput(f"step_budget must be at least 1, and is {step_budget}")

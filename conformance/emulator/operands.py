@@ -27,16 +27,20 @@ from encoder.operands import (
     WideAddress,
 )
 from encoder.registers import PhysicalRegister, RegisterFile, physical
-from encoder.slots import AnySlot
+from encoder.slots import AnySlot, IntegerSlot
 
 BARRIER_COUNT, BARRIER_VERDICT = 16, 17
 """The hidden rows in which BAR.RED leaves its results for B2R."""
+RETURN_ADDRESS = {"Rpc.LO": 18, "Rpc.HI": 19}
+"""The rows of what RPCMOV moves."""
 FIRST_ROWS = {
     RegisterFile.PREDICATE: 0,
     RegisterFile.UNIFORM_PREDICATE: 8,
-    RegisterFile.UNIFORM: 18,
-    RegisterFile.GENERAL: 82,
+    RegisterFile.UNIFORM: 20,
+    RegisterFile.GENERAL: 84,
 }
+_LOW_UNIFORMS, _FIRST_HIGH_UNIFORM = 64, 84 + 256
+"""Blackwell's further uniform registers come last, where they take no room unless they are used."""
 TRUE_ROWS = (7, 15)
 POOL_BIAS = 2**40
 """Taken from the offset of a row in the pool, to tell it from a warp's own."""
@@ -57,12 +61,18 @@ Field = int | Pooled
 
 
 def row_of(register: Register | P | PhysicalRegister) -> int:
+    if register.file is RegisterFile.UNIFORM and register.index >= _LOW_UNIFORMS:
+        return _FIRST_HIGH_UNIFORM + register.index - _LOW_UNIFORMS
     return FIRST_ROWS[register.file] + register.index
 
 
 def name_of(row: int) -> str:
     if row in (BARRIER_COUNT, BARRIER_VERDICT):
         return f"a barrier's {'count' if row == BARRIER_COUNT else 'verdict'}"
+    if row in RETURN_ADDRESS.values():
+        return "Rpc"
+    if row >= _FIRST_HIGH_UNIFORM:
+        return UR(row - _FIRST_HIGH_UNIFORM + _LOW_UNIFORMS).name
     file = [file for file, first in FIRST_ROWS.items() if first <= row][-1]
     return physical(file, row - FIRST_ROWS[file]).name
 
@@ -92,12 +102,12 @@ def bound(instruction: Instruction, slot: AnySlot, operand: Any) -> tuple[Any, t
         case Constant(bank):
             shape = R(0, operand.sign, operand.absolute, operand.selector)
             return shape, (Pooled(operand.position, span, bank),)
-        case Address(base, offset, scale, uniform):
-            address = Address(R(0), 0, scale, uniform and UR(0))
+        case Address(base, offset, scale, uniform, is_narrow):
+            address = Address(R(0), 0, scale, uniform and UR(0), is_narrow)
             return address, (_register(base, span), offset, _register(uniform or RZ, span))
         case WideAddress(base, offset):
             others = [*slot.registers(replace(operand, base=RZ), instruction.modifiers)]
-            descriptor = UR(others[0].index) if others else RZ
+            descriptor = UR(others[-1].index - 1) if others else RZ
             return WideAddress(R(0)), (_register(base, 2), offset, _register(descriptor, 2))
         case FloatBits(value, width):
             return FloatBits(0, width), (Pooled(value, 2),)
@@ -108,7 +118,8 @@ def bound(instruction: Instruction, slot: AnySlot, operand: Any) -> tuple[Any, t
         case int() if slot.name in _NUMBERS:
             return 0, (operand,)
         case int() if slot.name not in _COMPILED_IN:
-            return R(0), (Pooled(operand, 2),)
+            is_high_word = isinstance(slot, IntegerSlot) and slot.is_high_word
+            return R(0), (Pooled(operand << 32 if is_high_word else operand, 2),)
     return operand, ()
 
 

@@ -27,7 +27,7 @@ MBARRIER = 4096
 SWAPS = 8192
 """A compare-and-swap, or a load whose value one checks."""
 MATRIX = 16384
-"""The whole warp loads it together, whichever lane gives the address."""
+"""The lanes make it together, whichever gives the address."""
 FORWARDED = 32768
 """A payload of which something is stored in turn, as in a reduction through volatile memory."""
 REPLICATED = 65536

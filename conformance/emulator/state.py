@@ -68,7 +68,7 @@ class LoadedOperation(Record):
     mask = number()
     """The offset of the row that holds the mask of lanes which its source gave it, or 0."""
     call_site = number()
-    """For a `__syncthreads()`, a number that is the same for copies of one call, and never 0."""
+    """For a `__syncthreads()` or a collective, a number that its copies share. It is never 0."""
     heat = number()
     """How often lanes have set out from here, in any launch."""
     fused = number()
@@ -158,6 +158,8 @@ class MemoryTransfer(Record):
     """A lane that takes no part has that of one which does."""
     bits = array(np.uint32, WIDEST * WARP)
     origins = array(np.uint64, WIDEST * WARP)
+    replacements = array(np.uint32, WIDEST * WARP)
+    """What a compare-and-swap stores, if it finds `bits`."""
 
 
 class TrafficSample(Record):
@@ -188,9 +190,22 @@ class Copy(Record):
 class Tiles(Record):
     """The matrices of a tensor-core product: A as (m, k), B as (k, 8) and C as (m, 8)."""
 
-    a = array(np.uint32, 16 * 32)
-    b = array(np.uint32, 32 * 8)
-    c = array(np.uint32, 16 * 8)
+    a = array(np.uint32, 16 * 64)
+    b = array(np.uint32, 128 * 8)
+    c = array(np.uint32, 16 * 8 * 2)
+    positions = array(np.uint32, 16 * 64)
+    """For each element of a sparse A, its row of B."""
+    a_scales = array(np.uint32, 4 * 16)
+    b_scales = array(np.uint32, 4 * 8)
+
+
+class AdderState(Record):
+    """The figures of an `encoder.arch.tensor_cores.Adder`."""
+
+    block = number()
+    fraction_bits = number()
+    lowest_exponent = number()
+    sum_bits = number()
 
 
 class WarpProgress(Record):
@@ -215,6 +230,8 @@ class WarpProgress(Record):
     to_run_alone = number()
     """At a WARPSYNC.EXCLUSIVE. Just past it they are `running_alone`."""
     running_alone = number()
+    collecting = number()
+    """From a WARPSYNC.COLLECTIVE to its end, where they go on at their `resumptions`."""
     traced = number()
 
     at = number()
@@ -258,6 +275,7 @@ class WarpProgress(Record):
 class Warp(WarpProgress):
     rows = number()
     first_thread = number()
+    resumptions = array(np.int32, WARP)
     awaited = array(np.uint32, CONVERGENCE_BARRIERS * WARP)
     groups = array(np.int32, len(SCOREBOARDS) * WARP)
     """How many groups of copies each lane has committed to each scoreboard."""
@@ -353,6 +371,7 @@ class MachineState(Record):
     grid = array(np.int64, 3)
     threads = number()
     warps = number()
+    resident_warps = number()
     thread_ids = table_pointer(np.uint32)
     used_rows = table_pointer(np.int64)
     used_row_count = number()
@@ -369,9 +388,8 @@ class MachineState(Record):
     banks = array(np.int64, BANKS)
     driver_constants = number()
     """How many bytes of bank 0 a driver would have filled in."""
-    tensor_block = number()
-    fraction_bits = number()
-    lowest_exponent = number()
+    halves_adder = nested(AdderState)
+    fp8_adder = nested(AdderState)
 
     checks = number()
     checks_lanes = number()

@@ -158,6 +158,11 @@ class Step:
         shift, ones = width * int(selector[1]) if selector else 0, (1 << width) - 1
         return self.read(name, only=ones << shift) >> shift & ones
 
+    def words_in(self, name: str) -> range:
+        """The numbers of an operand's words."""
+        slot = next(slot for slot, _ in self.instruction.filled() if slot.name == name)
+        return range(slot.span(self.modifiers))
+
     def sign(self, name: str) -> str:
         return getattr(self.operands[name], "sign", "")
 
@@ -194,7 +199,8 @@ class Step:
         """For a result that compilers discard, and whose meaning is not known."""
         bits = spread(GARBAGE)
         bits = bits != 0 if isinstance(self.operands[name], P) else bits
-        self.write_value(name, Value(bits, self.origin(origins.UNMODELLED)))
+        for word in self.words_in(name):
+            self.write_value(name, Value(bits, self.origin(origins.UNMODELLED)), word)
 
     def _target(self, name: str, word: int) -> RegisterRow:
         return RegisterRow(self._rows + self.field(name)).sibling(word)
@@ -218,9 +224,10 @@ class Step:
         """An integer result is cut to its low 32 bits."""
         self.write_value(name, Value(bits, self.undefined_mask), word)
 
-    def write_exactly(self, name: str, value: Value) -> None:
+    def write_exactly(self, name: str, value: Value, word: int = 0) -> None:
         """For a result of `peek`ed sources that also depends on all that was `read`."""
-        self.write_value(name, Value(value.bits, either(value.undefined_mask, self.undefined_mask)))
+        undefined = either(value.undefined_mask, self.undefined_mask)
+        self.write_value(name, Value(value.bits, undefined), word)
 
     def write_pair(self, name: str, bits: Array) -> None:
         self.write(name, bits)

@@ -1,6 +1,6 @@
 """Runs random words and damaged cubins, of which none may crash the process or touch other memory.
 
-    python -m tests.support.crash_fuzzer SEED CASES
+    python -m tests.support.crash_fuzzer SEED CASES ARCH
 
 Every buffer and every piece of the emulator's own state ends, or begins, at a page that cannot be
 touched. It prints how many cases ended in each way. After a crash, `-v` shows which case it was.
@@ -22,14 +22,13 @@ from conformance.emulator.core import attempt
 from conformance.emulator.memory.allocation import Allocator
 from conformance.emulator.native.records import address_of
 from encoder import EncodingError, Parameter, assemble
-from encoder.arch import SM86
+from encoder.arch import get_arch
 from encoder.instruction import decode
 from encoder.table.lookup import forms_by_opcode
 from reference_kernels import Kernel
 from tests.support.nvcc import cubin_of
 
-FORMS = [form for forms in forms_by_opcode(SM86).values() for form in forms]
-ACTING = [form for form in FORMS if form.traits.space or form.unit.name == "CONTROL"]
+ACTING_UNITS = "CONTROL", "MBARRIER", "BULK"
 EDGES = [
     0,
     1,
@@ -77,10 +76,12 @@ def fence_the_emulator(rng):
     Allocator.reserve = lambda self, size, **options: address_of(zeros(self, size))
 
 
-def random_word(rng, spellings):
+def random_word(rng, arch, spellings):
     """One that decodes. Its registers are mostly those that the prologue has set."""
+    forms = [*spellings]
+    acting = [form for form in forms if form.traits.space or form.unit.name in ACTING_UNITS]
     while True:
-        form = rng.choice(rng.choice([FORMS, ACTING, ACTING]))
+        form = rng.choice(rng.choice([forms, acting, acting]))
         word = (
             form.opcode
             | form.fixed
@@ -96,30 +97,44 @@ def random_word(rng, spellings):
                 value = rng.choice(
                     [0, 0, 0, 4, small, small, rng.choice(EDGES), rng.getrandbits(64)]
                 )
-            word |= value << field.low & field.mask
+            held = (value * field.scale - field.lowest) % (field.scale << field.width)
+            word |= field.put(field.lowest + held)
         try:
-            decode(word)
+            decode(word, arch)
         except EncodingError:
             continue
         return word
 
 
-def prologue(rng):
+def prologue(rng, arch):
     """Pointers in R2 and R4, offsets or generic addresses in the rest, and some predicates."""
-    high = ["RZ", "c[0x0][0x1c]", "c[0x0][0x24]", hex(rng.choice(EDGES))]
+    windows = arch.shared_window_offset or 0, arch.local_window_offset
+    high = [f"LDC {{}}, c[0x0][{offset + 4:#x}]" for offset in windows]
+    high += ["MOV {}, RZ", f"MOV {{}}, {rng.choice(EDGES)}"]
+    shared = arch.reserved_shared_bytes
+    uniform_load = "LDCU" if arch.sm >= 120 else "ULDC"
     return f"""
         S2R R0, SR_TID.X
         MOV R1, {rng.choice([0, 1, 2, 4, 8, 16, rng.choice(EDGES)])}
-        IMAD.WIDE R2, R0, R1, c[0x0][0x160]
-        IMAD.WIDE R4, R0, R1, c[0x0][0x168]
-        IMAD R6, R0, R1, RZ
-        MOV R7, {rng.choice(high)}
-        IADD3 R8, R6, c[0x0][0x28], RZ
-        IADD3 R8, R8, -{rng.choice([16, 64, 512])}, RZ
-        MOV R9, {rng.choice(high)}
+        LDC.64 R2, c[0x0][{arch.parameter_base:#x}]
+        LDC.64 R4, c[0x0][{arch.parameter_base + 8:#x}]
+        IMAD.WIDE R2, R0, R1, R2
+        IMAD.WIDE R4, R0, R1, R4
+        IMAD R6, R0, R1, {shared:#x}
+        {rng.choice(high).format("R7")}
+        LDC R8, c[0x0][{arch.stack_offset:#x}]
+        IMAD R8, R0, R1, R8
+        MOV R9, {rng.choice([16, 64, 512])}
+        IMAD R8, R9, -1, R8
+        {rng.choice(high).format("R9")}
         MOV R12, {rng.choice(EDGES)}
         MOV R13, RZ
-        ULDC.64 UR4, c[0x0][0x118]
+        {uniform_load}.64 UR4, c[0x0][{arch.descriptor_offset:#x}]
+        {uniform_load}.64 UR2, c[0x0][{arch.parameter_base:#x}]
+        UMOV UR6, {rng.choice([16, 64, rng.choice(EDGES)])}
+        UMOV UR8, {shared + rng.choice([0, 16, 4096])}
+        UMOV UR9, {shared + rng.choice([0, 128])}
+        UMOV UR12, {rng.choice(EDGES)}
         ISETP.LT.AND P0, PT, R0, {rng.randrange(64)}, PT
         LOP3.LUT P1, RZ, R0, {rng.randrange(8)}, RZ, 0xc0, !PT
     """
@@ -139,13 +154,15 @@ def buffers(rng):
     return [fenced(rng.choice([0, 3, 128, 1001, 4096, 20_000]), rng) for _ in range(2)]
 
 
-def run_random_words(rng, spellings):
-    words = [random_word(rng, spellings) for _ in range(rng.randrange(1, 7))]
+def run_random_words(rng, arch, spellings):
+    words = [random_word(rng, arch, spellings) for _ in range(rng.randrange(1, 7))]
     kernel = Kernel(
-        image=assemble(prologue(rng))
+        image=assemble(prologue(rng, arch), arch.name)
         + b"".join(word.to_bytes(16, "little") for word in words)
-        + assemble("EXIT") * (rng.random() < 0.9),
+        + assemble("STG.E desc[UR4][R2.64], R0", arch.name) * (rng.random() < 0.3)
+        + assemble("EXIT", arch.name) * (rng.random() < 0.9),
         parameters=(Parameter("out", 0), Parameter("in", 8)),
+        arch=arch.name,
         registers=255,
         shared_bytes=rng.choice([0, 5, 130, 4096]),
         local_bytes=rng.choice([0, 8, 1024]),
@@ -155,8 +172,8 @@ def run_random_words(rng, spellings):
     return execute(kernel, buffers(rng), **options_of(rng)).notes
 
 
-def run_damaged_cubin(rng, spellings):
-    cubin = bytearray(cubin_of("bugs.cu"))
+def run_damaged_cubin(rng, arch, spellings):
+    cubin = bytearray(cubin_of("bugs.cu", arch=arch.name))
     for _ in range(rng.choice([1, 3, 30, 100])):
         at = rng.randrange(len(cubin))
         cubin[at] = rng.choice([cubin[at] ^ 1 << rng.randrange(8), 0, 255, rng.getrandbits(8)])
@@ -167,13 +184,15 @@ def run_damaged_cubin(rng, spellings):
     conformance.launch(bytes(cubin), rng.choice(KERNELS), **sizes, **options)
 
 
-def main(seed, cases):
+def main(seed, cases, arch):
     faulthandler.enable()
     rng, outcomes = random.Random(seed), Counter()
     fence_the_emulator(random.Random(seed))
     # Each new shape of instruction takes time to compile, so one run keeps to a few modifiers.
     spellings = {
-        form: rng.choices([*form.spellings.values()], k=1 + cases // 20_000) for form in FORMS
+        form: rng.choices([*form.spellings.values()], k=1 + cases // 20_000)
+        for forms in forms_by_opcode(arch).values()
+        for form in forms
     }
     for case in range(cases):
         if "-v" in sys.argv:
@@ -181,7 +200,7 @@ def main(seed, cases):
         attempt.HOT = rng.choice([2**17] * 99 + [1])
         attempt._FEW_THREADS = rng.choice([0, 2**11])
         try:
-            rng.choice([run_random_words] * 4 + [run_damaged_cubin])(rng, spellings)
+            rng.choice([run_random_words] * 4 + [run_damaged_cubin])(rng, arch, spellings)
         except conformance.KernelFault as fault:
             outcomes[fault.kind] += 1
         except conformance.BadInput:
@@ -192,4 +211,4 @@ def main(seed, cases):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]))
+    main(int(sys.argv[1]), int(sys.argv[2]), get_arch(sys.argv[3]))

@@ -13,6 +13,7 @@ from encoder.hazards.latency import is_scoreboarded
 from encoder.operands import PT
 
 IN_ORDER = (Unit.SHARED, Unit.MUFU, Unit.FP64, Unit.CONVERT_64, Unit.REDUX)
+IN_ORDER += (Unit.FP64_TENSOR, Unit.SPECIAL_UNIFORM, Unit.BARRIER_RESULT)
 MEMORY = (Unit.SHARED, Unit.GLOBAL)
 
 
@@ -30,6 +31,8 @@ class Pending(NamedTuple):
 def queues_behind(pending, unit):
     if not pending.is_result and pending.unit in MEMORY:
         return unit in MEMORY
+    if not pending.is_result and pending.unit is Unit.MBARRIER:
+        return unit is Unit.MBARRIER
     return unit is pending.unit and unit in IN_ORDER
 
 
@@ -51,7 +54,7 @@ def clashes(pending, each):
     return overwrites or (pending.is_result and pending.register in each.reads)
 
 
-def after(each, state):
+def after(each, state, arch):
     unit = each.form.unit
     stands_still = each.opcode == "BAR.SYNC" and each.guard == PT
     for pending in state:
@@ -60,16 +63,17 @@ def after(each, state):
         later = boards_of(each, pending.is_result) if queues_behind(pending, unit) else frozenset()
         unless = None if pending.unless and pending.unless.name in each.writes else pending.unless
         yield pending._replace(boards=pending.boards | later, unless=unless)
-    if is_scoreboarded(unit, SM86) and each.guard != ~PT and not stands_still:
+    if is_scoreboarded(unit, arch) and each.guard != ~PT and not stands_still:
         unless = None if each.guard.name in each.writes else ~each.guard
         for name in each.writes:
-            yield Pending(name, True, unit, boards_of(each, True), unless)
+            is_early = each.traits.answers_early and name[0] == "P"
+            yield Pending(name, True, unit, boards_of(each, not is_early), unless)
         for name in each.reads:
-            if name[0] == "R" and name not in each.writes:
+            if (name[0] == "R" or unit is Unit.BULK) and name not in each.writes:
                 yield Pending(name, False, unit, boards_of(each, False), unless)
 
 
-def touches_something_in_flight(program, jump_tables=()):
+def touches_something_in_flight(program, jump_tables=(), arch=SM86):
     successors = successors_of(program, jump_tables)
     seen = {0: set()}
     work = [(0, set())]
@@ -79,7 +83,7 @@ def touches_something_in_flight(program, jump_tables=()):
         state = [p for p in arriving if p.boards.isdisjoint(emptied_by(each))]
         if any(clashes(pending, each) for pending in state):
             return True
-        leaving = {*after(each, state)}
+        leaving = {*after(each, state, arch)}
         for successor in successors[at]:
             fresh = leaving - seen.get(successor, set())
             if fresh or successor not in seen:

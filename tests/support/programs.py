@@ -4,6 +4,7 @@ import numpy as np
 
 import conformance
 from encoder import Parameter, assemble
+from encoder.arch import get_arch
 from reference_kernels import Kernel
 
 # Leaves the thread in R0, 4 in R1, and pointers to its own word of `out` and `in` in R2 and R4.
@@ -13,7 +14,14 @@ PROLOGUE = """
     [B0-----:R-:W-:Y:S15] IMAD.WIDE.U32 R2, R0, R1, c[0x0][0x160]
     IMAD.WIDE.U32 R4, R0, R1, c[0x0][0x168]
 """
-_SCOREBOARDED = ("LD", "S2R", "SHFL", "MUFU", "DADD", "DMUL")
+LATER_PROLOGUE = """
+    [B------:R-:W0:Y:S15] S2R R0, SR_TID.X
+    [B------:R-:W0:Y:S15] LDC.64 R2, c[0x0][{0:#x}]
+    [B------:R-:W0:Y:S15] LDC.64 R4, c[0x0][{1:#x}]
+    [B0-----:R-:W-:Y:S15] IMAD.WIDE.U32 R2, R0, 0x4, R2
+    IMAD.WIDE.U32 R4, R0, 0x4, R4
+"""
+_SCOREBOARDED = ("SYNCS", "ATOM", "LD", "S2R", "SHFL", "MUFU", "DADD", "DMUL")
 
 
 def carefully(body):
@@ -32,9 +40,13 @@ def carefully(body):
                 yield "NOP"
 
 
-def kernel_of(body, *, threads=32, blocks=1, shared_bytes=0):
+def kernel_of(body, *, threads=32, blocks=1, shared_bytes=0, target="sm_86"):
+    base = get_arch(target).parameter_base
+    prologue = PROLOGUE if base == 0x160 else LATER_PROLOGUE.format(base, base + 8)
     return Kernel(
-        image=assemble(PROLOGUE + "\n".join(carefully(body))),
+        image=assemble(prologue + "\n".join(carefully(body)), target),
+        arch=target,
+        parameter_base=base,
         parameters=(Parameter("out", 0), Parameter("in", 8)),
         registers=64,
         shared_bytes=shared_bytes,
@@ -46,7 +58,10 @@ def kernel_of(body, *, threads=32, blocks=1, shared_bytes=0):
 def run_body(body, inputs=None, *, threads=32, blocks=1, shared_bytes=0, outputs=None, **options):
     out = np.zeros(outputs or threads, np.uint32)
     inputs = np.zeros(threads, np.uint32) if inputs is None else inputs
-    kernel = kernel_of(body, threads=threads, blocks=blocks, shared_bytes=shared_bytes)
+    target = options.pop("target", "sm_86")
+    kernel = kernel_of(
+        body, threads=threads, blocks=blocks, shared_bytes=shared_bytes, target=target
+    )
     conformance.run(kernel, out, inputs, **options)
     return out
 

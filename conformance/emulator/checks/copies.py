@@ -120,6 +120,26 @@ def hand_over(machine: MachineState) -> None:
 
 
 @inline
+def leave_to_next_ticket(machine: MachineState) -> None:
+    """For a piece of a bulk copy, which one lane has just stored."""
+    transfer = machine.transfer
+    if machine.checks and transfer.lanes:
+        stamps = Table(machine.block.shared.planes[WRITES], np.int64)
+        first = transfer.positions[lowest_bit(transfer.lanes)] >> 2
+        for word in range(4):
+            stamps[first + word] = HANDED | machine.tickets + 1 << TIME_AT | BYTES
+
+
+@inline
+def issue_bulk_ticket(machine: MachineState) -> None:
+    """Leaves those pieces to the mbarrier of the transfer under way."""
+    if machine.checks:
+        machine.tickets += 1
+        machine.mbarriers.issue_bulk_ticket(machine.tickets)
+        machine.block.has_handed_copies = True
+
+
+@inline
 def wait_for_handed(machine: MachineState, lanes: int) -> None:
     """A thread may wait for its own copies as well. They are no longer told apart by group."""
     while lanes and machine.warp.has_handed_copies:

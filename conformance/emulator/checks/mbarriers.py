@@ -22,7 +22,8 @@ _COPIES = 2**50
 
 class _Ticket(NamedTuple):
     block: int
-    first_thread: int
+    stream: int
+    """Its tickets complete in order: a warp's first thread, or minus an mbarrier's word."""
     copy: int
     """The instruction of the last copy that it is for."""
 
@@ -47,22 +48,31 @@ class Mbarriers:
             if later_lanes:
                 self._machine.flow_faults.phase_overrun(lowest_bit(later_lanes))
 
-    def _own_copies(self) -> Clock:
+    def _copies_so_far(self, stream: int) -> Clock:
         machine = self._machine
-        times = {machine.warp.first_thread: machine.tickets}
-        return clocks.of_block(_COPIES + machine.block.ordinal, times)
+        return clocks.of_block(_COPIES + machine.block.ordinal, {stream: machine.tickets})
 
-    def issue_ticket(self, number: int) -> None:
-        machine, transfer = self._machine, self._machine.transfer
-        block, newest = machine.block.ordinal, Copy(machine.warp.copies)
-        copy = newest.at if newest.address else transfer.at
-        self._tickets[number] = _Ticket(block, machine.warp.first_thread, copy)
+    def _issue(self, number: int, stream: int, copy: int) -> None:
+        transfer, block = self._machine.transfer, self._machine.block.ordinal
+        self._tickets[number] = _Ticket(block, stream, copy)
         for position in {transfer.positions[lane] for lane in bits_of(transfer.lanes)}:
             released = self._history_of(position // 4 + 1).release.in_block
-            released[block] = join(released.get(block, NOTHING), self._own_copies())
+            released[block] = join(released.get(block, NOTHING), self._copies_so_far(stream))
+
+    def issue_ticket(self, number: int) -> None:
+        warp, newest = self._machine.warp, Copy(self._machine.warp.copies)
+        copy = newest.at if newest.address else self._machine.transfer.at
+        self._issue(number, warp.first_thread, copy)
+
+    def issue_bulk_ticket(self, number: int) -> None:
+        """Bulk copies keep no order, so only its own mbarrier says that one has landed."""
+        transfer = self._machine.transfer
+        word = transfer.positions[lowest_bit(transfer.lanes)] // 4 + 1
+        self._issue(number, -word, transfer.at)
 
     def land_own(self) -> None:
-        self._ordering.learn(View(observed=self._own_copies()))
+        own = self._copies_so_far(self._machine.warp.first_thread)
+        self._ordering.learn(View(observed=own))
 
     def _number_in(self, stamp: int) -> int:
         return (stamp ^ IN_FLIGHT) >> TIME_AT
@@ -70,8 +80,10 @@ class Mbarriers:
     def has_landed(self, stamp: int) -> bool:
         """For the team last turned to. A stamp that an earlier block left says nothing."""
         number = self._number_in(stamp)
-        block, first_thread, _ = self._tickets[number]
-        seen = clocks.times_of(self._ordering.view.observed, _COPIES + block).get(first_thread, 0)
+        if number not in self._tickets:  # A fault has been reported for that copy's mbarrier.
+            return True
+        block, stream, _ = self._tickets[number]
+        seen = clocks.times_of(self._ordering.view.observed, _COPIES + block).get(stream, 0)
         return block != self._machine.block.ordinal or number <= seen
 
     def copy_of(self, stamp: int) -> int:

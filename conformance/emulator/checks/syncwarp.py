@@ -9,24 +9,26 @@ import numpy as np
 from conformance.emulator.checks.lockstep import FOREVER, stamp_at, team_of, tick
 from conformance.emulator.native import bits_of, inline, lowest_bit, routine
 from conformance.emulator.state import MASK, MachineState, Warp
-from conformance.emulator.values import LANES, Array, ballot, spread, to_mask
+from conformance.emulator.values import ALL, LANES, Array, ballot, spread, to_mask
 from encoder.arch.limits import WARP
 
 
 @routine
-def synchronise(machine: MachineState, lanes: int) -> None:
+def synchronise(machine: MachineState, lanes: int, mask: int) -> None:
+    """What a lane did before it exited comes first too, if the mask names it."""
     if not machine.checks_lanes:
         return
     warp = machine.warp
     now = stamp_at(machine, machine.block, tick(machine.block))
-    if not warp.alive & ~(lanes & team_of(warp, lowest_bit(lanes))):
+    exited = mask & ~warp.alive
+    if lanes & team_of(warp, lowest_bit(lanes)) | exited == ALL:
         warp.sync_stamp, warp.has_partial_syncs = now, False
         return
     if not warp.has_partial_syncs:
         warp.has_partial_syncs = True
         for lane in range(WARP):
             warp.synced.put(lane * WARP, spread(0, np.int64))
-    known = np.where(to_mask(lanes), spread(now, np.int64), 0)
+    known = np.where(to_mask(lanes | exited), spread(now, np.int64), 0)
     for lane in bits_of(lanes):
         known = np.maximum(known, warp.synced.lanes(lane * WARP, WARP))
     for lane in bits_of(lanes):

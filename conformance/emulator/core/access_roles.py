@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from conformance.emulator import roles
 from conformance.emulator.core.data_flow import checked_loads, compares, stored_volatile_loads
 from encoder.binary import JumpTable
+from encoder.form import GUARD
 from encoder.image import branch_target
 from encoder.instruction import Instruction
 from encoder.operands import RZ
@@ -26,12 +27,15 @@ def own_role(each: Instruction) -> int:
         return role | roles.WRITES | roles.ATOMIC | roles.MBARRIER
     if traits.atomic:
         role |= roles.WRITES | roles.ATOMIC | (roles.SWAPS if compares(each) else 0)
-        if any(slot.name == "d" and operand != RZ for slot, operand in each.filled()):
+        # A swap may say only in a predicate what it found.
+        results = {slot.name: operand for slot, operand in each.filled() if slot.written}
+        if results.get("d", results.get("u", RZ)) != RZ:
             role |= roles.OBSERVES
             role |= roles.LOCKS if each.modifier("operation") in ("CAS", "EXCH") else 0
         return role
     if traits.stores:
-        return role | roles.WRITES
+        is_joint = traits.stores_matrices or each.form.guard is not GUARD
+        return role | roles.WRITES | (roles.MATRIX if is_joint else 0)
     if traits.loads_matrices:
         return roles.MATRIX | roles.CACHED
     if each.has("CONSTANT"):

@@ -27,6 +27,7 @@ from conformance.emulator.memory.layout import STACK_TOP, Reach
 from conformance.emulator.memory.unwritten import Unwritten
 from conformance.emulator.native import Table
 from conformance.emulator.native.records import ALIGNMENT, address_of
+from conformance.emulator.numerics.tensor_core import install
 from conformance.emulator.operands import POOL_BIAS
 from conformance.emulator.state import (
     BANKS,
@@ -107,7 +108,7 @@ class Attempt:
 
     def _describe_launch(self) -> None:
         machine, launch, kernel = self.machine, self.launch, self.launch.kernel
-        program, core = launch.program, launch.tensor_core
+        program = launch.program
         machine.program, machine.length = program.first, len(program.instructions)
         machine.used_rows, machine.used_row_count = (
             address_of(program.used_rows),
@@ -115,13 +116,13 @@ class Attempt:
         )
         machine.grid.put(0, np.array(kernel.grid))
         machine.threads, machine.warps = launch.threads, launch.warps
+        machine.resident_warps = get_arch(kernel.arch).limits.resident_warps
         self._thread_ids = _thread_ids(kernel.block, launch.warps * WARP)
         machine.thread_ids = address_of(self._thread_ids)
         machine.hot = HOT
         machine.traced_block, machine.traced_thread = launch.traced
         machine.patience, machine.step_budget = PATIENCE, min(launch.step_budget or 0, 2**62)
-        machine.tensor_block, machine.fraction_bits = core.block, core.fraction_bits
-        machine.lowest_exponent = core.lowest_exponent
+        install(machine, launch.tensor_core)
         machine.shared_allocation = launch.memory.shared_allocation
         machine.driver_constants = kernel.parameter_base if kernel.origin else 0
         for number, bank in launch.memory.banks.items():
@@ -144,7 +145,11 @@ class Attempt:
         if machine.has_watched_words or launch.program.has_counted_barriers:
             machine.known_blocks = self.allocator.reserve(KNOWN_BLOCKS * KnownBlock.SIZE)
         if launch.checks and len(launch.program.array_bounds):
-            machine.array_bounds = address_of(launch.program.array_bounds)
+            # The region starts earlier if the driver's part is in use.
+            lead = get_arch(launch.kernel.arch).reserved_shared_bytes - launch.memory.first_shared
+            bounds = launch.program.array_bounds
+            self._array_bounds = bounds + lead * (bounds[:, 1:] != 0)
+            machine.array_bounds = address_of(self._array_bounds)
         machine.warned = self.allocator.reserve(machine.length)
         for at, warning in lessons.warnings.items():
             machine.warned[at] = ORDER
@@ -215,7 +220,7 @@ class Attempt:
         return sum(self._sizes())
 
     def new_block(self) -> Block:
-        kernel, sizes = self.launch.kernel, self._sizes()
+        sizes = self._sizes()
         start = self.allocator.reserve(sum(sizes))
         _, warps, rows, *memories, _ = accumulate(sizes, initial=start)
         block = Block(start)
@@ -228,7 +233,7 @@ class Attempt:
         local.data, local.marks, local.marked_bits = memories[3:]
         shared.index, local.index = SHARED, LOCAL
         shared.is_writable = local.is_writable = True
-        shared.first = get_arch(kernel.arch).reserved_shared_bytes
+        shared.first = self.launch.memory.first_shared
         shared.size = self.launch.shared_bytes
         local.size = local.stride = self.launch.stack_bytes
         local.first = STACK_TOP - local.size

@@ -1,12 +1,13 @@
 """Accesses whose meaning shows only in where their values come from, or go."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 from conformance.emulator.roles import ATOMIC, STRONG, WRITES
 from encoder.binary import JumpTable
 from encoder.hazards.flow import predecessors_of, reachable, successors_of
 from encoder.instruction import Instruction
-from encoder.operands import PT, RZ, R
+from encoder.operands import PT, RZ, UR, R, Register
 from encoder.registers import PhysicalRegister, physical
 from encoder.traits import Space
 
@@ -34,7 +35,7 @@ class _DataFlow:
                 if not writes or self._program[earlier].guard != PT:
                     frontier += self._predecessors[earlier]
 
-    def feeding(self, at: int, register: R, *, copies_only: bool = False) -> set[int]:
+    def feeding(self, at: int, register: Register, *, copies_only: bool = False) -> set[int]:
         """What its value is computed from, as far back as accesses to memory and constants."""
         seen: set[int] = set()
         found, frontier = set(), [(at, each) for each in _registers(register)]
@@ -52,20 +53,30 @@ class _DataFlow:
     def address_of(self, at: int) -> Hashable:
         """It is the same for two accesses to one word, though a base is copied or loaded twice."""
         address = self._program[at].operand("address")
-        bases = frozenset(
-            writer if self._program[writer].registers_read else _inputs(self._program[writer])
-            for writer in self.feeding(at, address.base, copies_only=True)
-        )
-        return bases, address.offset
+        added = [each for each in (address.base, getattr(address, "uniform", None)) if each]
+        return frozenset(self._terms(at, added, set())), address.offset
+
+    def _terms(self, at: int, added: Sequence[Register], seen: set[int]) -> Iterator[Hashable]:
+        """What an address is made from. It may add two registers itself, or get their sum."""
+        for writer in {
+            w for each in added for w in self.feeding(at, each, copies_only=True)
+        } - seen:
+            seen.add(writer)
+            each = self._program[writer]
+            inputs = [*_inputs(each)]
+            if len(inputs) == 2 and {*map(type, inputs)} == {R, UR} and not each.traits.space:
+                yield from self._terms(writer, inputs, seen)
+            else:
+                yield writer if each.registers_read else _inputs(each)
 
 
-def _registers(register: R) -> list[PhysicalRegister]:
+def _registers(register: Register) -> list[PhysicalRegister]:
     return [] if register.index == RZ.index else [physical(register.file, register.index)]
 
 
-def _inputs(each: Instruction) -> frozenset[str]:
+def _inputs(each: Instruction) -> frozenset[Any]:
     sources = (operand for slot, operand in each.filled() if not slot.written)
-    return frozenset(str(operand) for operand in sources if operand not in (RZ, PT))
+    return frozenset(sources) - {RZ, PT}
 
 
 def _may_share_memory(load: Instruction, swap: Instruction) -> bool:

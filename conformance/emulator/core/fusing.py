@@ -23,7 +23,7 @@ from encoder.instruction import Instruction
 from encoder.operands import Named, P
 
 _UNITS = {Unit.ALU, Unit.EARLY_ALU, Unit.FMA, Unit.WIDE, Unit.HIGH, Unit.PAIR, Unit.FP64}
-_UNITS |= {Unit.HALF, Unit.HALF_FMA, Unit.HALF_ALU, Unit.HALF_MMA}
+_UNITS |= {Unit.HALF, Unit.HALF_FMA, Unit.HALF_ALU, Unit.HALF_MMA, Unit.ALU_64, Unit.PACKED}
 
 
 def can_fuse(instruction: Instruction) -> bool:

@@ -17,6 +17,7 @@ from conformance.emulator.operands import (
     BARRIER_VERDICT,
     FIRST_ROWS,
     POOL_BIAS,
+    RETURN_ADDRESS,
     Binding,
     Pooled,
     bind,
@@ -30,8 +31,9 @@ from conformance.emulator.values import ALL
 from encoder.arch import Arch
 from encoder.arch.limits import MAX_REGISTERS
 from encoder.binary import JumpTable, SourceFacts
+from encoder.control import SAFE
 from encoder.form import Unit
-from encoder.image import words
+from encoder.image import branch_target, words
 from encoder.instruction import Instruction, decode
 from encoder.operands import R
 from encoder.registers import RegisterFile
@@ -41,13 +43,16 @@ _WORK = {
     Unit.HALF_FMA: 30,
     Unit.HALF_MMA: 30,
     Unit.FP64: 4,
+    Unit.FP64_TENSOR: 150,
     Unit.TENSOR: 250,
     Unit.SHORT_TENSOR: 150,
     Unit.SMALL_TENSOR: 60,
     Unit.MUFU: 15,
     Unit.CONVERT_64: 8,
     Unit.SHARED: 25,
+    Unit.MBARRIER: 25,
     Unit.GLOBAL: 25,
+    Unit.BULK: 250,
     Unit.WARP: 8,
     Unit.CONTROL: 8,
 }
@@ -87,6 +92,8 @@ class _Prepared:
         self.rows = {*map(row_of, registers), row_of(guard)}
         if instruction.has("RESULT"):
             self.rows |= {BARRIER_COUNT, BARRIER_VERDICT}
+        if any(slot.name == "word" for slot in instruction.form.slots):
+            self.rows |= {*RETURN_ADDRESS.values()}
         if instruction.modifier("origin", "") == "ABS":
             self.rows |= {row_of(R(each)) for each in ARGUMENT_REGISTERS}
         traits, names = instruction.traits, {slot.name for slot in instruction.form.slots}
@@ -156,6 +163,7 @@ class Program:
         self._fill("waits", [each.control.wait for each in instructions])
         self._fill("always_runs", [each.always_runs for each in prepared])
         self._fill("only_computes", [each.only_computes for each in prepared])
+        self._number_collectives()
         masks = self._take_in(facts or SourceFacts())
         self._table[:-1, _column("guard") : _column("guard_flip") + 1] = [e.guard for e in prepared]
         self._table[:-1, : _column("careful_handler") + 1] = [
@@ -169,9 +177,18 @@ class Program:
         self.has_counted_barriers = any(each.counts_threads for each in {*prepared})
         rows = {row for each in {*prepared} for row in each.rows} | masks
         if None in self._meanings.values():  # Such a meaning may name any register.
-            rows = {*range(FIRST_ROWS[RegisterFile.GENERAL] + MAX_REGISTERS)}
+            rows |= {*range(FIRST_ROWS[RegisterFile.GENERAL] + MAX_REGISTERS)}
         self.used_rows = np.array(sorted(rows), np.int64)
         self.row_count = max(*rows, BARRIER_VERDICT) + 1
+
+    def _number_collectives(self) -> None:
+        """Those that begin the same instructions get the same number."""
+        numbers: dict[tuple[str, ...], int] = {}
+        for at, each in enumerate(self.instructions):
+            if each.traits.collective:
+                body = self.instructions[at + 1 : branch_target(each, at)]
+                key = (*(str(inner.scheduled(SAFE)) for inner in body),)
+                self._table[at, _column("call_site")] = numbers.setdefault(key, at + 1)
 
     def _take_in(self, facts: SourceFacts) -> set[int]:
         """Returns the rows that hold masks. The code may have changed since it was compiled."""

@@ -8,7 +8,7 @@ import numpy as np
 from conformance.emulator import origins
 from conformance.emulator.memory.layout import LOCAL_REGION, REGION_BITS, SHARED_REGION
 from conformance.emulator.native import bits_of, inline, lowest_bit, routine
-from conformance.emulator.roles import WRITES
+from conformance.emulator.roles import MBARRIER, WRITES
 from conformance.emulator.state import LOCAL, SHARED, MachineState, MemoryTransfer, Region
 from conformance.emulator.transfers import spoil, word_count
 from conformance.emulator.values import (
@@ -67,7 +67,9 @@ def _accept(machine: MachineState, region: Region, lowest: int, highest: int) ->
     transfer.zones = (2 << last) - (1 << first)
     if region.index != LOCAL:
         _sample(machine)
-    if machine.array_bounds.address and region.index == SHARED:
+    # A bulk copy's array is that of its target, and not of its mbarrier.
+    is_aside = transfer.role & ~machine.operation.role & MBARRIER
+    if machine.array_bounds.address and region.index == SHARED and not is_aside:
         start, end = (
             machine.array_bounds[2 * transfer.at],
             machine.array_bounds[2 * transfer.at + 1],

@@ -33,8 +33,7 @@ STACK_TOP = 0xFFFDC0
 _BANK_BYTES = MAX_BANK_BYTES + MAX_BANK_BYTES // 4
 """A bank's words, and right after them a byte for each that is set."""
 _WORD, _ADDRESS = struct.Struct("<I"), struct.Struct("<Q")
-_SHARED_GRANULE, _SECOND_AREA = 128, 256
-"""Assumed: the driver's shared memory follows the block's own, with two areas so far apart."""
+_SHARED_GRANULE = 128
 _BEFORE_CARRY = 2**32 - 256
 """A buffer starts just short of a multiple of 2^32, where an address that drops its carry fails."""
 
@@ -91,21 +90,32 @@ def _driver_bank(
 ) -> bytes:
     """Bank 0, before the parameters. The block has `own` bytes of shared memory, some `dynamic`."""
     arch, bank = get_arch(name), bytearray(_BANK_BYTES)
-    of_driver = DRIVER_SHARED_BYTES, own, own + _SECOND_AREA
-    for offset, raw in (
-        (arch.block_dim_offset, struct.pack("<3I", *block)),
-        (arch.grid_dim_offset, struct.pack("<3I", *grid)),
-        (arch.stack_offset, struct.pack("<I", STACK_TOP)),
-        (arch.descriptor_offset, bytes(8)),  # Opaque; it need only be defined.
-        (arch.shared_window_offset, struct.pack("<Q", SHARED_REGION << REGION_BITS)),
-        (arch.local_window_offset, struct.pack("<Q", LOCAL_REGION << REGION_BITS)),
-        (arch.dynamic_shared_offset, struct.pack("<I", dynamic)),
-        (arch.grid_id_offset, struct.pack("<Q", 1)),
-        (arch.multiprocessors_offset, struct.pack("<I", MULTIPROCESSORS)),
-        *zip(arch.driver_shared_offsets or (), map(_WORD.pack, of_driver), strict=False),
-    ):
-        if offset is not None:
-            _fill(bank, offset, raw)
+    words = {
+        arch.block_dim_offset: struct.pack("<3I", *block),
+        arch.grid_dim_offset: struct.pack("<3I", *grid),
+        arch.stack_offset: _WORD.pack(STACK_TOP),
+        arch.descriptor_offset: bytes(8),  # Opaque; it need only be defined.
+        arch.local_window_offset: _ADDRESS.pack(LOCAL_REGION << REGION_BITS),
+        arch.dynamic_shared_offset: _WORD.pack(dynamic),
+        arch.grid_id_offset: _ADDRESS.pack(1),
+        arch.multiprocessors_offset: _WORD.pack(MULTIPROCESSORS),
+        arch.driver_shared_offset: _WORD.pack(DRIVER_SHARED_BYTES),
+    }
+    if arch.shared_window_offset:
+        words[arch.shared_window_offset] = _ADDRESS.pack(SHARED_REGION << REGION_BITS)
+    # Assumed: where the driver's shared memory does not come first, it follows the block's own.
+    of_driver = 0 if arch.reserved_shared_bytes else own
+    words |= {at: _WORD.pack(of_driver + into) for at, into in arch.driver_area_offsets.items()}
+    if clusters := arch.clusters:  # Assumed: each block is a cluster by itself.
+        words |= {
+            clusters.is_explicit: _WORD.pack(0),
+            clusters.blocks: _WORD.pack(1),
+            clusters.size: struct.pack("<3I", 1, 1, 1),
+            clusters.reciprocal_size: struct.pack("<3f", 1, 1, 1),
+            clusters.count: struct.pack("<3I", *grid),
+        }
+    for offset, raw in words.items():
+        _fill(bank, offset, raw)
     return bytes(bank)
 
 
@@ -119,6 +129,8 @@ class LaunchMemory:
     def __init__(self, kernel: Kernel, arguments: Sequence[LaunchArgument]) -> None:
         self.buffers: list[GlobalBuffer] = []
         """In the order of their regions, from 1."""
+        self.first_shared = get_arch(kernel.arch).reserved_shared_bytes
+        """The address of the first of the `shared_bytes` that the code may touch."""
         self.shared_bytes = kernel.shared_bytes + kernel.dynamic_shared_bytes
         own = self.shared_bytes + -self.shared_bytes % _SHARED_GRANULE
         self.shared_allocation = own + DRIVER_SHARED_BYTES
@@ -182,19 +194,20 @@ class LaunchMemory:
     def _add_what_is_read(self, kernel: Kernel) -> None:
         """Memory of the driver's. In code with no use for it, it would only hide stray accesses."""
         arch, read = get_arch(kernel.arch), _driver_words(kernel.image, kernel.arch)
-        if (at := arch.constant_window_offset) and not any(v.is_constant for v in kernel.variables):
-            self._set(at, np.uint64(_NO_CONSTANTS))
-        if not read.isdisjoint((arch.driver_shared_offsets or ())[1:]):
-            self.shared_bytes = self.shared_allocation
-        if (at := arch.workspace_offset) and not read.isdisjoint((at, at + 4)):
+        if not any(each.is_constant for each in kernel.variables):
+            self._set(arch.constant_window_offset, np.uint64(_NO_CONSTANTS))
+        if not read.isdisjoint(arch.driver_area_offsets):
+            self.first_shared, self.shared_bytes = 0, self.shared_allocation
+        if not read.isdisjoint((at := arch.workspace_offset, at + 4)):
             address = self._place("the grid's barrier", aligned_copy(bytes(8)), True).first
             self._set(at, np.array(divmod(address, 2**32), np.uint32))
-        if (at := arch.parameter_window_offset) and at in read:
+        if (at := arch.parameter_window_offset) in read:
             end = kernel.parameter_base + max(
                 (p.offset + p.size for p in kernel.parameters), default=0
             )
             copy = aligned_copy(bytes(self.banks[0][:end]))
-            self._set(at, np.uint64(self._place("the parameters", copy, False).first))
+            address = self._place("the parameters", copy, False).first
+            self._set(at, np.uint64(address + arch.parameter_window_start))
 
     def _place(self, name: str, array: Array, writable: bool) -> GlobalBuffer:
         """Memory of the kernel's own, or of the driver's."""

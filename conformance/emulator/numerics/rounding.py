@@ -27,6 +27,7 @@ class FloatFormat(NamedTuple):
 
 F16 = FloatFormat(11, -14, 65504.0)
 BF16 = FloatFormat(8, -126, 2.0**128 - 2.0**120)
+TF32 = FloatFormat(11, -126, 2.0**128 - 2.0**117)
 F32 = FloatFormat(24, -126, 2.0**128 - 2.0**104)
 
 

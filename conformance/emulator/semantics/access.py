@@ -29,7 +29,7 @@ from encoder.operands import WideAddress
 from encoder.traits import Space
 
 # The fields of an address.
-_BASE, _OFFSET, _UNIFORM = range(3)
+_BASE, _OFFSET, UNIFORM = range(3)
 
 
 class Addresses(NamedTuple):
@@ -52,7 +52,7 @@ def scratch_addresses(step: Step, name: str, space: Space) -> Addresses:
     bits, undefined = step.register(step.row(name))
     bits = bits * operand.scale
     if operand.uniform:
-        uniform = step.register(step.row(name, part=_UNIFORM))
+        uniform = step.register(step.row(name, part=UNIFORM))
         bits, undefined = bits + uniform.bits, either(undefined, uniform.undefined_mask)
     undefined = either(undefined, step.undefined_guard)
     step.require_defined(undefined, f"a {space.value} address", f"{space.value} memory")
@@ -61,8 +61,15 @@ def scratch_addresses(step: Step, name: str, space: Space) -> Addresses:
 
 def wide_addresses(step: Step) -> Addresses:
     operand = step.operands["address"]
-    parts = [_BASE, _UNIFORM] if isinstance(operand, WideAddress) or operand.uniform else [_BASE]
-    words = [step.register(step.row("address", word, part)) for part in parts for word in (0, 1)]
+    parts = [_BASE, UNIFORM] if isinstance(operand, WideAddress) or operand.uniform else [_BASE]
+    is_narrow = not isinstance(operand, WideAddress) and operand.is_narrow
+    words = [
+        Value(spread(0))
+        if is_narrow and (part, word) == (_BASE, 1)
+        else step.register(step.row("address", word, part))
+        for part in parts
+        for word in (0, 1)
+    ]
     undefined = either(step.undefined_guard, *(each.undefined_mask for each in words))
     step.require_defined(undefined, "a global address")
     low, high = words[0].bits, words[1].bits

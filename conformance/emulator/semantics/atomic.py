@@ -10,8 +10,15 @@ from conformance.emulator.checks.stamps import words_of
 from conformance.emulator.memory import marks
 from conformance.emulator.memory.data import note_output_use
 from conformance.emulator.native import Table, bits_of, inline, routine, scratch
-from conformance.emulator.numerics.arithmetic import result_bits, with_nan_of
-from conformance.emulator.numerics.rounding import F16, half_bits, half_values, rounded
+from conformance.emulator.numerics.arithmetic import extremum, result_bits, with_nan_of
+from conformance.emulator.numerics.rounding import (
+    BF16,
+    F16,
+    FloatFormat,
+    half_bits,
+    half_values,
+    rounded,
+)
 from conformance.emulator.roles import OBSERVES
 from conformance.emulator.semantics.access import (
     addresses_of,
@@ -22,30 +29,37 @@ from conformance.emulator.semantics.access import (
 )
 from conformance.emulator.semantics.mbarrier import arrive
 from conformance.emulator.semantics.registry import executes
-from conformance.emulator.state import SHARED, MachineState, MemoryTransfer
+from conformance.emulator.state import SHARED, MachineState
 from conformance.emulator.step import Step
 from conformance.emulator.threads.polling import note_poll
 from conformance.emulator.transfers import with_origins
-from conformance.emulator.values import ALL, Array, Value, spread, to_mask
+from conformance.emulator.values import ALL, Array, Value, either, spread, to_mask
 from encoder.arch.limits import WARP
+from encoder.table.atomic import WORDS
 from reference_kernels.model.subnormals import flush
 
 Update = Callable[..., Array]
 """From what memory holds, and a thread's operands, to what it holds next."""
 
-_TYPES = {"S32": np.int32, "64": np.uint64, "S64": np.int64, "F64.RN": np.uint64}
+_TYPES = {"S32": np.int32, "S64": np.int64, **dict.fromkeys(("64", "128", "F64.RN"), np.uint64)}
+
+
+def _span(kind: str) -> int:
+    return WORDS.get(kind.partition(".")[0], 1)
 
 
 def _add_singles(old: Array, term: Array) -> Array:
     return result_bits(flush(flush(old.view(np.float32)) + flush(term.view(np.float32))))
 
 
-def _add_halves(old: Array, term: Array) -> Array:
-    def added(shift: int) -> Array:
-        total = half_values(old >> shift, F16).astype(np.float64) + half_values(term >> shift, F16)
-        return half_bits(rounded(total, F16), F16)
+def _on_halves(operation: str, half: FloatFormat, old: Array, term: Array) -> Array:
+    def updated(shift: int) -> Array:
+        a, b = half_values(old >> shift, half), half_values(term >> shift, half)
+        if operation == "ADD":
+            return half_bits(rounded(a.astype(np.float64) + b, half), half)
+        return half_bits(extremum(a, b, operation == "MIN", nan_wins=False), half)
 
-    return added(16) << 16 | added(0)
+    return updated(16) << 16 | updated(0)
 
 
 def _add_doubles(*terms: Array) -> Array:
@@ -54,14 +68,9 @@ def _add_doubles(*terms: Array) -> Array:
 
 
 def _swap(old: Array, expected: Array, new: Array) -> Array:
-    return np.where(old == expected, new, old)
+    return np.where((old ^ expected).max() == 0, new, old)
 
 
-_ON_FLOATS: dict[str, Update] = {
-    "F32.FTZ.RN": _add_singles,
-    "F16x2.RN": _add_halves,
-    "F64.RN": _add_doubles,
-}
 _ON_INTEGERS: dict[str, Update] = {
     "ADD": np.add,
     "MIN": np.minimum,
@@ -79,10 +88,17 @@ _ON_INTEGERS: dict[str, Update] = {
 }
 
 
-def _operands(transfer: MemoryTransfer, lane: int, dtype: np.dtype, count: int) -> list[Array]:
-    span = dtype.itemsize // 4
-    words = [transfer.bits.lanes(word * WARP + lane, 1) for word in range(count * span)]
-    return [np.concatenate(words[at : at + span]).view(dtype) for at in range(0, len(words), span)]
+def _update_of(operation: str, kind: str) -> Update:
+    """A vector is updated element by element."""
+    if kind.startswith(("F16", "BF16")):
+        return partial(_on_halves, operation, BF16 if kind.startswith("B") else F16)
+    if kind.startswith("F"):
+        return _add_doubles if kind.startswith("F64") else _add_singles
+    return _ON_INTEGERS[operation]
+
+
+def _operand(words: Table, lane: int, span: int, dtype: np.dtype) -> Array:
+    return np.concatenate([words.lanes(word * WARP + lane, 1) for word in range(span)]).view(dtype)
 
 
 @inline
@@ -108,28 +124,27 @@ def _pass_on_origins(machine: MachineState, lane: int, size: int, operation: str
 def _update(machine: MachineState, *, operation: str, kind: str) -> None:
     """What each lane found takes the place of its first operand."""
     transfer, region = machine.transfer, machine.transfer.region
-    dtype, update = (
-        np.dtype(_TYPES.get(kind, np.uint32)),
-        _ON_FLOATS.get(kind, _ON_INTEGERS[operation]),
-    )
+    dtype, span = np.dtype(_TYPES.get(kind, np.uint32)), _span(kind)
+    update, size = _update_of(operation, kind), 4 * span
+    sources = (transfer.bits, transfer.replacements) if update is _swap else (transfer.bits,)
     require_defined_in_global(machine, verb="added to")
-    monitor.watch(machine, size=dtype.itemsize)
+    monitor.watch(machine, size=size)
     if region.stored.address:
         note_output_use(machine, False)
     changed = 0
     for lane in bits_of(transfer.lanes):
         cell = Table(region.data + transfer.positions[lane], dtype)
-        old = cell.lanes(0, 1)
-        new = update(old, *_operands(transfer, lane, dtype, 2 if update is _swap else 1))
+        old = cell.lanes(0, size // dtype.itemsize)
+        new = update(old, *[_operand(each, lane, span, dtype) for each in sources])
         cell.put(0, new)
-        changed |= old[0] ^ new[0]
+        changed |= (old ^ new).view(np.uint32).max()
         if region.marks.address:
-            _pass_on_origins(machine, lane, dtype.itemsize, operation)
+            _pass_on_origins(machine, lane, size, operation)
         elif transfer.has_origins:
-            for word in words_of(dtype.itemsize):
+            for word in words_of(size):
                 transfer.origins[word * WARP + lane] = 0
-        for word in words_of(dtype.itemsize):
-            transfer.bits[word * WARP + lane] = old[0] >> 32 * word
+        for word in words_of(size):
+            transfer.bits[word * WARP + lane] = old.view(np.uint32)[word]
     machine.changes += changed != 0 and region.index > SHARED
     if transfer.role & OBSERVES:
         note_poll(machine)
@@ -149,13 +164,14 @@ def _update_if_possible(step: Step, refused: Table) -> None:
 
 @executes("RED", "REDG", "ATOMG", "ATOMS", "ATOM")
 def atomic(step: Step) -> None:
-    span = np.dtype(_TYPES.get(step.modifier("type"), np.uint32)).itemsize // 4
+    span = _span(step.modifier("type"))
     names = [name for name in "bc" if name in step.operands]
     # POPC.INC has no operand, and counts the threads.
     operands = [step.read(name, word) for name in names for word in range(span)] or [spread(1)]
-    begin(
-        step, addresses_of(step), 4 * span, [Value(each, step.undefined_mask) for each in operands]
-    )
+    terms = [Value(each, step.undefined_mask) for each in operands[:span]]
+    begin(step, addresses_of(step), 4 * span, terms)
+    for word, bits in enumerate(operands[span:]):
+        step.machine.transfer.replacements.put(word * WARP, bits)
     refused = scratch(np.int64, 1)
     refused[0] = 0
     act = partial(_update_if_possible, step, refused)
@@ -165,14 +181,18 @@ def atomic(step: Step) -> None:
         found = [*map(words, range(span))]
         if step.has("CAST"):
             swapped = reduce(np.bitwise_and, map(np.equal, (each.bits for each in found), operands))
-            found = [Value(spread(swapped), found[0].undefined_mask), Value(spread(0))][:span]
+            outcome = Value(swapped, either(*(each.undefined_mask for each in found)))
+            if "d" not in step.operands:
+                step.write_value("u", outcome)
+                return
+            found = [outcome._replace(bits=spread(swapped)), *[Value(spread(0))] * (span - 1)]
         for word, value in enumerate(found):
             step.write_value("d", value, word)
+        if "u" in step.operands:
+            step.write_value("u", Value(~to_mask(refused[0])))
 
-    if "d" in step.operands:
+    if "d" in step.operands or "u" in step.operands:
         finish_load(step, write)
-    if "u" in step.operands:
-        step.write_value("u", Value(~to_mask(refused[0])))
 
 
 @executes("MEMBAR")

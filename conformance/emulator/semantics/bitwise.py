@@ -44,7 +44,7 @@ def _inverted(step: Step, name: str) -> Array:
     return ~step.read(name) if step.sign(name) else step.read(name)
 
 
-@executes("SHF", "USHF")
+@executes("SHF")
 def shf(step: Step) -> None:
     """Shifts the 64 bits C:A, and keeps one half."""
     right, high = step.modifier("direction") == "R", step.has("HI")
@@ -66,7 +66,7 @@ def shf(step: Step) -> None:
     step.write_exactly("d", routed(shifted, step.peek("a"), step.peek("c")))
 
 
-@executes("LOP3", "ULOP3")
+@executes("LOP3")
 def lop3(step: Step) -> None:
     result = bitwise(partial(looked_up, step.operands["table"]), *map(step.peek, "abc"))
     is_set = Value(result.bits != 0, of_equality(result, Value(spread(0))))
@@ -75,7 +75,7 @@ def lop3(step: Step) -> None:
     step.write_value("u", either_way)
 
 
-@executes("PRMT", "UPRMT")
+@executes("PRMT")
 def prmt(step: Step) -> None:
     selector, low, high = step.read("b", only=0xFFFF), step.peek("a"), step.peek("c")
     if mode := step.modifier("mode", ""):
@@ -111,13 +111,13 @@ def _if_merged(undefined: UndefinedMask, selector: Array, *sources: Value) -> Un
     return in_bits(padding, undefined_bits(undefined))
 
 
-@executes("BMSK", "UBMSK")
+@executes("BMSK")
 def bmsk(step: Step) -> None:
     """B ones, from bit A up."""
     step.write("d", (np.uint64(1) << _amount(step, "b")) - 1 << _amount(step, "a"))
 
 
-@executes("SGXT", "USGXT")
+@executes("SGXT")
 def sgxt(step: Step) -> None:
     """Extends the low B bits of A."""
     width = _amount(step, "b").astype(np.int64)
@@ -129,12 +129,12 @@ def sgxt(step: Step) -> None:
     step.write_exactly("d", routed(extended, step.peek("a")))
 
 
-@executes("POPC", "UPOPC")
+@executes("POPC")
 def popc(step: Step) -> None:
     step.write("d", np.bitwise_count(_inverted(step, "b")))
 
 
-@executes("FLO", "UFLO")
+@executes("FLO")
 def flo(step: Step) -> None:
     """The highest bit that differs from the sign, or -1. SH counts it from the top."""
     bits = _inverted(step, "b")
@@ -145,6 +145,6 @@ def flo(step: Step) -> None:
     step.write("u", bits != 0)
 
 
-@executes("BREV", "UBREV")
+@executes("BREV")
 def brev(step: Step) -> None:
     step.write_value("d", routed(partial(intrinsic, "bitreverse"), step.peek("b")))

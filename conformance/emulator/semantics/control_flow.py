@@ -6,13 +6,13 @@ import numpy as np
 
 from conformance.emulator.checks.lockstep import meet, separate
 from conformance.emulator.checks.syncwarp import check_masks
-from conformance.emulator.native import inline, lowest_bit
+from conformance.emulator.native import choose, inline, lowest_bit
 from conformance.emulator.semantics.registry import CONTROL_FLOW, executes
 from conformance.emulator.state import MachineState
 from conformance.emulator.step import Step
 from conformance.emulator.threads import barriers, convergence
 from conformance.emulator.threads.lanes import SOME_LEFT, WARPSYNC, branch, finish, give_way, send
-from conformance.emulator.values import Array, ballot, either, only_where, spread
+from conformance.emulator.values import Array, ballot, either, only_where, spread, to_mask
 from encoder.arch.limits import BARRIERS
 from encoder.binary import CODE_BASE
 from encoder.bits import WORD_BYTES
@@ -26,13 +26,14 @@ _CALLS = (Transfer.CALL, Transfer.INDIRECT_CALL)
 def _taken(step: Step) -> int:
     """The lanes whose guard holds, and the further predicate too where there is one."""
     taken, undefined = step.lanes, step.undefined_guard
-    if step.operands.get("p", PT) != PT and not step.instruction.traits.barrier:
-        holds, also = step.peek("p")
-        # Either condition, if it is known to be false, settles it.
-        undefined = only_where(
-            holds if also is None else holds | (also != 0), either(undefined, also)
-        )
-        taken &= ballot(holds)
+    for name in () if step.instruction.traits.barrier else "pq":
+        if step.operands.get(name, PT) != PT:
+            holds, also = step.peek(name)
+            # Any condition that is known to be false settles it.
+            undefined = only_where(
+                holds if also is None else holds | (also != 0), either(undefined, also)
+            )
+            taken &= ballot(holds)
     step.require_defined(undefined, f"whether this {step.instruction.mnemonic} is taken")
     return taken
 
@@ -58,7 +59,10 @@ def _have_converged(machine: MachineState, mask: Array, willing: int) -> int:
 def bra(step: Step) -> int:
     """BRA.CONV is taken if the lanes of its mask are here and willing, and BRA.DIV if not."""
     taken, machine = _taken(step), step.machine
-    if divergence := step.modifier("divergence", ""):
+    if (divergence := step.modifier("divergence", "")) == "U":
+        active = machine.warp.active
+        taken = choose(taken if step.has("ANY") else taken == active, active, 0)
+    elif divergence:
         mask = step.read("lanes") if "lanes" in step.operands else ~spread(0)
         mask = ~mask if "lanes" in step.operands and step.sign("lanes") else mask
         converged = _have_converged(machine, mask, taken)
@@ -82,7 +86,7 @@ def _scatter(machine: MachineState, lanes: int, addresses: Array, is_call: bool)
         lanes &= ~same
 
 
-@transfers("BRX", "RET", "CALL")
+@transfers("BRX", "BRXU", "RET", "CALL")
 def indirect(step: Step) -> int:
     taken, offsets = _taken(step), spread(0, np.int64)
     if "a" in step.operands:
@@ -115,7 +119,7 @@ def bar(step: Step) -> int:
     ayes = ballot(step.read("p")) if step.has("RED") else 0
     step.require_defined(step.take_undefined(), "this thread's vote")
     numbers = _barrier_operand(step, "barrier", 0, BARRIERS - 1)
-    is_packed = any(slot.repeats for slot in step.instruction.form.slots)
+    is_packed = any(slot.depends_on for slot in step.instruction.form.slots)
     counts = _barrier_operand(step, "threads", 16 if is_packed else 0, 0xFFF)
     step.require_defined(step.undefined_mask, "which barrier this is, or its count,")
     reduction = step.modifier("reduction", "")
@@ -165,10 +169,23 @@ def bmov(step: Step) -> None:
 
 @transfers("WARPSYNC")
 def warpsync(step: Step) -> int:
-    taken, masks, warp = _taken(step), step.read("b"), step.machine.warp
+    taken, warp = _taken(step), step.machine.warp
+    masks = step.read("b") if "b" in step.operands else ~spread(0)
     step.require_defined(step.undefined_mask, "the mask of this WARPSYNC")
     check_masks(step.machine, taken, masks)
     convergence.set_barrier(warp, WARPSYNC, taken, masks)
-    if step.has("EXCLUSIVE"):
+    if step.has("COLLECTIVE"):
+        warp.collecting |= taken
+        warp.resumptions[:] = np.where(to_mask(taken), _target(step), warp.resumptions[:])
+    if step.has("EXCLUSIVE") or step.has("COLLECTIVE"):
         warp.to_run_alone |= taken
     return convergence.wait(step.machine, WARPSYNC, taken)
+
+
+@transfers("ENDCOLLECTIVE")
+def endcollective(step: Step) -> int:
+    warp = step.machine.warp
+    taken = _taken(step) & warp.collecting
+    warp.collecting &= ~taken
+    _scatter(step.machine, taken, warp.resumptions[:].astype(np.int64) * WORD_BYTES, False)
+    return SOME_LEFT

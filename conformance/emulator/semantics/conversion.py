@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from conformance.emulator.numerics import arithmetic
-from conformance.emulator.numerics.definedness import packed_halves, routed
+from conformance.emulator.numerics.definedness import routed
 from conformance.emulator.numerics.rounding import (
     BF16,
     F16,
@@ -25,9 +24,8 @@ _WHOLE = {"": "", "FLOOR": "RM", "CEIL": "RP", "TRUNC": "RZ"}
 def _read_float(step: Step, kind: str, name: str = "b") -> Array:
     if kind == "F64":
         return step.read_double(name)
-    return (step.read_half(name, F16) if kind == "F16" else step.read_float(name)).astype(
-        np.float64
-    )
+    values = step.read_float(name) if kind == "F32" else step.read_half(name, _FORMATS[kind])
+    return values.astype(np.float64)
 
 
 def _write_float(step: Step, kind: str, values: Array, mode: str = "") -> None:
@@ -93,22 +91,6 @@ def frnd(step: Step) -> None:
     _write_float(step, kind, _to_whole(step, _read_float(step, kind)))
 
 
-@executes("F2FP")
-def f2fp(step: Step) -> None:
-    """The high half is A's result, or with MERGE_C the low half of C."""
-    to = _FORMATS[step.modifier("result")]
-
-    def narrowed(name: str) -> Array:
-        values = rounded(step.read_float(name), to, step.modifier("rounding"))
-        if step.has("SATFINITE"):
-            values = np.clip(values, -to.largest, to.largest)
-        return half_bits(arithmetic.rectify(values) if step.has("RELU") else values, to)
-
-    low = Value(narrowed("b"), step.take_undefined())
-    high = narrowed("a") if "a" in step.operands else step.read("c", only=0xFFFF)
-    step.write_value("d", packed_halves(low, Value(high, step.take_undefined())))
-
-
 def _clamped(step: Step, name: str) -> Array:
     return np.clip(step.read(name).view(np.int32), *_limits(step.modifier("result")))
 
@@ -121,17 +103,18 @@ def i2i(step: Step) -> None:
 @executes("I2IP", "F2IP")
 def pack_saturated(step: Step) -> None:
     kind = step.modifier("result")
-    width = int(kind[1:])
+    width, keeps_high_half = int(kind[1:]), getattr(step.operands["c"], "selector", "") == "H1"
 
     def field(name: str) -> Value:
         if step.modifier("source") == "F32":
             bits = _saturated(step, _read_float(step, "F32", name), kind)
+            bits = np.maximum(bits, 0) if step.has("RELU") else bits
         else:
             bits = _clamped(step, name)
         return Value(spread(bits), step.take_undefined())
 
     def packed(a: Array, b: Array, c: Array) -> Array:
-        rest, ones = c >> 16 if step.operands["c"].selector == "H1" else c, 2**width - 1
+        rest, ones = c >> 16 if keeps_high_half else c, 2**width - 1
         return (rest << width | a & ones) << width | b & ones
 
     step.write_value("d", routed(packed, field("a"), field("b"), step.peek("c")))

@@ -4,7 +4,16 @@ import numpy as np
 
 from conformance.emulator.numerics import arithmetic
 from conformance.emulator.numerics.arithmetic import with_nan_of
-from conformance.emulator.numerics.rounding import F16, F32, fused, half_bits, in_mode, rounded
+from conformance.emulator.numerics.rounding import (
+    BF16,
+    F16,
+    F32,
+    FloatFormat,
+    fused,
+    half_bits,
+    in_mode,
+    rounded,
+)
 from conformance.emulator.semantics.predicates import combined, compare_floats, set_predicates
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
@@ -12,6 +21,10 @@ from conformance.emulator.values import Value, joined, spread
 from encoder.operands import FloatBits
 
 _SCALES = {"D8": 1 / 8, "D4": 1 / 4, "D2": 1 / 2, "M2": 2.0, "M4": 4.0, "M8": 8.0}
+
+
+def _half_format(step: Step) -> FloatFormat:
+    return BF16 if step.has("BF16") else F16
 
 
 @executes("FADD")
@@ -32,6 +45,15 @@ def fmul(step: Step) -> None:
 def ffma(step: Step) -> None:
     a, b, c = map(step.read_float, "abc")
     step.write_float("d", in_mode(step.modifier("rounding"), fused, a, b, c))
+
+
+@executes("FHADD", "FHFMA")
+def mixed(step: Step) -> None:
+    halves = [step.read_half(name, _half_format(step)) for name in "ab" if name in step.operands]
+    operation = fused if "b" in step.operands else np.add
+    step.write_float(
+        "d", in_mode(step.modifier("rounding"), operation, *halves, step.read_float("c"))
+    )
 
 
 @executes("FMNMX")
@@ -73,9 +95,10 @@ def mufu(step: Step) -> None:
         step.write(
             "d", arithmetic.approximate(function[:3], argument, 2.0**-1022).view(np.uint64) >> 32
         )
-    elif step.has("F16"):
-        argument = step.read_half("b", F16)
-        step.write("d", half_bits(rounded(arithmetic.approximate(function, argument), F16), F16))
+    elif step.modifier("type", ""):
+        half = _half_format(step)
+        result = rounded(arithmetic.approximate(function, step.read_half("b", half)), half)
+        step.write("d", half_bits(result, half))
     else:
         step.write_float("d", rounded(arithmetic.approximate(function, step.read_float("b")), F32))
 

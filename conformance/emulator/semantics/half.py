@@ -1,5 +1,7 @@
 """Arithmetic on pairs of FP16 or BF16 values. A pair is all low halves, then all high ones."""
 
+from functools import partial, reduce
+
 import numpy as np
 
 from conformance.emulator.numerics import arithmetic
@@ -80,12 +82,12 @@ def hadd2(step: Step) -> None:
         step.undefined_mask = _undefined(step, 0)
         step.write_float("d", np.split(a + c, 2)[0])
     else:
-        _write(step, rounded(a.astype(np.float64) + c, F16))
+        _write(step, rounded(a.astype(np.float64) + c, _format(step)))
 
 
 @executes("HMUL2")
 def hmul2(step: Step) -> None:
-    _write(step, rounded(_pair(step, "a") * _pair(step, "b"), F16))
+    _write(step, rounded(_pair(step, "a").astype(np.float64) * _pair(step, "b"), _format(step)))
 
 
 @executes("HFMA2")
@@ -94,12 +96,13 @@ def hfma2(step: Step) -> None:
     _write(step, rounded(sum_to_odd(a.astype(np.float64) * b, c.astype(np.float64)), _format(step)))
 
 
-@executes("HMNMX2")
+@executes("HMNMX2", "VHMNMX")
 def hmnmx2(step: Step) -> None:
-    a, b, minimum = _pair(step, "a"), _pair(step, "b"), step.read("p")
-    result = arithmetic.extremum(a, b, minimum, nan_wins=step.has("NAN"))
+    names = [name for name in "abc" if name in step.operands]
+    extremum = partial(arithmetic.extremum, minimum=step.read("p"), nan_wins=step.has("NAN"))
+    result = reduce(extremum, [_pair(step, name) for name in names])
     if step.has("XORSIGN"):
-        signs = _bare_pair(step, "a").view(np.uint32) ^ _bare_pair(step, "b").view(np.uint32)
+        signs = reduce(np.bitwise_xor, [_bare_pair(step, name).view(np.uint32) for name in names])
         result = np.copysign(result, signs.view(np.float32))
     _write(step, result)
 
@@ -110,7 +113,8 @@ def _compare_pairs(step: Step) -> list[Value]:
 
 @executes("HSET2")
 def hset2(step: Step) -> None:
-    true = np.uint32(0x3C00 if step.has("BF") else 0xFFFF)
+    one = 0x3F80 if _format(step) is BF16 else 0x3C00
+    true = np.uint32(one if step.has("BF") else 0xFFFF)
     outcomes = [combined(step, each) for each in _compare_pairs(step)]
     low, high = (each._replace(bits=each.bits * true) for each in outcomes)
     step.write_value("d", packed_halves(low, high))

@@ -1,6 +1,6 @@
 """Moves and integer arithmetic."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -9,17 +9,18 @@ from conformance.emulator.numerics import definedness
 from conformance.emulator.operands import BARRIER_COUNT, BARRIER_VERDICT
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.step import Step
-from conformance.emulator.values import ALL, Array, Value, either, select, spread
+from conformance.emulator.values import Array, Value, either, select, spoiling, spread
 
 
-@executes("ERRBAR", "PMTRIG")
+@executes("ERRBAR", "CGAERRBAR", "PMTRIG", "ACQBULK", "PREEXIT", "FENCE")
 def nop(step: Step) -> None:
     pass
 
 
-@executes("MOV", "UMOV")
+@executes("MOV")
 def mov(step: Step) -> None:
-    step.write_value("d", step.peek("b"))
+    for word, value in enumerate([step.peek("b", word) for word in step.words_in("d")]):
+        step.write_value("d", value, word)
 
 
 @executes("B2R")
@@ -30,14 +31,21 @@ def b2r(step: Step) -> None:
     step.write_value("u", verdict)
 
 
-@executes("SEL", "USEL", "FSEL")
+@executes("SEL", "FSEL")
 def sel(step: Step) -> None:
-    a, b = (step.peek(name) for name in "ab")
-    a, b = a._replace(bits=step.signed("a", a.bits)), b._replace(bits=step.signed("b", b.bits))
-    step.write_exactly("d", select(step.read("p"), a, b))
+    def source(name: str, word: int) -> Value:
+        bits, undefined = step.peek(name, word)
+        return Value(step.signed(name, bits), undefined)
+
+    takes_a = step.read("p")
+    results = [select(takes_a, source("a", word), source("b", word)) for word in step.words_in("d")]
+    for word, value in enumerate(results):
+        step.write_exactly("d", value, word)
 
 
 def as_typed(step: Step, name: str) -> Array:
+    if step.has("U64") or step.has("S64"):
+        return step.read_pair(name).view(np.uint64 if step.has("U64") else np.int64)
     return step.read(name).view(np.uint32 if step.has("U32") else np.int32)
 
 
@@ -54,37 +62,41 @@ def _ones(step: Step, name: str) -> list[Array]:
     return [spread(1)] if step.sign(name) == "-" else []
 
 
-def _terms(step: Step, name: str, value: Value) -> list[Value]:
+def _terms(step: Step, name: str, value: Value, word: int = 0) -> list[Value]:
     """`-x` is `~x + 1`, so that subtraction carries rightly."""
     signed = value._replace(bits=~value.bits) if step.sign(name) else value
-    return [signed, *map(Value, _ones(step, name))]
+    return [signed, *map(Value, [] if word else _ones(step, name))]
 
 
-def _sources(step: Step, names: str) -> list[Value]:
-    return [term for name in names for term in _terms(step, name, step.peek(name))]
+def _sources(step: Step, names: Iterable[str], word: int = 0) -> list[Value]:
+    return [term for name in names for term in _terms(step, name, step.peek(name, word), word)]
 
 
 def _carries(step: Step) -> list[Array]:
     return [step.read(name).astype(np.uint32) for name in "pq" if name in step.operands]
 
 
-def _write_sum(step: Step, terms: Sequence[Value]) -> None:
-    """With the carries in, and those out that the form has."""
-    terms = [*terms, *map(Value, _carries(step))]
-    _, carries = _added(*(each.bits for each in terms))
-    undefined = either(step.undefined_mask, *(each.undefined_mask for each in terms))
-    step.write_exactly("d", reduce(definedness.added, terms))
+def _write_sum(step: Step, *words: Sequence[Value]) -> None:
+    """Given the terms of each word. With the carries in, and those out that the form has."""
+    carried = [*map(Value, _carries(step))]
+    for word, own in enumerate(words):
+        terms = [*own, *carried]
+        _, carries = _added(*(each.bits for each in terms))
+        undefined = either(step.undefined_mask, *(each.undefined_mask for each in terms))
+        step.write_exactly("d", reduce(definedness.added, terms), word)
+        carried = [Value(carries, spoiling(undefined))]
     for least, name in enumerate("uv", 1):
         if name in step.operands:
             step.write_value(name, Value(carries >= least, undefined))
 
 
-@executes("IADD3", "UIADD3")
+@executes("IADD3", "IADD")
 def iadd3(step: Step) -> None:
-    _write_sum(step, _sources(step, "abc"))
+    names = [name for name in "abc" if name in step.operands]
+    _write_sum(step, *[_sources(step, names, word) for word in step.words_in("d")])
 
 
-@executes("IMAD", "UIMAD")
+@executes("IMAD")
 def imad(step: Step) -> None:
     if "u" not in step.operands:
         _write_sum(step, [definedness.multiplied(*map(step.peek, "ab")), *_sources(step, "c")])
@@ -100,7 +112,7 @@ def imad(step: Step) -> None:
     step.write("u", carry != 0)
 
 
-@executes("LEA", "ULEA")
+@executes("LEA")
 def lea(step: Step) -> None:
     shift, has_c = step.read("shift") & 31, step.has("HI") and not step.has("SX32")
 
@@ -117,46 +129,3 @@ def lea(step: Step) -> None:
 @executes("IABS")
 def iabs(step: Step) -> None:
     step.write("d", np.abs(step.read("b").view(np.int32)))
-
-
-@executes("IMNMX")
-def imnmx(step: Step) -> None:
-    a, b = as_typed(step, "a"), as_typed(step, "b")
-    step.write("d", np.where(step.read("p"), np.minimum(a, b), np.maximum(a, b)))
-
-
-def _parts(step: Step, name: str, kind: str, only: int = ALL) -> list[Array]:
-    """The narrow integers in a source, such as four of `S8`, from the lowest up."""
-    width = int(kind[1:])
-    bits = step.read(name, only=only).view(np.int32 if kind[0] == "S" else np.uint32)
-    return [bits << 32 - width - low >> 32 - width for low in range(0, 32, width)]
-
-
-def _differences(step: Step) -> list[Array]:
-    pairs = zip(*(_parts(step, name, step.modifier("type")) for name in "ab"), strict=True)
-    return [(np.maximum(a, b) - np.minimum(a, b)).view(np.uint32) for a, b in pairs]
-
-
-@executes("VABSDIFF")
-def vabsdiff(step: Step) -> None:
-    step.write("d", sum(_differences(step), step.read("c")))
-    step.write_unmodelled("u")
-
-
-@executes("VABSDIFF4")
-def vabsdiff4(step: Step) -> None:
-    """Packs the four differences, or with ACC adds them to C."""
-    if step.has("ACC"):
-        vabsdiff(step)
-        return
-    step.write("d", sum(each << 8 * at for at, each in enumerate(_differences(step))))
-    step.write_unmodelled("u")
-
-
-@executes("IDP")
-def idp(step: Step) -> None:
-    a = _parts(step, "a", step.modifier("a_type"))
-    used = ALL if len(a) == 4 else 0xFFFF0000 if step.has("HI") else 0xFFFF
-    b = _parts(step, "b", step.modifier("b_type"), used)
-    pairs = zip(a, b[2:] if step.has("HI") else b[: len(a)], strict=True)
-    step.write("d", sum((x.view(np.uint32) * y.view(np.uint32) for x, y in pairs), step.read("c")))

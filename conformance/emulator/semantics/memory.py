@@ -1,19 +1,19 @@
-"""Loads, stores and asynchronous copies."""
+"""Loads and stores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from conformance.emulator.checks import copies
 from conformance.emulator.checks.monitor import watch
 from conformance.emulator.checks.stamps import words_of
 from conformance.emulator.memory import data
 from conformance.emulator.memory.addressing import addresses_in, regions_of
 from conformance.emulator.memory.constants import read_constants
 from conformance.emulator.memory.layout import LOCAL_REGION, SHARED_REGION
-from conformance.emulator.native import inline, lowest_bit, routine, scratch
-from conformance.emulator.roles import MBARRIER, OBSERVES, SPINS, STRONG, WRITES
+from conformance.emulator.native import inline, lowest_bit, routine
+from conformance.emulator.roles import MBARRIER, OBSERVES, SPINS, STRONG
 from conformance.emulator.semantics.access import (
     Addresses,
     addresses_of,
@@ -21,34 +21,26 @@ from conformance.emulator.semantics.access import (
     finish_load,
     in_each_memory,
     require_defined_in_global,
-    scratch_addresses,
     wide_addresses,
 )
 from conformance.emulator.semantics.registry import executes
-from conformance.emulator.semantics.warp import transposed
-from conformance.emulator.state import WIDEST, MachineState, MemoryTransfer
+from conformance.emulator.state import MachineState, MemoryTransfer
 from conformance.emulator.step import Step
 from conformance.emulator.threads.polling import note_poll
-from conformance.emulator.transfers import bits_in, with_origins
+from conformance.emulator.transfers import bits_in
 from conformance.emulator.values import (
     ALL,
-    LANES,
     USED,
     Array,
     UndefinedMask,
     Value,
     ballot,
-    either,
-    from_lanes,
     in_bits,
-    joined,
+    select,
     spread,
-    to_mask,
     undefined_bits,
     within,
 )
-from encoder.arch.limits import WARP
-from encoder.hazards.effects import drained_by
 from encoder.operands import PT, UR, Constant
 from encoder.table.memory import NARROW_BYTES
 from encoder.traits import Space
@@ -57,7 +49,7 @@ _BYTES = NARROW_BYTES | {"32": 4, "64": 8, "128": 16}
 Words = Callable[[int], Value]
 
 
-def _size(step: Step) -> int:
+def size_of(step: Step) -> int:
     return _BYTES[step.modifier("width")]
 
 
@@ -72,7 +64,7 @@ def _widened(bits: Array, undefined: UndefinedMask, dtype: str) -> Value:
 
 def _write_loaded(step: Step, words: Words) -> None:
     """A narrow value is widened to a word."""
-    size, kind = _size(step), "i" if step.modifier("width").startswith("S") else "u"
+    size, kind = size_of(step), "i" if step.modifier("width").startswith("S") else "u"
     for word, (bits, undefined) in enumerate([*map(words, words_of(size))]):
         step.write_value("d", _widened(bits, undefined, f"{kind}{min(size, 4)}"), word)
 
@@ -85,7 +77,7 @@ def _reads_a_phase(transfer: MemoryTransfer) -> int:
 
 
 @routine
-def _read(machine: MachineState, *, size: int) -> None:
+def read(machine: MachineState, *, size: int) -> None:
     transfer, role = machine.transfer, machine.transfer.role
     if transfer.region.mbarriers.address and size == 4 and _reads_a_phase(transfer):
         transfer.role |= STRONG | OBSERVES | SPINS | MBARRIER
@@ -103,28 +95,103 @@ def _write(machine: MachineState, *, size: int) -> None:
     data.write(machine, size=size)
 
 
-def _load(machine: MachineState, space: Space | None, lanes: int, size: int) -> None:
-    in_each_memory(machine, space, lanes, partial(_read, machine, size=size))
+def load_from(machine: MachineState, space: Space | None, lanes: int, size: int) -> None:
+    in_each_memory(machine, space, lanes, partial(read, machine, size=size))
+
+
+def store_to(machine: MachineState, space: Space | None, lanes: int, size: int) -> None:
+    in_each_memory(machine, space, lanes, partial(_write, machine, size=size))
 
 
 @executes("LDG", "LDS", "LDL", "LD")
 def load(step: Step) -> None:
-    begin(step, addresses_of(step), _size(step))
-    _load(step.machine, step.instruction.traits.space, step.lanes, _size(step))
-    finish_load(step, partial(_write_loaded, step))
+    if step.has("256"):
+        _load_octet(step)
+    elif step.operands.get("p", PT) != PT:
+        _load_or_clear(step)
+    else:
+        begin(step, addresses_of(step), size_of(step))
+        load_from(step.machine, step.instruction.traits.space, step.lanes, size_of(step))
+        finish_load(step, partial(_write_loaded, step))
+
+
+def _load_or_clear(step: Step) -> None:
+    loads, running = step.read("p"), step.lanes
+    step.require_defined(step.take_undefined(), "whether this thread loads")
+    step.lanes = running & ballot(loads)
+    begin(step, addresses_of(step), size_of(step))
+    load_from(step.machine, Space.GLOBAL, step.lanes, size_of(step))
+    step.lanes, zero = running, Value(spread(0))
+    finish_load(step, lambda words: _write_loaded(step, lambda at: select(loads, words(at), zero)))
 
 
 @executes("STG", "STS", "STL", "ST")
 def store(step: Step) -> None:
-    size, machine = _size(step), step.machine
+    if step.has("256"):
+        _store_octet(step)
+        return
+    size = size_of(step)
     words = [step.peek("b", word) for word in words_of(size)]
     values = [
         Value(bits.astype(f"u{min(size, 4)}"), within(undefined, bits_in(size)))
         for bits, undefined in words
     ]
     begin(step, addresses_of(step), size, values)
-    space = step.instruction.traits.space
-    in_each_memory(machine, space, step.lanes, partial(_write, machine, size=size))
+    store_to(step.machine, step.instruction.traits.space, step.lanes, size)
+
+
+class _Piece(NamedTuple):
+    """One of the accesses that make up one of eight words."""
+
+    offset: int
+    operand: str
+    words: range
+
+
+def _pieces(step: Step, lower: str) -> Iterator[_Piece]:
+    for half, operand in enumerate((lower, "upper")):
+        picked = [at for at in range(4) if step.operands["mask"] >> 4 * half + at & 1]
+        if len(picked) == 4:
+            yield _Piece(16 * half, operand, range(4))
+        else:
+            for word, at in enumerate(picked):
+                yield _Piece(16 * half + 4 * at, operand, range(word, word + 1))
+
+
+@inline
+def _require_aligned(machine: MachineState, lanes: int, low: Array, size: int) -> None:
+    misaligned = lanes & ballot(low & size - 1 != 0)
+    if misaligned:
+        reason = f"the address of these {size} bytes is not a multiple of {size}"
+        machine.faults.stop("misaligned", reason, lowest_bit(misaligned))
+
+
+def _octet_addresses(step: Step) -> Callable[[_Piece], Addresses]:
+    low, high, offset = addresses_of(step)
+    _require_aligned(step.machine, step.lanes, low, 32)
+    return lambda piece: Addresses(low, high, offset + piece.offset)
+
+
+def _load_octet(step: Step) -> None:
+    def write(piece: _Piece, words: Words) -> None:
+        for word, value in zip(piece.words, [*map(words, range(len(piece.words)))], strict=True):
+            step.write_value(piece.operand, value, word)
+
+    addresses = _octet_addresses(step)
+    for piece in _pieces(step, "d"):
+        begin(step, addresses(piece), 4 * len(piece.words))
+        load_from(step.machine, Space.GLOBAL, step.lanes, 4 * len(piece.words))
+        finish_load(step, partial(write, piece))
+
+
+def _store_octet(step: Step) -> None:
+    stored = {
+        each: [step.peek(each.operand, at) for at in each.words] for each in _pieces(step, "b")
+    }
+    addresses = _octet_addresses(step)
+    for piece, values in stored.items():
+        begin(step, addresses(piece), 4 * len(values), values)
+        store_to(step.machine, Space.GLOBAL, step.lanes, 4 * len(values))
 
 
 @executes("QSPC")
@@ -132,96 +199,19 @@ def qspc(step: Step) -> None:
     wide_addresses(step).put_in(step.machine.transfer)
     regions = regions_of(addresses_in(step.machine.transfer))
     shared, local = regions == SHARED_REGION, regions == LOCAL_REGION
-    step.write("u", {"S": shared, "L": local, "G": ~(shared | local)}[step.modifier("space")])
+    answers = {"S": shared, "D": shared, "L": local, "G": ~(shared | local)}
+    step.write("u", answers[step.modifier("space")])
     step.write_unmodelled("d")
 
 
-@executes("LDSM")
-def ldsm(step: Step) -> None:
-    """Lanes 8i to 8i + 7 give the 16-byte rows of matrix i; other lanes' addresses go unused."""
-    count = int(step.modifier("count"))
-    step.require_whole_warp()
-    running, step.lanes = step.lanes, 2 ** (8 * count) - 1
-    begin(step, addresses_of(step), 16)
-    _load(step.machine, Space.SHARED, step.lanes, 16)
-    step.lanes = running
-
-    def write(words: Words) -> None:
-        bits, undefined = zip(*map(words, range(WIDEST)), strict=True)
-        rows = Value(
-            np.concatenate(bits), None if undefined[0] is None else np.concatenate(undefined)
-        )
-        for matrix in range(count):
-            value = from_lanes(rows, (LANES & 3) * WARP + 8 * matrix + (LANES >> 2))
-            step.write_value("d", transposed(value) if step.has("MT88") else value, matrix)
-
-    finish_load(step, write)
-
-
-@inline
-def _load_in_part(machine: MachineState, lanes: int, counts: Array, size: int) -> None:
-    """Each lane reads its count of bytes, so that nothing further is touched. The rest are 0."""
-    transfer, start = machine.transfer, machine.transfer.offset
-    transfer.bits[:] = 0
-    _load(machine, Space.GLOBAL, lanes & ballot(counts == size), size)
-    in_part = lanes & ballot((counts > 0) & (counts < size))
-    if in_part:
-        with_origins(transfer)
-        bits, origins = scratch(np.uint32, WIDEST * WARP), scratch(np.uint64, WIDEST * WARP)
-        bits[:], origins[:], transfer.size = transfer.bits[:], transfer.origins[:], 1
-        for byte in range(size - 1):
-            chosen, at = in_part & ballot(counts > byte), byte // 4 * WARP
-            transfer.offset, transfer.origins[:] = start + byte, 0
-            _load(machine, Space.GLOBAL, chosen, 1)
-            found = np.where(to_mask(chosen), transfer.bits.lanes(0, WARP), 0)
-            bits.put(at, bits.lanes(at, WARP) | found << 8 * (byte & 3))
-            undefined = transfer.origins.lanes(0, WARP)
-            undefined = in_bits(undefined, (undefined_bits(undefined) & 0xFF) << 8 * (byte & 3))
-            origins.put(at, either(origins.lanes(at, WARP), undefined))
-        transfer.bits[:], transfer.origins[:], transfer.size = bits[:], origins[:], size
-
-
-@executes("LDGSTS")
-def ldgsts(step: Step) -> None:
-    size, machine, transfer = _size(step), step.machine, step.machine.transfer
-    sources, targets = wide_addresses(step), scratch_addresses(step, "target", Space.SHARED)
-    if step.has("ZFILL") or step.operands.get("p", PT) != PT:
-        whole = joined(sources.low, sources.high).view(np.int64) + sources.offset
-        unread = whole & size - 1 if step.has("ZFILL") else spread(0, np.int64)
-        counts = np.where(step.read("p"), size - unread, 0)
-        step.require_defined(step.undefined_mask, "whether this thread copies")
-        begin(step, Addresses(whole - unread, whole - unread >> 32, 0), size)
-        _load_in_part(machine, step.lanes, counts, size)
-    else:
-        begin(step, sources, size)
-        _load(machine, Space.GLOBAL, step.lanes, size)
-    transfer.role = WRITES
-    targets.put_in(transfer)
-    in_each_memory(machine, Space.SHARED, step.lanes, partial(_write, machine, size=size))
-    copies.issue(machine)
-
-
-@executes("LDGDEPBAR")
-def ldgdepbar(step: Step) -> None:
-    if (board := step.instruction.control.write) is not None:
-        copies.commit(step.machine, board, step.lanes)
-
-
-@executes("DEPBAR")
-def depbar(step: Step) -> None:
-    for board, groups_left in drained_by(step.instruction):
-        copies.wait(step.machine, board, groups_left, step.lanes)
-    copies.wait_for_handed(step.machine, step.lanes)
-
-
-@executes("LDC", "ULDC", "LDCU")
+@executes("LDC", "LDCU")
 def ldc(step: Step) -> None:
     if not isinstance(step.operands["a"], Constant):  # Its address is fixed, so it is in the pool.
         _write_loaded(step, partial(step.peek, "a"))
         return
     base, undefined = step.register(step.row("a"))
     step.require_defined(undefined, "a constant address")
-    begin(step, Addresses.short(base, step.field("a", 1)), _size(step))
+    begin(step, Addresses.short(base, step.field("a", 1)), size_of(step))
     lanes = ALL if isinstance(step.operands["d"], UR) else step.lanes
-    read_constants(step.machine, step.field("a", 2), lanes, size=_size(step))
+    read_constants(step.machine, step.field("a", 2), lanes, size=size_of(step))
     finish_load(step, partial(_write_loaded, step))

@@ -54,22 +54,31 @@ def compare_floats(step: Step, a: Array, b: Array) -> Array:
     return np.where(unordered, comparison in ("NAN", "T"), comparison in ("NUM", "T"))
 
 
-@executes("ISETP", "UISETP")
+@executes("ISETP")
 def isetp(step: Step) -> None:
     comparison = step.modifier("comparison")
     if comparison in ("F", "T"):
         set_predicates(step, spread(comparison == "T", bool))
         return
-    a, b, compare = step.peek("a"), step.peek("b"), _COMPARISONS[comparison]
-    is_signed, of_equal = not step.has("U32"), of_equality(a, b)
+    # In a 64-bit comparison, the low words decide when the high ones are equal.
+    holds, words = step.peek("q") if step.has("EX") else None, step.words_in("a")
+    for word in words:
+        is_signed = word == words[-1] and step.modifier("type").startswith("S")
+        holds = _compared(step, word, holds, is_signed=is_signed)
+    set_predicates(step, holds)
+
+
+def _compared(step: Step, word: int, if_equal: Value | None, *, is_signed: bool) -> Value:
+    a, b, comparison = step.peek("a", word), step.peek("b", word), step.modifier("comparison")
+    compare, of_equal = _COMPARISONS[comparison], of_equality(a, b)
     holds = Value(
         compare(*(each.bits.view(np.int32 if is_signed else np.uint32) for each in (a, b))),
         of_equal if comparison in ("EQ", "NE") else of_order(compare, a, b, is_signed=is_signed),
     )
-    if step.has("EX"):  # In a 64-bit comparison, the low words decide when the high ones are equal.
-        bits, undefined = select(a.bits == b.bits, step.peek("q"), holds)
-        holds = Value(bits, either(undefined, of_equal))
-    set_predicates(step, holds)
+    if if_equal is None:
+        return holds
+    bits, undefined = select(a.bits == b.bits, if_equal, holds)
+    return Value(bits, either(undefined, of_equal))
 
 
 def _as_predicate(value: Value) -> Value:
@@ -79,7 +88,7 @@ def _as_predicate(value: Value) -> Value:
     return Value(value.bits >> 31 == 1, within(value.undefined_mask, 2**31))
 
 
-@executes("PLOP3", "UPLOP3")
+@executes("PLOP3")
 def plop3(step: Step) -> None:
     sources = [_as_predicate(step.peek(name)) for name in [*step.operands][2:5]]
     tables = (partial(looked_up, step.operands[f"{name}_table"]) for name in "vu")
@@ -92,7 +101,7 @@ def _masked(step: Step) -> list[P]:
     return [file(at) for at in range(PT.index) if step.operands["mask"] >> at & 1]
 
 
-@executes("P2R", "UP2UR")
+@executes("P2R")
 def p2r(step: Step) -> None:
     """ptxas packs predicates into a register that it never wrote."""
     shift = 8 * int(step.modifier("byte").removeprefix("B"))
@@ -106,7 +115,7 @@ def p2r(step: Step) -> None:
     step.write_value("d", Value(bits, undefined))
 
 
-@executes("R2P", "UR2UP")
+@executes("R2P")
 def r2p(step: Step) -> None:
     (bits, undefined), selector = step.peek("a"), step.operands["a"].selector
     for predicate in _masked(step):

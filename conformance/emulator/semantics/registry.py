@@ -9,12 +9,17 @@ from typing import Any
 
 from conformance.emulator.native import is_compiling
 from conformance.emulator.step import Step
+from encoder.arch import SM86
 from encoder.instruction import Instruction
+from encoder.table import entries
+from encoder.table.uniform import twin_name
 
 Meaning = Callable[[Step], None]
 SEMANTICS: dict[str, Meaning] = {}
 CONTROL_FLOW: dict[str, Meaning] = {}
 """These may return one of the outcomes in `threads.lanes`. A caller cannot replace them."""
+_KNOWN = frozenset(form.mnemonic for form in entries(SM86))
+"""Those of every architecture."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +45,12 @@ def compiled(function: Meaning, name: str) -> Meaning:
 
 
 def executes(*mnemonics: str, table: dict[str, Meaning] = SEMANTICS) -> Callable[[Any], Meaning]:
+    """A meaning serves the uniform twins of its mnemonics too."""
+    names = (*mnemonics, *filter(_KNOWN.__contains__, map(twin_name, mnemonics)))
+
     def register(function: Any) -> Meaning:
-        assert table.keys().isdisjoint(mnemonics), f"{mnemonics} has two meanings"
-        table.update(
-            dict.fromkeys(mnemonics, meaning := CompiledMeaning(function, function.__name__))
-        )
+        assert table.keys().isdisjoint(names), f"{mnemonics} has two meanings"
+        table.update(dict.fromkeys(names, meaning := CompiledMeaning(function, function.__name__)))
         return meaning
 
     return register

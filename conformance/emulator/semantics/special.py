@@ -7,7 +7,9 @@ import operator
 
 import numpy as np
 
+from conformance.emulator.memory.layout import REGION_BITS, SHARED_REGION
 from conformance.emulator.native import lowest_bit
+from conformance.emulator.operands import RETURN_ADDRESS
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.state import MULTIPROCESSORS
 from conformance.emulator.step import Step
@@ -41,6 +43,12 @@ def _special(step: Step) -> Array:
             return spread(machine.block.local.first)
         case "SR_SMEMSZ":
             return spread(machine.shared_allocation)
+        case "SR_SWINHI":
+            return spread(SHARED_REGION << REGION_BITS >> 32)
+        case "SR_CgaCtaId" | "SR_CgaSize":  # There are no clusters. The second's 0 is assumed.
+            return spread(0)
+        case "SR_VIRTCFG":  # Measured: ptxas takes %nwarpid from here. The rest is assumed.
+            return spread(machine.resident_warps << _WARP_AT | WARP)
         case "SR_TID":
             first = WARP * machine.warps * "XYZ".index(axis) + machine.warp.first_thread
             return machine.thread_ids.lanes(first, WARP)
@@ -72,10 +80,22 @@ def s2ur(step: Step) -> None:
 @executes("CS2R")
 def cs2r(step: Step) -> None:
     name = step.operands["a"].name
-    bits = spread(0 if name == "SRZ" else _time(step, name), np.uint64)
-    (step.write if step.has("32") else step.write_pair)("d", bits)
+    if step.has("32"):
+        step.write("d", spread(0) if name == "SRZ" else _special(step))
+    else:
+        step.write_pair("d", spread(0 if name == "SRZ" else _time(step, name), np.uint64))
 
 
 @executes("LEPC")
 def lepc(step: Step) -> None:
-    step.write_pair("d", spread(CODE_BASE + WORD_BYTES * step.at, np.uint64))
+    distance = WORD_BYTES + step.field("target") if "target" in step.operands else 0
+    step.write_pair("d", spread(CODE_BASE + WORD_BYTES * step.at + distance, np.uint64))
+
+
+@executes("RPCMOV")
+def rpcmov(step: Step) -> None:
+    row = step.numbered_row(RETURN_ADDRESS[step.operands["word"].name])
+    if "d" in step.operands:
+        step.write_value("d", step.register(row))
+    else:
+        step.assign(row, step.peek("b"))

@@ -5,11 +5,12 @@ import numpy as np
 from conformance.emulator import origins
 from conformance.emulator.checks.syncwarp import check_masks, synchronise
 from conformance.emulator.native import bits_of, inline, lowest_bit
-from conformance.emulator.numerics.definedness import routed
+from conformance.emulator.numerics.definedness import bitwise, routed
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.state import RegisterRow
 from conformance.emulator.step import Step
 from conformance.emulator.values import (
+    ALL,
     GARBAGE,
     LANES,
     Array,
@@ -20,6 +21,7 @@ from conformance.emulator.values import (
     only_where,
     select,
     spread,
+    to_mask,
 )
 
 _REDUCTIONS = {
@@ -40,11 +42,19 @@ def require_own_masks(step: Step) -> None:
         check_masks(step.machine, step.lanes & ~row.undefined, row.bits[:])
 
 
+@inline
+def _source_mask(step: Step) -> int:
+    row = RegisterRow(step.machine.rows + step.mask_row)
+    if step.mask_row and not row.undefined & step.lanes:
+        return row.bits[lowest_bit(step.lanes)]  # type: ignore[no-any-return]
+    return ALL
+
+
 @executes("NOP")
 def nop(step: Step) -> None:
     """It is all that is left of a `__syncwarp` among lanes that run together."""
     require_own_masks(step)
-    synchronise(step.machine, step.lanes)
+    synchronise(step.machine, step.lanes, _source_mask(step))
 
 
 @executes("SHFL")
@@ -122,12 +132,24 @@ def redux(step: Step) -> None:
 
 @executes("R2UR")
 def r2ur(step: Step) -> None:
-    """Takes the first running lane's value. U tells the lanes that held another."""
+    """Takes the first running lane's value. U, which OR only adds to, is where another was held."""
     value = step.peek("a")
     taken = from_lanes(value, spread(lowest_bit(step.lanes)))
     undefined = either(value.undefined_mask, taken.undefined_mask)
+    differs = Value(value.bits != taken.bits, undefined)
+    if step.has("OR"):
+        differs = bitwise(np.bitwise_or, differs, step.peek("u"))
     step.write_value("d", taken)
-    step.write_value("u", Value(value.bits != taken.bits, undefined))
+    step.write_value("u", differs)
+
+
+@executes("ELECT")
+def elect(step: Step) -> None:
+    """Assumed: the lowest of the lanes in which P holds is chosen."""
+    willing = ballot(_pooled(step, step.read("p"))) & step.lanes
+    chosen = willing & -willing
+    step.write("d", spread((chosen - 1).bit_count()))
+    step.write("u", to_mask(chosen))
 
 
 def transposed(matrix: Value) -> Value:
@@ -136,9 +158,3 @@ def transposed(matrix: Value) -> Value:
     low, high = (from_lanes(matrix, 4 * (first_row + each) + column // 2) for each in (0, 1))
     shift = 16 * (column & 1)
     return routed(lambda a, b: a >> shift & 0xFFFF | b >> shift << 16, low, high)
-
-
-@executes("MOVM")
-def movm(step: Step) -> None:
-    step.require_whole_warp()
-    step.write_value("d", transposed(step.peek("a")))

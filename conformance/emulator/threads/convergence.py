@@ -64,6 +64,21 @@ def _complete_warpsyncs(warp: Warp, masks: Array) -> int:
     return free
 
 
+@routine
+def _gather(machine: MachineState, warp: Warp, lanes: int) -> None:
+    """Lanes that wait at copies of one collective stretch all run the first lane's copy.
+
+    Measured: ptxas gives the copies the same registers. That this is why is assumed.
+    """
+    while lanes:
+        place = warp.places[lowest_bit(lanes)]
+        site = machine.program.sibling(place - 1).call_site
+        for lane in bits_of(lanes):
+            if machine.program.sibling(warp.places[lane] - 1).call_site == site:
+                warp.places[lane] = place
+                lanes &= ~(1 << lane)
+
+
 @inline
 def _release(machine: MachineState, warp: Warp, barrier: int, free: int) -> None:
     separate(machine, free)
@@ -72,7 +87,8 @@ def _release(machine: MachineState, warp: Warp, barrier: int, free: int) -> None
         group = free & (warp.awaited[barrier * WARP + lowest_bit(rest)] | rest & -rest)
         meet(machine, group)
         if barrier == WARPSYNC:
-            synchronise(machine, group)
+            synchronise(machine, group, warp.awaited[barrier * WARP + lowest_bit(rest)])
+            _gather(machine, warp, group & warp.collecting)
         rest &= ~group
     if barrier != WARPSYNC:  # So that lanes which had yielded do not wait for these.
         leave(warp, barrier, free)

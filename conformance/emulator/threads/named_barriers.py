@@ -14,6 +14,7 @@ from conformance.emulator.checks.syncwarp import synchronise
 from conformance.emulator.native import lowest_bit
 from conformance.emulator.state import PYTHON_WORK, MachineState, Warp
 from conformance.emulator.threads.barriers import release
+from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
 
 
@@ -101,7 +102,7 @@ class NamedBarriers:
         machine, warp, phase = self._machine, arrival.warp, self._own.phases[arrival.number]
         machine.work_at_exit -= PYTHON_WORK
         machine.warp, warp.is_split = warp, False
-        synchronise(machine, warp.alive)
+        synchronise(machine, warp.alive, ALL)
         arrival.time = tick(machine.block)
         turn_to_team(machine, lowest_bit(warp.alive))
         self._require_in_turn(arrival, phase)

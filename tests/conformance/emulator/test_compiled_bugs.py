@@ -5,7 +5,7 @@ import pytest
 
 from conformance import KernelFault, Trace, launch
 from encoder import vendor
-from tests.support.nvcc import cubin_of, cuda_12_cubin_of, line_of
+from tests.support.nvcc import cubin_of, each_compiler, line_of
 
 BUGS = {
     "missing_syncwarp": ("race", {"block": 32}),
@@ -30,7 +30,7 @@ def run(name, mended, compiler=cubin_of, sizes=None, **options):
     launch(compiler("bugs.cu"), name, args=[np.zeros(512, np.int32), mended], **sizes, **options)
 
 
-@pytest.mark.parametrize("compiler", [cubin_of, cuda_12_cubin_of], ids=["CUDA 13", "CUDA 12"])
+@each_compiler("bugs")
 @pytest.mark.parametrize("name", BUGS)
 def test_the_bug_is_found_and_its_fix_is_enough(name, compiler):
     run(name, 1, compiler)

@@ -13,6 +13,7 @@ import reference_kernels as rk
 from conformance import KernelFault, launch
 from conformance.emulator import execute
 from conformance.emulator.semantics import SEMANTICS
+from conformance.suite.harness.matrix import sampled
 from encoder.operands import RZ
 from strategies.data import make_arguments
 from tests.conftest import ROOT
@@ -71,8 +72,9 @@ def test_a_cpu_with_no_extensions_gives_the_same_results():
     )
 
 
-def test_random_words_and_damaged_cubins_do_no_harm():
-    outcomes = json.loads(python("-m", "tests.support.crash_fuzzer", 1, 600))
+@pytest.mark.parametrize("arch", sampled(["sm_86", "sm_90", "sm_120"], 1, "crash fuzzer"))
+def test_random_words_and_damaged_cubins_do_no_harm(arch):
+    outcomes = json.loads(python("-m", "tests.support.crash_fuzzer", 1, 600, arch))
     assert {"ran", "out-of-bounds", "misaligned", "race", "off-the-end", "bad input"} <= {*outcomes}
 
 

@@ -1,101 +1,146 @@
 """NVIDIA's own compiled code, which judges the emulator and the hazard rules from outside."""
 
+import math
 import re
+from collections import defaultdict
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 from conformance import launch
 from conformance.emulator.core import attempt
 from conformance.emulator.core.program import program_of
+from conformance.suite.corpus import CASES, SOURCES, target_of
+from conformance.suite.harness.matrix import sampled
 from conformance.suite.test_encoder import assert_nvdisasm_agrees
 from encoder import assemble, disassemble, find_hazards, vendor
-from encoder.arch import SM86
+from encoder.arch import ARCHS, SM80, SM86, Arch
 from encoder.control import CONTROL_MASK
-from encoder.cubin import read_cubin
+from encoder.cubin import read_code, read_cubin
 from encoder.hazards.latency import is_scoreboarded
-from encoder.image import decode_program, encode_program, words
-from tests.corpus import CASES
+from encoder.image import encode_program, words
 from tests.support.in_flight import touches_something_in_flight
-from tests.support.nvcc import cuda_12_ptxas, nvcc
+from tests.support.nvcc import cuda_12_ptxas, nvcc, tritons_ptxas
 
-COMPILERS = {
-    **{
-        f"O{level}": partial(vendor.ptxas, arch="sm_86", options=[f"-O{level}"])
-        for level in range(4)
-    },
-    "CUDA 12": cuda_12_ptxas,
-    "sm_80": partial(vendor.ptxas, arch="sm_80"),
-}
-SOURCES = sorted({case.source for case in CASES.values()})
+LEVELS = [f"O{level}" for level in range(4)]
 DEBUG_BUILT = ["runtime"]
-each_source = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+
+
+class Build(NamedTuple):
+    source: Path
+    arch: Arch
+    compiler: str
+    """A level of optimisation of CUDA 13's ptxas, or the ptxas of `CUDA 12` or `Triton`."""
+
+    def __str__(self):
+        return f"{self.source.stem}-{self.arch}-{self.compiler}"
+
+    @property
+    def names(self):
+        return [
+            n for n, case in CASES.items() if case.source == self.source and case.runs_on(self.arch)
+        ]
+
+
+def builds_of(source):
+    """SM86 as nvcc builds it by default, and a sample of the rest from each generation."""
+    usual, by_generation = Build(source, SM86, "O3"), defaultdict(list)
+    for arch in ARCHS.values():
+        compilers = [*LEVELS, "Triton"] + ["CUDA 12"] * (arch in (SM80, SM86))
+        builds = (Build(source, arch, each) for each in compilers)
+        by_generation[arch.generation] += [each for each in builds if each != usual and each.names]
+    drawn = [sampled(builds, 1, f"{source.stem} {at}") for at, builds in by_generation.items()]
+    return [each for each in chain([usual], *drawn) if each.names]
+
+
+BUILDS = [build for source in SOURCES for build in builds_of(source)]
+
+
+def each_build(builds):
+    return pytest.mark.parametrize("build", builds, ids=str)
 
 
 @cache
-def cubin_of(source, build):
-    return COMPILERS[build](nvcc(source, "-ptx", "-arch=sm_80").decode())
+def cubin_of(build):
+    # One file of PTX serves both, since nvcc's front end is the slow part.
+    virtual = SM80.name if build.arch is SM86 else target_of(build.arch)
+    ptx = nvcc(build.source, "-ptx", f"-arch={virtual}", "-lineinfo").decode()
+    if build.compiler == "Triton":
+        pytest.importorskip("triton")
+        return tritons_ptxas(ptx, target_of(build.arch))
+    if build.compiler == "CUDA 12":
+        return cuda_12_ptxas(ptx, build.arch.name)
+    return vendor.ptxas(ptx, target_of(build.arch), [f"-{build.compiler}", "-lineinfo"])
 
 
-def kernels_of(source, build):
-    names = (name for name, case in CASES.items() if case.source == source)
-    return [read_cubin(cubin_of(source, build), name) for name in names]
+def kernels_of(build):
+    return [read_cubin(cubin_of(build), name) for name in build.names]
 
 
-@pytest.mark.parametrize("build", COMPILERS)
-@pytest.mark.parametrize("name", CASES)
-def test_the_result_is_right_with_no_finding_and_no_fault(name, build):
-    cubin = cubin_of(CASES[name].source, build)
-    assert [str(each) for each in find_hazards(read_cubin(cubin, name))] == []
-    CASES[name].check(partial(run, cubin, name, None))
+def each_kernel(builds, count=math.inf):
+    cells = [(build, name) for build in builds for name in build.names]
+    return pytest.mark.parametrize(("build", "name"), sampled(cells, count, "kernels"), ids=str)
 
 
+@each_kernel(BUILDS)
+def test_the_result_is_right_with_no_finding_and_no_fault(build, name):
+    assert [str(each) for each in find_hazards(read_cubin(cubin_of(build), name))] == []
+    CASES[name].check(partial(run, cubin_of(build), name, None))
+
+
+@pytest.mark.parametrize(
+    "arch", [SM86, *sampled(sorted({*ARCHS.values()} - {SM86}, key=str), 1, "-G")], ids=str
+)
 @pytest.mark.parametrize("name", [n for n in CASES if CASES[n].source.stem in DEBUG_BUILT])
-def test_a_debug_build_is_right_too(name):
-    cubin = nvcc(CASES[name].source, "-cubin", "-arch=sm_86", "-G")
+def test_a_debug_build_is_right_too(name, arch):
+    cubin = nvcc(CASES[name].source, "-cubin", f"-arch={arch}", "-G")
     assert [str(each) for each in find_hazards(read_cubin(cubin, name))] == []
     CASES[name].check(partial(run, cubin, name, None))
 
 
-@pytest.mark.parametrize("name", sorted(CASES)[::3])
-def test_it_is_still_right_when_fused_and_in_a_drawn_order(name, monkeypatch):
+@each_kernel([each for each in BUILDS if each.compiler == "O3"], count=50)
+def test_it_is_still_right_when_fused_and_in_a_drawn_order(build, name, monkeypatch):
     """A loop is fused only when it is hot, so here everything is hot at once."""
     monkeypatch.setattr(attempt, "HOT", 1)
     program_of.cache_clear()
-    cubin = cubin_of(CASES[name].source, "O3")
     for schedule in (None, 1):
-        CASES[name].check(partial(run, cubin, name, schedule))
+        CASES[name].check(partial(run, cubin_of(build), name, schedule))
 
 
 def run(cubin, name, schedule, *args, **sizes):
     return launch(cubin, name, args=args, schedule=schedule, strict=True, **sizes)
 
 
-@each_source
-def test_every_word_round_trips_and_reads_as_nvdisasm_reads_it(source):
-    images = [kernel.image for build in COMPILERS for kernel in kernels_of(source, build)]
+@each_build(BUILDS)
+def test_every_word_round_trips_and_reads_as_nvdisasm_reads_it(build):
+    images, arch = [kernel.image for kernel in kernels_of(build)], build.arch.name
     for image in images:
-        assert assemble(disassemble(image)) == image
+        assert assemble(disassemble(image, arch), arch) == image
     # The controls, but for the reuse flags, are not in nvdisasm's text.
     unprinted = CONTROL_MASK & ~(0xF << 122)
     distinct = {word & ~unprinted: word for image in images for word in words(image)}.values()
-    assert_nvdisasm_agrees("sm_86", b"".join(word.to_bytes(16, "little") for word in distinct))
+    assert_nvdisasm_agrees(arch, b"".join(word.to_bytes(16, "little") for word in distinct))
 
 
-@each_source
-def test_nvdisasms_listing_assembles_to_the_same_code(source):
-    listing = vendor.nvdisasm(cubin_of(source, "O3"), "-c", "-hex")
+@each_build(sampled(BUILDS, 12, "listings"))
+def test_nvdisasms_listing_assembles_to_the_same_code(build):
+    listing = vendor.nvdisasm(cubin_of(build), "-c", "-hex")
     sections = re.split(r"(?m)^(?=\s*\.section\s+\.text\.)", listing)[1:]
-    assert {*map(assemble, sections)} == {kernel.image for kernel in kernels_of(source, "O3")}
+    assembled = {assemble(each, build.arch.name) for each in sections}
+    assert assembled == {read_code(cubin_of(build), name).image for name in build.names}
 
 
-@each_source
-def test_ptxas_counts_only_on_what_we_take_to_have_a_variable_latency(source):
-    program = {each for kernel in kernels_of(source, "O3") for each in kernel.instructions}
+# ptxas 12.0 also gives some tensor instructions a scoreboard that nothing needs.
+@each_build([each for each in BUILDS if each.compiler not in ("O0", "CUDA 12")])
+def test_ptxas_counts_only_on_what_we_take_to_have_a_variable_latency(build):
+    program = {each for kernel in kernels_of(build) for each in kernel.instructions}
     counted = {each.form.unit for each in program if each.control.write is not None}
     assert counted
-    assert all(is_scoreboarded(unit, SM86) for unit in counted)
+    assert all(is_scoreboarded(unit, build.arch) for unit in counted)
 
 
 def without_each_wait(program):
@@ -105,13 +150,12 @@ def without_each_wait(program):
             yield at, each.scheduled(control)
 
 
-@pytest.mark.parametrize("build", ["O1", "O3"])
-@each_source
-def test_each_removed_wait_is_caught_unless_it_was_redundant(source, build, record_property):
+@each_build(sampled([each for each in BUILDS if each.compiler in ("O1", "O3")], 10, "waits"))
+def test_each_removed_wait_is_caught_unless_it_was_redundant(build, record_property):
     caught = redundant = 0
-    for kernel in kernels_of(source, build):
-        image, program = kernel.image, decode_program(kernel.image)
-        assert not touches_something_in_flight(program, kernel.jump_tables)
+    for kernel in kernels_of(build):
+        image, program = kernel.image, kernel.instructions
+        assert not touches_something_in_flight(program, kernel.jump_tables, build.arch)
         for at, changed in without_each_wait(program):
             mutant = replace(
                 kernel, image=image[: 16 * at] + encode_program([changed]) + image[16 * at + 16 :]
@@ -119,17 +163,21 @@ def test_each_removed_wait_is_caught_unless_it_was_redundant(source, build, reco
             if find_hazards(mutant):
                 caught += 1
             else:
-                redundant += 1
-                needed = touches_something_in_flight(mutant.instructions, kernel.jump_tables)
+                # ptxas waits for everything at both ends of a collective region.
+                redundant += program[at].opcode not in ("WARPSYNC.COLLECTIVE", "ENDCOLLECTIVE")
+                needed = touches_something_in_flight(
+                    mutant.instructions, kernel.jump_tables, build.arch
+                )
                 assert not needed, (
                     f"{kernel.name} needs the wait at instruction {at}: {program[at]}"
                 )
     record_property("waits", {"caught": caught, "redundant": redundant})
-    assert caught > 4 * redundant
+    # These two have few waits, and many of them within a unit that keeps order by itself.
+    assert caught > (1 if build.source.stem in ("mbarriers", "narrow") else 4) * redundant
 
 
 def test_the_second_opinion_can_tell_a_needed_wait():
-    kernel = read_cubin(cubin_of(CASES["spin_lock"].source, "O3"), "spin_lock")
+    kernel = read_cubin(cubin_of(Build(CASES["spin_lock"].source, SM86, "O3")), "spin_lock")
     program = kernel.instructions
     at, changed = next(without_each_wait(program))
     assert touches_something_in_flight([*program[:at], changed, *program[at + 1 :]])

@@ -18,7 +18,7 @@ REDUCE_TILE, SCAN_TILE, SORT_TILE = 256 * 16, 128 * 15, 384 * 21
 
 @cache
 def cubin():
-    return cubin_of(ROOT / "tests/corpus/cub_device.cu")
+    return cubin_of(ROOT / "tests/sources/cub_device.cu")
 
 
 @pytest.fixture

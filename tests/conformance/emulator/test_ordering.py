@@ -5,7 +5,7 @@ import pytest
 
 from conformance import KernelFault, launch
 from conformance.emulator.core import attempt, scheduler
-from tests.support.nvcc import cubin_of, cuda_12_cubin_of, line_of, nvcc
+from tests.support.nvcc import cubin_of, each_compiler, line_of, nvcc
 
 SCHEDULES = [None, 1, 2]
 WRITER, SCOPE = "a fence is missing on the writer's side", "needs a wider scope"
@@ -46,7 +46,7 @@ def run(name, grid, block, flaw=0, compiler=cubin_of, **options):
     return out
 
 
-@pytest.mark.parametrize("compiler", [cubin_of, cuda_12_cubin_of], ids=["CUDA 13", "CUDA 12"])
+@each_compiler("ordering")
 @pytest.mark.parametrize("name", KERNELS)
 def test_the_right_kernel_is_clean_in_any_order(name, compiler):
     sizes, answer, _ = KERNELS[name]

@@ -7,7 +7,7 @@ import pytest
 
 from conformance import BadInput, KernelFault, launch
 from encoder import vendor
-from tests.support.nvcc import cubin_of, cuda_12_cubin_of, line_of, nvcc
+from tests.support.nvcc import cubin_of, cuda_12_cubin_of, line_of, nvcc, other_targets
 
 SOURCE = "reported.cu"
 # By kernel: its threads, and what is said of its bug.
@@ -58,11 +58,9 @@ RIGHT = {
     "volatile_turns": 64,
     "volatile_under_a_lock": 96,
 }
-each_build = pytest.mark.parametrize(
-    ("build", "schedule"),
-    [(cubin_of, None), (cubin_of, 3), (cuda_12_cubin_of, None)],
-    ids=["13", "drawn", "12"],
-)
+BUILDS = {"13": (cubin_of, None), "drawn": (cubin_of, 3), "12": (cuda_12_cubin_of, None)}
+BUILDS |= {name: (build, None) for name, build in other_targets("reported").items()}
+each_build = pytest.mark.parametrize(("build", "schedule"), BUILDS.values(), ids=BUILDS)
 
 
 def run(name, threads, build=cubin_of, *, grid=1, outputs=None, **options):

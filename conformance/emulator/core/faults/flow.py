@@ -69,6 +69,14 @@ class FlowFaults:
             reason += f" has a count of {count}, which must be from 1 to {MAX_MBARRIER_COUNT}"
         self._faults.stop("barrier", reason, lane, buffer=self._faults.region_name())
 
+    def mbarrier_overdrawn(self, lane: int, arrivals: int, pending: int, size: int) -> NoReturn:
+        reason = f"the mbarrier at byte {self._faults.byte_of(lane)} of shared memory"
+        if arrivals > pending:
+            reason += f" waits for {pending} more arrivals in this phase, and gets {arrivals}"
+        else:
+            reason += f" would wait for {size} bytes, and can count up to {MAX_MBARRIER_COUNT}"
+        self._faults.stop("barrier", reason, lane, buffer=self._faults.region_name())
+
     def phase_overrun(self, lane: int) -> NoReturn:
         byte = self._faults.byte_of(lane)
         reason = (
