@@ -10,9 +10,9 @@ import pytest
 
 from conformance.fuzz.controller import Controller
 from conformance.fuzz.gateways import workers_of
+from conformance.subjects.implementations.errors import require_good_input
 from conformance.suite.harness import pins
 from conformance.suite.harness.judged import Judged
-from conformance.suite.harness.outcomes import require_good_input
 from conformance.suite.harness.profiles import load_profile
 from encoder.errors import BadInput
 from reference_kernels.families import families

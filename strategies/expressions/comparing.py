@@ -7,6 +7,8 @@ from strategies.expressions.datatypes import (
     B16,
     B32,
     B64,
+    BF16,
+    BF16X2,
     F16,
     F16X2,
     F32,
@@ -72,6 +74,8 @@ def _comparison(name: str, t: Type, ftz: str, to: Type, join: str = "", c: str =
     return op(text, [t, t, PRED] if join else [t, t], to, value)
 
 
+@group("bf16 arithmetic", [BF16X2], [""], [(BF16X2, U32)], since=90)
+@group("bf16 arithmetic", [BF16], [""], [(U16, S32)], since=90)
 @group("half comparison", [F16X2], FTZ, [(F16X2, U32)])
 @group("half comparison", [F16], FTZ, [(F16, U16, S32)])
 @group("float comparison", [F64], [""], [(U32, F32, S32, F16)])

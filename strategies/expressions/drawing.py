@@ -9,7 +9,7 @@ from strategies.expressions.datatypes import AMOUNT, FLOATS, PRED, S8, S16, S32,
 from strategies.expressions.inputs import edges, random_column
 from strategies.expressions.kernel import Trial, trial_of
 from strategies.expressions.operation import Operation
-from strategies.expressions.table import GROUPS
+from strategies.expressions.table import groups_on
 from strategies.expressions.tree import (
     BLOCK,
     Apply,
@@ -29,7 +29,7 @@ _THREADS = 2 * BLOCK
 
 
 @cache
-def _operations(kind: str, repeatable: bool) -> st.SearchStrategy[Operation]:
+def _operations(kind: str, repeatable: bool, sm: int) -> st.SearchStrategy[Operation]:
     """Operations with a result of that kind.
 
     The group is drawn first, or the many conversions would crowd out the arithmetic.
@@ -38,7 +38,7 @@ def _operations(kind: str, repeatable: bool) -> st.SearchStrategy[Operation]:
     def fits(each: Operation) -> bool:
         return each.result.kind == kind and (not repeatable or each.sources[0].kind == kind)
 
-    groups = [found for rows in GROUPS.values() if (found := [*filter(fits, rows)])]
+    groups = [found for rows in groups_on(sm).values() if (found := [*filter(fits, rows)])]
     return st.one_of([st.sampled_from(rows) for rows in groups])
 
 
@@ -48,14 +48,14 @@ def _constants(of: Type) -> st.SearchStrategy[int]:
 
 
 @st.composite
-def _expressions(draw: st.DrawFn, of: Type, depth: int, uniform: bool) -> Expression:
+def _expressions(draw: st.DrawFn, of: Type, depth: int, uniform: bool, sm: int) -> Expression:
     """Expression trees. Each node is a strategy, so hypothesis can shrink it to a child."""
 
     def child(of: Type) -> Expression:
-        return draw(_expressions(of, depth - 1, uniform))
+        return draw(_expressions(of, depth - 1, uniform, sm))
 
     def step(repeatable: bool) -> Apply:
-        operation = draw(_operations(of.kind, repeatable))
+        operation = draw(_operations(of.kind, repeatable, sm))
         return Apply(operation, tuple(map(child, operation.sources)))
 
     shape = draw(st.sampled_from(_SHAPES))
@@ -78,9 +78,10 @@ def _leaves(of: Type, uniform: bool) -> st.SearchStrategy[Expression]:
 
 
 @st.composite
-def expressions(draw: st.DrawFn) -> Expression:
+def expressions(draw: st.DrawFn, sm: int = 86) -> Expression:
+    """Of the operations that an architecture has."""
     uniform = draw(st.sampled_from([False, False, False, True]))
-    return draw(_expressions(draw(st.sampled_from(_RESULTS)), _DEPTH, uniform))
+    return draw(_expressions(draw(st.sampled_from(_RESULTS)), _DEPTH, uniform, sm))
 
 
 def trial_from(drawn: Sequence[Expression], seed: int) -> Trial:

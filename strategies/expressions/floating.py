@@ -3,6 +3,8 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
 
 from strategies.expressions.datatypes import (
     BF16,
@@ -53,17 +55,34 @@ def _rounding(
     )
 
 
-@group("half", [BF16, BF16X2], ["rn"], ["", ".relu"])
-@group("half", [F16, F16X2], ["rn"], ["", ".ftz", ".sat", ".ftz.sat", ".relu", ".ftz.relu"])
+@group("bf16 arithmetic", [BF16, BF16X2], ["rn"], [""], since=90)
+@group("half", [F16, F16X2], ["rn"], ["", ".ftz", ".sat", ".ftz.sat"])
 @group("float", [F64], MODES, [""])
 @group("float", [F32], MODES, ["", ".ftz", ".sat", ".ftz.sat"])
 def _arithmetic(t: Float | Pair, mode: str, modifiers: str) -> Rows:
     how = t, mode, modifiers
-    if lane_of(t) != BF16 and ".relu" not in modifiers:
-        yield _rounding("add", 2, lambda a, b: total(a, b, mode), *how)
-        yield _rounding("sub", 2, lambda a, b: total(a, -b, mode), *how)
-        yield _rounding("mul", 2, product, *how)
-    yield _rounding("fma", 3, lambda a, b, c: total(product(a, b), c, mode), *how)
+    yield _rounding("add", 2, lambda a, b: total(a, b, mode), *how)
+    yield _rounding("sub", 2, lambda a, b: total(a, -b, mode), *how)
+    yield _rounding("mul", 2, product, *how)
+
+
+@group("mixed precision", [F16, BF16], MODES, ["", ".sat"], since=100)
+def _mixed(t: Float, mode: str, sat: str) -> Rows:
+    def row(name: str, sources: list[Float], exact: Callable[..., Exact]) -> Operation:
+        text = f"{name}.{mode}{sat}.f32.{t}"
+        return op(text, sources, F32, lambda *each: final_result(exact(*each), F32, mode, sat))
+
+    yield row("add", [t, F32], lambda a, c: total(a, c, mode))
+    yield row("sub", [t, F32], lambda a, c: total(a, -c, mode))
+    yield row("fma", [t, t, F32], lambda a, b, c: total(product(a, b), c, mode))
+
+
+@group("half", [BF16, BF16X2], ["rn"], ["", ".relu"])
+@group("half", [F16, F16X2], ["rn"], ["", ".ftz", ".sat", ".ftz.sat", ".relu", ".ftz.relu"])
+@group("float", [F64], MODES, [""])
+@group("float", [F32], MODES, ["", ".ftz", ".sat", ".ftz.sat"])
+def _fused(t: Float | Pair, mode: str, modifiers: str) -> Rows:
+    yield _rounding("fma", 3, lambda a, b, c: total(product(a, b), c, mode), t, mode, modifiers)
 
 
 @group("double division", [F64], MODES, [""])
@@ -98,7 +117,11 @@ def _extremes(pick: Value, t: Float | Pair, ftz: str, how: str) -> Rows:
             return None  # The sign of the NaN would show.
         return math.copysign(pick(abs(a), abs(b)), sign_of(a) * sign_of(b))
 
-    yield op(f"{pick.__name__}{ftz}{how}.{t}", [t, t], t, on_flushed_lanes(t, ftz, value))
+    row = op(f"{pick.__name__}{ftz}{how}.{t}", [t, t], t, on_flushed_lanes(t, ftz, value))
+    yield replace(row, first_sm=86) if ".xorsign" in how else row
+    if isinstance(t, Pair) and ".xorsign" not in how:  # SM90 makes one instruction of the two.
+        text = f"{row.text} %t32, $a, $b; {row.text} $d, %t32, $c"
+        yield op(text, [t] * 3, t, on_flushed_lanes(t, ftz, lambda *each: reduce(value, each)))
 
 
 @group("float order", [F32, F64])

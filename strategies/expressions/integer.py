@@ -2,8 +2,20 @@
 
 import operator
 
-from strategies.expressions.datatypes import INTEGERS, S32, S64, TYPES, U32, U64, Integer, extended
-from strategies.expressions.operation import Rows, group, op
+from strategies.expressions.datatypes import (
+    B32,
+    INTEGERS,
+    S16,
+    S32,
+    S64,
+    TYPES,
+    U16,
+    U32,
+    U64,
+    Integer,
+    extended,
+)
+from strategies.expressions.operation import Operation, Rows, Value, group, op
 
 
 @group("integer", INTEGERS)
@@ -109,3 +121,26 @@ def _division(t: Integer) -> Rows:
 
     yield op(f"div.{t}", [t, t], t, divide)
     yield op(f"rem.{t}", [t, t], t, remainder)
+
+
+@group("packed integer", [U16, S16], [min, max], since=90)
+def _packed(t: Integer, pick: Value) -> Rows:
+    """ptxas fuses the longer ones into one instruction."""
+
+    def row(text: str, count: int, value: Value) -> Operation:
+        def on_halves(*words: int) -> int:
+            low, high = (t.encode(value(*(t.decode(w >> at) for w in words))) for at in (0, 16))
+            return high << 16 | low
+
+        return op(text, [B32] * count, B32, on_halves)
+
+    extreme = f"{pick.__name__}.{t}x2"
+    added = f"add.{t}x2 %t32, $a, $b; {extreme} $d, %t32, $c"
+    yield row(extreme, 2, pick)
+    yield row(f"{extreme} %t32, $a, $b; {extreme} $d, %t32, $c", 3, pick)
+    yield row(added, 3, lambda a, b, c: pick(t.decode(a + b), c))
+    if pick is min:
+        yield row(f"add.{t}x2", 2, operator.add)
+    if t.signed:
+        yield row(f"{pick.__name__}.relu.s16x2", 2, lambda a, b: max(pick(a, b), 0))
+        yield op(f"{pick.__name__}.relu.s32", [S32, S32], S32, lambda a, b: max(pick(a, b), 0))

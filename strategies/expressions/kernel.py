@@ -21,8 +21,8 @@ from strategies.expressions.tree import (
 )
 
 _KERNEL = Template("""\
-.version 8.1
-.target sm_86
+.version $version
+.target sm_$sm
 .address_size 64
 .visible .entry expressions($parameters)
 {
@@ -64,8 +64,9 @@ def trial_of(
     declared = [".param .u64 outputs", ".param .u64 inputs"]
     declared += [f".param .b{max(32, p.type.bits)} k{at}" for p, at in writer.parameters.items()]
     body = "\n".join(f"    {line}" for line in writer.lines)
+    target = {"sm": writer.first_sm, "version": "8.1" if writer.first_sm < 100 else "8.6"}
     return Trial(
-        ptx=_KERNEL.substitute(parameters=", ".join(declared), block=BLOCK, body=body),
+        ptx=_KERNEL.substitute(target, parameters=", ".join(declared), block=BLOCK, body=body),
         parameters=[each.bits for each in writer.parameters],
         inputs=[(load.type.name, bits) for load, bits in inputs.items()],
         outputs=[
@@ -87,6 +88,7 @@ class _Writer:
         self.lines: list[str] = []
         self.loads: dict[Load, int] = {}
         self.parameters: dict[KernelArgument, int] = {}
+        self.first_sm = 80
         self._stride = 8 * threads
         self._registers = 0
         self._known: dict[Expression, str] = {}
@@ -117,7 +119,7 @@ class _Writer:
         if isinstance(node, Apply):
             sources = [*map(self._value, node.sources)]
             result = self._declare(node.type)
-            self.lines[-1] += f"  {_statement(node.operation, result, sources)}"
+            self.lines[-1] += f"  {self._statement(node.operation, result, sources)}"
         else:
             result = self._declare(node.type)
             self.lines[-1] += f"  {self._leaf(node, result)}"
@@ -167,13 +169,13 @@ class _Writer:
         self.lines += [
             f"and.b32 {left}, {trips}, {TRIP_MASK};",
             f"loop_{label}:  setp.eq.u32 %p, {left}, 0;  @%p bra end_{label};",
-            _statement(node.step.operation, following, [result, *sources]),
+            self._statement(node.step.operation, following, [result, *sources]),
             f"{move} {result}, {following};  sub.u32 {left}, {left}, 1;  bra loop_{label};",
             f"end_{label}:",
         ]
         return result
 
-
-def _statement(operation: Operation, result: str, sources: Sequence[str]) -> str:
-    names = dict(zip("abce", sources, strict=False))
-    return Template(operation.template).substitute(names, d=result) + ";"
+    def _statement(self, operation: Operation, result: str, sources: Sequence[str]) -> str:
+        self.first_sm = max(self.first_sm, operation.first_sm)
+        names = dict(zip("abce", sources, strict=False))
+        return Template(operation.template).substitute(names, d=result) + ";"

@@ -1,7 +1,7 @@
 """A row of the table of operations."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import product
 from typing import Any, TypeVar
@@ -26,6 +26,8 @@ class Operation:
     sources: tuple[Type, ...]
     result: Type
     value: Value = field(compare=False)
+    first_sm: int = 80
+    """The first architecture that has it."""
 
     def __repr__(self) -> str:
         return repr(self.text)
@@ -53,12 +55,13 @@ Maker = TypeVar("Maker", bound=Callable[..., Rows])
 GROUPS: dict[str, list[Operation]] = {}
 
 
-def group(name: str, *choices: Iterable[Any]) -> Callable[[Maker], Maker]:
+def group(name: str, *choices: Iterable[Any], since: int = 80) -> Callable[[Maker], Maker]:
     """Adds to the table what a function yields for each combination of the choices."""
 
     def register(rows: Maker) -> Maker:
         for chosen in product(*choices):
-            GROUPS.setdefault(name, []).extend(rows(*chosen))
+            made = (replace(each, first_sm=max(each.first_sm, since)) for each in rows(*chosen))
+            GROUPS.setdefault(name, []).extend(made)
         return rows
 
     return register

@@ -182,6 +182,6 @@ def test_the_property_finds_a_planted_fault_and_shrinks_it(monkeypatch):
     with monkeypatch.context() as patch:
         plant(patch, "LOP3")
         search = settings(max_examples=500, database=None)
-        (found,) = find(gate.BATCHES.map(tuple), is_wrong, settings=search, random=Random(0))
+        (found,) = find(gate.batches(86).map(tuple), is_wrong, settings=search, random=Random(0))
     gate.assert_computes(3, **trial_from([found], seed=0))
     assert repr(found).count("Apply") <= 2, found
