@@ -20,7 +20,7 @@ import reference_kernels as rk
 from conformance.judge.recorded_contract import RecordedContract
 from conformance.subjects.implementations.recipe import BuildRecipe
 from encoder import Parameter
-from encoder.arch import code_arch
+from encoder.arch import get_arch
 from encoder.binary import (
     MAX_FILE_BYTES,
     ConstantBank,
@@ -60,7 +60,7 @@ def _source_facts(row: Any) -> SourceFacts:
 _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("dynamic_shared_bytes", "local_bytes", "max_threads"), partial(read_as, int)),
     "origin": b64decode,
-    "compiled_for": lambda name: code_arch(name) and name,
+    "compiled_for": lambda name: get_arch(name) and name,
     "lacks_controls": bool,
     "constant_banks": lambda rows: tuple(
         ConstantBank(read_as(int, at), b64decode(data)) for at, data in rows

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import Unsatisfiable, UnsatisfiedAssumption
 
+from conformance.caching import private_cache_folder
+
 T = TypeVar("T")
 ExampleResult = Literal["passed", "failed", "declined", "stop"]
 """What one example came to."""
@@ -20,7 +22,8 @@ SHRINK_SECONDS = 20
 
 
 def keep_hypothesis_files_in(out: Path) -> None:
-    set_hypothesis_home_dir(out / "hypothesis")
+    """They are only caches, and take a second to make, so `out` serves only if no cache does."""
+    set_hypothesis_home_dir(private_cache_folder("hypothesis") or out / "hypothesis")
 
 
 def any_seed(given: int | None) -> int:

@@ -44,7 +44,8 @@ def launch(
     `shared_bytes` is the dynamic shared memory, and `constants` sets `__constant__` variables by
     name. `options` are those of `run`, such as `strict`, `schedule` and `trace`.
 
-    A GPU runs a cubin as it is if it can, and otherwise its SM86 code, lowered.
+    With no `arch`, a GPU gets source compiled for it, and of a fatbin what its driver would load.
+    It runs a cubin as it is if it can, and otherwise its SM8x code, lowered.
     """
     grid, block = integers("grid", grid), integers("block", block)
     shared_bytes = integer("shared_bytes", shared_bytes)
@@ -63,10 +64,16 @@ def _targets(
     code: CodeSource, name: str | None, arch: str | None, device: str
 ) -> tuple[str | None, str | None]:
     """What to compile for or to take from a fatbin, and what to lower to."""
-    wants_native = arch is None and device_in_scope(device) == "gpu"
+    if not (is_source(code) or Fatbin.of(code)):
+        return None, arch
+    return arch or target_for_device(code, name, device_in_scope(device)), None
+
+
+def target_for_device(code: CodeSource, name: str | None, device: str) -> str | None:
+    """What a GPU wants source compiled for, or taken from a fatbin. None leaves the default."""
+    if device != "gpu":
+        return None
     if is_source(code):
-        # An op's launch cannot name the GPU that `verify_op` sends it to.
-        return open_gpu().code_target if wants_native and device != "gpu" else arch, None
-    if fatbin := Fatbin.of(code):
-        return fatbin.target_for_gpu(name, open_gpu().sm) if wants_native else arch, None
-    return None, arch
+        return open_gpu().native_arch
+    fatbin = Fatbin.of(code)
+    return fatbin.target_for_gpu(name, open_gpu().sm) if fatbin else None

@@ -7,10 +7,12 @@ from dataclasses import replace
 
 from conformance.judge.drawing import keep_hypothesis_files_in
 from conformance.judge.errors import COULD_NOT_RUN_ERRORS, INPUT_ERRORS
+from conformance.judge.launching import target_for_device
 from conformance.judge.plan_verdict import PlanVerdict, SavedCase
 from conformance.judge.recording import ResultsFolder
 from conformance.judge.running import DEVICES
 from conformance.judge.searching import NothingTested, Search, search
+from conformance.subjects.plans.plan import Plan
 from conformance.subjects.plans.sizes import SizeChoices
 from conformance.subjects.plans.targets import VerifyTarget, identity_of
 from reference_kernels.model.options import choice
@@ -23,6 +25,15 @@ Progress = Callable[[str], AbstractContextManager[Callable[[str], None]]]
 
 def _no_progress(first: str) -> AbstractContextManager[Callable[[str], None]]:
     return nullcontext(lambda line: None)
+
+
+def _plan_for(target: VerifyTarget, device: str) -> Plan:
+    """Unless it names an architecture, its code is compiled or chosen for the device."""
+    plan = target.plan()
+    if not plan.code or plan.code.flags.arch:
+        return plan
+    arch = target_for_device(plan.code.path, plan.code.kernel or None, device)
+    return target._replace(flags=replace(target.flags, arch=arch)).plan() if arch else plan
 
 
 def verify_target(
@@ -46,7 +57,7 @@ def verify_target(
     keep_hypothesis_files_in(folder.path)
     with _recording_bugs(target, folder):
         with _loading(target, folder), progress(f"loading {target.text}"):
-            plan = target.plan()
+            plan = _plan_for(target, device)
             identity = identity_of(plan.code)
         plan = replace(plan, sizes={**plan.sizes, **(sizes or {})}, allow=(*plan.allow, *allow))
         plan = replace(plan, strict=plan.strict or strict)

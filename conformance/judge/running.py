@@ -12,7 +12,6 @@ from conformance.gpu.device import ROUTES, GpuExecution, open_gpu
 from conformance.judge.scope import Launched, LaunchScope, current_scope, device_in_scope
 from conformance.subjects.tensors import as_array
 from encoder import Binary, Finding, find_hazards
-from encoder.arch import get_arch
 from encoder.arch.limits import MAX_BANK_BYTES
 from encoder.binary import JumpTable, SourceLine
 from encoder.errors import BadInput
@@ -56,7 +55,7 @@ def run(
     warnings. With `find_all` it goes on past faults, and the first has the rest in `others`.
 
     For the emulator only: `blocks` picks the blocks to run, `tensor_core` names the architecture
-    whose HMMA arithmetic to use, `step_budget` limits one thread's instructions, `schedule` is a
+    whose tensor arithmetic to use, `step_budget` limits one thread's instructions, `schedule` is a
     seed from which the order of warps and blocks is drawn, and `trace` records one thread. For a
     GPU only: `deadline` is in seconds. The emulator tells `progress` how many blocks are done, and
     of how many.
@@ -116,7 +115,7 @@ def _run(
             require_no_hazard(kernel, checks)
     if on_gpu:
         gpu = open_gpu()
-        if arch is not None and (device != "gpu" or get_arch(arch).name != gpu.native_arch):
+        if arch is not None and (device != "gpu" or not gpu.runs_as(kernel, arch)):
             raise BadInput(f"{device} on {gpu.identity.name} does not run {arch}; leave arch out")
         return gpu.run(kernel, bound, ROUTES[device], deadline=deadline)
     if arch is not None:

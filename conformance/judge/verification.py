@@ -14,9 +14,9 @@ from conformance.gpu.device import Controls, GpuExecution
 from conformance.judge.cases import Case
 from conformance.judge.running import require_kernel, run
 from conformance.subjects.tensors import as_array
-from encoder.arch import SM86
 from encoder.cubin.names import source_name
 from encoder.errors import BadInput
+from encoder.lowering import is_lowerable
 from reference_kernels import Kernel
 from reference_kernels.model.arguments import as_matrices, bind
 from reference_kernels.model.contract import Argument, Array, Buffer, Expectation, Scalar
@@ -114,7 +114,7 @@ def _verify_once(
                 _require_the_same(kernel, arguments, poison, verified, options | {"trace": None})
         if isinstance(execution, GpuExecution):
             return replace(verified, controls=execution.controls), execution
-        is_lowered = options.get("arch") is not None and kernel.arch == SM86.name
+        is_lowered = options.get("arch") is not None and is_lowerable(kernel)
         controls: Controls = "derived" if is_lowered else "kept"
         verified = replace(verified, warnings=execution.warnings, execution=execution)
         return replace(verified, controls=controls), execution

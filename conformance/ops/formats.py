@@ -36,4 +36,6 @@ def format_of(dtype: Any) -> Format:
 FP32 = format_of("float32")
 TF32 = Format("tf32", 2.0**-10, FP32.smallest * 2**13, FP32.largest)
 """A tensor core cuts FP32 down to this, and does not round to nearest."""
+FP8_SUMS = Format("14 bits in sums of FP8", 2.0**-13, 0, FP32.largest)
+"""Ada's tensor core cuts each FP8 product that far below the sum so far, and the sum too."""
 ARITHMETICS = {each.name: each for each in (FP32, TF32, *map(format_of, ("float16", "bfloat16")))}

@@ -8,9 +8,10 @@ import numpy as np
 
 from conformance.emulator import Execution
 from conformance.judge.scope import Launched
-from conformance.ops.formats import ARITHMETICS, TF32, Format, format_of
+from conformance.ops.formats import ARITHMETICS, FP8_SUMS, TF32, Format, format_of
 from conformance.ops.reference import Narrowing, as_float64
 from encoder import Binary
+from encoder.arch import get_arch
 from encoder.binary import JumpTable
 from encoder.form import Unit
 from encoder.hazards.flow import successors_of
@@ -25,10 +26,13 @@ _Rounded = frozenset[PhysicalRegister | Space]
 """The registers, and the kinds of memory, that may hold a value which was rounded to 16 bits."""
 
 
-class _Product(NamedTuple):
-    """`is_rounded` says that the kernel itself may have rounded one of the factors."""
+class _ProductKind(NamedTuple):
+    """`is_rounded` says that the kernel itself may have rounded one of the factors.
 
-    factors: Format
+    `factors` is None for FP8 and below. To round that far is part of an op, and is not allowed for.
+    """
+
+    factors: Format | None
     is_rounded: bool
     sums_in_half: bool
 
@@ -47,7 +51,11 @@ def narrowings_in(launches: Iterable[Launched], inputs: Sequence[Array]) -> list
         if any(each.sums_in_half for each in kinds):
             return []
         for factors, is_rounded, _ in kinds:
-            if factors == TF32 or is_rounded:
+            if factors is None:
+                adder = get_arch(code.arch).tensor_core.fp8
+                if 2.0**-adder.sum_bits >= FP8_SUMS.unit:
+                    found.add(Narrowing(FP8_SUMS))
+            elif factors == TF32 or is_rounded:
                 found.add(Narrowing(factors))
             elif Narrowing(factors) not in found:
                 found |= {*_of_arguments(launch, execution, factors, inputs)}
@@ -79,17 +87,19 @@ def _is_copied(array: Array, inputs: Sequence[Array]) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _products(image: bytes, arch: str, tables: tuple[JumpTable, ...]) -> list[tuple[int, _Product]]:
+def _products(
+    image: bytes, arch: str, tables: tuple[JumpTable, ...]
+) -> list[tuple[int, _ProductKind]]:
     """Each product of floats on a tensor core, with its index."""
     program = Binary(image=image, arch=arch, registers=1).instructions
     on_tensor_cores = ((at, each) for at, each in enumerate(program) if each.traits.tensor)
-    products = {at: each for at, each in on_tensor_cores if each.modifier("type", "") in _FACTORS}
+    products = {at: each for at, each in on_tensor_cores if each.modifier("accumulator", "")}
     rounded = _rounded_before(program, tables) if products else {}
 
-    def kind_of(at: int, product: Instruction) -> _Product:
+    def kind_of(at: int, product: Instruction) -> _ProductKind:
         is_rounded = not rounded.get(at, _Rounded()).isdisjoint(_factors(product))
         in_half = product.modifier("accumulator") == "F16"
-        return _Product(_FACTORS[product.modifier("type")], is_rounded, in_half)
+        return _ProductKind(_FACTORS.get(product.modifier("type", "")), is_rounded, in_half)
 
     return [(at, kind_of(at, each)) for at, each in products.items()]
 
@@ -134,6 +144,8 @@ def _after(instruction: Instruction, rounded: _Rounded) -> _Rounded:
 
 def _rounds(instruction: Instruction) -> bool:
     """With no register to read, arithmetic on halves only loads a constant."""
+    if instruction.modifier("packing", "") == "UNPACK_B":  # It widens.
+        return False
     computes_halves = instruction.form.unit in (Unit.HALF_FMA, Unit.HALF_MMA)
     reads = any(each.is_general for each in instruction.registers_read)
     return instruction.modifier("result", "") in ("F16", "BF16") or (computes_halves and reads)

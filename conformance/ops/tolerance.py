@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conformance.ops.formats import ARITHMETICS, FP32, TF32, Format, format_of
+from conformance.ops.formats import ARITHMETICS, FP8_SUMS, FP32, TF32, Format, format_of
 from conformance.ops.reference import Narrowing, Reference, as_float64
 from encoder.errors import BadInput
 from reference_kernels.model.contract import Array, is_float
@@ -61,7 +61,9 @@ class ErrorBounds:
         fixed: FixedTolerance | None,
         narrowings: Sequence[Narrowing],
     ) -> None:
-        self._reference, self._types, self._narrowings = reference, types, narrowings
+        self._reference, self._types = reference, types
+        self._narrowings = [each for each in narrowings if each.format != FP8_SUMS]
+        self._has_fp8_sums = Narrowing(FP8_SUMS) in narrowings
         floats = [format_of(each) for each in types if is_float(each)]
         is_double = floats and all(each.name == "float64" for each in floats)
         self._working = floats[0] if is_double else FP32
@@ -72,7 +74,14 @@ class ErrorBounds:
             self._least = [fixed.absolute + fixed.relative * self._size(at) for at in self._places]
         else:
             self._least = [*map(self._of_rounding, self._places)]
-            self._probes = reference.movements(self._working, narrowings)
+            self._probes = self._movements()
+
+    def _movements(self) -> Iterator[list[Array]]:
+        narrowings = [*self._narrowings]
+        if self._has_fp8_sums:  # A term is cut by a share of the sum, some √n times its own size.
+            unit = FP8_SUMS.unit * math.sqrt(self._reference.terms) / 2
+            narrowings.append(Narrowing(FP8_SUMS._replace(unit=unit)))
+        yield from self._reference.movements(self._working, narrowings)
 
     @property
     def _places(self) -> range:
@@ -98,7 +107,8 @@ class ErrorBounds:
     def _bound(self, at: int) -> Array:
         bound = self._least[at] + self._moves[at]
         if self._has_probed and is_float(self._types[at]):  # A long sum can round one way.
-            bound += self._reference.terms / 2 * self._working.unit * self._size(at)
+            unit = (FP8_SUMS if self._has_fp8_sums else self._working).unit
+            bound += self._reference.terms / 2 * unit * self._size(at)
         if self._reference.is_opaque and is_float(self._types[at]):
             bound = np.maximum(bound, self._unseen_cancellation)
         return np.asarray(bound)

@@ -8,7 +8,7 @@ from typing import Any
 
 from conformance.subjects.files import as_text, is_elf, name_of, read_input, reading
 from encoder import assemble
-from encoder.arch import code_arch, launched_as
+from encoder.arch import get_arch
 from encoder.errors import BadInput
 from encoder.hazards.code import read_any
 from encoder.image import encoding_telemetry, words
@@ -68,7 +68,7 @@ def assemble_file(path: Path, arch: str | None, warn: Callable[[str], None]) -> 
     image = assemble(text, arch, source=name)
     # Only a listing, which has its addresses in comments, is worth parsing again.
     if "/*" in text and any(
-        each.lacks_control for each in Listing(text, code_arch(arch), None).statements
+        each.lacks_control for each in Listing(text, get_arch(arch), None).statements
     ):
         warn(f"{name} has no controls, so none of its words waits; {PRINT_CONTROLS}")
     if not image:
@@ -90,19 +90,19 @@ def disassemble_file(
     from encoder.cubin.names import choose
     from encoder.text.unknown import disassemble_all
 
-    target, name = code_arch(arch or DEFAULT_ARCH), name_of(path)
+    target, name = get_arch(arch or DEFAULT_ARCH), name_of(path)
     code, *others = read_machine_code(path, arch, include, define, kernel)
     with reading(code, name):
         if is_elf(code):
             symbols = [symbol for each in (code, *others) for symbol in kernel_names(each)]
             kernel = choose(symbols, kernel, "kernel")
             binary = read_code(code, kernel)
-            if arch and launched_as(target).name != binary.arch:
+            if arch and target.generation != binary.code_arch.generation:
                 raise BadInput(f"{binary.name} is code for {binary.arch}, not {arch}")
             target, code = binary.code_arch, binary.image
         text, unknown = disassemble_all(code, target)
     listing = as_listing(text, target.name)
-    return Disassembled(name, launched_as(target).name, listing, len(code) // 16, unknown)
+    return Disassembled(name, target.name, listing, len(code) // 16, unknown)
 
 
 def as_listing(text: str, arch: str) -> str:

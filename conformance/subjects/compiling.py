@@ -20,7 +20,7 @@ from conformance.caching import cache_folder
 from conformance.subjects.fatbins import Fatbin
 from conformance.subjects.files import is_elf, name_of, read_file, read_input
 from encoder import Binary, vendor
-from encoder.arch import code_arch
+from encoder.arch import target_name
 from encoder.binary import MAX_FILE_BYTES
 from encoder.cubin import elf
 from encoder.cubin.lines import read_ptx_lines
@@ -74,9 +74,7 @@ class Flags:
 
     @property
     def target(self) -> str:
-        name = str(self.arch or "sm_86")
-        code_arch(name)
-        return f"sm_{name.lower().removeprefix('sm').removeprefix('_')}"
+        return target_name(self.arch or "sm_86")
 
     def require_unused(self, name: str) -> None:
         if self != Flags():

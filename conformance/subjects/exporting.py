@@ -21,5 +21,5 @@ def export(kernel: Kernel, suffix: str, arch: str | None) -> tuple[Kernel, bytes
         case ".ptx":
             return kernel, to_ptx(kernel).encode()
         case ".cubin":
-            return kernel, kernel.cubin(kernel.arch)
+            return kernel, kernel.cubin(kernel.compiled_for or kernel.arch)
     return kernel, kernel.image

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from encoder import EncodingError, vendor
 from encoder.arch import SM86
+from encoder.arch.targets import build_of, loads_on, newest_for, sm_of
 from encoder.cubin import elf, kernel_names, read_code
 from encoder.cubin.names import choose, matching, readable
-from encoder.cubin.target import loads_on, sm_of
 from encoder.errors import BadInput
 
 _FUNCTION = re.compile(r"(?m)^SASS text section.*-([^-\n]+)\.(sm_\w+)\.elf\.bin$")
@@ -69,9 +69,13 @@ class Fatbin:
         return first
 
     def target_for_gpu(self, kernel: str | None, gpu_sm: int) -> str | None:
-        """The one that the driver would load."""
-        fitting = (each for each in self._targets(kernel) if loads_on(sm_of(each), gpu_sm))
-        return max(fitting, key=lambda each: (sm_of(each), each), default=None)
+        """The one that the driver would load, or compile for if there is only PTX."""
+        if not (targets := self._targets(kernel)):
+            return arch.name if (arch := newest_for(gpu_sm)) else None
+        fitting = (each for each in targets if loads_on(each, gpu_sm))
+        return max(
+            fitting, key=lambda each: (sm_of(each), build_of(each) == "a", each), default=None
+        )
 
     def _targets(self, kernel: str | None) -> list[str]:
         functions = _functions(self)

@@ -19,10 +19,11 @@ from conformance.subjects.compiling import (
 )
 from conformance.subjects.fatbins import Fatbin
 from conformance.subjects.files import as_text, is_elf, is_text, read_file, reading
+from conformance.subjects.linking import linked
 from conformance.subjects.packing import as_member, packed
 from conformance.subjects.tensors import as_array
 from encoder import Binary, EncodingError, Parameter, assemble
-from encoder.arch import Arch, code_arch, launched_as
+from encoder.arch import Arch, get_arch
 from encoder.arch.limits import (
     BLOCK_REGISTERS,
     MAX_PARAMETER_BYTES,
@@ -119,6 +120,7 @@ def load(
         if is_elf(contents):
             if offsets is not None:
                 raise BadInput(f"{source} declares its parameters, so it takes no offsets")
+            contents = linked(contents)
             if constants:
                 values = {key: _constant(key, value) for key, value in constants.items()}
                 contents = with_constants(contents, values)
@@ -126,7 +128,7 @@ def load(
         elif constants:
             raise BadInput(f"{source} is no cubin, so it has no __constant__ variables to set")
         else:
-            binary = _bare(contents, source, name or "kernel", code_arch(flags.target))
+            binary = _bare(contents, source, name or "kernel", get_arch(flags.target))
     if not is_elf(contents):
         binary = replace(binary, parameters=_laid_out(arguments))
         if offsets is not None:
@@ -200,7 +202,7 @@ def _bare(contents: bytes, source: str, name: str, arch: Arch) -> Binary:
     registers = min(registers_needed(decode_program(image, arch)), MAX_REGISTERS)
     return Binary(
         image=image,
-        arch=launched_as(arch).name,
+        arch=arch.name,
         name=name,
         parameter_base=arch.parameter_base,
         registers=registers,

@@ -19,11 +19,11 @@ from conformance.ops.triton.session import SESSIONS
 from conformance.subjects.loading import load
 from conformance.subjects.packing import packed
 from conformance.views import aligned_bytes
-from encoder.arch import code_arch
+from encoder.arch import get_arch
 from encoder.arch.limits import BLOCK_REGISTERS, REGISTER_GRANULE, WARP
+from encoder.arch.targets import sm_of
 from encoder.cubin import read_cubin
 from encoder.cubin.elf import aligned
-from encoder.cubin.target import sm_of
 from reference_kernels.model.kernel import MAX_BLOCK_THREADS
 
 _FIRST_DEVICE = 1000
@@ -78,7 +78,7 @@ class EmulatedDriver:
 
 class _Utilities:
     def __init__(self, arch: str) -> None:
-        self._arch = code_arch(arch)
+        self._arch = get_arch(arch)
 
     def get_device_properties(self, device: object) -> dict[str, int]:
         return {

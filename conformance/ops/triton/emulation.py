@@ -49,7 +49,7 @@ def tuning_by_turn(tuning: Tuning, device: str) -> Iterator[None]:
         yield
         return
     outer = SESSIONS[-1] if SESSIONS else TritonSession(SM86.name)
-    arch = open_gpu().code_target if device in ROUTES else outer.arch
+    arch = open_gpu().native_arch if device in ROUTES else outer.arch
     with _activated(TritonSession(arch, outer.options, tuning)):
         yield
 

@@ -72,7 +72,7 @@ def as_lowered(call: Call, code: bytes | Kernel, kernel: Kernel, arch: str) -> K
         registers = min(registers_needed(decode_program(code, target)), MAX_REGISTERS)
     except EncodingError:  # The gates say which word is unknown.
         registers = kernel.registers
-    return under_driver(kernel, target, code, registers)
+    return under_driver(kernel, arch, code, registers)
 
 
 def _kind_of(answer: object) -> str:

@@ -14,8 +14,7 @@ from conformance.subjects.implementations.calls import LOWER, known_functions
 from conformance.subjects.implementations.errors import Declined, ImplementationFailed, NotOffered
 from conformance.subjects.implementations.recipe import BuildRecipe
 from encoder import EncodingError
-from encoder.arch import SM86
-from encoder.lowering import lower
+from encoder.lowering import is_lowerable, lower
 from reference_kernels import Kernel, Refused
 from reference_kernels.catalogue import COUNTED, NAMED, SMALL, SUBJECTS, Build, named_kernel
 from reference_kernels.model.family import Family
@@ -184,8 +183,8 @@ class Implementation(ABC):
 
     def _lower(self, kernel: Kernel, arch: str) -> Kernel:
         __tracebackhide__ = True
-        if kernel.arch != SM86.name:
-            raise Declined(f"only {SM86} code is lowered, and {kernel.name} is {kernel.arch}")
+        if not is_lowerable(kernel):
+            raise Declined(f"only sm_8x code is lowered, and {kernel.name} is {kernel.arch}")
         assert self.log.recipe
         unlowered, self.log.recipe = self.log.recipe, replace(self.log.recipe, arch=arch)
         try:
@@ -201,7 +200,7 @@ class Implementation(ABC):
                 with suppress(Declined):
                     kernel = self._lower(kernel, gpu.native_arch)
             try:
-                kernel.cubin(gpu.native_arch)
+                gpu.cubin_for(kernel)
             except EncodingError as error:
                 raise GpuUnavailable(f"{gpu.identity.name} cannot run it: {error}") from None
         self.log.controls.add(gpu.controls_of(kernel, "native"))

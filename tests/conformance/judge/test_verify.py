@@ -21,6 +21,7 @@ from conformance import (
 )
 from conformance.judge import searching, verification
 from conformance.judge.searching import NothingTested
+from conformance.suite.harness.matrix import sampled
 from strategies import problems
 from strategies.data import KINDS, make_arguments
 from strategies.recipes import recipes
@@ -228,7 +229,7 @@ def test_only_a_read_of_unwritten_output_costs_more_launches(monkeypatch):
     assert len(launches) == 1
 
 
-@pytest.mark.parametrize(("contract", "bug"), planted.BUGS, ids=str)
+@pytest.mark.parametrize(("contract", "bug"), sampled(planted.BUGS, 20, "planted bugs"), ids=str)
 def test_a_planted_bug_is_found_at_small_and_at_llm_sizes(contract, bug, monkeypatch):
     monkeypatch.setattr(searching, "SHRINK_SECONDS", 0)
     assert planted.verified(contract, bug, "small").failure

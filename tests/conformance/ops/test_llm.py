@@ -1,17 +1,19 @@
 """The kernels of tests/llm, and their planted bugs. `python -m tests.llm` runs them in full.
 
 Here each kernel gets one round of the kinds of data at one size, since a new size may cost a
-compilation, and the bugs are sampled.
+compilation. The architectures and the bugs are sampled.
 """
 
 import random
 
 import pytest
 
-from conformance import KernelFault, WrongAnswer
+from conformance import KernelFault, WrongAnswer, emulate_triton
 from conformance.judge.drawing import any_seed
 from conformance.ops import shrinking
 from conformance.ops.data import KINDS
+from conformance.suite.harness.matrix import sampled
+from encoder.arch import ARCHS
 from tests.llm import cases, with_bug
 from tests.llm.bugs import BUGS
 
@@ -19,13 +21,24 @@ pytest.importorskip("torch")
 pytest.importorskip("triton")
 
 
-@pytest.mark.parametrize("name", cases())
-def test_a_right_kernel_passes_with_nothing_to_warn_of(name):
+NARROWING = ("attention", "weight_gradient")
+PRODUCTS = (*NARROWING, "linear")
+
+
+def targets_of(name):
+    """On SM90 a product compiles to wgmma, which is not emulated."""
+    fitting = [each for each in ARCHS if not (each == "sm_90" and name.startswith(PRODUCTS))]
+    return sampled(fitting, 1, name)
+
+
+@pytest.mark.parametrize(("name", "arch"), [(n, arch) for n in cases() for arch in targets_of(n)])
+def test_a_right_kernel_passes_with_nothing_to_warn_of(name, arch):
     case = cases()[name]
-    verdict = case.verify(sizes=case.usual, examples=len(KINDS), strict=True)
+    with emulate_triton(arch):
+        verdict = case.verify(sizes=case.usual, examples=len(KINDS), strict=True)
     assert verdict.launches >= len(KINDS)
     assert not verdict.unreached
-    assert bool(verdict.allowed_for) == name.startswith(("attention", "weight_gradient"))
+    assert bool(verdict.allowed_for) == name.startswith(NARROWING)
 
 
 def test_every_bug_can_be_planted(tmp_path):

@@ -11,6 +11,7 @@ from conformance.judge.linting import lint_files
 from conformance.subjects.assembling import disassemble_file
 from conformance.subjects.fatbins import Fatbin
 from encoder import vendor
+from encoder.cubin import read_cubin
 
 FIRST = """
 __global__ void mark(int *out) { *out = ARCH; }
@@ -88,7 +89,27 @@ def test_each_kind_of_file_and_each_choice(built):
         result_of(fatbin_of(built / "first", *cubins), "mark")
     assert result_of(fatbin_of(built / "first", ("ptx", 80, "k.compute_80.ptx")), "mark") == 800
 
+    assert Fatbin.of(built / "first/own.fatbin").target_for_gpu("mark", 121) == "sm_121"
+
     whole = (built / "lib.so").read_bytes()
     for damaged in (whole[: len(whole) // 2], Path("/bin/sh").read_bytes()):
         with pytest.raises(BadInput, match=r"has no (CUDA code|kernel)"):
             result_of(damaged, "mark")
+
+
+def test_a_gpu_gets_the_build_that_its_driver_would_load(tmp_path):
+    def fatbin(*targets):
+        for each in targets:
+            ptx = ".version 9.0 .target sm_80 .address_size 64 .visible .entry k() { ret; }"
+            (tmp_path / each).write_bytes(vendor.ptxas(ptx, f"sm_{each}"))
+        return Fatbin.of(fatbin_of(tmp_path, *(("elf", each, each) for each in targets)))
+
+    def chosen(of, gpu):
+        target = of.target_for_gpu("k", gpu)
+        code = target and read_cubin(of.cubin("k", target))
+        return code and (code.compiled_for or code.arch)
+
+    many = fatbin("80", "90", "90a", "120f", "120a")
+    wanted = {89: "sm_80", 90: "sm_90a", 100: None, 120: "sm_120a", 121: "sm_120f"}
+    assert {gpu: chosen(many, gpu) for gpu in wanted} == wanted
+    assert chosen(fatbin("120a"), 121) is None
