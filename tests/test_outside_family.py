@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.suite.harness.matrix import sampled
 from reference_kernels import frozen
 from reports.results import Results
 
@@ -109,16 +110,20 @@ def test_it_is_timed_against_a_copy_on_the_stand_in(sassgate, stand_in):
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [
-        ("FAMILY =", "SUM =", "vector_sum, which has no Family called FAMILY"),
-        ("import numpy", "import numpi", "cannot be imported: ModuleNotFoundError"),
-        ('name="vector-sum"', 'name="update"', "two families are called 'update'"),
-        ('"vector-sum-1000"', '"update_1"', "two named builds are called 'update_1'"),
-        ('str] = "vector-sum"', 'str] = "softmax"', "two contracts are called 'softmax'"),
-        ("family: ClassVar", "name: ClassVar", "SumContract needs a name"),
-        ('small={"elements"', 'small={"n"', "lists the build {'n': 100}, which does not fit"),
-        ("def last_block", "def final_block", "no Data class has a `last_block`"),
-    ],
+    sampled(
+        [
+            ("FAMILY =", "SUM =", "vector_sum, which has no Family called FAMILY"),
+            ("import numpy", "import numpi", "cannot be imported: ModuleNotFoundError"),
+            ('name="vector-sum"', 'name="update"', "two families are called 'update'"),
+            ('"vector-sum-1000"', '"update_1"', "two named builds are called 'update_1'"),
+            ('str] = "vector-sum"', 'str] = "softmax"', "two contracts are called 'softmax'"),
+            ("family: ClassVar", "name: ClassVar", "SumContract needs a name"),
+            ('small={"elements"', 'small={"n"', "lists the build {'n': 100}, which does not fit"),
+            ("def last_block", "def final_block", "no Data class has a `last_block`"),
+        ],
+        5,
+        "unusable families",
+    ),
 )
 @pytest.mark.parametrize("command", ["freeze", "check"])
 def test_a_family_that_cannot_be_used_is_named(sassgate, command, old, new, cause):

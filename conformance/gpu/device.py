@@ -3,6 +3,7 @@
 import atexit
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from types import MappingProxyType
@@ -15,10 +16,12 @@ from conformance.gpu.launching import Request, launch_once
 from conformance.gpu.staging import Staged
 from conformance.gpu.telemetry import Sensors
 from conformance.gpu.worker import Arguments, T, Worker, WorkerLost
-from encoder.arch import CODE_ARCHS, NATIVE_ARCHS, get_arch
+from encoder import EncodingError
+from encoder.arch import ARCHS, SM86, SM89, get_arch, target_name
+from encoder.arch.targets import loads_on, newest_for, sm_of
 from encoder.cubin import original_cubin, write_cubin
-from encoder.cubin.target import loads_on, sm_of
-from encoder.image import constants_read
+from encoder.errors import BadInput
+from encoder.image import constants_read, decode_program
 from encoder.lowering import Choices, loadable, lower
 from encoder.ptx import to_ptx
 from reference_kernels import Kernel
@@ -79,13 +82,13 @@ class Gpu:
 
     @property
     def native_arch(self) -> str:
-        """The architecture whose bytes this GPU runs."""
-        if self.identity.arch not in NATIVE_ARCHS:
+        """What to lower to and compile for: the newest of our architectures that it loads."""
+        if not (arch := newest_for(self.sm)):
             raise GpuUnavailable(
                 f"{self.identity.name} is {self.identity.arch}, and native code exists for "
-                f"{', '.join(NATIVE_ARCHS)} only; the device gpu-ptx runs the same program as PTX"
+                f"{', '.join(ARCHS)} only; the device gpu-ptx runs the same program as PTX"
             )
-        return NATIVE_ARCHS[self.identity.arch].name
+        return arch.name
 
     def close(self) -> None:
         self._worker.stop()
@@ -116,25 +119,33 @@ class Gpu:
     def sm(self) -> int:
         return sm_of(self.identity.arch)
 
-    @property
-    def code_target(self) -> str:
-        """What to compile for: the newest target that we can read and this GPU loads."""
-        if not (fitting := [each for each in map(sm_of, CODE_ARCHS) if loads_on(each, self.sm)]):
-            raise GpuUnavailable(f"no code that we can read runs on {self.identity.arch}")
-        return f"sm_{max(fitting)}"
+    def runs_as(self, kernel: Kernel, arch: str) -> bool:
+        """Whether `arch` is a true name for what this GPU runs of the kernel."""
+        names = self.native_arch, kernel.arch, SM86.name
+        return get_arch(arch).name in names and loads_on(target_name(arch), self.sm)
+
+    def _unlowered(self, kernel: Kernel) -> Kernel | None:
+        """The kernel under a target that this GPU loads, if its words can stay as they are."""
+        if kernel.arch == SM89.name:
+            with suppress(EncodingError):  # Most of it is SM86 code by another name.
+                decode_program(kernel.image, SM86)
+                kernel = replace(kernel, arch=SM86.name)
+        return kernel if loads_on(kernel.compiled_for or kernel.arch, self.sm) else None
 
     def controls_of(self, kernel: Kernel, route: Route, choices: Choices | None = None) -> Controls:
         """Whether the kernel would run here with its own controls."""
         if route == "native" and original_cubin(kernel, self.sm):
             return "kept"
-        is_for_this_gpu = route == "native" and kernel.arch == self.native_arch
+        is_for_this_gpu = route == "native" and self._unlowered(kernel)
         return "kept" if is_for_this_gpu and not (kernel.lacks_controls or choices) else "derived"
 
     def cubin_for(self, kernel: Kernel, choices: Choices | None = None) -> bytes:
         """The file that it came from if this GPU loads that, or else its code made fit to load."""
         if self.controls_of(kernel, "native", choices) == "derived":
             return write_cubin(lower(kernel, self.native_arch, choices))
-        return original_cubin(kernel, self.sm) or write_cubin(loadable(kernel))
+        return original_cubin(kernel, self.sm) or write_cubin(
+            loadable(self._unlowered(kernel) or kernel)
+        )
 
     def request(
         self,
@@ -145,6 +156,7 @@ class Gpu:
     ) -> Request:
         """What the worker needs to launch a kernel."""
         dynamic = kernel.dynamic_shared_bytes
+        self._require_room(kernel.shared_bytes + dynamic)
         if route == "native":
             module = self.cubin_for(kernel, choices)
         elif self.sm >= 80:
@@ -157,6 +169,15 @@ class Gpu:
             raise GpuUnavailable(f"{self.identity.name} is {self.identity.arch}, older than sm_80")
         launch = kernel.name, kernel.grid, kernel.block, arguments, dynamic
         return Request(module, *launch, is_cooperative=_has_grid_barrier(kernel))
+
+    def _require_room(self, shared_bytes: int) -> None:
+        """Code for SM80 loads on GPUs that have less shared memory than it may ask for."""
+        arch = ARCHS.get(self.identity.arch)
+        if arch and shared_bytes > (room := arch.limits.block_shared_bytes):
+            raise BadInput(
+                f"the launch needs {shared_bytes} bytes of shared memory, "
+                f"and a block of {self.identity.name} has {room}"
+            )
 
     def run(
         self,

@@ -55,7 +55,8 @@ class Worker:
     def _start(self) -> Connection:
         ours, theirs = Pipe()
         # Not multiprocessing's own start, which would import the user's main module again.
-        code = f"from {__name__} import serve; serve({theirs.fileno()}, {self._ordinal})"
+        code = "import gc; gc.set_threshold(20_000); "  # Or it starts a fifth slower.
+        code += f"from {__name__} import serve; serve({theirs.fileno()}, {self._ordinal})"
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", code], pass_fds=[theirs.fileno()], env=environment

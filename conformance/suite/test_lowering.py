@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 import strategies
 from conformance import run, verify
 from conformance.judge.failures import assert_clean
+from conformance.suite.harness.matrix import sampled
 from conformance.suite.harness.profiles import examples
 from conformance.suite.parameters import each_specified_subject, each_subject
 from conformance.suite.spelling import as_nvdisasm_prints, tidied
 from encoder import vendor
 from encoder.arch import ARCHS, SM86
+from encoder.arch.targets import loads_on
 from encoder.cubin import read_cubin, write_cubin
 from encoder.image import decode_program, words
 from encoder.lowering import lower
@@ -22,14 +24,20 @@ from strategies.data import make_arguments
 from strategies.generated import MEMORY_BODIES, program_arguments, program_around
 
 pytestmark = pytest.mark.gate("lowering")
-# The specification's programs are SM86 code, so only our own lowering has a use for that target.
-each_arch = pytest.mark.parametrize(
-    "arch",
-    [
-        pytest.param(each, marks=[pytest.mark.reference_only] if each == SM86.name else [])
-        for each in ARCHS
-    ],
-)
+
+
+def each_arch(count, topic):
+    """Gives a test each `arch`, or in a sampled run `count` of them.
+
+    Where SM86 code runs as it is, only our own lowering has a use for the target.
+    """
+    marked = [
+        pytest.param(
+            name, marks=[pytest.mark.reference_only] if loads_on(SM86.name, arch.sm) else []
+        )
+        for name, arch in sampled(ARCHS.items(), count, topic)
+    ]
+    return pytest.mark.parametrize("arch", marked)
 
 
 def assert_agrees(implementation, lowered, arguments):
@@ -42,7 +50,7 @@ def assert_agrees(implementation, lowered, arguments):
         assert all(outputs[name].tobytes() == original[name].tobytes() for name in original)
 
 
-@each_arch
+@each_arch(2, "lowered kernels")
 @each_subject
 @settings(max_examples=examples(0.12))
 @given(data=st.data())
@@ -51,7 +59,7 @@ def test_a_lowered_kernel_agrees_with_the_original(subject, arch, implementation
     assert_agrees(implementation, lowered, data.draw(strategies.arguments(lowered.contract)))
 
 
-@each_arch
+@each_arch(len(ARCHS), "fixed builds")
 @each_specified_subject
 def test_the_fixed_builds_lower_rightly(subject, arch, implementation):
     """Drawn data starts with zeros, on which most faults do no harm."""
@@ -60,7 +68,7 @@ def test_the_fixed_builds_lower_rightly(subject, arch, implementation):
         verify(lowered, *make_arguments(lowered.contract, "normal"))
 
 
-@each_arch
+@each_arch(2, "named cubins")
 @each_subject
 def test_every_named_kernel_lowers_to_a_clean_valid_cubin(subject, arch, implementation):
     builds = (build for build in NAMED.values() if build.subject == subject)
@@ -71,7 +79,7 @@ def test_every_named_kernel_lowers_to_a_clean_valid_cubin(subject, arch, impleme
 
 
 @pytest.mark.subject("encoder")
-@each_arch
+@each_arch(2, "lowered programs")
 @given(kernel=strategies.programs(), seed=st.integers(0, 2**32))
 def test_a_lowered_program_agrees_with_the_original(arch, kernel, seed):
     assert_clean(kernel)
@@ -83,7 +91,7 @@ def test_a_lowered_program_agrees_with_the_original(arch, kernel, seed):
 
 
 @pytest.mark.subject("encoder")
-@each_arch
+@each_arch(2, "named cubins")
 def test_nvdisasm_reads_every_lowered_word_as_intended(arch):
     target = ARCHS[arch]
     kernels = [*map(named_kernel, NAMED)]

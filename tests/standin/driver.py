@@ -5,6 +5,7 @@ Its clock is made up: it counts instructions and bytes, so that verdicts can be 
 
 import ctypes
 import hashlib
+import math
 import os
 import struct
 import time
@@ -18,10 +19,12 @@ from cuda.bindings import driver as real
 from conformance import KernelFault
 from conformance.emulator import execute
 from encoder import Binary, EncodingError, find_hazards, vendor
+from encoder.arch import TARGETS, TENSOR_CORES
 from encoder.cubin import read_cubin
 from reference_kernels import Kernel
 from reference_kernels.model.structs import Pointer, Struct
 from tests.standin.libraries import ARCHS, SETTINGS, UUIDS, log
+from tests.standin.loading import loads
 
 Status = real.CUresult
 OK = Status.CUDA_SUCCESS
@@ -31,6 +34,10 @@ FAULTS = {
     "misaligned": "MISALIGNED_ADDRESS",
     "off-the-end": "INVALID_PC",
 }
+
+
+KIB_OF_SHARED = {75: 64, 80: 163, 87: 163, 90: 227, 100: 227}
+"""What a block may opt in to, from CUDA's programming guide. The other GPUs have 99."""
 
 
 def host(address, size):
@@ -65,6 +72,10 @@ class StandInDriver:
         if name[:2] == "cu" and name[2].isupper() and self.sticky != OK:
             return lambda *arguments: (self.sticky, None)
         return super().__getattribute__(name)
+
+    @property
+    def sm(self):
+        return int(ARCHS[self.current][3:])
 
     def cuInit(self, flags):
         return (OK if self.devices else Status.CUDA_ERROR_NO_DEVICE,)
@@ -153,14 +164,14 @@ class StandInDriver:
 
     def cuModuleLoadData(self, address):
         if host(address, 4).tobytes() != b"\x7fELF":
-            # Only ptxas's SM86 code stays within the table of forms.
-            cubin = vendor.ptxas(ctypes.string_at(address).decode(), "sm_86")
+            # For a GPU whose code the emulator cannot run, SM86's stands in.
+            target = ARCHS[self.current] if ARCHS[self.current] in TARGETS else "sm_86"
+            cubin = vendor.ptxas(ctypes.string_at(address).decode(), target)
         elif SETTINGS.get("refuses_cubins"):
             return Status.CUDA_ERROR_INVALID_IMAGE, None
         else:
             cubin = elf_at(address)
-            built, own = cubin[48 if cubin[8] == 7 else 49], int(ARCHS[self.current][3:])
-            if not own - own % 10 <= built <= own:
+            if not loads(cubin, self.sm):
                 return Status.CUDA_ERROR_NO_BINARY_FOR_GPU, None
             log("loaded", hashlib.sha256(cubin).hexdigest())
         self.modules.append(cubin)
@@ -175,12 +186,16 @@ class StandInDriver:
             binary = read_cubin(self.modules[int(module) - 1], name.decode())
         except EncodingError:
             return Status.CUDA_ERROR_NOT_FOUND, None
-        assert not [each for each in find_hazards(binary) if each.kind != "unchecked"]
+        hazards = [str(each) for each in find_hazards(binary) if each.kind != "unchecked"]
+        assert not hazards, hazards
         self.functions.append(binary)
         return OK, real.CUfunction(len(self.functions))
 
     def cuFuncSetAttribute(self, function, attribute, value):
         assert attribute.name == "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES"
+        static = self.functions[int(function) - 1].shared_bytes
+        if static + value > 1024 * KIB_OF_SHARED.get(self.sm, 99):
+            return (Status.CUDA_ERROR_INVALID_VALUE,)
         self.allowed_shared[int(function)] = value
         return (OK,)
 
@@ -206,6 +221,9 @@ class StandInDriver:
         binary = self.functions[int(function) - 1]
         if dynamic_shared > self.allowed_shared.get(int(function), 48 * 1024 - binary.shared_bytes):
             return (Status.CUDA_ERROR_INVALID_VALUE,)
+        warps = -(-math.prod(sizes[3:]) // 32)
+        if warps * 256 * -(-binary.registers // 8) > 2**16:
+            return (Status.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,)
         arguments, parameters = [], []
         for at, parameter in enumerate(binary.parameters):
             (pointer,) = host(pointers + 8 * at, 8).view(np.uint64).tolist()
@@ -222,8 +240,9 @@ class StandInDriver:
         try:
             if SETTINGS.get("faults"):
                 raise KernelFault("out-of-bounds", "every launch faults")
+            core = ARCHS[self.current] if ARCHS[self.current] in TENSOR_CORES else None
             execution = execute(
-                kernel, arguments, checks=False, tensor_core=ARCHS[self.current], step_budget=20_000
+                kernel, arguments, checks=False, tensor_core=core, step_budget=20_000
             )
             self.milliseconds += execution.thread_instructions * 1e-6 * SETTINGS.get("slowdown", 1)
         except KernelFault as fault:

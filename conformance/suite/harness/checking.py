@@ -4,8 +4,8 @@ import pytest
 
 from conformance.judge.errors import SuiteBrokeOff
 from conformance.judge.recording import ResultsFolder
+from conformance.subjects.implementations.errors import require_good_input
 from conformance.suite.harness.judged import Judged
-from conformance.suite.harness.outcomes import require_good_input
 from conformance.suite.harness.process import run_suite
 from encoder.errors import BadInput
 from reports.results import CUT_OFF, EXIT_STATUS, RESULTS_FILE, Results

@@ -1,6 +1,5 @@
 """What the error that a gate raised comes to, where that is no plain failure."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import pytest
@@ -13,7 +12,7 @@ from conformance.suite.harness.judged import Judged
 from conformance.suite.harness.markers import id_of
 from conformance.suite.harness.pins import PinNotRun
 from encoder.vendor import ToolMissing
-from reports.results import GateOutcome, Result
+from reports.results import GateOutcome
 
 
 class NoFrozenDigest(Exception):
@@ -35,13 +34,6 @@ def undecided_by(error: BaseException, item: pytest.Item, judged: Judged) -> Und
         return allowed
     known = judged.excuse_for(id_of(item))
     return Undecided("known failure", known.reason) if known else None
-
-
-def require_good_input(results: Iterable[Result]) -> None:
-    """Raises the first answer that was none as one message, however many gates it failed."""
-    for each in results:
-        if each.bad_input:
-            raise BadImplementation(each.reason.partition("\n")[0])
 
 
 def _allowed(error: BaseException, judged: Judged) -> Undecided | None:

@@ -9,7 +9,7 @@ from conformance.suite import FOLDER
 
 LEAN_PLUGINS = (
     *("-p", "no:benchmark", "-p", "no:unraisableexception"),
-    *("-p", "conformance.suite.harness.quick_exit"),
+    *("-p", "conformance.suite.harness.less_garbage_collection"),
 )
 """Options for a run with no perf gate, which save each process most of a second."""
 _SECONDS_TO_END = 10

@@ -14,7 +14,7 @@ from conformance.suite.test_lowering import assert_agrees, each_arch
 pytestmark = pytest.mark.gate("lowering")
 
 
-@each_arch
+@each_arch(2, "lowered products")
 @each_orientation
 @settings(max_examples=examples(0.12))
 @given(data=st.data())

@@ -7,6 +7,7 @@ import reference_kernels as rk
 import strategies
 from conformance import run, verify
 from conformance.judge.last_block import assert_last_block_is_right
+from conformance.suite.harness.matrix import sampled
 from conformance.suite.harness.profiles import examples
 from encoder import vendor
 from encoder.arch import ARCHS
@@ -71,7 +72,7 @@ def loop_cycles(image, arch):
 
 
 @counts
-@pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
+@pytest.mark.parametrize("arch", sampled(ARCHS, 2, "main loop"))
 @each_orientation
 def test_the_main_loop_issues_as_tightly_as_ptxass(orientation, arch, evidence):
     kernel = rk.build_matmul(4096, 4096, 4096, orientation=orientation, tuned=True)

@@ -1,6 +1,7 @@
 """The real driver and NVML code, driven through the stand-in. None of this shows a GPU."""
 
 import json
+import re
 import subprocess
 import sys
 import textwrap
@@ -9,13 +10,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import reference_kernels as rk
 from conformance.bench import gpu as timing
 from conformance.gpu.telemetry import QUERIES
+from conformance.suite.harness.matrix import sampled
+from conformance.suite.harness.process import LEAN_PLUGINS
+from encoder.arch import ARCHS, TARGETS
+from encoder.arch.targets import loads_on
 from reports.results import Results
 from tests.conftest import ROOT
 from tests.standin.libraries import UUIDS
+from tests.standin.loading import loads
 
 PRELUDE = """
+import gc; gc.disable()
 import json, numpy as np, pytest, reference_kernels as rk
 from conformance import KernelFault, run, verify
 from conformance.gpu.device import open_gpu
@@ -37,6 +45,14 @@ for each in ("AB", "ABt", "AtB"):
     add_case(f"matmul {each}", m=32, n=64, k=32, groups=2)
 add_case("scatter", rows=4, width=64, destination_rows=9)
 """
+# Not in the gates themselves, which a GPU always runs whole.
+SOME_FORMS = """
+from conformance.suite.harness.matrix import sampled
+def pytest_collection_modifyitems(items):
+    forms = [each for each in items if "_form_" in each.name]
+    left_out = {*forms} - {*sampled(forms, 30, "forms")}
+    items[:] = [each for each in items if each not in left_out]
+"""
 
 
 def python(*arguments):
@@ -52,9 +68,9 @@ def script(body):
 
 
 def gates(*options):
-    return python(
-        "-m", "pytest", "-p", "conformance.plugin", "--pyargs", "conformance", "-q", *options
-    )
+    lean = LEAN_PLUGINS[2:] if "perf" in options else LEAN_PLUGINS
+    plugins = *lean, "-p", "conformance.plugin"
+    return python("-m", "pytest", *plugins, "--pyargs", "conformance", "-q", *options)
 
 
 def bench(*options, cases=SMALL_CASES):
@@ -68,12 +84,84 @@ def bench(*options, cases=SMALL_CASES):
     )
 
 
-@pytest.mark.parametrize("arch", ["sm_86", "sm_89", "sm_90", "sm_121"])
+@pytest.mark.parametrize("arch", sampled([*ARCHS, "sm_87"], 2, "native kernels"))
 def test_every_kernel_runs_natively(stand_in, arch):
-    stand_in(gpus=[arch])
-    assert script("""
+    stand_in(gpus=[arch], log="calls")
+    digests = script("""
+        import hashlib
         from reference_kernels.catalogue import SMALL
-        print(json.dumps(all(right(build()) for build in SMALL.values())))
+        kernels = [build() for build in SMALL.values()]
+        assert all(map(right, kernels))
+        print(json.dumps([hashlib.sha256(open_gpu().cubin_for(k)).hexdigest() for k in kernels]))
+    """)
+    assert re.findall(r"loaded (\w+)", Path("calls").read_text()) == digests
+
+
+LOADS = {
+    "sm_80": {"sm_80"},
+    "sm_86": {"sm_80", "sm_86"},
+    "sm_87": {"sm_80", "sm_86"},
+    "sm_89": {"sm_80", "sm_86", "sm_89"},
+    "sm_90": {"sm_90", "sm_90a"},
+    "sm_100": set(),
+    "sm_120": {"sm_120", "sm_120a", "sm_120f"},
+    "sm_121": {"sm_120", "sm_120f", "sm_121", "sm_121a", "sm_121f"},
+}
+
+
+@pytest.mark.parametrize("gpu", LOADS)
+def test_which_cubins_a_gpu_loads(gpu):
+    kernel, sm = rk.build_gradient_update(9), int(gpu[3:])
+    assert {each for each in TARGETS if loads(kernel.cubin(each), sm)} == LOADS[gpu]
+    assert {each for each in TARGETS if loads_on(each, sm)} == LOADS[gpu]
+
+
+def test_what_each_gpu_makes_of_code_for_another(stand_in):
+    stand_in(gpus=["sm_80", "sm_86", "sm_89", "sm_121"])
+    ran = script("""
+        from dataclasses import replace
+        from conformance.gpu.device import Gpu
+        from encoder import EncodingError
+        from encoder.cubin import read_cubin
+        from encoder.lowering import lower
+        kernel, ran = rk.build_gradient_update(9), {}
+        arguments = kernel.bind(*make_arguments(kernel.contract, "normal"))
+        codes = {each: replace(kernel, arch=each) for each in ("sm_80", "sm_86", "sm_89")}
+        codes |= {each: lower(kernel, each) for each in ("sm_120", "sm_120a")}
+        for gpu in map(Gpu, range(4)):
+            row = ran[gpu.identity.arch] = []
+            for code in codes.values():
+                try:
+                    done = gpu.run(code, arguments, "native")
+                    row.append(f"{read_cubin(gpu.cubin_for(code)).arch} {done.controls}")
+                except EncodingError:
+                    row.append("refused")
+        print(json.dumps(ran))
+    """)
+    assert ran == {
+        "sm_80": ["sm_80 kept", *["sm_80 derived"] * 2, *["refused"] * 2],
+        "sm_86": ["sm_80 kept", *["sm_86 kept"] * 2, *["refused"] * 2],
+        "sm_89": ["sm_80 kept", *["sm_86 kept"] * 2, *["refused"] * 2],
+        "sm_121": [*["sm_121 derived"] * 3, "sm_120 kept", "refused"],
+    }
+
+
+def test_a_block_has_the_shared_memory_of_the_gpu_and_not_of_its_code(stand_in):
+    stand_in(gpus=["sm_80", "sm_86"])
+    script("""
+        from conformance import BadInput
+        from conformance.gpu.device import Gpu
+        from conformance.gpu.launching import launch_once
+        from encoder import assemble
+        launch = {"grid": (1,), "block": (32,), "dynamic_shared_bytes": 163 * 1024}
+        kernel = rk.Kernel(image=assemble("EXIT"), arch="sm_80", registers=8, **launch)
+        larger, smaller = Gpu(0), Gpu(1)
+        larger.run(kernel, [], "native")
+        with pytest.raises(BadInput, match="166912 bytes of shared memory, .* has 101376"):
+            smaller.run(kernel, [], "native")
+        with pytest.raises(GpuUnavailable, match="cuFuncSetAttribute returned .*INVALID_VALUE"):
+            smaller.call(30, launch_once, larger.request(kernel, [], "native"))
+        print(0)
     """)
 
 
@@ -90,9 +178,11 @@ def test_a_compiled_cubin_runs_as_it_is_or_lowered(stand_in, arch):
     """) == [9, 3, 1]
 
 
-@pytest.mark.parametrize("arch", ["sm_80", "sm_86"])
-def test_a_verified_cubin_runs_as_that_file_until_it_is_changed(stand_in, arch):
-    stand_in(gpus=[arch], log="calls")
+@pytest.mark.parametrize(
+    ("arch", "gpu"), sampled([("sm_80", "sm_86"), ("sm_89", "sm_89")], 1, "verified cubins")
+)
+def test_a_verified_cubin_runs_as_that_file_until_it_is_changed(stand_in, arch, gpu):
+    stand_in(gpus=[gpu], log="calls")
     digest = script(f"""
         import dataclasses, hashlib, conformance, encoder
         from tests.support.nvcc import cubin_of
@@ -103,11 +193,25 @@ def test_a_verified_cubin_runs_as_that_file_until_it_is_changed(stand_in, arch):
             cubin, "fused", grid=1, block=32, args=args, contract=contract
         )
         assert right(kernel)
-        with pytest.raises(conformance.WrongAnswer if {arch == "sm_86"} else GpuUnavailable):
+        with pytest.raises(conformance.WrongAnswer):
             right(dataclasses.replace(kernel, image=encoder.assemble("EXIT")))
         print(json.dumps(hashlib.sha256(cubin).hexdigest()))
     """)
     assert Path("calls").read_text().count(f"loaded {digest}") == 1
+
+
+@pytest.mark.parametrize("arch", sampled(ARCHS, 1, "source for a GPU"))
+def test_source_is_compiled_for_the_gpu_at_hand(stand_in, sassgate, arch):
+    stand_in(gpus=[arch])
+    Path("k.cu").write_text("__global__ void k(int *out) { *out = __CUDA_ARCH__; }")
+    assert script("""
+        from conformance import launch
+        launch("k.cu", grid=1, block=1, args=[out := np.zeros(1, np.int32)], device="gpu")
+        print(out[0])
+    """) == 10 * int(arch[3:])
+    plan = ROOT / "examples/softmax.toml"
+    done = sassgate("verify", plan, "--device", "gpu", "--examples", 2)
+    assert (done.returncode, "derived" in done.stdout) == (0, False), done.stdout + done.stderr
 
 
 def test_dynamic_shared_memory_reaches_the_driver(stand_in):
@@ -162,7 +266,7 @@ def test_one_bad_kernel_costs_one_run(stand_in):
 
 @pytest.mark.parametrize(
     ("settings", "error"),
-    [({"gpus": ["sm_80"]}, "GpuUnavailable"), ({"refuses_cubins": True}, "KernelFault")],
+    [({"gpus": ["sm_100"]}, "GpuUnavailable"), ({"refuses_cubins": True}, "KernelFault")],
 )
 def test_nothing_falls_back_to_ptx_silently(stand_in, settings, error):
     stand_in(**settings)
@@ -207,7 +311,7 @@ def test_what_nvml_cannot_answer_is_null_with_a_reason(stand_in):
         )
 
 
-@pytest.mark.parametrize("hidden", [True, False])
+@pytest.mark.parametrize("hidden", sampled([True, False], 1, "missing GPU"))
 def test_without_a_gpu(stand_in, sassgate, monkeypatch, hidden):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     if not hidden:
@@ -221,14 +325,17 @@ def test_without_a_gpu(stand_in, sassgate, monkeypatch, hidden):
     assert sassgate("bench").returncode == sassgate("hardware").returncode == 3
 
 
-def test_the_gates_pass_on_the_stand_in_and_say_that_it_is_one(stand_in):
+@pytest.mark.parametrize("arch", sampled(ARCHS, 1, "stand-in gates"))
+def test_the_gates_pass_on_the_stand_in_and_say_that_it_is_one(stand_in, arch):
+    stand_in(gpus=[arch])
     small = "update_1000 or AtB_64x96x64_strides or does_not_fuse"
     slow = "ptx or square or long_product or tuned or (drawn_build and not scatter)"
     chosen = f"emulated or {small} or (test_numerics and not ({slow}))"
-    done = gates("-m", "gpu and not perf", "-k", chosen)
+    Path("some_forms.py").write_text(SOME_FORMS)
+    done = gates("-p", "some_forms", "-m", "gpu and not perf", "-k", chosen)
     results = Results.load(Path("sassgate-out/results.json"))
     assert done.returncode == 0, done.stdout
-    assert "a stand-in for sm_90, NOT a GPU" in done.stdout
+    assert f"a stand-in for {arch}, NOT a GPU" in done.stdout
     assert {"agreement:native", "numerics:native", "numerics:ptx", "full size:ptx"} <= {
         r.column for r in results.results
     }
@@ -237,13 +344,13 @@ def test_the_gates_pass_on_the_stand_in_and_say_that_it_is_one(stand_in):
 
 def test_each_worker_takes_its_own_gpu(stand_in):
     stand_in(gpus=["sm_86", "sm_90"])
-    assert gates("-m", "gpu", "-k", "memory_form", "-n", 2).returncode == 0
+    assert gates("-m", "gpu", "-k", "memory_form and STG", "-n", 2).returncode == 0
     assert len(Results.load(Path("sassgate-out/results.json")).gpus) == 2
     assert "use -n 2, not 3" in gates("-m", "gpu", "-n", 3).stderr
 
 
 def test_a_gate_that_this_gpu_cannot_run_is_not_a_pass(stand_in):
-    stand_in(gpus=["sm_80"])
+    stand_in(gpus=["sm_100"])
     done = gates("-m", "gpu", "-k", "does_not_fuse")
     assert (done.returncode, "1 passed, 0 failed, 1 not run" in done.stdout) == (3, True)
 
@@ -279,7 +386,9 @@ def test_the_sweep_ranks_tilings(stand_in):
     assert ratios == sorted(ratios, reverse=True)
 
 
-def test_the_perf_gates_report_device_time(stand_in):
+@pytest.mark.parametrize("arch", sampled(ARCHS, 1, "perf gates"))
+def test_the_perf_gates_report_device_time(stand_in, arch):
+    stand_in(gpus=[arch])
     Path("small_cases.py").write_text(SMALL_CASES)
     perf = ("-p", "small_cases", "-m", "perf", "-k", "scatter")
     assert gates(*perf).returncode == 3
@@ -288,7 +397,8 @@ def test_the_perf_gates_report_device_time(stand_in):
     (reported,) = json.loads(Path("times.json").read_text())["benchmarks"]
     (own,) = json.loads(Path("sassgate-out/timings.json").read_text())["timings"]
     assert reported["stats"]["median"] == pytest.approx(own["seconds"][0])
-    stand_in(slowdown=1.2)
+    assert (own["route"], own["telemetry"][0]["power_watts"]) == ("native", 100)
+    stand_in(gpus=[arch], slowdown=1.2)
     assert gates(*perf).returncode == 1
 
 
@@ -312,7 +422,7 @@ def test_inputs_are_restored_and_l2_is_flushed_before_the_clock_starts(stand_in)
 
 def test_the_gates_are_collected_without_pyelftools(stand_in):
     Path("elftools.py").write_text("raise ImportError('not installed')\n")
-    options = "-m", "gpu", "--collect-only", "-q", "-p", "no:cacheprovider"
+    options = "-m", "gpu", "--collect-only", "-q", "-p", "no:cacheprovider", *LEAN_PLUGINS[2:]
     done = python(
         "-m",
         "pytest",
@@ -403,7 +513,7 @@ def test_a_kernel_keeps_its_controls_on_its_own_architecture(stand_in, arch, con
     """) == [controls, controls == "kept"]
 
 
-@pytest.mark.parametrize("arch", ["sm_90", "sm_121"])
+@pytest.mark.parametrize("arch", sampled(["sm_90", "sm_120", "sm_121"], 1, "raw words"))
 def test_raw_words_of_a_later_architecture_run_from_their_own_offsets(stand_in, arch):
     stand_in(gpus=[arch])
     script(f"""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.suite.harness.matrix import sampled
 from reports.perf import REFERENCE_PEER, Timings
 from tests.conformance.gpu.test_gpu_device import bench, gates
 from tests.conformance.hardware.test_hardware import hardware, the_record
@@ -15,6 +16,8 @@ LOWER = """
 from encoder.lowering import lower as ours
 
 def lower(kernel, arch):
+    if arch not in ("sm_90", "sm_121"):
+        raise ValueError("no such target")
     return ours(kernel, arch).image
 """
 # Its parameters are in an order of its own, with a number among them.
@@ -38,8 +41,16 @@ def gpu_gates(select):
 
 @pytest.mark.parametrize(
     ("gpu", "source", "controls"),
-    [("sm_86", SCATTER, "kept"), ("sm_90", SCATTER, "derived"), ("sm_90", SCATTER + LOWER, "kept")],
-    ids=["its architecture", "another", "its own lowering"],
+    sampled(
+        [
+            pytest.param("sm_89", SCATTER, "kept", id="its architecture"),
+            pytest.param("sm_90", SCATTER, "derived", id="another"),
+            pytest.param("sm_90", SCATTER + LOWER, "kept", id="its own lowering"),
+            pytest.param("sm_80", SCATTER + LOWER, "derived", id="one that it declines"),
+        ],
+        2,
+        "whose controls",
+    ),
 )
 def test_the_result_says_whose_controls_ran(stand_in, gpu, source, controls):
     stand_in(gpus=[gpu])
@@ -50,6 +61,22 @@ def test_the_result_says_whose_controls_ran(stand_in, gpu, source, controls):
     assert ("the controls were ours" in done.stdout) == (controls == "derived")
 
 
+def test_a_lowering_need_not_offer_the_newer_targets(sassgate, monkeypatch):
+    monkeypatch.delenv("SASSGATE_MATRIX")
+    write(SCATTER + LOWER)
+    done = sassgate("check", "-j", 1, "-k", "scatter and lowering", "--implementation", "mine.py")
+    results = json.loads(Path("sassgate-out/results.json").read_text())["results"]
+    assert (done.returncode, {(each["arch"], each["outcome"]) for each in results}) == (
+        0,
+        {
+            ("sm_80", "not offered"),
+            ("sm_90", "passed"),
+            ("sm_120", "not offered"),
+            ("sm_121", "passed"),
+        },
+    )
+
+
 def test_our_lowering_does_not_mend_a_lost_wait():
     write(LOST_WAIT)
     done, (result,) = gpu_gates("scatter and fixed_builds")
@@ -58,7 +85,14 @@ def test_our_lowering_does_not_mend_a_lost_wait():
     assert (done.returncode, "read-before-wait" in done.stdout) == (1, True)
 
 
-@pytest.mark.parametrize("source", [SCATTER, REORDERED], ids=["bytes", "a Kernel"])
+@pytest.mark.parametrize(
+    "source",
+    sampled(
+        [pytest.param(SCATTER, id="bytes"), pytest.param(REORDERED, id="a Kernel")],
+        1,
+        "timed answers",
+    ),
+)
 def test_it_is_timed_beside_the_reference_kernel(source):
     write(source)
     done = bench("--implementation", "mine.py", "--rounds", 10, "--no-gate")

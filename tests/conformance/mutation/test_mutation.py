@@ -9,6 +9,7 @@ import pytest
 from conformance.mutation import campaign
 from conformance.mutation.operators import Mutation
 from conformance.mutation.targets import PLANS, Probe, target
+from conformance.suite.harness.matrix import sampled
 from encoder import assemble
 from encoder.image import branch_target, decode_program
 from reference_kernels.model.mutation import Mutant
@@ -31,14 +32,18 @@ def test_every_kind_of_change_is_made():
 
 @pytest.mark.parametrize(
     "subject",
-    [
-        "matmul AtB",
-        "softmax forward",
-        "softmax backward",
-        "update",
-        "tuned matmul",
-        "tuned scatter",
-    ],
+    sampled(
+        [
+            "matmul AtB",
+            "softmax forward",
+            "softmax backward",
+            "update",
+            "tuned matmul",
+            "tuned scatter",
+        ],
+        2,
+        "equivalences",
+    ),
 )
 def test_no_rule_excuses_what_a_gate_would_kill(subject):
     """A campaign skips the slow probes once a rule applies, so this holds the rules to them."""

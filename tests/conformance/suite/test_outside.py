@@ -9,6 +9,7 @@ from textwrap import dedent
 
 import pytest
 
+from conformance.suite.harness.matrix import sampled
 from conformance.suite.harness.xfails import KnownFailure, read_xfails
 from encoder.errors import BadInput
 from tests.conftest import ROOT
@@ -197,7 +198,8 @@ def test_bad_input_at_a_later_size_is_one_message_and_no_known_failure(sassgate)
 
 
 @pytest.mark.parametrize(
-    "command", ["check", "fuzz", "freeze", "bench", "hardware", "replay x.npz"]
+    "command",
+    sampled(["check", "fuzz", "freeze", "bench", "hardware", "replay x.npz"], 2, "failed imports"),
 )
 def test_a_file_that_does_not_import_is_one_message(sassgate, command):
     write("import no_such_compiler")
