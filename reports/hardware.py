@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from reports.comparisons import KernelComparison
 from reports.errors import BadRecord
 from reports.perf import Timings, Verdict
 from reports.results import (
@@ -23,8 +24,8 @@ from reports.schema import read_as
 from reports.stored import Stored
 from reports.text import of_implementation, shortened
 
-# Together these leave a quarter of 16 MiB for the probes and the timings.
-_GATES_BYTES, FAILURES_BYTES = 8 * 2**20, 4 * 2**20
+# Together these leave 2 of 16 MiB for the probes, the timings and the comparisons' verdicts.
+_GATES_BYTES, FAILURES_BYTES, LAUNCHES_BYTES = 4 * 2**20, 4 * 2**20, 6 * 2**20
 
 
 @dataclass(frozen=True)
@@ -36,19 +37,20 @@ class ProbeResult:
     detail: str = ""
 
 
-T = TypeVar("T", ProbeResult, Result, Verdict)
+T = TypeVar("T", ProbeResult, KernelComparison, Result, Verdict)
 
 
 @dataclass(frozen=True)
 class HardwareRecord(Stored):
-    """The probes, gates and timings of one run on a GPU.
+    """The probes, comparisons, gates and timings of one run on a GPU.
 
     From the start it lists all that is to be done as not run, so it is true whenever it is cut
     off. `failures` holds saved failures by file name, in Base64, and `select` is the run's -k.
+    `cubins` holds the packed code of the `comparisons`.
     """
 
     KIND: ClassVar[str] = "hardware record"
-    FORMAT: ClassVar[int] = 3
+    FORMAT: ClassVar[int] = 4
 
     date: str
     gpu: dict[str, Any]
@@ -60,6 +62,8 @@ class HardwareRecord(Stored):
     select: str = ""
     implementation: str = ""
     warnings: list[str] = field(default_factory=list)
+    comparisons: list[KernelComparison] = field(default_factory=list)
+    cubins: dict[str, str] = field(default_factory=dict)
 
     def validate(self) -> None:
         read_as(GpuDescription, self.gpu, "gpu")
@@ -69,6 +73,9 @@ class HardwareRecord(Stored):
             if not re.fullmatch(r"[\w-]+\.npz", name):
                 raise BadRecord(f"{name!r} is not the name of a saved failure")
             b64decode(contents, validate=True)
+        for each in self.comparisons:
+            if each.launches and each.code not in self.cubins:
+                raise BadRecord(f"it lacks the cubin of {each.title[:80]!r}")
 
     @property
     def speed(self) -> Timings:
@@ -77,13 +84,26 @@ class HardwareRecord(Stored):
 
     @property
     def results(self) -> Results:
-        """The gates, with the probes counted among them."""
+        """The gates, with the probes and the comparisons counted among them."""
         place: dict[str, Any] = {"route": "native", "gpu": self.gpu}
         probes = [
             Result(each.assumption, "hardware", "probes", each.outcome, 0, each.detail, **place)
             for each in self.probes
         ]
-        return replace(self.gate_results, results=[*probes, *self.gates])
+        compared = [
+            Result(
+                each.title,
+                each.subject,
+                "agreement",
+                each.outcome,
+                0,
+                each.detail,
+                each.notes,
+                **place,
+            )
+            for each in self.comparisons
+        ]
+        return replace(self.gate_results, results=[*probes, *compared, *self.gates])
 
     @property
     def gate_results(self) -> Results:
@@ -150,6 +170,7 @@ def _merged_records(old: HardwareRecord, new: HardwareRecord) -> HardwareRecord:
 
     probes = merged(*({each.assumption: each for each in own.probes} for own in (old, new)))
     gates = merged(*({each.test: each for each in own.gates} for own in (old, new)))
+    compared = merged(*({each.title: each for each in own.comparisons} for own in (old, new)))
     verdicts = merged(old.speed.verdicts, new.speed.verdicts)
     kept = [
         each for each in old.speed.timings if new.select and each.label not in new.speed.verdicts
@@ -160,8 +181,10 @@ def _merged_records(old: HardwareRecord, new: HardwareRecord) -> HardwareRecord:
         gates=[*gates.values()],
         timings=json.loads(Timings([*kept, *new.speed.timings], verdicts).to_json()),
         failures=old.failures | new.failures,
+        comparisons=[*compared.values()],
+        cubins=old.cubins | new.cubins,
     )
 
 
-def _outcome(each: ProbeResult | Result | Verdict) -> GateOutcome:
+def _outcome(each: ProbeResult | KernelComparison | Result | Verdict) -> GateOutcome:
     return each.as_outcome if isinstance(each, Verdict) else each.outcome

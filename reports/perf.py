@@ -173,6 +173,11 @@ def _relative_speeds(timing: Timing, baseline: dict[str, Any]) -> list[float]:
     return speeds
 
 
+def _arch_of(count: str) -> str:
+    """The architecture that a count is of, as `sm_90 registers` is, if any."""
+    return count.partition(" ")[0] if count.startswith("sm_") else ""
+
+
 @dataclass(frozen=True)
 class Baselines(Stored):
     """The speeds and counts that later timings are held to.
@@ -227,9 +232,12 @@ class Baselines(Stored):
                 f"{name} rose from {pinned[name]} to {timing.counts[name]}" for name in risen
             )
             return Verdict("fail", "; ".join(changes))
-        if not shared or len(shared) < len(timing.counts):
+        # A baseline stays good when a release adds an architecture.
+        new = {*map(_arch_of, timing.counts)} - {"", *map(_arch_of, pinned)}
+        if not shared or any(_arch_of(name) not in new for name in timing.counts.keys() - shared):
             return Verdict("inconclusive", "its counts are not pinned; `--pin` pins them")
-        return Verdict("pass", f"none of its {len(shared)} counts rose")
+        unpinned = f"; `--pin` adds those for {', '.join(sorted(new))}" if new else ""
+        return Verdict("pass", f"none of its {len(shared)} counts rose{unpinned}")
 
     def judge(self, timing: Timing) -> Verdict:
         """Holds the counts, and then the speed, to the baseline."""

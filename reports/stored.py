@@ -1,6 +1,7 @@
 """Records as versioned JSON files."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -33,6 +34,13 @@ class Stored:
 
     def save(self, path: Path) -> None:
         write_whole(path, f"{self.to_json()}\n".encode())
+
+    @classmethod
+    def is_at(cls, path: Path) -> bool:
+        """Whether the file starts as one of this kind does. It may still be damaged."""
+        with path.open("rb") as file:
+            start = file.read(200)
+        return bool(re.match(rb'\s*\{\s*"kind":\s*"%s"' % cls.KIND.encode(), start))
 
     @classmethod
     def load(cls, path: Path) -> Self:

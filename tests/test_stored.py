@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from conformance import KernelFault, WrongAnswer, verify
+from conformance.hardware.comparing import replayed
 from conformance.judge.cases import Case
 from conformance.subjects.implementations.implementation import ReferenceImplementation
 from conformance.subjects.plans.toml import read_plan
@@ -68,6 +69,15 @@ def test_a_hardware_record(version, failures):
     record = HardwareRecord.load(FORMAT_1.with_name(version) / "hardware.json")
     assert (record.verdict, [*record.failures]) == ("passed", failures)
     assert (len(record.results.results), record.speed.timings[0].ratio().median) == (2, 2)
+
+
+def test_a_hardware_record_with_compiled_kernels_still_replays():
+    """It was made on the stand-in, so it says nothing of a GPU."""
+    record = HardwareRecord.load(FORMAT_1.with_name("4") / "hardware.json")
+    assert record.gpu["stand_in"]
+    assert [(each.title, each.outcome) for each in replayed(record)] == [
+        ("expressions/drawn-7", "passed")
+    ]
 
 
 def test_a_pin_of_the_first_format_is_told_from_a_users_failure():

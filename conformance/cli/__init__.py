@@ -17,6 +17,7 @@ BAD_INPUT, COULD_NOT_RUN = 2, 3
 
 def main() -> None:
     """Runs the command. An exception that nothing expected is reported as a bug in sassgate."""
+    gc.set_threshold(20_000)  # Or collections take a fifth of the time to start.
     atexit.register(gc.freeze)  # Or a last collection takes a fifth of a second.
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit the encoding.

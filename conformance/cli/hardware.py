@@ -22,7 +22,10 @@ from conformance.cli.common import (
 def hardware(
     seconds: Annotated[float, typer.Option(min=1, help="The time for all of it.")] = 520,
     select: Annotated[
-        str, typer.Option("--select", "-k", help="Only gates and timings that match.")
+        str,
+        typer.Option(
+            "--select", "-k", help="Only the gates, compiled kernels and timings that match."
+        ),
     ] = "",
     baselines: BaselinesFile = BASELINES,
     module: Module = None,
@@ -31,7 +34,7 @@ def hardware(
     out: Out = OUT,
     as_json: Json = False,
 ) -> None:
-    """Collect all the evidence that a GPU can give in one record: probes, gates and timings."""
+    """Collect all the evidence that a GPU can give in one record, to report and to replay."""
     from conformance.hardware.session import HardwareSession
     from conformance.suite.harness.judged import Judged
     from reports.perf import Baselines

@@ -63,7 +63,7 @@ class _Gates:
             place: dict[str, Any] = {"route": route_of(item), "gpu": self._record.gpu}
             what = id_of(item), marker_value(item, "subject"), marker_value(item, "gate")
             self._gates[id_of(item)] = Result(*what, "not run", reason=NOT_REACHED, **place)
-        if self._gates or self._record.speed.verdicts:
+        if self._gates or self._record.speed.verdicts or self._record.comparisons:
             self._save()
         else:
             unmatched = replace(self._record.gates[0], reason="no gate or timing matches -k")

@@ -10,7 +10,15 @@ from conformance.emulator import execute
 from conformance.fault import KernelFault
 from conformance.gpu.device import Gpu
 from conformance.gpu.errors import GpuUnavailable
-from encoder import Parameter, assemble
+from conformance.hardware.assumed_words import (
+    ASSUMED_WORDS,
+    DYNAMIC_SHARED_BYTES,
+    GRID,
+    AssumedWord,
+)
+from conformance.judge.launching import launch
+from encoder import Parameter, assemble, vendor
+from encoder.arch import get_arch
 from encoder.lowering import Choices
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Array, U
@@ -31,6 +39,10 @@ _EXCHANGE = (
 
 class _Refuted(Exception):
     """The GPU did not do what a probe assumes."""
+
+
+class _NothingAssumed(Exception):
+    """The emulator assumes nothing, so there is only what the GPU did."""
 
 
 def _elementwise(body: str, elements: int) -> Kernel:
@@ -104,6 +116,24 @@ def _mufu_error(function: str, gpu: Gpu) -> str:
     return f"the largest relative error is {worst:.2f} u"
 
 
+def _word_agrees(word: AssumedWord, gpu: Gpu) -> str:
+    cubin = vendor.ptxas(word.ptx(get_arch(gpu.native_arch)), gpu.native_arch)
+    real, emulated = np.zeros((2, GRID), np.uint32)
+    read = partial(
+        launch, cubin, grid=GRID, block=1, shared_bytes=DYNAMIC_SHARED_BYTES, checks=False
+    )
+    read(args=[real], device="gpu", deadline=_DEADLINE_SECONDS)
+    found = f"by block it is {real.tolist()}"
+    try:
+        read(args=[emulated])
+    except KernelFault as fault:
+        raise _NothingAssumed(f"{found}, and on the emulator: {fault}") from None
+    if (real != emulated).any():
+        raise _Refuted(f"{found}, and on the emulator {emulated.tolist()}")
+    return found
+
+
+_WORDS = {f"{name} is as emulated": word for name, word in ASSUMED_WORDS.items()}
 PROBES: dict[str, Callable[[Gpu], str]] = {
     "our cubin loads": _cubin_loads,
     "global accesses work with a descriptor": partial(_agrees, "NOP", Choices()),
@@ -125,7 +155,12 @@ PROBES: dict[str, Callable[[Gpu], str]] = {
         f"MUFU.{name} is within {limit} u": partial(_mufu_error, name)
         for name, limit in _ERROR_LIMITS.items()
     },
+    **{assumption: partial(_word_agrees, word) for assumption, word in _WORDS.items()},
 }
+
+
+def assumptions_on(gpu: Gpu) -> list[str]:
+    return [each for each in PROBES if each not in _WORDS or _WORDS[each].first_sm <= gpu.sm]
 
 
 def run_probe(assumption: str, gpu: Gpu) -> ProbeResult:
@@ -133,5 +168,5 @@ def run_probe(assumption: str, gpu: Gpu) -> ProbeResult:
         return ProbeResult(assumption, "passed", PROBES[assumption](gpu))
     except (_Refuted, KernelFault) as error:
         return ProbeResult(assumption, "failed", str(error))
-    except GpuUnavailable as error:
+    except (_NothingAssumed, GpuUnavailable, vendor.ToolMissing, vendor.ToolFailed) as error:
         return ProbeResult(assumption, "not run", str(error))

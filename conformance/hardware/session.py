@@ -1,6 +1,7 @@
-"""One run on a GPU: probes, then gates, then timings, with the record rewritten after each."""
+"""One run on a GPU: probes, compiled kernels, gates and timings. Each step rewrites the record."""
 
 import datetime
+import hashlib
 import json
 import math
 import tempfile
@@ -14,20 +15,31 @@ from pathlib import Path
 
 from conformance.bench import gpu as timing
 from conformance.bench.recording import label_of, offered, stamped, timing_or_verdict
+from conformance.fault import KernelFault
 from conformance.gpu.device import open_gpu
-from conformance.hardware.probes import PROBES, run_probe
+from conformance.gpu.errors import GpuUnavailable
+from conformance.hardware.capturing import Capture
+from conformance.hardware.comparing import compared
+from conformance.hardware.probes import assumptions_on, run_probe
+from conformance.hardware.workloads import Cubins, Workload, compiling, workloads
+from conformance.judge.drawing import any_seed
 from conformance.subjects.implementations.errors import BadImplementation
 from conformance.suite.harness.judged import Judged
 from conformance.suite.harness.process import run_suite
+from encoder.arch.targets import newest_for
 from encoder.errors import BadInput
-from reports.hardware import HardwareRecord, ProbeResult
+from encoder.vendor import ToolFailed, ToolMissing
+from reports.comparisons import KernelComparison, pack
+from reports.hardware import LAUNCHES_BYTES, HardwareRecord, ProbeResult
 from reports.perf import Baselines, Timing, Timings, Verdict
 from reports.results import Result
 from reports.runs import now
 from reports.text import shortened
 
 NOT_REACHED = "the run ended before its turn"
-_GATES_SHARE = 0.6
+_COMPARISONS_SHARE, _GATES_SHARE = 0.4, 0.6
+"""The most that each takes of the time that is left at its turn."""
+_LONGEST_DETAIL = 600
 _LAST_CASE_SECONDS = 40
 """Kept back for the timing that is under way when the time is up."""
 
@@ -41,7 +53,7 @@ def _describe_bug(error: Exception) -> str:
 class HardwareSession:
     """Collects a GPU's evidence in `record`, which is saved at `path`, within `seconds`.
 
-    `select` picks gates as pytest's -k does, and timings by a part of their names.
+    `select` picks gates as pytest's -k does, and comparisons and timings by a part of their names.
     """
 
     def __init__(
@@ -64,11 +76,16 @@ class HardwareSession:
             {case: build for case, build in timing.CASES.items() if select in case},
             self._implementation,
         )
+        arch = newest_for(gpu.sm) if self._implementation.is_reference else None
+        self._workloads = workloads(arch, select, any_seed(None)) if arch else []
+        self._room = LAUNCHES_BYTES
         kind = "stand-in" if gpu.identity.stand_in else "hardware"
         stamp = f"{datetime.datetime.now(datetime.UTC):%Y%m%d-%H%M%S}"
         self.path = out / f"{kind}-{gpu.identity.arch}-{stamp}.json"
         facts = asdict(gpu.identity) | {"telemetry": gpu.sensors.read()}
-        probes = [ProbeResult(assumption, "not run", NOT_REACHED) for assumption in PROBES]
+        probes = [
+            ProbeResult(assumption, "not run", NOT_REACHED) for assumption in assumptions_on(gpu)
+        ]
         gates = [Result("all gates", "hardware", "gates", "not run", reason=NOT_REACHED)]
         self.record = HardwareRecord(
             now(),
@@ -78,6 +95,7 @@ class HardwareSession:
             None,
             select=select,
             implementation=self._implementation.name,
+            comparisons=[each.unreached(NOT_REACHED) for each in self._workloads],
         )
         self._save_timings(self._untimed("gpu"))
 
@@ -88,7 +106,9 @@ class HardwareSession:
     def run(self) -> HardwareRecord:
         """Runs every step. After an interrupt, the record says what is left undone."""
         with suppress(KeyboardInterrupt):
-            self._run_probes()
+            with compiling(self._workloads) as cubins:
+                self._run_probes()
+                self._run_comparisons(cubins)
             # Without that, each native gate would only restart the worker to say the same.
             cubin_loads = self.record.probes[0].outcome == "passed"
             if self._seconds_left:
@@ -101,7 +121,7 @@ class HardwareSession:
         self.record.save(self.path)
 
     def _run_probes(self) -> None:
-        for at, assumption in enumerate(PROBES):
+        for at, assumption in enumerate(assumptions_on(self._gpu)):
             if self._seconds_left:
                 try:
                     self.record.probes[at] = run_probe(assumption, self._gpu)
@@ -111,6 +131,46 @@ class HardwareSession:
                     )
                 self._save()
                 self._say(f"probed whether {assumption}")
+
+    def _run_comparisons(self, cubins: Cubins) -> None:
+        ends = time.monotonic() + _COMPARISONS_SHARE * self._seconds_left
+        for at, workload in enumerate(self._workloads):
+            if time.monotonic() >= ends:
+                return
+            self._say(f"comparing {workload.title}")
+            found = self._compare(workload, Capture(self._gpu, ends), cubins)
+            self.record.comparisons[at] = replace(
+                found, detail=shortened(found.detail, _LONGEST_DETAIL)
+            )
+            self._save()
+
+    def _compare(self, workload: Workload, capture: Capture, cubins: Cubins) -> KernelComparison:
+        try:
+            workload.run(capture, cubins)
+        except KernelFault as fault:
+            return replace(workload.unreached(f"on the GPU: {fault}"), outcome="failed")
+        except TimeoutError:
+            return workload.unreached("nvcc had not finished in its time")
+        except (BadInput, GpuUnavailable, ToolFailed, ToolMissing) as error:
+            return workload.unreached(str(error))
+        except Exception as error:
+            return workload.unreached(_describe_bug(error))
+        found = replace(workload.unreached(""), launches=capture.launches)
+        try:
+            found = compared(found, capture.cubin)
+        except Exception as error:  # What the GPU gave is still worth keeping.
+            found = replace(found, detail=_describe_bug(error))
+        return self._stored(found, capture.cubin)
+
+    def _stored(self, found: KernelComparison, cubin: bytes) -> KernelComparison:
+        """With its cubin in the record, or with no launches if the two do not fit."""
+        key = hashlib.sha256(cubin).hexdigest()[:16]
+        added = {} if key in self.record.cubins else {key: pack(cubin)}
+        if (size := len(json.dumps([added, found.launches], default=vars))) > self._room:
+            return replace(found, launches=[])
+        self._room -= size
+        self.record.cubins.update(added)
+        return replace(found, code=key)
 
     def _run_gates(self, cubin_loads: bool) -> None:
         """Runs the gates in pytest, whose process writes the record meanwhile."""

@@ -11,6 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from reports.bundle import Bundle
+from reports.comparisons import KernelComparison, tally_of
 from reports.fuzz import Fuzzing
 from reports.hardware import HardwareRecord
 from reports.mutation import FATES, MutationResults
@@ -208,11 +209,28 @@ def fuzz_summary(fuzzing: Fuzzing) -> str:
     return printable("\n".join(lines))
 
 
+def comparisons_summary(comparisons: Sequence[KernelComparison]) -> str:
+    """The tally, then by reason each kernel that did not agree bit for bit."""
+    titles: dict[str, list[str]] = {}
+    for each in comparisons:
+        reasons = [f"compared {why}" for why in each.excuses]
+        for reason in reasons if each.outcome == "passed" else [f"{each.outcome}, {each.detail}"]:
+            titles.setdefault(reason, []).append(each.title)
+    lines = [f"compiled kernels against the emulator: {tally_of(comparisons)}"]
+    for reason, own in titles.items():
+        lines += [
+            textwrap.fill(", ".join(own), 100, break_on_hyphens=False),
+            textwrap.indent(reason, "    "),
+        ]
+    return printable("\n".join(lines))
+
+
 def hardware_summary(record: HardwareRecord, path: Path) -> str:
     lines = [
         *(f"{each.outcome:8}{each.assumption}: {each.detail}" for each in record.probes),
         "",
-        summary(record.gate_results, whole=False),
+        *([comparisons_summary(record.comparisons), ""] if record.comparisons else []),
+        *([summary(record.gate_results, whole=False)] if record.gates else []),
         timings_summary(record.speed),
         f"The record of {describe_machine(record.gpu)} is {path}",
         f"{record.verdict.upper()}: {record.tally}",

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from conformance.cli.app import app
 from conformance.judge.cases import Case
+from conformance.suite.harness.matrix import sampled
 from encoder.errors import BadInput
 from reports.errors import BadRecord
 from tests.conftest import ROOT
@@ -49,7 +50,7 @@ def places(value):
             yield from places(value[key])
 
 
-@pytest.mark.parametrize("name", RECORDS)
+@pytest.mark.parametrize("name", sampled(RECORDS, 2, "odd values"))
 def test_any_odd_value_is_refused_or_shown(sassgate, monkeypatch, name):
     monkeypatch.setattr("reports.views.html.figures.telemetry", lambda *_: [])
     monkeypatch.setattr("reports.views.html.figures.ratios", lambda *_: [])
@@ -167,7 +168,11 @@ def test_a_toml_file_that_would_take_gigabytes(sassgate, text, cause):
     )
 
 
-@pytest.mark.parametrize("path", sorted((STORED / "1").glob("*.npz")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path",
+    sampled(sorted((STORED / "1").glob("*.npz")), 2, "odd headers"),
+    ids=lambda path: path.name,
+)
 def test_any_odd_value_in_a_failures_header_is_refused_or_replayed(sassgate, path):
     arrays = dict(np.load(path))
     header, refusals = json.loads(arrays["header"].tobytes()), []

@@ -36,3 +36,19 @@ def test_a_verdict(measured, outcome, tmp_path):
     baselines.pin(timing([1.0] * 30))
     baselines.save(tmp_path / "baselines.json")
     assert Baselines.load(tmp_path / "baselines.json").judge(measured).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("counts", "outcome"),
+    [
+        ({"sm_80 registers": 99}, "pass"),
+        ({"sm_80 registers": 8, "sm_86 registers": 9}, "fail"),
+        ({"sm_86 cycles": 1}, "inconclusive"),
+        ({"passes": 1}, "inconclusive"),
+    ],
+)
+def test_pinned_counts_stay_good_when_an_architecture_is_added(counts, outcome):
+    pinned = {"sectors": 4, "sm_86 registers": 8}
+    timing = Timing("case", "", "cpu", {}, "", [1], {"peer": [1]}, counts=pinned | counts)
+    verdict = Baselines(counts={"case": pinned}).judge_counts(timing)
+    assert (verdict.outcome, "sm_80" in verdict.reason) == (outcome, outcome == "pass")

@@ -19,6 +19,7 @@ import reference_kernels as rk
 from conformance import KernelFault, verify
 from conformance.judge.failures import HazardsFound, details_of, wrong_map
 from encoder import assemble, disassemble, find_hazards
+from encoder.arch import ARCHS
 from encoder.lowering import lower
 from reports.bundle import Bundle
 from reports.history import History
@@ -243,13 +244,14 @@ def test_a_hazard_is_marked_with_its_cause():
     ]
 
 
-def test_a_run_records_what_the_views_need(sassgate, plant):
+def test_a_run_records_what_the_views_need(sassgate, plant, monkeypatch):
+    monkeypatch.delenv("SASSGATE_MATRIX")
     plant("reference_kernels/update/build.py", '["momentum"], momentum)', '["momentum"], rate)')
     chosen = "update and not tuned and (keeps_its_contract or frozen_one or valid_cubin)"
     assert sassgate("check", "-k", chosen, "-j", 1, "--profile", "seeded").returncode == 1
     results = Results.load(Path("sassgate-out/results.json"))
-    assert [platform.arch for platform in results.grid()] == ["sm_86", "sm_90", "sm_121"]
-    assert [len(each.digests) for each in results.results if each.gate != "digest"] == [0] * 4
+    assert [platform.arch for platform in results.grid()] == [*ARCHS]
+    assert [len(each.digests) for each in results.results if each.gate != "digest"] == [0] * 7
     assert [len(sha) for each in results.results for sha in each.digests.values()] == [64] * 3
 
     (failure,) = (each.failure for each in results.results if each.gate == "numerics")

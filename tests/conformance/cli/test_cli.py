@@ -9,6 +9,8 @@ import pytest
 from hypothesis.vendor.pretty import pretty
 
 import reference_kernels as rk
+from conformance.suite.harness.matrix import sampled
+from reference_kernels.families import families
 
 
 def test_build_disassemble_and_assemble(sassgate):
@@ -152,13 +154,17 @@ def test_a_failure_shrinks_is_saved_and_replays(sassgate, plant):
     assert sassgate("replay", saved).returncode == 2
 
 
-def test_a_seeded_sample_of_mutants(sassgate):
-    done = sassgate("check", "--mutants", "--sample", 300, "--json")
+@pytest.mark.parametrize("family", sampled([each.name for each in families()], 1, "mutants"))
+def test_a_seeded_sample_of_mutants(sassgate, family):
+    done = sassgate("check", "--mutants", "-k", family, "--sample", 75, "--json")
     campaign = json.loads(done.stdout)
-    assert (done.returncode, campaign["survived"], len(campaign["mutants"])) == (0, 0, 300)
+    assert (done.returncode, campaign["survived"], len(campaign["mutants"])) == (0, 0, 75)
 
 
-def test_a_failure_is_shrunk_for_a_bounded_time_and_shown_as_a_listing(sassgate, plant):
+def test_a_failure_is_shrunk_for_a_bounded_time_and_shown_as_a_listing(
+    sassgate, plant, monkeypatch
+):
+    monkeypatch.delenv("SASSGATE_MATRIX")
     scheduled = "schedule(rewritten, arch)"
     plant("encoder/lowering/__init__.py", scheduled, f"[each.stalls(2) for each in {scheduled}]")
     plant("conformance/judge/drawing.py", "SHRINK_SECONDS = 20", "SHRINK_SECONDS = 0")

@@ -17,6 +17,7 @@ import pytest
 import reference_kernels as rk
 from conformance.judge.cases import Case
 from conformance.suite.harness import pins
+from conformance.suite.harness.matrix import sampled
 from encoder import assemble
 from reports.perf import Baselines
 from reports.runs import read_runs
@@ -93,17 +94,22 @@ def test_a_mistyped_kernel_leaves_no_trace(sassgate):
 
 @pytest.mark.parametrize(
     ("failing", "passing"),
-    [
-        (
-            "check -j 1 -k test_a_colliding_sum_is_that_of_some_order",
-            "check -j 1 -k test_the_atomic_add_flushes",
-        ),
-        (
-            "fuzz -j 1 --examples 3 -k test_a_colliding_sum_is_that_of_some_order",
-            "fuzz -j 1 --examples 3 -k update_sizes",
-        ),
-    ],
-    ids=["check", "fuzz"],
+    sampled(
+        [
+            pytest.param(
+                "check -j 1 -k test_a_colliding_sum_is_that_of_some_order",
+                "check -j 1 -k test_the_atomic_add_flushes",
+                id="check",
+            ),
+            pytest.param(
+                "fuzz -j 1 --examples 3 -k test_a_colliding_sum_is_that_of_some_order",
+                "fuzz -j 1 --examples 3 -k update_sizes",
+                id="fuzz",
+            ),
+        ],
+        1,
+        "commands that clear",
+    ),
 )
 def test_another_tests_pass_clears_no_failure(sassgate, plant, failing, passing):
     edit = (
@@ -130,7 +136,7 @@ def test_a_wrong_kernel_outweighs_its_earlier_timing(sassgate, plant):
 
 
 @pytest.mark.parametrize("ending", ["raise KeyboardInterrupt", "__import__('os')._exit(9)"])
-@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("jobs", sampled([1, 2], 1, "jobs"))
 def test_a_check_that_breaks_off_is_no_pass(sassgate, plant, ending, jobs):
     doc = '"""Fused, the momentum would be -2^-54."""'
     plant("conformance/suite/update/test_numerics.py", doc, ending)
@@ -149,7 +155,9 @@ def test_a_verdict_outlives_a_failure_that_cannot_be_saved(sassgate, monkeypatch
     assert f"not saved: {blocked}" in done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("command", ["check", "fuzz --examples 9"])
+@pytest.mark.parametrize(
+    "command", sampled(["check", "fuzz --examples 9"], 1, "commands that save")
+)
 def test_so_does_the_suites(sassgate, plant, command):
     plant(*WRONG_SCATTER)
     OUT.mkdir()

@@ -10,24 +10,25 @@ from pathlib import Path
 
 import pytest
 
+from conformance.suite.harness.matrix import sampled
 from reports.hardware import HardwareRecord, truncated
 from reports.perf import Baselines
 from reports.results import Result
 from tests.conformance.cli.test_runs import OUT, reported
 from tests.conformance.gpu.test_gpu_device import SMALL_CASES
 
-# The emulator's MUFU is correctly rounded, and so is not the hardware's table.
-WITHOUT_MUFU = """
+# One test runs all the probes.
+ONE_OF_EACH = """
 from conformance.hardware import probes
 from conformance.bench import gpu as timing
-for name in [name for name in probes.PROBES if "MUFU" in name]:
+for name in [*probes.PROBES][1:]:
     del probes.PROBES[name]
 timing.ROUNDS, timing.CASES = 10, {"scatter small": timing.CASES["scatter small"]}
 """
 COMMAND = [
     sys.executable,
     "-c",
-    f"{SMALL_CASES}{WITHOUT_MUFU}from conformance.cli import main; main()",
+    f"{SMALL_CASES}{ONE_OF_EACH}from conformance.cli import main; main()",
     "hardware",
 ]
 INTERRUPT = """
@@ -49,6 +50,7 @@ def the_record():
 
 
 def test_it_keeps_going_past_a_failed_probe(sassgate):
+    """The emulator's MUFU is correctly rounded, and so is not the hardware's table."""
     done = sassgate("hardware", "-k", "does_not_fuse")
     record = the_record()
     failed = [probe.assumption for probe in record.probes if probe.outcome != "passed"]
@@ -101,24 +103,33 @@ def test_an_interrupted_pytest_is_no_pass_and_began_with_the_forms(monkeypatch):
     ]
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])
-def test_a_kill_loses_nothing(signal_number):
+@pytest.mark.parametrize(
+    ("signal_number", "select"),
+    sampled(
+        [(signal.SIGKILL, "emulated"), (signal.SIGINT, "emulated"), (signal.SIGKILL, "drawn-")],
+        2,
+        "kills",
+    ),
+)
+def test_a_kill_loses_nothing(signal_number, select):
     def passed():
         paths = OUT.glob("stand-in-*.json")
         return sum(len(HardwareRecord.load(each).results.having("passed")) for each in paths)
 
     # A background job inherits an ignored SIGINT, and would run on to its time limit.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    process = subprocess.Popen(COMMAND, start_new_session=True, stdout=subprocess.PIPE)
+    process = subprocess.Popen(
+        [*COMMAND, "-k", select], start_new_session=True, stdout=subprocess.PIPE
+    )
     signal.signal(signal.SIGINT, previous)
     with process:
-        while (so_far := passed()) < 9:
+        while (so_far := passed()) < 4:
             assert process.poll() is None
             time.sleep(0.2)
         os.killpg(process.pid, signal_number)
         assert b"PASSED" not in process.communicate()[0]
     assert process.returncode == {signal.SIGKILL: -9, signal.SIGINT: 3}[signal_number]
-    assert passed() >= so_far
+    assert (passed() >= so_far, the_record().verdict) == (True, "not run")
 
 
 def test_if_our_cubin_does_not_load_the_rest_goes_by_ptx(stand_in):
@@ -165,4 +176,4 @@ def test_an_error_of_our_own_costs_only_its_step():
 def test_a_thousand_long_failures_fit_in_the_record():
     failure = {"kernel": "k" * 10**5, "launch": "", "inputs": [], "listing": [], "wrong": None}
     long = Result("t", "s", "g", "failed", reason="\U0001f600" * 10**5, failure=failure)
-    assert 1000 * len(json.dumps(vars(truncated(long, 1000)))) < 8 * 2**20
+    assert 1000 * len(json.dumps(vars(truncated(long, 1000)))) < 4 * 2**20
