@@ -22,6 +22,7 @@ from encoder.traits import Space
 
 _NO_COUNT, _PHASE = 2**30, 2**31
 _BYTES_AT, _PENDING_AT = 21, 43
+_BYTES_MASK = (1 << _PENDING_AT - _BYTES_AT) - 1
 
 
 @inline
@@ -76,15 +77,16 @@ def _advanced(machine: MachineState, lane: int, word: int, counts: tuple[int, in
     phase, count, pending = word >> 63 & 1, count - dropped, pending - arrivals
     if not pending and not size:
         phase, pending = phase ^ 1, count
-    low = (-count & MAX_MBARRIER_COUNT) << 1 | (
-        size & 2 ** (_PENDING_AT - _BYTES_AT) - 1
-    ) << _BYTES_AT
-    return phase << 63 | (-pending & MAX_MBARRIER_COUNT) << _PENDING_AT | low  # type: ignore[no-any-return]
+    low: int = (size & _BYTES_MASK) << _BYTES_AT | (-count & MAX_MBARRIER_COUNT) << 1
+    return phase << 63 | (-pending & MAX_MBARRIER_COUNT) << _PENDING_AT | low
 
 
 @routine
 def _count_on(machine: MachineState, *, counts: str, drops: bool) -> None:
-    """As `arrive`, from SM90 on. The transfer's first word is each lane's operand."""
+    """As `arrive`, from SM90 on. The transfer's first word is each lane's operand.
+
+    `counts` is a modifier such as A1TR: after A come the arrivals, and after T the bytes expected.
+    """
     transfer, region = machine.transfer, machine.transfer.region
     _introduce(machine)
     if not counts.startswith("A0"):  # Assumed: it is a release, since ptxas adds no fence.
@@ -92,10 +94,8 @@ def _count_on(machine: MachineState, *, counts: str, drops: bool) -> None:
     monitor.watch(machine, size=8)
     for lane in bits_of(transfer.lanes):
         position, given = transfer.positions[lane], transfer.bits[lane]
-        cell, amounts = (
-            Table(region.data + position, "i8"),
-            {"0": 0, "1": 1, "R": given, "X": -given},
-        )
+        cell = Table(region.data + position, "i8")
+        amounts = {"0": 0, "1": 1, "R": given, "X": -given}
         undefined = max(marks.load(transfer, position, 4), marks.load(transfer, position + 4, 4))
         if undefined:
             machine.flow_faults.bad_mbarrier(lane, 0, undefined)

@@ -23,7 +23,6 @@ from reports.hardware import HardwareRecord, newest_records
 from tests.conftest import ROOT
 from tests.test_records import assert_replays
 
-ARCH = sampled(ARCHS, 1, "comparisons")[-1]
 EXACT = "float_arithmetic"
 CHOSEN = [EXACT, "double_arithmetic", "fast_intrinsics", "divide_int", "tickets", "global_atomics"]
 CHOSEN += ["drawn-0"]
@@ -45,7 +44,7 @@ main()
 """
 
 
-def visit(folder, wanted, *options, arch=ARCH, setup="", **settings):
+def visit(folder, wanted, *options, arch="sm_86", setup="", **settings):
     """The record of a run that makes only the comparisons that are wanted."""
     path = os.pathsep.join(map(str, [ROOT / "tests/standin/site", ROOT]))
     environment = os.environ | {
@@ -64,9 +63,9 @@ def visit(folder, wanted, *options, arch=ARCH, setup="", **settings):
     return record
 
 
-@pytest.fixture(scope="module")
-def record(tmp_path_factory):
-    return visit(tmp_path_factory.mktemp("visit"), f"each.name in {CHOSEN}")
+@pytest.fixture(scope="module", params=sampled(ARCHS, 1, "comparisons"))
+def record(request, tmp_path_factory):
+    return visit(tmp_path_factory.mktemp("visit"), f"each.name in {CHOSEN}", arch=request.param)
 
 
 def named(record, name):
@@ -103,7 +102,7 @@ def test_a_record_replays_bit_for_bit_and_says_what_made_it(record, sassgate):
     record.save(Path("record.json"))
     done = sassgate("replay", "record.json")
     assert (done.returncode, f"{len(CHOSEN)} bit for bit" in done.stdout) == (0, True)
-    assert f"recorded on a stand-in for {ARCH}, NOT a GPU" in done.stdout
+    assert f"recorded on a stand-in for {record.gpu['arch']}, NOT a GPU" in done.stdout
 
     wrong = replace(record, comparisons=[with_output(named(record, EXACT), "u4", flip(70, 1))])
     wrong.save(Path("record.json"))
