@@ -52,6 +52,7 @@ class Linked(NamedTuple):
     pointed_to: list[int]
     banks: tuple[ConstantBank, ...]
     variables: tuple[Variable, ...]
+    constants_read: set[tuple[int, int | None]]
 
 
 class _Places(NamedTuple):
@@ -93,7 +94,8 @@ class _Linker:
             self._relocate_variables()
         banks = (ConstantBank(number, bytes(each)) for number, each in sorted(self._banks.items()))
         functions, pointed_to = [*self._functions.values()], sorted(self._pointed_to)
-        return Linked(bytes(self._image), functions, pointed_to, (*banks,), self._variables())
+        data = (*banks,), self._variables(), self._reads
+        return Linked(bytes(self._image), functions, pointed_to, *data)
 
     def _unusable(self, obstacle: str) -> EncodingError:
         return EncodingError(f"{self._kernel} uses {obstacle}; pass it as an argument")

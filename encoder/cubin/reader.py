@@ -8,7 +8,6 @@ from functools import lru_cache
 from encoder.arch import Arch
 from encoder.arch.limits import (
     MAX_BANK_BYTES,
-    MAX_LOCAL_BYTES,
     MAX_REGISTERS,
     MAX_STATIC_SHARED_BYTES,
 )
@@ -31,12 +30,9 @@ from encoder.cubin.lines import read_lines, with_short_names
 from encoder.cubin.linking import LinkedFunction, link
 from encoder.cubin.names import choose
 from encoder.cubin.source_facts import read_source_facts
+from encoder.cubin.stack import read_stack_bytes
 from encoder.cubin.target import arch_of, compiled_for
 from encoder.errors import BadInput, EncodingError
-
-_UNKNOWN_STACK = 0xFFFFFFFF
-_DEFAULT_STACK_BYTES = 1024
-"""Assumed: what the driver gives a thread unless cudaLimitStackSize is raised."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ def read_cubin(data: bytes, name: str | None = None) -> Binary:
     code = _code(file, kernel, linked.image, linked.functions, linked.pointed_to)
     return replace(
         code,
-        local_bytes=_local_bytes(file, kernel, linked.functions[1:]),
+        local_bytes=read_stack_bytes(file, kernel.symbol, linked, kernel.arch),
         constant_banks=linked.banks,
         variables=linked.variables,
         max_threads=math.prod(bounds[:3]) if bounds else None,
@@ -245,26 +241,3 @@ def _shared_bytes(section: elf.Section | None, arch: Arch) -> int:
             f"the limit is {MAX_STATIC_SHARED_BYTES}"
         )
     return size
-
-
-def _local_bytes(file: elf.Elf, kernel: DeclaredKernel, linked: Sequence[LinkedFunction]) -> int:
-    records = parse_records(file.section(".nv.info"))
-
-    def sizes(attribute: Attribute) -> dict[int, int]:
-        return {each[0]: each[1] for each in records.unpacked(attribute, SYMBOL_RECORD)}
-
-    frames = sizes(Attribute.FRAME_SIZE)
-    texts = {file.index(kernel.text.name), *(file.index(each.text) for each in linked)}
-    own = frames.pop(kernel.symbol, 0)
-    callees = [size for owner, size in frames.items() if file.symbol(owner).section in texts]
-    stack = sizes(Attribute.MINIMUM_STACK_SIZE).get(kernel.symbol, own)
-    # Of a recursion, ptxas 12.4 says that it cannot tell, and 13.0 leaves it out of the total.
-    if stack == _UNKNOWN_STACK or stack < own + max(callees, default=0):
-        stack = own + _DEFAULT_STACK_BYTES
-    if linked:  # In a debug build, the total leaves out calls through pointers too.
-        stack = max(stack, own + sum(callees) + _DEFAULT_STACK_BYTES)
-    if stack > MAX_LOCAL_BYTES:
-        raise EncodingError(
-            f"{kernel.name} has {stack} bytes of local memory; the limit is {MAX_LOCAL_BYTES}"
-        )
-    return stack

@@ -127,6 +127,11 @@ def test_what_cannot_launch_is_not_written(cause):
         write_cubin(kernel(**UNLAUNCHABLE[cause]))
 
 
+def test_code_that_keeps_a_number_in_r1_gets_no_stack():
+    counting = coded("MOV R1, c[0x0][0x28]\n" + "IADD3 R1, R1, -0x8, RZ\n" * 2 + "EXIT")
+    assert read_cubin(write_cubin(kernel(**counting))).local_bytes == 0
+
+
 def overwritten(cubin, at, contents):
     return cubin[:at] + contents + cubin[at + len(contents) :]
 

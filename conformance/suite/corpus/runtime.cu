@@ -57,6 +57,18 @@ KERNEL calls_through_pointers(int* out, const int* xs) {
     store(out, operations[x & 1](x), shape->area(x));
 }
 
+// These two need a stack, of which their cubins may say nothing.
+__device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+
+KERNEL recursion(int* out, const int* xs) { store(out, fibonacci(xs[thread_id()] & 7)); }
+
+KERNEL array_on_the_stack(int* out, const int* xs) {
+    int length = 1 + (xs[thread_id()] & 7);
+    volatile int* squares = (int*)alloca(length * sizeof(int));
+    for (int at = 0; at < length; at++) squares[at] = at * at;
+    store(out, squares[length / 2]);
+}
+
 __device__ int cells[] = {10, 20, 30, 40};
 __device__ int* third_cell = &cells[2];
 __constant__ int* second_cell = &cells[1];

@@ -26,6 +26,16 @@ def calls_through_pointers(launch, rng):
     expect_table(launch, np.int32, [x], rows)
 
 
+def recursion(launch, rng):
+    x = numbers(rng, 64)
+    expect_table(launch, np.int32, [x], [np.take([0, 1, 1, 2, 3, 5, 8, 13], x & 7)])
+
+
+def array_on_the_stack(launch, rng):
+    x = numbers(rng, 64)
+    expect_table(launch, np.int32, [x], [((1 + (x & 7)) // 2) ** 2])
+
+
 def addresses_as_data(launch, rng):
     rows = np.tile([[30, 40], [20, 30], [2, 3], [3, 3], [20, 8]], 32)
     expect_table(launch, np.int32, [np.int32([7, 8]).tobytes()], rows)
