@@ -108,4 +108,9 @@ def parse_operand(written: str) -> Operand:
         return Scoreboards(tuple(sorted({*map(int, text[1:-1].split(","))}, reverse=True)))
     if match := _LABEL.fullmatch(written.strip()):
         return Label(match[1] or match[2])
+    if text.startswith(("32@LO(", "32@HI(")):
+        raise EncodingError(
+            f"{written.strip()!r} is an address that the driver fills in, which text cannot hold; "
+            "give the cubin itself"
+        )
     raise EncodingError(f"cannot read the operand {written.strip()!r}")

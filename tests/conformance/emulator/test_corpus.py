@@ -17,7 +17,7 @@ from conformance.emulator.core.program import program_of
 from conformance.suite.corpus import CASES, SOURCES, target_of
 from conformance.suite.harness.matrix import sampled
 from conformance.suite.test_encoder import assert_nvdisasm_agrees
-from encoder import assemble, disassemble, find_hazards, vendor
+from encoder import EncodingError, assemble, disassemble, find_hazards, vendor
 from encoder.arch import ARCHS, SM80, SM86, Arch
 from encoder.control import CONTROL_MASK
 from encoder.cubin import read_code, read_cubin
@@ -129,9 +129,15 @@ def test_every_word_round_trips_and_reads_as_nvdisasm_reads_it(build):
 @each_build(sampled(BUILDS, 12, "listings"))
 def test_nvdisasms_listing_assembles_to_the_same_code(build):
     listing = vendor.nvdisasm(cubin_of(build), "-c", "-hex")
-    sections = re.split(r"(?m)^(?=\s*\.section\s+\.text\.)", listing)[1:]
-    assembled = {assemble(each, build.arch.name) for each in sections}
-    assert assembled == {read_code(cubin_of(build), name).image for name in build.names}
+    _, *parts = re.split(r"(?m)^(?=\s*\.section\s+\.text\.(\w+))", listing)
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    for name in build.names:
+        if build.compiler == "CUDA 12" and "32@lo" in sections[name]:
+            with pytest.raises(EncodingError, match="an address that the driver fills in"):
+                assemble(sections[name], build.arch.name)
+        else:
+            image = read_code(cubin_of(build), name).image
+            assert assemble(sections[name], build.arch.name) == image, name
 
 
 # ptxas 12.0 also gives some tensor instructions a scoreboard that nothing needs.
