@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from encoder.arch import Arch
-from encoder.arch.availability import FROM_SM90, NATIVE
+from encoder.arch.availability import FROM_SM90, FROM_SM100, NATIVE
 from encoder.bits import bits
 from encoder.form import Form, Unit
 from encoder.modifiers import always, choice, flag
@@ -50,6 +50,7 @@ def _collectives(arch: Arch) -> Iterator[Form]:
     )
     source = RegisterSlot("a", 24, reuse=int(arch.sm >= 90))
     yield r2ur((predicate_out("u", optional=True), uniform, source))
+    yield r2ur((uniform, source), (always("BROADCAST"),), bits(87) | PT_AS_U, available=FROM_SM100)
     kept = PredicateSlot("u", 81, written=True, also_read=True)
     yield r2ur((kept, uniform, source), (always("OR"),), bits(84), available=FROM_SM90)
     yield Form("ELECT", 0x82F, Unit.UNIFORM, (_U, uniform, P_IN), available=FROM_SM90)

@@ -140,7 +140,8 @@ def r2ur(step: Step) -> None:
     if step.has("OR"):
         differs = bitwise(np.bitwise_or, differs, step.peek("u"))
     step.write_value("d", taken)
-    step.write_value("u", differs)
+    if not step.has("BROADCAST"):  # ptxas has one elected lane run that.
+        step.write_value("u", differs)
 
 
 @executes("ELECT")

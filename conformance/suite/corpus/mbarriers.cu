@@ -95,4 +95,19 @@ KERNEL waits_with_a_limit(int* out, const int* xs) {
     out[t] = row[t ^ 32];
 }
 
+// A bulk copy takes uniform registers, so ptxas loops over the lanes, electing one at a time.
+KERNEL bulk_copy_by_each_lane(int* out, const int* xs) {
+    __shared__ u64 word;
+    __shared__ alignas(16) int row[64];
+    u32 barrier = shared_address(&word), t = threadIdx.x;
+    set_up(barrier, 16);
+    if (t % 4 == 1) {
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 16;" ::"r"(barrier) : "memory");
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 16, [%2];"
+                     ::"r"(shared_address(row + t - 1)), "l"(xs + 61 - t), "r"(barrier) : "memory");
+    }
+    while (!has_ended(barrier, 0));
+    out[t] = row[t];
+}
+
 #endif

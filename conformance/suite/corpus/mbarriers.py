@@ -35,3 +35,8 @@ def arrivals_and_bytes(launch, rng):
 @since(90)
 def waits_with_a_limit(launch, rng):
     _rearranged(launch, rng, np.arange(64) ^ 32)
+
+
+@since(90)
+def bulk_copy_by_each_lane(launch, rng):
+    _rearranged(launch, rng, np.arange(64) ^ 60)
