@@ -1,6 +1,7 @@
 """Accesses whose meaning shows only in where their values come from, or go."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from conformance.emulator.roles import ATOMIC, STRONG, WRITES
@@ -19,38 +20,48 @@ class _DataFlow:
         self._since_barrier = [
             [at for at in each if not program[at].traits.barrier] for each in self._predecessors
         ]
+        # In a debug build most values pass through shared functions, so each is asked for often.
+        self._written = [each.registers_written for each in program]
+        self._writers = cache(lambda at, register: frozenset(self._find_writers(at, register)))
+        self._sources = cache(self._find_sources)
+        self.address_of = cache(self._find_address)
 
     def leading_to(self, at: int) -> list[int]:
         """The instructions from which a thread can get there without passing a barrier."""
         return reachable(self._since_barrier, at)
 
-    def _writers(self, at: int, register: PhysicalRegister) -> Iterator[int]:
+    def _find_writers(self, at: int, register: PhysicalRegister) -> Iterator[int]:
         """The instructions whose result that register may hold there."""
         seen, frontier = set(), [*self._predecessors[at]]
         while frontier:
             if (earlier := frontier.pop()) not in seen:
                 seen.add(earlier)
-                if writes := register in self._program[earlier].registers_written:
+                if writes := register in self._written[earlier]:
                     yield earlier
                 if not writes or self._program[earlier].guard != PT:
                     frontier += self._predecessors[earlier]
 
+    def _find_sources(self, at: int, copies_only: bool) -> set[int] | None:
+        """The writers of what an instruction computes from, or None where the search ends."""
+        each = self._program[at]
+        sources = [source for source in each.registers_read if not source.is_predicate]
+        if each.traits.space or not sources or (copies_only and len(_inputs(each)) > 1):
+            return None
+        return {writer for source in sources for writer in self._writers(at, source)}
+
     def feeding(self, at: int, register: Register, *, copies_only: bool = False) -> set[int]:
         """What its value is computed from, as far back as accesses to memory and constants."""
-        seen: set[int] = set()
-        found, frontier = set(), [(at, each) for each in _registers(register)]
+        seen = {writer for each in _registers(register) for writer in self._writers(at, each)}
+        found, frontier = set(), [*seen]
         while frontier:
-            for writer in {*self._writers(*frontier.pop())} - seen:
-                seen.add(writer)
-                each = self._program[writer]
-                sources = [source for source in each.registers_read if not source.is_predicate]
-                if each.traits.space or not sources or (copies_only and len(_inputs(each)) > 1):
-                    found.add(writer)
-                else:
-                    frontier += [(writer, source) for source in sources]
+            if (sources := self._sources(writer := frontier.pop(), copies_only)) is None:
+                found.add(writer)
+            else:
+                frontier += sources - seen
+                seen |= sources
         return found
 
-    def address_of(self, at: int) -> Hashable:
+    def _find_address(self, at: int) -> Hashable:
         """It is the same for two accesses to one word, though a base is copied or loaded twice."""
         address = self._program[at].operand("address")
         added = [each for each in (address.base, getattr(address, "uniform", None)) if each]
