@@ -120,7 +120,7 @@ def load(
         if is_elf(contents):
             if offsets is not None:
                 raise BadInput(f"{source} declares its parameters, so it takes no offsets")
-            contents = linked(contents)
+            contents = linked(contents, name)
             if constants:
                 values = {key: _constant(key, value) for key, value in constants.items()}
                 contents = with_constants(contents, values)

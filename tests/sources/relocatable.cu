@@ -10,3 +10,4 @@ __noinline__ __device__ int from_the_other_end(int x) {
 }
 
 extern "C" __global__ void reversed(int *out) { out[threadIdx.x] = from_the_other_end(threadIdx.x); }
+extern "C" __global__ void ones(int *out) { out[threadIdx.x] = 1; }

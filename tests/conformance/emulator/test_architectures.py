@@ -221,9 +221,8 @@ def test_sm_100_is_refused_by_name():
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90a", "sm_120f"])
 def test_a_relocatable_cubin_is_linked_and_run(arch):
     out = np.zeros(32, np.int32)
-    launch(
-        nvcc("relocatable.cu", "-cubin", "-rdc=true", f"-arch={arch}"), grid=1, block=32, args=[out]
-    )
+    cubin = nvcc("relocatable.cu", "-cubin", "-rdc=true", f"-arch={arch}")
+    launch(cubin, "reversed", grid=1, block=32, args=[out])
     np.testing.assert_array_equal(out, (31 - LANES) * (LANES % 4 + 1) + 6)
 
 
@@ -237,8 +236,11 @@ def test_a_change_that_the_linker_would_drop_is_not_passed_over():
     cubin = bytearray(nvcc("relocatable.cu", "-cubin", "-rdc=true", "-arch=sm_120f"))
     start = elf.parse(bytes(cubin)).section(".text.reversed").offset
     cubin[start + 16 : start + 32] = assemble("EXIT", "sm_120")
+    out = np.zeros(32, np.int32)
     with pytest.raises(BadInput, match=r"nvlink gives \.text\.reversed other instructions"):
-        launch(bytes(cubin), grid=1, block=32, args=[np.zeros(32, np.int32)])
+        launch(bytes(cubin), "reversed", grid=1, block=32, args=[out])
+    launch(bytes(cubin), "ones", grid=1, block=32, args=[out])
+    assert out.all()
 
 
 @pytest.mark.parametrize("target", ["sm_90", "sm_120"])
