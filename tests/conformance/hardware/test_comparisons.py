@@ -30,8 +30,10 @@ ONLY_COMPARISONS = """
 import sys
 sys.modules["elftools"] = None
 from conformance.bench import gpu as timing
-from conformance.hardware import probes, session
+from conformance.hardware import capturing, probes, session
 timing.CASES.clear()
+# A GPU answers at once, but the stand-in may first spend ten seconds compiling meanings.
+capturing._DEADLINE_SECONDS = probes._DEADLINE_SECONDS = 120
 kept = dict(probes.PROBES)
 for name in [*probes.PROBES][1:]:
     del probes.PROBES[name]

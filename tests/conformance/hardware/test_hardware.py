@@ -19,8 +19,9 @@ from tests.conformance.gpu.test_gpu_device import SMALL_CASES
 
 # One test runs all the probes.
 ONE_OF_EACH = """
-from conformance.hardware import probes
+from conformance.hardware import capturing, probes
 from conformance.bench import gpu as timing
+capturing._DEADLINE_SECONDS = 120  # The stand-in compiles each meaning at its first use.
 for name in [*probes.PROBES][1:]:
     del probes.PROBES[name]
 timing.ROUNDS, timing.CASES = 10, {"scatter small": timing.CASES["scatter small"]}
