@@ -30,6 +30,7 @@ from encoder.slots.registers import (
     RegisterField,
     RegisterSlot,
     RepeatedSlot,
+    SplitUniformSlot,
 )
 
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "Selectors",
     "Signs",
     "Span",
+    "SplitUniformSlot",
     "TargetSlot",
     "UniformAddressSlot",
     "WideAddressSlot",

@@ -1,6 +1,6 @@
 """Slots for registers and predicates."""
 
-from encoder.bits import Field
+from encoder.bits import Field, SplitField
 from encoder.errors import EncodingError
 from encoder.operands import (
     PT,
@@ -97,6 +97,21 @@ class RegisterSlot(Slot[Register]):
             self.name, self.field.low, file=UR, width=width, span=self._span, written=self.written,
             optional=self.optional, signs=self.signs, selectors=self.selectors,
         )  # fmt: skip
+
+
+class SplitUniformSlot(RegisterSlot):
+    """A uniform register whose number lies in two runs of bits that the other operands leave."""
+
+    def __init__(self, name: str, first: tuple[int, int], rest: tuple[int, int]) -> None:
+        self._split = SplitField("register", first, rest)
+        super().__init__(name, 0, file=UR, width=self._split.width)
+        self.fields = (self._split,)
+
+    def encode(self, operand: Register, modifiers: Modifiers) -> int:
+        return self._split.put(super().encode(operand, modifiers))
+
+    def decode(self, word: int) -> Register:
+        return super().decode(self._split.get(word))
 
 
 class MaskedSlot(RegisterSlot):
@@ -197,8 +212,8 @@ class PredicateSlot(Slot[P]):
 class InvertedPredicateSlot(PredicateSlot):
     """An optional source whose number is stored inverted, so that zero bits mean PT."""
 
-    def __init__(self, name: str, at: int) -> None:
-        super().__init__(name, at, optional=True)
+    def __init__(self, name: str, at: int, file: type[P] = P) -> None:
+        super().__init__(name, at, optional=True, file=file)
         self._inversion = self.field.put(PT.index)
 
     def encode(self, operand: P, modifiers: Modifiers) -> int:

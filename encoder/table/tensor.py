@@ -18,12 +18,19 @@ from encoder.arch.availability import (
     SM8X,
     Availability,
 )
-from encoder.bits import bits
+from encoder.bits import SplitField, bits
 from encoder.control import FOURTH_REUSE
 from encoder.form import Form, Unit
 from encoder.modifiers import Modifier, always, choice, flag
-from encoder.slots import AnySlot, IntegerSlot, RegisterSlot, Selectors
-from encoder.slots.matrix import ReversedPredicateSlot, ScatteredField, ScatteredUniformSlot
+from encoder.operands import UP
+from encoder.slots import (
+    AnySlot,
+    IntegerSlot,
+    InvertedPredicateSlot,
+    RegisterSlot,
+    Selectors,
+    SplitUniformSlot,
+)
 from encoder.table.layout import ROUNDING, D, Source, arithmetic, destination
 from encoder.traits import Traits
 
@@ -105,7 +112,7 @@ def _with_scales(form: Form) -> Form:
     slots = (
         RegisterSlot("metadata", 40, span=2) if sparsity else RegisterSlot("a_scales", 40),
         RegisterSlot("b_scales", 52, reuse=FOURTH_REUSE),
-        ScatteredUniformSlot("scale_selectors", 60, 61, 62, 73, 74, 75, 76, 77),
+        SplitUniformSlot("scale_selectors", (60, 62), (73, 77)),
     )
     return replace(
         form, opcode=form.opcode & 0x1FF | _SCALED, slots=(*fragments, *slots, *sparsity[1:]),
@@ -141,8 +148,8 @@ def _small_floats(arch: Arch) -> Iterator[Form]:
     if arch.sm >= 100:
         codes |= {"E3M2": 3, "E2M3": 4, "E2M1": 5}
     factors = [
-        Modifier(name, ScatteredField("modifier", *places), codes)
-        for name, places in (("a_type", (78, 82, 83)), ("b_type", (79, 84, 85)))
+        Modifier(name, SplitField("modifier", first, rest), codes)
+        for name, first, rest in (("a_type", (78, 78), (82, 83)), ("b_type", (79, 79), (84, 85)))
     ]
     fp8 = [choice(name, at, at, ["E4M3", "E5M2"]) for name, at in (("a_type", 78), ("b_type", 79))]
     single, half = always("F32", "accumulator"), always("F16", "accumulator")
@@ -154,7 +161,7 @@ def _small_floats(arch: Arch) -> Iterator[Form]:
         (_MmaShape("16816", (2, 1, 4), bits(74), available), fp8),
         (_MmaShape("SP.16864", (4, 4, 4), bits(74, 76, 80), available), factors),
     ):
-        extra = [] if shape.is_sparse else [ReversedPredicateSlot("adds_c", 87)]
+        extra = [] if shape.is_sparse else [InvertedPredicateSlot("adds_c", 87, UP)]
         yield qmma(shape, [single, *types], fixed=bits(77), extra=extra)
         yield qmma(shape, [half, *types], in_halves=True, extra=extra)
     scales = always("E8", "scale_type"), always("", "scales", implied="1X")

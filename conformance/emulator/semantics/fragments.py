@@ -79,8 +79,7 @@ class Fragments:
             put(tiles.c, down, _row_major(c([word.bits for word in words])))
 
     def _words(self, name: str) -> list[Value]:
-        (slot,) = (each for each in self._step.instruction.form.slots if each.name == name)
-        return [self._step.peek(name, word) for word in range(slot.span(()))]
+        return [self._step.peek(name, word) for word in self._step.words_in(name)]
 
     def _matrices(self, name: str, wide: int) -> list[Sequence[Value]]:
         words = self._words(name)
