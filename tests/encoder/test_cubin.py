@@ -7,7 +7,6 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -20,6 +19,7 @@ from encoder.binary import ConstantBank, JumpTable, Variable
 from encoder.cubin import read_cubin, validate_cubin, write_cubin
 from encoder.cubin.elf import parse
 from encoder.cubin.target import compiled_for
+from tests.support.nvcc import cuda_12_ptxas
 
 each_arch = pytest.mark.parametrize("arch", ARCHS.values(), ids=str)
 some_archs = pytest.mark.parametrize("arch", sampled(ARCHS.values(), 2, "cubins"), ids=str)
@@ -317,13 +317,8 @@ def test_the_build_that_ptxas_was_asked_for_is_read(target):
 
 
 @pytest.mark.parametrize("target", ["sm_90", "sm_90a"])
-def test_the_build_is_read_from_a_cubin_of_cuda_12(target, tmp_path):
-    (ptxas,) = (each for each in metadata.files("nvidia-cuda-nvcc-cu12") if each.name == "ptxas")
-    (tmp_path / "k.ptx").write_text(TWO_KERNELS.replace("9.0", "8.0"))
-    subprocess.run(
-        [ptxas.locate(), f"-arch={target}", "k.ptx", "-o", "k"], cwd=tmp_path, check=True
-    )
-    assert (compiled_for(parse((tmp_path / "k").read_bytes())) or "sm_90") == target
+def test_the_build_is_read_from_a_cubin_of_cuda_12(target):
+    assert (compiled_for(parse(cuda_12_ptxas(TWO_KERNELS, target))) or "sm_90") == target
 
 
 def test_every_kernel_is_validated():

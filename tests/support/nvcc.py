@@ -51,12 +51,16 @@ def cuda_12_cubin_of(source):
     return cuda_12_ptxas(nvcc(source, "-ptx", "-arch=sm_86", "-lineinfo").decode())
 
 
+def _by_ptxas(tool, version, ptx, target):
+    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
+        file.write(re.sub(r"(?m)^\.version .*", f".version {version}", ptx))
+        file.flush()
+        return _output_of(tool, f"-arch={target}", "-lineinfo", file.name)
+
+
 def cuda_12_ptxas(ptx, arch="sm_86"):
     (ptxas,) = (each for each in metadata.files("nvidia-cuda-nvcc-cu12") if each.name == "ptxas")
-    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
-        file.write(re.sub(r"(?m)^\.version .*", ".version 8.0", ptx))
-        file.flush()
-        return _output_of(ptxas.locate(), f"-arch={arch}", "-lineinfo", file.name)
+    return _by_ptxas(ptxas.locate(), "8.0", ptx, arch)
 
 
 def tritons_ptxas(ptx, target):
@@ -64,10 +68,7 @@ def tritons_ptxas(ptx, target):
     from triton import knobs
 
     tool = knobs.nvidia.ptxas_blackwell if sm_of(target) >= 100 else knobs.nvidia.ptxas
-    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
-        file.write(re.sub(r"(?m)^\.version .*", ".version 8.8", ptx))
-        file.flush()
-        return _output_of(tool.path, f"-arch={target}", "-lineinfo", file.name)
+    return _by_ptxas(tool.path, "8.8", ptx, target)
 
 
 def other_targets(topic):
