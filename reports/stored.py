@@ -1,7 +1,6 @@
 """Records as versioned JSON files."""
 
 import json
-import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -37,17 +36,16 @@ class Stored:
 
     @classmethod
     def is_at(cls, path: Path) -> bool:
-        """Whether the file starts as one of this kind does. It may still be damaged."""
-        with path.open("rb") as file:
-            start = file.read(200)
-        return bool(re.match(rb'\s*\{\s*"kind":\s*"%s"' % cls.KIND.encode(), start))
+        """Whether the file is JSON that names this kind. Its other fields may still be damaged."""
+        try:
+            return _fields_at(path).get("kind") == cls.KIND
+        except BadRecord:
+            return False
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with path.open("rb") as file:
-            contents = file.read(MAX_BYTES + 1)
         try:
-            fields = parse_json(contents)
+            fields = _fields_at(path)
             if fields.get("kind") != cls.KIND:
                 raise BadRecord(f"it holds {str(fields.get('kind', 'something else'))[:80]}")
             if read_as(int, fields.get("format"), "format") not in range(1, cls.FORMAT + 1):
@@ -58,6 +56,11 @@ class Stored:
         except BadRecord as error:
             raise BadRecord(f"cannot read {path} as sassgate's {cls.KIND}: {error}") from error
         return record
+
+
+def _fields_at(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        return parse_json(file.read(MAX_BYTES + 1))
 
 
 def parse_json(contents: bytes, limit: int = MAX_BYTES) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 Their contents are made up.
 """
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -78,6 +79,13 @@ def test_a_hardware_record_with_compiled_kernels_still_replays():
     assert [(each.title, each.outcome) for each in replayed(record)] == [
         ("expressions/drawn-7", "passed")
     ]
+
+
+def test_a_hardware_record_replays_after_another_tool_has_saved_it(sassgate):
+    fields = json.loads((FORMAT_1.with_name("4") / "hardware.json").read_bytes())
+    Path("record.json").write_text(json.dumps(fields, sort_keys=True), "utf-8-sig")
+    done = sassgate("replay", "record.json")
+    assert (done.returncode, "1 bit for bit" in done.stdout) == (0, True), done.stderr
 
 
 def test_a_pin_of_the_first_format_is_told_from_a_users_failure():
