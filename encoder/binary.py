@@ -18,11 +18,16 @@ MAX_FILE_BYTES = 128 * 2**20
 """The most that is read of any file of code, and the most that its variables may take."""
 CODE_BASE = 2**32
 """Where linked code takes its first instruction to lie. A null pointer is then outside it."""
-_REMOTE_COPY = "__cuda_syscall_cp_async_bulk_unicast"
-"""On SM120 a bulk copy calls it if its target lies in another block of the cluster."""
+_BOXES = [f"tensor_{n}d_tile_" for n in range(1, 6)] + [f"tensor_{n}d_im2col_" for n in range(3, 6)]
+_REMOTE_COPIES = [
+    f"__cuda_syscall_cp_async_bulk_{kind}{reach}"
+    for kind in ("", *_BOXES)
+    for reach in ("unicast", "multicast")
+]
+"""Measured: on SM120 a bulk load calls one if it has a target in another block of the cluster."""
 DRIVER_FUNCTIONS = {
     CODE_BASE // 2 + 16 * at: name
-    for at, name in enumerate(("vprintf", "__assertfail", "malloc", "free", _REMOTE_COPY))
+    for at, name in enumerate(("vprintf", "__assertfail", "malloc", "free", *_REMOTE_COPIES))
 }
 """What the CUDA driver supplies, by the address at which linked code calls it."""
 _LONGEST_LISTING = 200

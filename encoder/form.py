@@ -45,6 +45,7 @@ class Unit(Enum):
     TENSOR = "tensor core"
     SHORT_TENSOR = "tensor core, half the depth"
     SMALL_TENSOR = "tensor core, 8 by 8"
+    WARPGROUP = "tensor core, for four warps and asynchronous"
     MUFU = "MUFU"
     """Also the bit counts, and the conversions of up to 32 bits."""
     CONVERT_64 = "64-bit conversion"
@@ -104,6 +105,8 @@ class Form:
     """The bit that holds the flag FOURTH_REUSE, if that lies among the operands."""
     hints_only_with_yield: bool = False
     """Set it where the unit does not already say so. See `hint_needs_yield`."""
+    can_wait: bool = True
+    """Whether its control may have a wait mask."""
     sm86_mnemonic: str | None = None
     """The mnemonic that SM86 has for the same operation, if that is another."""
 

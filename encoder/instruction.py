@@ -133,6 +133,8 @@ class Instruction(NamedTuple):
             return f"{form.mnemonic} cannot set a write scoreboard"
         if control.read is not None and "R" not in form.scoreboards:
             return f"{form.mnemonic} cannot set a read scoreboard"
+        if control.wait and not form.can_wait:
+            return f"{self.opcode} cannot wait on a scoreboard"
         if control.reuse & ~form.reuse_mask:
             return f"reuse flags {control.reuse:#06b} name no source that {form.mnemonic} can reuse"
         if control.hint and form.reuse_mask:

@@ -197,6 +197,32 @@ class WideAddress:
 
 
 @dataclass(frozen=True, slots=True)
+class CachePolicy:
+    """`desc[UR4]`: the pair of registers with a bulk copy's hint to L2."""
+
+    base: UR
+
+    def __str__(self) -> str:
+        return f"desc[{self.base}]"
+
+
+@dataclass(frozen=True, slots=True)
+class MatrixDescriptors:
+    """`gdesc[UR4].tnspB`: a pair of registers that describes A, and then a pair for B.
+
+    `options` are those of `OPTIONS` that it has, in that order.
+    """
+
+    OPTIONS: ClassVar = ("negA", "negB", "tnspA", "tnspB")
+
+    base: UR
+    options: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ".".join((f"gdesc[{self.base}]", *self.options))
+
+
+@dataclass(frozen=True, slots=True)
 class FloatBits:
     """A floating-point immediate as its bit pattern, in PTX's spelling: `0f3f800000`.
 
@@ -257,6 +283,8 @@ Operand = (
     | Constant
     | Address
     | WideAddress
+    | CachePolicy
+    | MatrixDescriptors
     | Named
     | Scoreboards
     | Label

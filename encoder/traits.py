@@ -27,6 +27,15 @@ class Space(Enum):
     CONSTANT = "constant"
 
 
+class Bulk(Enum):
+    """Which way a bulk copy goes."""
+
+    LOAD = "from global to shared memory, counting its bytes on an mbarrier"
+    STORE = "from shared to global memory, as part of a group"
+    ACROSS = "to the shared memory of a block of the cluster, counting its bytes on an mbarrier"
+    PREFETCH = "from global memory to L2, which changes no result"
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Traits:
     """The default is a form that only computes, in each thread by itself."""
@@ -44,6 +53,18 @@ class Traits:
     """A load in which each lane's address is that of one 16-byte row."""
     stores_matrices: bool = False
 
+    counts_bytes: bool = False
+    """A store or an atomic that lands later, in any block of the cluster, and tells an mbarrier."""
+
+    bulk: Bulk | None = None
+    """It starts one copy for the whole warp."""
+    uses_tensor_map: bool = False
+    """Its `map` operand is the generic address of a tensor map."""
+    reduces: bool = False
+    """A bulk copy that combines what it brings with what is there, by its `operation`."""
+    clears_shared: bool = False
+    """It fills a range of shared memory with zeros."""
+
     unpacks_predicates: bool = False
     """It sets predicates from the bits of A."""
     answers_early: bool = False
@@ -57,8 +78,27 @@ class Traits:
     """Arrives at the mbarrier that its address points to, or changes what that waits for."""
     commits_copies: bool = False
     """Closes a group of asynchronous copies, and counts it on its write scoreboard."""
+    commits_bulk_stores: bool = False
+    """Closes a group of bulk stores, and counts it on its read scoreboard."""
     drains_scoreboards: bool = False
     """Waits until a scoreboard has fallen to a count."""
+
+    arrives_in_cluster: bool = False
+    """At the barrier of all the cluster's threads."""
+    waits_for_cluster: bool = False
+
+    multiplies_async: bool = False
+    """Starts a warpgroup's product. Its registers are in use until a wait covers its group."""
+    commits_products: bool = False
+    """A product that closes a group."""
+    fences_products: bool = False
+    """Lets later products see what other instructions have written to their registers."""
+    waits_for_products: bool = False
+    """Waits until no more than `count` groups of products are in flight."""
+    takes_registers: bool = False
+    """Tries to raise each thread's registers to `count`. Its predicate says whether it could."""
+    frees_registers: bool = False
+    """Lowers each thread's registers to `count`."""
 
     needs_whole_warp: bool = False
     """Is undefined unless all 32 lanes run it."""

@@ -63,7 +63,7 @@ def nvdisasm(contents: bytes, *options: str) -> str:
 
 def nvdisasm_words(image: bytes, arch: Arch) -> list[str]:
     """nvdisasm's text for each word. Starting it takes half a second, so pass many at once."""
-    return listed_texts(nvdisasm(image, "-b", f"SM{arch.sm}"))
+    return listed_texts(nvdisasm(image, "-b", arch.nvdisasm_target))
 
 
 def listed_texts(listing: str) -> list[str]:

@@ -19,8 +19,10 @@ from encoder.operands import (
     UR,
     ZERO,
     Address,
+    CachePolicy,
     Constant,
     FloatBits,
+    MatrixDescriptors,
     Named,
     Operand,
     P,
@@ -28,7 +30,6 @@ from encoder.operands import (
     Relative,
     WideAddress,
 )
-from encoder.slots.registers import alignment_of
 from encoder.table import forms
 
 T = TypeVar("T")
@@ -66,11 +67,11 @@ def _value(draw: st.DrawFn, field: Field, step: int = 1) -> int:
     return draw(_counts(field.lowest // step, field.highest // step)) * step
 
 
-def _index(draw: st.DrawFn, field: Field, span: int, *, zero: bool = True) -> int:
-    span = alignment_of(span)
-    last = field.highest // span - 1
+def _index(draw: st.DrawFn, field: slots.RegisterField, span: int, *, zero: bool = True) -> int:
+    starts = field.starts(span)
+    last = len(starts) - 1
     count = draw(_up_to(last, -1, last) if zero else _up_to(last, last))
-    return ZERO if count < 0 else count * span
+    return ZERO if count < 0 else starts[count]
 
 
 def _signs(draw: st.DrawFn, signs: slots.Signs) -> tuple[str, bool]:
@@ -142,7 +143,7 @@ def _(slot: slots.AddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> O
 
 @_operand.register
 def _(slot: slots.UniformAddressSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
-    uniform = UR(_index(draw, slot.uniform, slot.span(modifiers)))
+    uniform = UR(_index(draw, slot.uniform, slot.span(modifiers), zero=not slot.needs_base))
     return Address(RZ, _value(draw, slot.offset) if slot.offset else 0, 1, uniform)
 
 
@@ -161,6 +162,22 @@ def _(slot: slots.PairedDescriptorSlot, modifiers: slots.Modifiers, draw: st.Dra
     if not (slot.only_descriptor and draw(st.booleans())):
         return WideAddress(*place)
     return WideAddress(*place, slot.only_descriptor, bool(slot.shown) and draw(st.booleans()))
+
+
+@_operand.register
+def _(slot: slots.AddressPairSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    return WideAddress(R(_index(draw, slot.base, 2, zero=False)))
+
+
+@_operand.register
+def _(slot: slots.CachePolicySlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    return CachePolicy(UR(_index(draw, slot.field, 2)))
+
+
+@_operand.register
+def _(slot: slots.MatrixDescriptorsSlot, modifiers: slots.Modifiers, draw: st.DrawFn) -> Operand:
+    options = (option for option in slot.options if draw(st.booleans()))
+    return MatrixDescriptors(UR(_index(draw, slot.field, 4)), (*options,))
 
 
 @_operand.register
@@ -203,6 +220,8 @@ def _instruction(draw: st.DrawFn, form: Form) -> Instruction:
     # Having no guard is spelled PT in both files.
     guard = PT if guard.index == PT.index and not guard.negated else guard
     control = draw(_controls(form.scoreboards, form.reuse_mask))
+    if not form.can_wait:
+        control = control._replace(wait=0)
     if not form.reuse_mask and control.stall and (control.yields or not form.hint_needs_yield):
         control = control._replace(hint=draw(st.booleans()))
     drawn = Instruction(form, modifiers, operands, guard, control)

@@ -94,8 +94,10 @@ def drained_by(depbar: Instruction) -> Drains:
     """The scoreboards that a DEPBAR waits on."""
     last = depbar.operands[-1]
     emptied = last.numbers if isinstance(last, Scoreboards) else ()
-    counted = int(depbar.operand("board").name[2:]), depbar.operand("count")
-    return (counted, *((board, 0) for board in emptied))
+    drains = tuple((board, 0) for board in emptied)
+    if depbar.has("LE"):
+        return (int(depbar.operand("board").name[2:]), depbar.operand("count")), *drains
+    return drains
 
 
 def _follows_guard(branch: Instruction) -> bool:

@@ -3,15 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from encoder.arch.limits import MAX_REGISTERS, RESERVED_REGISTERS
-from encoder.bits import Field
-from encoder.form import OPCODE
 from encoder.hazards.code import DecodedCode
 from encoder.hazards.effects import Effect
 from encoder.hazards.finding import Finding
 from encoder.hazards.flow import reachable
-
-# Measured. USETMAXREG, of SM90 and later, is not in the table of forms, and only its count is read.
-_USETMAXREG, _COUNT = 0x9C8, Field("register count", 32, 41)
 
 
 def register_count(
@@ -45,14 +40,8 @@ def _limits(code: DecodedCode, effects: Sequence[Effect], declared: int) -> list
     That is the least that is set on a known path to it, or else the most that is set anywhere.
     """
     from_here = {0: declared} | {
-        at + 1: _COUNT.get(word)
-        for at, (word, _) in code.unknown.items()
-        if code.arch.reallocates_registers and OPCODE.get(word) == _USETMAXREG
+        at + 1: each.operand("count")
+        for at, each in enumerate(code.program)
+        if each and (each.traits.takes_registers or each.traits.frees_registers)
     }
-    most = max(from_here.values())
-    limits = [most] * len(effects)
-    for start, limit in from_here.items():
-        if limit < most:
-            for at in reachable([each.successors for each in effects], start):
-                limits[at] = min(limits[at], limit)
-    return limits
+    return [max(from_here.values())] * len(effects)

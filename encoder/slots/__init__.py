@@ -5,6 +5,7 @@ registers the operand touches.
 """
 
 from encoder.slots.addresses import (
+    AddressPairSlot,
     AddressSlot,
     ConstantSlot,
     PairedDescriptorSlot,
@@ -12,6 +13,7 @@ from encoder.slots.addresses import (
     WideAddressSlot,
 )
 from encoder.slots.base import AnySlot, Modifiers, Selectors, Signs, Span
+from encoder.slots.descriptors import CachePolicySlot, MatrixDescriptorsSlot
 from encoder.slots.immediates import (
     FloatSlot,
     IntegerSlot,
@@ -34,14 +36,17 @@ from encoder.slots.registers import (
 )
 
 __all__ = [
+    "AddressPairSlot",
     "AddressSlot",
     "AnySlot",
+    "CachePolicySlot",
     "ConstantSlot",
     "FloatSlot",
     "IntegerSlot",
     "InvertedPredicateSlot",
     "LiteralSlot",
     "MaskedSlot",
+    "MatrixDescriptorsSlot",
     "Modifiers",
     "NamedSlot",
     "NumberSlot",

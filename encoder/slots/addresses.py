@@ -182,9 +182,16 @@ class UniformAddressSlot(Slot[Address]):
     accepts = (Address,)
 
     def __init__(
-        self, name: str, uniform: RegisterField, offset: Field | None = None, span: int = 1
+        self,
+        name: str,
+        uniform: RegisterField,
+        offset: Field | None = None,
+        span: Span = 1,
+        *,
+        needs_base: bool = False,
     ) -> None:
         super().__init__(name)
+        self.needs_base = needs_base
         self._span = span
         self.uniform, self.offset = uniform, offset
         self.fields = (uniform, offset) if offset else (uniform,)
@@ -194,6 +201,8 @@ class UniformAddressSlot(Slot[Address]):
         bare = Address(RZ, operand.offset if self.offset else 0, uniform=operand.uniform)
         if operand.uniform is None or operand != bare:
             raise EncodingError(f"{operand} is not of the form {self.pattern}")
+        if self.needs_base and operand.uniform == URZ:
+            raise EncodingError(f"{operand} needs a register other than URZ")
         word = self.uniform.put_register(operand.uniform, self.span(modifiers))
         return word | self.offset.put(operand.offset) if self.offset else word
 
@@ -203,6 +212,30 @@ class UniformAddressSlot(Slot[Address]):
 
     def registers(self, operand: Address, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
         return operand.uniform.registers(self.span(modifiers)) if operand.uniform else ()
+
+
+class AddressPairSlot(Slot[WideAddress]):
+    """Two shared addresses in a pair of registers: that of the data, then that of an mbarrier.
+
+    ptxas adds no offset, so which of them one would move is not known.
+    """
+
+    accepts = (WideAddress,)
+    pattern = "[Ra.64]"
+    base = RegisterField("address", 24, 31)
+    fields = (base,)
+    _span = 2
+
+    def encode(self, operand: WideAddress, modifiers: Modifiers) -> int:
+        if operand != WideAddress(operand.base) or operand.base == RZ:
+            raise EncodingError(f"{operand} is not of the form {self.pattern}")
+        return self.base.put_register(operand.base, 2)
+
+    def decode(self, word: int) -> WideAddress:
+        return WideAddress(R(self.base.get_index(word)))
+
+    def registers(self, operand: WideAddress, modifiers: Modifiers) -> tuple[PhysicalRegister, ...]:
+        return operand.base.registers(2)
 
 
 class WideAddressSlot(Slot[WideAddress]):

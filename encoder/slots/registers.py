@@ -15,26 +15,37 @@ from encoder.registers import PhysicalRegister
 from encoder.slots.base import NO_SELECTORS, NO_SIGNS, Modifiers, Selectors, Signs, Slot, Span
 
 
-def alignment_of(span: int) -> int:
-    """What the first of so many registers must be a multiple of."""
-    return 4 if span == 3 else max(span, 1)
-
-
 class RegisterField(Field):
-    """A register number. All ones is the zero register."""
+    """A register number. All ones is the zero register.
+
+    A run of registers starts at a multiple of its length, rounded up to a power of two. But no run
+    needs more than `widest_alignment`, if there is one.
+    """
+
+    __slots__ = ("_widest_alignment",)
+
+    def __init__(self, name: str, low: int, high: int, widest_alignment: int | None = None) -> None:
+        super().__init__(name, low, high)
+        self._widest_alignment = widest_alignment or 1 << self.width
+
+    def starts(self, span: int) -> range:
+        """Where a run of so many registers may start."""
+        span = max(span, 1)
+        alignment = min(1 << (span - 1).bit_length(), self._widest_alignment)
+        return range(0, self.highest - span + 1, alignment)
 
     def put_register(self, register: Register, span: int = 1) -> int:
-        index = register.index
+        index, file = register.index, register.FILE
         if index == ZERO:
             return self.mask
-        span = alignment_of(span)
-        if not 0 <= index <= self.highest - span:
-            first, last = f"{register.FILE}0", f"{register.FILE}{(self.highest // span - 1) * span}"
-            raise EncodingError(f"{self.name} {register.name} is outside {first}..{last}")
-        if index % span:
+        starts = self.starts(span)
+        if not 0 <= index < starts.stop:
+            last = f"{file}{starts[-1]}"
+            raise EncodingError(f"{self.name} {register.name} is outside {file}0..{last}")
+        if index % starts.step:
             raise EncodingError(
                 f"{self.name} {register.name} spans {span} registers, so it must be aligned to a "
-                f"multiple of {span}, as {register.FILE}{index - index % span} is"
+                f"multiple of {starts.step}, as {file}{index - index % starts.step} is"
             )
         return index << self.low
 
@@ -59,6 +70,7 @@ class RegisterSlot(Slot[Register]):
         signs: Signs = NO_SIGNS,
         reuse: int = 0,
         selectors: Selectors = NO_SELECTORS,
+        widest_alignment: int | None = None,
     ) -> None:
         super().__init__(name)
         self.file = file
@@ -70,7 +82,7 @@ class RegisterSlot(Slot[Register]):
         self.signs = signs
         self.reuse = reuse
         self._span = span
-        self.field = RegisterField("register", at, at + width - 1)
+        self.field = RegisterField("register", at, at + width - 1, widest_alignment)
         self.selectors = selectors
         self.fields = (self.field, *signs.fields, *selectors.fields)
 

@@ -14,6 +14,8 @@ from encoder.form import Form
 from encoder.table import (
     atomic,
     bitwise,
+    bulk_copies,
+    clusters,
     control_flow,
     conversion,
     copies,
@@ -28,11 +30,12 @@ from encoder.table import (
     tensor,
     uniform,
     warp,
+    warpgroup,
 )
 
 _PARTS = (
     integer, floating, conversion, packing, half, tensor, memory, atomic, warp, control_flow,
-    bitwise, extrema, matrices, copies, mbarrier, uniform,
+    bitwise, extrema, matrices, copies, mbarrier, uniform, bulk_copies, clusters, warpgroup,
 )  # fmt: skip
 
 

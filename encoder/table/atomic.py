@@ -10,7 +10,15 @@ from encoder.bits import Field, bits
 from encoder.form import Form, Unit
 from encoder.modifiers import Modifier, always, choice
 from encoder.slots import AddressSlot, RegisterSlot
-from encoder.table.addresses import EXTENDED, OFFSET, PLAIN, SCOPES, described, with_uniform_offset
+from encoder.table.addresses import (
+    EXTENDED,
+    OFFSET,
+    PLAIN,
+    SCOPES,
+    described,
+    summed,
+    with_uniform_offset,
+)
 from encoder.table.layout import RZ_AS_A, destination, only, predicate_out, uniform_field
 from encoder.traits import Space, Traits
 
@@ -75,6 +83,8 @@ def _reductions(arch: Arch) -> Iterator[Form]:
         )  # fmt: skip
         yield red((PLAIN, _B), fixed=_COMMON)
         yield red((address, _B), fixed=_COMMON | bits(90, 91))
+        if not kind.is_float:  # ptxas emits it for red.async.
+            yield red((summed(arch, 64), _B), fixed=_COMMON | bits(91), available=FROM_SM100)
 
 
 def _swapped_types(arch: Arch) -> Modifier:
@@ -100,6 +110,14 @@ def _returning(arch: Arch) -> Iterator[Form]:
                 yield atom(
                     layout | opcode, Unit.GLOBAL, (_U, _D, place, _B), modifiers, fixed | more,
                     available=kind.available,
+                )  # fmt: skip
+            if space is Space.GLOBAL and not kind.is_float:  # ptxas copies a tensor map with it.
+                added = AddressSlot(
+                    "address", 24, offset, span=2, uniform=uniform_field(arch, 64), needs_base=True
+                )
+                yield atom(
+                    0x800 | opcode, Unit.GLOBAL, (_U, _D, added, _B), modifiers,
+                    fixed | bits(wide, 91), available=FROM_SM100,
                 )  # fmt: skip
         # With no scope, it is for shared memory.
         scope = choice("scope", 77, 80, SCOPES | ({"": 0} if space is Space.GENERIC else {}))

@@ -6,7 +6,7 @@ from functools import partial
 from encoder.arch import Arch
 from encoder.arch.availability import EVERYWHERE, FROM_SM90, NATIVE
 from encoder.bits import Field, bits
-from encoder.form import UNIFORM_GUARD, Form, Unit
+from encoder.form import Form, Unit
 from encoder.modifiers import always, choice, flag
 from encoder.slots import (
     AddressSlot,
@@ -15,10 +15,9 @@ from encoder.slots import (
     PairedDescriptorSlot,
     PredicateSlot,
     ScoreboardsSlot,
-    UniformAddressSlot,
 )
 from encoder.table.addresses import EXTENDED, PREFETCHES, described, flag_of_descriptor
-from encoder.table.layout import uniform_field, uniform_source
+from encoder.table.layout import uniform_field
 from encoder.traits import Space, Traits
 
 _SHARED_OFFSET = Field("shared offset", 44, 63, signed=True)
@@ -58,26 +57,14 @@ def _copies(arch: Arch) -> Iterator[Form]:
         yield ldgsts(bypass, fixed | width.bits_of("128"))
 
 
-def _bulk(arch: Arch) -> Form:
-    """One copy for a warp. The target's second word is its mbarrier, and C counts 16 bytes."""
-    target, source = (
-        UniformAddressSlot(name, uniform_field(arch, at), span=2)
-        for name, at in (("target", 32), ("address", 24))
-    )
-    return Form(
-        "UBLKCP", 0x3BA, Unit.BULK, (target, source, uniform_source(arch, "c", 64)),
-        (always("S.G"),), bits(73, 91), "R", Traits(copies_async=True, space=Space.GLOBAL),
-        FROM_SM90, UNIFORM_GUARD,
-    )  # fmt: skip
-
-
 def entries(arch: Arch) -> Iterator[Form]:
     yield from _copies(arch)
-    yield _bulk(arch)
     yield Form("LDGDEPBAR", 0x9AF, Unit.GLOBAL, traits=Traits(commits_copies=True))
     board = NamedSlot("board", Field("scoreboard", 44, 46), {f"SB{n}": n for n in range(6)})
     waited = board, IntegerSlot("count", 38, 43), ScoreboardsSlot("also").only(NATIVE)
-    yield Form(
-        "DEPBAR", 0x91A, Unit.CONTROL, waited, (always("LE"),), bits(47), scoreboards="",
+    depbar = partial(
+        Form, "DEPBAR", 0x91A, Unit.CONTROL, scoreboards="",
         traits=Traits(drains_scoreboards=True), hints_only_with_yield=True,
     )  # fmt: skip
+    yield depbar(waited, (always("LE"),), bits(47))
+    yield depbar((ScoreboardsSlot("also"),), available=FROM_SM90)

@@ -42,8 +42,10 @@ def uniform_width(arch: Arch) -> int:
     return 8 if arch.sm >= 100 else 6
 
 
-def uniform_field(arch: Arch, at: int, name: str = "address") -> RegisterField:
-    return RegisterField(name, at, at + uniform_width(arch) - 1)
+def uniform_field(
+    arch: Arch, at: int, name: str = "address", widest_alignment: int | None = None
+) -> RegisterField:
+    return RegisterField(name, at, at + uniform_width(arch) - 1, widest_alignment)
 
 
 def uniform_source(arch: Arch, name: str, at: int, span: Span = 1) -> RegisterSlot:

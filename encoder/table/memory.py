@@ -16,6 +16,7 @@ from encoder.slots import (
     MaskedSlot,
     NumberSlot,
     RegisterSlot,
+    UniformAddressSlot,
     WideAddressSlot,
 )
 from encoder.table.addresses import (
@@ -36,6 +37,7 @@ from encoder.table.layout import (
     destination,
     predicate_out,
     uniform_destination,
+    uniform_field,
     uniform_width,
 )
 from encoder.traits import Space, Traits
@@ -140,6 +142,13 @@ def _questions_and_hints(arch: Arch) -> Iterator[Form]:
     # The last two change how long L2 keeps a line.
     hint = choice("operation", 87, 90, {"PF1": 0, "PF2": 1, "PML2": 9, "DML2": 10})
     yield native("CCTL", 0x98F, Unit.GLOBAL, (_FAR,), (EXTENDED, hint), bits(72), "R")
+    # It drops a tensor map from the cache of constants.
+    line = UniformAddressSlot("address", uniform_field(arch, 24), _FAR.offset, 2, needs_base=True)
+    of_constants = EXTENDED, always("C.LDCU.IV.DEEP", "operation")
+    yield Form(
+        "CCTL", 0x540, Unit.WARP, (line,), of_constants, bits(79, 86, 87, 88, 91),
+        available=FROM_SM100,
+    )  # fmt: skip
     level, local = choice("operation", 87, 87, ["PF1", "PF2"]), AddressSlot("address", 24, OFFSET)
     yield native("CCTLL", 0x990, Unit.GLOBAL, (local,), (level,), 0, "R")
     # QSPC asks whether a generic address points into global, local or shared memory. D is the
@@ -188,6 +197,8 @@ def _constant(arch: Arch) -> Iterator[Form]:
         load, "LDCU", 0x7AC, Unit.CONSTANT, modifiers=(_width(arch),), scoreboards="W",
         guard=UNIFORM_GUARD, available=FROM_SM100, sm86_mnemonic="ULDC",
     )  # fmt: skip
+    # Measured: ptxas loads four coordinates of a tensor copy at once, from any even register.
+    uniform = RegisterSlot("d", 16, file=UR, span=_WORDS, written=True, widest_alignment=2)
     yield ldcu((uniform, place(37, origin="URZ")), fixed=RZ_AS_A | bits(91))
     yield ldcu((uniform, place(37, indexed=UR)), fixed=bits(91))
 

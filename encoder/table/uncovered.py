@@ -28,10 +28,7 @@ _OPCODES = {
 }  # fmt: skip
 _FROM_SM90 = {
     "TEX": "f60", "TLD": "f66", "TLD4": "f63", "TXD": "f6c", "TXQ": "f6f", "SULD": "f99",
-    "SURED": "f9f", "SUST": "f9b f9d", "HGMMA": "9f0 df0", "IGMMA": "9f1", "QGMMA": "9f3",
-    "WARPGROUP": "9c5", "UTMALDG": "3b4 5b4", "UTMASTG": "3b5", "UTMACMDFLUSH": "9b7",
-    "UMEMSETS": "3cb", "STAS": "dbd", "UCGABAR_ARV": "9c7", "UCGABAR_WAIT": "dc7",
-    "USETMAXREG": "9c8", "USETSHMSZ": "9c9",
+    "SURED": "f9f", "SUST": "f9b f9d", "UGETNEXTWORKID": "3ca",
 }  # fmt: skip
 
 _FEATURES = {
@@ -39,10 +36,7 @@ _FEATURES = {
     "a surface": "SUATOM SULD SUQUERY SURED SUST",
     "a performance counter": "CS2R S2R S2UR",
     "cuda::discard_memory": "CCTL",
-    "wgmma": "HGMMA IGMMA QGMMA WARPGROUP",
-    "a bulk or tensor copy": "UBLKCP UTMALDG UTMASTG UTMACMDFLUSH UMEMSETS",
-    "a cluster": "STAS UCGABAR_ARV UCGABAR_WAIT",
-    "setmaxnreg": "USETMAXREG",
+    "cluster launch control": "UGETNEXTWORKID",
 }
 _FEATURE_OF = {name: feature for feature, names in _FEATURES.items() for name in names.split()}
 

@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 from functools import lru_cache
+from itertools import compress
 
 from encoder.errors import EncodingError
 from encoder.operands import (
@@ -12,9 +13,11 @@ from encoder.operands import (
     UR,
     ZERO,
     Address,
+    CachePolicy,
     Constant,
     FloatBits,
     Label,
+    MatrixDescriptors,
     Named,
     Operand,
     P,
@@ -43,6 +46,8 @@ _ADDRESS = re.compile(
     rf"|(-?{_NUMBER}))\]"
 )
 _WIDE = re.compile(rf"(?:DESC(?:\[UR{_INDEX}\]|\(UR{_INDEX}\)))?\[R{_INDEX}\.64{_OFFSET}\]")
+_POLICY = re.compile(rf"DESC\[UR{_INDEX}\]")
+_DESCRIPTORS = re.compile(rf"GDESC\[UR{_INDEX}\](\.NEGA)?(\.NEGB)?(\.TNSPA)?(\.TNSPB)?")
 _SCOREBOARDS = re.compile(r"\{\d(?:,\d)*\}")
 _LABEL = re.compile(rf"`\(\s*({LABEL})\s*\)|({LABEL})")
 
@@ -102,6 +107,11 @@ def parse_operand(written: str) -> Operand:
         return Decimal(number.replace("QNAN", "NAN"))
     if _FLOAT_BITS.fullmatch(number):
         return FloatBits(int(number[2:], 16), 4 * len(number[2:]))
+    if match := _POLICY.fullmatch(text):
+        return CachePolicy(UR(_index(match[1], "UR")))
+    if match := _DESCRIPTORS.fullmatch(text):
+        options = compress(MatrixDescriptors.OPTIONS, match.groups()[1:])
+        return MatrixDescriptors(UR(_index(match[1], "UR")), (*options,))
     if _NAMED.fullmatch(text):
         return Named(text)
     if _SCOREBOARDS.fullmatch(text):
