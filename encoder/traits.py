@@ -67,6 +67,8 @@ class Traits:
 
     unpacks_predicates: bool = False
     """It sets predicates from the bits of A."""
+    combines_predicates: bool = False
+    """It sets U to the entry of `u_table` that the predicates P, Q and R pick."""
     answers_early: bool = False
     """Its predicate, which depends on the address alone, is ready once its sources are read."""
 
@@ -99,6 +101,8 @@ class Traits:
     """Tries to raise each thread's registers to `count`. Its predicate says whether it could."""
     frees_registers: bool = False
     """Lowers each thread's registers to `count`."""
+    frees_shared: bool = False
+    """Assumed: hands back some of the block's shared memory."""
 
     needs_whole_warp: bool = False
     """Is undefined unless all 32 lanes run it."""
@@ -117,6 +121,10 @@ class Traits:
     """Copies its one source unchanged."""
     loads_immediates: bool = False
     """Can put a constant in a register. The hazard check looks for return addresses in these."""
+
+    @property
+    def sets_register_count(self) -> bool:
+        return self.takes_registers or self.frees_registers
 
 
 ONLY_COMPUTES = Traits()

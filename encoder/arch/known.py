@@ -28,7 +28,6 @@ SM86 = Arch(
     driver_area_offsets={0x120: 0, 0x124: 0x100},
     clusters=None,
     reserved_shared_bytes=0,
-    reallocates_registers=False,
     limits=Limits(
         block_shared_bytes=99 * _KIB,
         resident_shared_bytes=100 * _KIB,
@@ -98,7 +97,6 @@ SM90 = Arch(
         is_explicit=0x140, blocks=0x188, size=0x144, reciprocal_size=0x150, count=0x15C
     ),
     reserved_shared_bytes=0x400,
-    reallocates_registers=True,
     limits=Limits(
         block_shared_bytes=227 * _KIB,
         resident_shared_bytes=228 * _KIB,
@@ -147,7 +145,6 @@ SM120 = Arch(
         is_explicit=0x36C, blocks=0x2CC, size=0x2A0, reciprocal_size=0x2B0, count=0x2C0
     ),
     reserved_shared_bytes=0x400,
-    reallocates_registers=True,
     limits=Limits(
         block_shared_bytes=99 * _KIB,
         resident_shared_bytes=100 * _KIB,

@@ -114,8 +114,6 @@ class Arch:
 
     reserved_shared_bytes: int
     """What the driver keeps at the start of a block's shared memory."""
-    reallocates_registers: bool
-    """Whether a warp can change its register count as it runs, with USETMAXREG."""
 
     limits: Limits
     latencies: Latencies

@@ -31,10 +31,12 @@ class Attribute(IntEnum):
     WORKAROUNDS = 0x36
     API_VERSION = 0x37
     CLUSTER_SIZE = 0x3D
+    EXPLICIT_CLUSTER = 0x3E
     LARGE_PARAMETER = 0x45
     VRC_CTA_INIT_COUNT = 0x4A
     BARRIER_COUNT = 0x4C
     SPARSE_MMA_MASK = 0x50
+    REALLOCATES_REGISTERS = 0x54
     UNKNOWN_5F = 0x5F
 
 
@@ -95,6 +97,9 @@ class Records(NamedTuple):
         if len(values) > 1:
             raise EncodingError(f"{self.section} has {len(values)} values for {attribute.name}")
         return values[0] if values else None
+
+    def has(self, attribute: Attribute) -> bool:
+        return any(found == attribute for found, _ in self.records)
 
     def number(self, attribute: Attribute) -> int:
         """The value of a byte or half record, which ptxas leaves out when it is zero."""

@@ -23,6 +23,7 @@ from encoder.cubin.attributes import (
     listed,
     sized,
 )
+from encoder.cubin.clusters import cluster_records
 from encoder.cubin.code import TEXT_ALIGNMENT, CodeFacts
 from encoder.cubin.elf import Section, Segment, Symbol
 from encoder.cubin.target import SPECIFIC_RECORD, TOOL_NOTE, header_flags
@@ -31,8 +32,8 @@ _CUDA_VERSION = 130
 _TOOL = "sassgate"
 _CUDA_NOTE = ".note.nv.cuinfo"
 _RESERVED = ".nv.shared.reserved.0"
-_COMPAT = bytes.fromhex("02020100 02050500 03070101 02030000 02060100 040b0800")
-"""The records of `.nv.compat`, from the second up to the value of the last one."""
+_INSTRUCTION_CLASS, _TENSOR_MAPS = 0x02, 0x03
+"""The records of `.nv.compat` that depend on the code."""
 _EMPTY_CALLGRAPH = struct.pack("<8i", 0, -1, 0, -2, 0, -3, 0, -4)
 _RELOCATION_ACTIONS = bytes.fromhex("7300000000000000 0000001125000536")
 _IN_PARAMETER_BANK = 0x1F000
@@ -45,6 +46,7 @@ _READ, _READ_EXECUTE, _READ_WRITE = 4, 5, 6
 def lay_out(binary: Binary, text: bytes, facts: CodeFacts) -> bytes:
     """The file for this padded code and the Binary's resources. Nothing is checked."""
     arch = get_arch(binary.arch)
+    build = build_of(binary.compiled_for) or ("a" if facts.is_specific else "")
     # Dynamic shared memory gets a section too, with no bytes of its own.
     order = _section_order(binary, arch, has_shared=binary.has_shared or facts.uses_shared)
     index = {name: at for at, name in enumerate(order)}
@@ -54,7 +56,7 @@ def lay_out(binary: Binary, text: bytes, facts: CodeFacts) -> bytes:
         Section("", 0, alignment=0),
         Section(".shstrtab", elf.STRTAB, names, alignment=1),
         *_symbol_sections(arch, index, symbols),
-        *_file_sections(arch, build_of(binary.compiled_for), index),
+        *_file_sections(arch, build, facts, index),
         *_kernel_sections(binary, arch, index, symbols, text, facts),
     ]
     by_name = {section.name: section for section in made}
@@ -132,7 +134,9 @@ def is_ours(file: elf.Elf) -> bool:
     return bool(note and f"\0{_TOOL}\0".encode() in note.data)
 
 
-def _file_sections(arch: Arch, build: str, index: dict[str, int]) -> Iterator[Section]:
+def _file_sections(
+    arch: Arch, build: str, facts: CodeFacts, index: dict[str, int]
+) -> Iterator[Section]:
     """The sections that belong to no kernel. `_section_order` picks an architecture's own."""
     symbols, frames, compat = index[".symtab"], index[".debug_frame"], index.get(".nv.compat", 0)
     yield Section(".debug_frame", elf.PROGBITS, alignment=1)
@@ -142,7 +146,11 @@ def _file_sections(arch: Arch, build: str, index: dict[str, int]) -> Iterator[Se
     note = _note(1000, struct.pack("<HHI", 2, arch.sm, _CUDA_VERSION))
     flags = 0x1000000 | (elf.INFO_LINK if compat else 0)
     yield Section(_CUDA_NOTE, elf.NOTE, note, flags, index[TOOL_NOTE], compat)
-    records = byte(SPECIFIC_RECORD, build == "a") + _COMPAT
+    records = byte(SPECIFIC_RECORD, build == "a")
+    records += byte(_INSTRUCTION_CLASS, facts.instruction_class) + bytes.fromhex(
+        "02050500 03070101"
+    )
+    records += byte(_TENSOR_MAPS, facts.uses_tensor_maps) + bytes.fromhex("02060100 040b0800")
     records += struct.pack("<Q", arch.cubin.fast_finalization)
     yield Section(".nv.compat", elf.CUDA_COMPAT, records)
     yield Section(".nv.callgraph", elf.CUDA_CALLGRAPH, _EMPTY_CALLGRAPH, 0, symbols, entry_bytes=8)
@@ -212,12 +220,16 @@ def _attributes(binary: Binary, arch: Arch, facts: CodeFacts, bank_symbol: int) 
     if not arch.cubin.hopper_layout:
         yield from extent
     yield from _parameter_attributes(binary, arch)
+    yield from cluster_records(binary)
     if arch.cubin.hopper_layout:
         yield half(Attribute.SPARSE_MMA_MASK, 0)
-    yield half(Attribute.MAXIMUM_REGISTERS, MAX_REGISTERS)
+    most = binary.registers if facts.reallocates_registers else MAX_REGISTERS
+    yield half(Attribute.MAXIMUM_REGISTERS, most)
     if facts.barriers:
         yield byte(Attribute.BARRIER_COUNT, facts.barriers)
     yield half(Attribute.UNKNOWN_5F, arch.cubin.attribute_5f)
+    if facts.reallocates_registers:
+        yield empty(Attribute.REALLOCATES_REGISTERS)
     if facts.shuffles:
         yield listed(Attribute.WARP_SYNCHRONOUS_MASKS, *[_WHOLE_WARP] * len(facts.shuffles))
         yield listed(Attribute.WARP_SYNCHRONOUS_OFFSETS, *facts.shuffles)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import lru_cache
 
 from encoder.arch import Arch
 from encoder.arch.limits import (
@@ -24,6 +23,7 @@ from encoder.cubin.attributes import (
     Records,
     parse_records,
 )
+from encoder.cubin.clusters import declared_cluster
 from encoder.cubin.jumps import read_jump_tables
 from encoder.cubin.layout import is_ours
 from encoder.cubin.lines import read_lines, with_short_names
@@ -125,15 +125,7 @@ def kernel_names(data: bytes) -> list[str]:
 
 def cluster_of(binary: Binary) -> tuple[int, ...]:
     """The size of cluster that its cubin declares, or nothing."""
-    if binary.origin is None or not binary.code_arch.clusters:
-        return ()
-    return _cluster_in(binary.origin, binary.name)
-
-
-@lru_cache(maxsize=32)
-def _cluster_in(data: bytes, name: str) -> tuple[int, ...]:
-    section = elf.parse(data).find(f".nv.info.{name}")
-    return (*parse_records(section).numbers(Attribute.CLUSTER_SIZE),) if section else ()
+    return declared_cluster(binary).size
 
 
 def original_cubin(binary: Binary, gpu_sm: int) -> bytes | None:

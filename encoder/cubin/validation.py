@@ -11,6 +11,8 @@ from encoder.cubin.code import TEXT_ALIGNMENT, code_facts
 from encoder.cubin.reader import DeclaredKernel, kernel_symbols, read_kernel
 from encoder.cubin.target import arch_of, header_flags
 from encoder.errors import EncodingError
+from encoder.hazards.flow import successors_of
+from encoder.hazards.register_limits import register_limits
 from encoder.image import branch_target, decode_program, registers_needed
 from encoder.instruction import Instruction
 from encoder.operands import RZ, Constant
@@ -116,7 +118,19 @@ def _decoded(kernel: DeclaredKernel) -> list[Instruction]:
 
 
 def _check_registers(kernel: DeclaredKernel, program: Sequence[Instruction]) -> None:
-    declared, needed = kernel.registers, registers_needed(program)
+    declared, counted = kernel.registers, program
+    if any(each.traits.sets_register_count for each in program):
+        if not kernel.attributes.has(Attribute.REALLOCATES_REGISTERS):
+            raise EncodingError("its code changes its register count, but it does not declare that")
+        limits = register_limits(program, successors_of(program), declared)
+        for index, (each, limit) in enumerate(zip(program, limits, strict=True)):
+            if limit.setter is not None and (needed := registers_needed([each])) > limit.registers:
+                reason = f"it has {limit.registers} registers here, but its code needs {needed}"
+                raise EncodingError(reason, index=index)
+        counted = [
+            each for each, limit in zip(program, limits, strict=True) if limit.setter is None
+        ]
+    needed = registers_needed(counted)
     if declared > MAX_REGISTERS:
         raise EncodingError(f"it declares {declared} registers; the limit is {MAX_REGISTERS}")
     if declared < needed:

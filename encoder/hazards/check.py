@@ -5,6 +5,7 @@ from itertools import islice
 
 from encoder.binary import Binary
 from encoder.control import MAX_STALL, SCOREBOARDS
+from encoder.form import Unit
 from encoder.hazards import latency
 from encoder.hazards.code import DecodedCode, read_any
 from encoder.hazards.conditions import implied_by_guard
@@ -13,6 +14,7 @@ from encoder.hazards.drained import has_drained
 from encoder.hazards.effects import effects_of
 from encoder.hazards.finding import Finding, Site
 from encoder.hazards.flow import predecessors_of, reachable
+from encoder.hazards.products import ProductRules
 from encoder.hazards.registers import register_count
 from encoder.hazards.reuse import StaleOperand, stale_operands
 from encoder.hazards.scoreboards import Conflict, unreleased
@@ -26,6 +28,7 @@ _REASONS = {
     "read-before-wait": "{} is read before its result is known to have arrived",
     "write-before-wait": "{} is written while an earlier result may still land on top of it",
     "overwrite-before-wait": "{} is overwritten while an earlier instruction may still read it",
+    "fence-before-wait": "{} is handed to a product before its result is known to have arrived",
     "read-too-soon": "{} is read {} after it is written",
     "guard-too-soon": "{} is used as a guard {} after it is written",
     "write-too-soon": "{} is written again {} after a slower write",
@@ -92,6 +95,7 @@ class _Check:
                 "unchecked", self.site(index), reason, "call it with CALL, or check the cubin"
             )
         predecessors = predecessors_of([each.successors for each in effects])
+        products = ProductRules(self.code, effects, predecessors)
         # Such a branch may lead anywhere, so then even code that seems out of reach is checked.
         for index in range(len(effects)) if lost else reached:
             # One finding for each pair of instructions: the one whose fix covers the others.
@@ -99,6 +103,8 @@ class _Check:
                 yield from map(self._spacing, {each.second: each for each in spacings}.values())
             if effects[index].control.reuse:
                 yield from map(self._stale, islice(stale_operands(self.program, effects, index), 1))
+            if effects[index].unit is Unit.WARPGROUP:
+                yield from products.findings(index)
             if latency.is_scoreboarded(effects[index].unit, self.arch):
                 known = implied_by_guard(effects, predecessors, index)
                 found = unreleased(effects, index, deepest, known)
@@ -130,6 +136,9 @@ class _Check:
             yield Finding(
                 "illegal-control", self.site(index), reason, "set write scoreboard 0 (W0)"
             )
+        elif traits.commits_bulk_stores and control.read is None:
+            reason = "this group of bulk stores counts on no scoreboard, so no wait can see it"
+            yield Finding("illegal-control", self.site(index), reason, "set read scoreboard 0 (R0)")
         elif traits.drains_scoreboards and latency.cycles_of(control.stall) < latency.DEPBAR_STALL:
             reason = f"with a stall of {control.stall}, DEPBAR may not hold back what follows it"
             fix = f"raise its stall to {latency.DEPBAR_STALL}"

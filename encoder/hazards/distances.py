@@ -29,6 +29,8 @@ def _horizon(first: Effect, arch: Arch) -> int:
     """The distance beyond which nothing can be too close."""
     if latency.is_scoreboarded(first.unit, arch) or first.unit is Unit.CONTROL:
         return latency.SCOREBOARD_SET_TO_WAIT
+    if first.unit is Unit.WARPGROUP:
+        return 0  # Measured: it reads uniform registers at issue. `products` has the others.
     if first.unit in _SLOW:
         return latency.LONGEST
     return latency.GUARD + 1 if any(each.is_predicate for each in first.writes) else 8

@@ -44,6 +44,9 @@ class Effect(NamedTuple):
     """Whether it makes false every predicate that it writes."""
     meets: bool = False
     """For a BAR that every thread waits at, at once or later."""
+    fenced: RegisterSet = frozenset()
+    """For WARPGROUP.ARRIVE: the registers that it hands to products. Measured: ptxas waits for a
+    load of one here at the latest, and never on the product."""
 
 
 _NOTHING: RegisterSet = frozenset()
@@ -87,7 +90,28 @@ def effects_of(
                 clears=traits.unpacks_predicates and each.operand("a") == RZ,
             )
         )  # fmt: skip
+    for at, each in enumerate(program):
+        if each is not None and each.traits.fences_products and each.guard == PT:
+            effects[at] = effects[at]._replace(fenced=_fenced_by(at, program, effects))
     return effects
+
+
+def _fenced_by(
+    fence: int, program: Sequence[Instruction | None], effects: Sequence[Effect]
+) -> RegisterSet:
+    """The general registers of the products that follow, up to the next fence."""
+    fenced: set[PhysicalRegister] = set()
+    frontier, seen = [*effects[fence].successors], set()
+    while frontier:
+        at = frontier.pop()
+        if at in seen or not 0 <= at < len(program) or (each := program[at]) is None:
+            continue
+        seen.add(at)
+        if each.traits.multiplies_async:
+            fenced |= effects[at].reads | effects[at].writes
+        if not each.traits.fences_products:
+            frontier += effects[at].successors
+    return frozenset(each for each in fenced if each.is_general)
 
 
 def drained_by(depbar: Instruction) -> Drains:

@@ -36,10 +36,11 @@ _MEMORIES = frozenset({Unit.SHARED, Unit.GLOBAL})
 SOURCE_QUEUES: Queues = RESULT_QUEUES | dict.fromkeys(_MEMORIES, _MEMORIES)
 """Measured: all accesses read their registers in order, though global results return in any."""
 SOURCE_QUEUES[Unit.MBARRIER] = frozenset({Unit.MBARRIER})
+SOURCE_QUEUES[Unit.BULK] = frozenset({Unit.BULK})  # measured in cuBLAS
 
 TENSOR_CORE = frozenset({Unit.TENSOR, Unit.SHORT_TENSOR, Unit.SMALL_TENSOR})
 
-_SCOREBOARDED = {*SOURCE_QUEUES, Unit.SPECIAL, Unit.CONSTANT, Unit.WARP, Unit.BULK}
+_SCOREBOARDED = {*SOURCE_QUEUES, Unit.SPECIAL, Unit.CONSTANT, Unit.WARP}
 _COLUMNS = {
     **dict.fromkeys((Unit.ALU, Unit.EARLY_ALU, Unit.TO_UNIFORM), 0),
     Unit.FMA: 1,
@@ -47,6 +48,7 @@ _COLUMNS = {
     **dict.fromkeys((Unit.WIDE, Unit.HIGH), 3),
     **dict.fromkeys((Unit.FP64, Unit.FP64_TENSOR, Unit.HALF_MMA), 4),
     **dict.fromkeys(TENSOR_CORE, 5),
+    Unit.WARPGROUP: 5,  # assumed: ptxas leaves no less, with its fence between
     **dict.fromkeys((Unit.MUFU, Unit.CONVERT_64, Unit.REDUX, Unit.WARP), 6),
     **dict.fromkeys((Unit.CONSTANT, Unit.CONTROL, Unit.MBARRIER), 6),
 }
@@ -79,7 +81,7 @@ _WIDE_LOW_WORD =                  (  3,  2,  3,  4,  6,  7,  4,  5)   # publishe
 
 # Write after write, all published. WIDE is a wide multiply's low word, and HIGH its high one.
 _WRITES_AS = {Unit.EARLY_ALU: Unit.ALU, Unit.HALF_ALU: Unit.HALF_FMA}
-_WRITES_AS |= {Unit.ALU_64: Unit.ALU, Unit.PACKED: Unit.ALU}  # assumed
+_WRITES_AS |= {Unit.ALU_64: Unit.ALU, Unit.PACKED: Unit.ALU, Unit.WARPGROUP: Unit.TENSOR}  # assumed
 _WRITE_COLUMNS = (
     Unit.ALU, Unit.PAIR, Unit.FMA, Unit.WIDE, Unit.HIGH, Unit.HALF_FMA, Unit.HALF, Unit.HALF_MMA,
     Unit.FP64, Unit.TENSOR,
@@ -149,10 +151,12 @@ def read_after_write(
             return 2  # measured
         if producer is Unit.FP64:
             return 6  # measured; SM90 only
-        if consumer not in _LATE_PREDICATES or producer is Unit.UNIFORM:
+        if consumer not in _LATE_PREDICATES:
             return guard_after_write(producer, register)
         if producer is Unit.TO_UNIFORM:
             return _VERDICT_OF_LANES
+        if producer is Unit.UNIFORM:
+            producer = Unit.ALU  # measured, for ELECT
         producer, consumer = _LATE_PREDICATES.get(producer, producer), _LATE_PREDICATES[consumer]
     if producer is consumer and producer in _WITHIN_A_UNIT:
         return _WITHIN_A_UNIT[producer]
@@ -166,7 +170,8 @@ def read_after_write(
         return arch.latencies.uniform_move_after_alu
     if producer is Unit.UNIFORM_ALU:
         is_branch = consumer is Unit.CONTROL and register.is_predicate  # measured
-        return 9 if consumer in _SCOREBOARDED or is_branch else 6  # published
+        is_product = consumer is Unit.WARPGROUP  # measured
+        return 9 if consumer in _SCOREBOARDED or is_branch or is_product else 6  # published
     column = _COLUMNS.get(consumer, _MEMORY)
     if producer is Unit.TENSOR:
         return arch.latencies.read_after_tensor[column]
@@ -251,7 +256,11 @@ def own_stall(traits: Traits) -> int:
         return 5
     if traits.drains_scoreboards:
         return DEPBAR_STALL
-    return 6 if traits.barrier else 1
+    if traits.multiplies_async:
+        return 4
+    if traits.waits_for_products:
+        return 2
+    return 6 if traits.barrier or traits.fences_products else 1
 
 
 def issue_intervals(arch: Arch) -> dict[Unit, int]:

@@ -23,7 +23,7 @@ def schedule(items: Iterable[Instruction | Label], arch: Arch) -> list[Instructi
     """The program with the shortest safe stalls, and NOPs where one stall field is not enough.
 
     Only the scoreboards that count asynchronous copies are kept, since they are part of the
-    program's meaning.
+    program's meaning. So are the fences and the waits of a warpgroup's products: none is added.
     """
     items = list(items)
     scheduler = _Scheduler(resolve_labels(items), arch)
@@ -55,7 +55,12 @@ def _padded(each: Instruction, control: Control, arch: Arch) -> list[Instruction
 class _Scheduler:
     def __init__(self, program: list[Instruction], arch: Arch) -> None:
         self.arch = arch
+        for at, each in enumerate(program):
+            if each.traits.sets_register_count or each.traits.frees_shared:
+                reason = f"the controls of {each.mnemonic} cannot be derived, so write them out"
+                raise EncodingError(f"{reason}: what it must wait for is not known", index=at)
         commits = {each.control.write for each in program if each.traits.commits_copies}
+        commits |= {each.control.read for each in program if each.traits.commits_bulk_stores}
         kept = sum(1 << board for board in commits if board is not None)
         self.boards = [board for board in SCOREBOARDS if board not in commits]
         if not self.boards:
@@ -64,7 +69,9 @@ class _Scheduler:
         def bare(each: Instruction) -> Instruction:
             stall = latency.own_stall(each.traits)
             write = each.control.write if each.traits.commits_copies else None
-            return each.scheduled(Control(stall, write=write, wait=each.control.wait & kept))
+            read = each.control.read if each.traits.commits_bulk_stores else None
+            wait = each.control.wait & kept
+            return each.scheduled(Control(stall, write=write, read=read, wait=wait))
 
         self.effects = effects_of([bare(each) for each in program])
         # For each scoreboard, the stretches from a setter to its first waiter.

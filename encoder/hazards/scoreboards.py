@@ -6,7 +6,7 @@ free of false alarms:
 A. Waiting for an instruction's result also frees its sources.
 B. A unit works in order, so a wait on one instruction frees the sources of those before it in
    that unit and, except for global memory, completes their results. For sources, shared and global
-   memory count as one unit.
+   memory count as one unit. Bulk copies only read their sources in order.
 C. For the same reason an instruction may overwrite what an earlier one of its unit has yet to read
    or write. A global load is only seen to do that to the sources of another global load, and a
    local one also to those of a shared access or a copy.
@@ -99,6 +99,11 @@ def walk(
             if (second.control.wait or second.drains) and _releases(second, cover):
                 break
             if second.blocks and not of_results and Unit.SHARED in queue:
+                break
+            if second.fenced and of_results and not held.isdisjoint(second.fenced):
+                boards = tuple(board for board in SCOREBOARDS if cover[board] >= 0)
+                for register in held & second.fenced:
+                    yield Conflict("fence-before-wait", start, at, register, boards)
                 break
             same_queue = second.unit in queue
             if (

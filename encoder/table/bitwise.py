@@ -72,7 +72,8 @@ def _predicates(arch: Arch) -> Iterator[Form]:
         (PredicateSlot("r", 68), 0),
         (PredicateSlot("r", 68, file=UP), bits(67)),
     ):
-        yield Form("PLOP3", 0x81C, Unit.ALU, (*results, P_IN, q, r, *tables), lut, fixed)
+        slots, traits = (*results, P_IN, q, r, *tables), Traits(combines_predicates=True)
+        yield Form("PLOP3", 0x81C, Unit.ALU, slots, lut, fixed, traits=traits)
 
     a, b, c = (Source(name, selectors=Selectors({"SIGN": 0})) for name in "abc")
     by_opcode: dict[int, tuple[AnySlot | Source, ...]] = {

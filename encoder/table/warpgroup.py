@@ -151,8 +151,9 @@ def _resources() -> Iterator[Form]:
     # cuBLAS has these, and no PTX that we know gives them. Assumed: a block hands back its shared
     # memory beyond `size` bytes, so that the next launch may start.
     setshmsz = partial(
-        Form, "USETSHMSZ", 0x9C9, Unit.WARP, available=FROM_SM90, guard=UNIFORM_GUARD
-    )
+        Form, "USETSHMSZ", 0x9C9, Unit.WARP, traits=Traits(frees_shared=True), available=FROM_SM90,
+        guard=UNIFORM_GUARD,
+    )  # fmt: skip
     yield setshmsz((IntegerSlot("size", 32, 51),), (), bits(91))
     yield setshmsz((), (always("FLUSH"),), bits(72, 91))
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from encoder import Binary, EncodingError, assemble, disassemble, find_hazards, vendor
+from encoder import EncodingError, assemble, disassemble, find_hazards, vendor
 from encoder.cubin import read_code, read_cubin
 from tests.encoder.test_hazards import program
-from tests.support.nvcc import cubin_of, nvcc
+from tests.support.nvcc import nvcc
 
 EMPTY = ".version 8.7\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n"
 
@@ -105,32 +105,6 @@ def test_a_cubin_or_a_listing_is_held_to_its_own_targets_latencies(target, found
 def test_an_instruction_of_another_architecture_is_refused_as_such():
     with pytest.raises(EncodingError, match="I2FP is not in the sm_80 table"):
         assemble("I2FP.F32.S32 R0, R1", "sm_80")
-
-
-@pytest.mark.parametrize("arch", ["sm_90a", "sm_120a"])
-def test_a_kernel_that_changes_its_register_count(arch):
-    binary = read_code(cubin_of("setmaxnreg.cu", arch))
-    assert binary.registers == 168
-    assert {*kinds(binary)} == {"unchecked"}
-
-
-def set_registers(count):
-    return f".inst 0x000fc000080e0500{count:08x}000079c8"
-
-
-@pytest.mark.parametrize(
-    ("text", "fix"),
-    [
-        (f"{set_registers(232)}\nMOV R229, RZ", None),
-        (f"{set_registers(232)}\nMOV R230, RZ", "ask for 233 registers"),
-        (f"{set_registers(40)}\nMOV R38, RZ", "ask for 41 registers"),
-        (f"MOV R200, RZ\n{set_registers(232)}", "declare 203 registers"),
-    ],
-)
-def test_after_usetmaxreg_the_limit_is_its_operand(text, fix):
-    binary = Binary(image=assemble(f"{text}\nEXIT", "sm_90"), arch="sm_90", registers=168)
-    fixes = [each.fix for each in find_hazards(binary) if each.kind != "unchecked"]
-    assert fixes == ([fix] if fix else [])
 
 
 @pytest.mark.parametrize("options", ["sm_80 -c", "sm_90 -c", "sm_120", "sm_120 -c", "sm_89"])

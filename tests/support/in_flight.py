@@ -1,13 +1,15 @@
 """A second opinion on scoreboards, to tell a redundant wait from one that the check misses.
 
 The hazard check walks forward from each instruction. This carries the set of everything that is in
-flight to a fixed point over the whole program, and shares only the control-flow graph with it.
+flight to a fixed point over the whole program, and shares with it only the control-flow graph and
+the reading of a DEPBAR's operands.
 """
 
 from typing import NamedTuple
 
 from encoder.arch import SM86
 from encoder.form import Unit
+from encoder.hazards.effects import drained_by
 from encoder.hazards.flow import successors_of
 from encoder.hazards.latency import is_scoreboarded
 from encoder.operands import PT
@@ -31,8 +33,8 @@ class Pending(NamedTuple):
 def queues_behind(pending, unit):
     if not pending.is_result and pending.unit in MEMORY:
         return unit in MEMORY
-    if not pending.is_result and pending.unit is Unit.MBARRIER:
-        return unit is Unit.MBARRIER
+    if not pending.is_result and pending.unit in (Unit.MBARRIER, Unit.BULK):
+        return unit is pending.unit
     return unit is pending.unit and unit in IN_ORDER
 
 
@@ -41,8 +43,8 @@ def boards_of(each, is_result):
 
 
 def emptied_by(each):
-    drains = each.traits.drains_scoreboards and each.guard == PT and each.operand("count") == 0
-    return (*each.control.waited, *([int(each.operand("board").name[2:])] if drains else []))
+    drains = drained_by(each) if each.traits.drains_scoreboards and each.guard == PT else ()
+    return (*each.control.waited, *(board for board, left in drains if not left))
 
 
 def clashes(pending, each):
