@@ -1,12 +1,13 @@
 """The registers of a warpgroup's products, which no scoreboard or stall protects.
 
-The rules are published in the PTX ISA. ptxas repairs code that breaks the first, and puts in a
-missing fence, so that mostly written SASS is at fault.
+The rules are published in the PTX ISA. Measured: ptxas mends much PTX that breaks them, but not
+all. It lets a loop load A again while a product reads it, and at times keeps too high a count.
 
 1. A product is in flight until a wait covers its group. Until then nothing else touches its
    accumulator, or writes its other registers. Only a later product may take over the accumulator.
 2. A fence (WARPGROUP.ARRIVE) comes before the first product, and between any write of a register
    and a product that uses it. Products of one shape on one accumulator need none between them.
+   Measured: between those of different shapes, ptxas keeps that fence and adds no wait.
 """
 
 from collections.abc import Iterator, Sequence

@@ -88,6 +88,12 @@ def test_a_wait_covers_only_the_groups_before_its_count():
     }
 
 
+def test_a_fault_that_ptxas_does_not_mend_is_found_in_what_it_compiles():
+    body = PIPELINES["A in registers"].replace(wait(0), wait(1))
+    body = body.replace(AGAIN, AGAIN + wait(0))
+    assert kinds(kernel_around(body).instructions) == {"overwrite-in-flight"}
+
+
 def test_the_next_round_must_not_load_over_a():
     name = "A in registers"
     assert "overwrite-in-flight" in kinds(edited(name, places(name, "waits_for_products")[0]))
