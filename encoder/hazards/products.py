@@ -25,7 +25,7 @@ _DEEPEST_WAIT = 7
 _FENCE = "WARPGROUP.ARRIVE"
 
 
-class _Product(NamedTuple):
+class _ProductRegisters(NamedTuple):
     """`factors` are the registers of A and of the metadata."""
 
     layout: tuple[str, str]
@@ -37,7 +37,7 @@ class _Product(NamedTuple):
     def registers(self) -> RegisterSet:
         return self.results | self.addends | self.factors
 
-    def chains_on(self, earlier: "_Product") -> bool:
+    def chains_on(self, earlier: "_ProductRegisters") -> bool:
         """Whether each accumulator of the two is the same as the other's, or apart from it."""
         return self.layout == earlier.layout and all(
             own == other or own.isdisjoint(other)
@@ -46,9 +46,9 @@ class _Product(NamedTuple):
         )
 
 
-def _product(each: Instruction) -> _Product:
+def _product(each: Instruction) -> _ProductRegisters:
     named = {slot.name: slot.registers(operand, each.modifiers) for slot, operand in each.filled()}
-    return _Product(
+    return _ProductRegisters(
         (each.modifier("shape"), each.modifier("accumulator")),
         frozenset(named["d"]),
         frozenset(named["c"]),
@@ -78,7 +78,7 @@ class ProductRules:
         if unfenced := self._unfenced(start, product):
             yield unfenced
 
-    def _in_flight(self, start: int, product: _Product) -> Iterator[Finding]:
+    def _in_flight(self, start: int, product: _ProductRegisters) -> Iterator[Finding]:
         """`newer` counts the groups that were closed after the product's own, or is -1."""
         effects, first = self._effects, self._program[start]
         assert first
@@ -130,7 +130,7 @@ class ProductRules:
             fix = f"close the group with gsb0 on {cause.place} or a later product, and {fix}"
         return Finding(f"{how}-in-flight", self._site(at), reason, fix, name, cause)
 
-    def _unfenced(self, start: int, product: _Product) -> Finding | None:
+    def _unfenced(self, start: int, product: _ProductRegisters) -> Finding | None:
         """Walks back to the fence on each path."""
         effects, site = self._effects, self._site(start)
         guard, guard_register = effects[start].guard, effects[start].guard_register

@@ -37,7 +37,7 @@ _INTEGER_WIDTHS = (8, 16, 24, *range(32, 257, 16))
 _NEGATIONS = ("negA", "negB")
 
 
-class _Kind(NamedTuple):
+class _WgmmaKind(NamedTuple):
     """Products that differ only in n, in their operands and in `types`.
 
     `codes` has the value of the shape's field for each n. `options` are those of the descriptors.
@@ -58,15 +58,17 @@ def _codes(widths: Sequence[int], first: int, step: int = 1) -> dict[int, int]:
     return {n: first + step * at for at, n in enumerate(widths)}
 
 
-def _kinds(*, is_sparse: bool) -> Iterator[_Kind]:
+def _kinds(*, is_sparse: bool) -> Iterator[_WgmmaKind]:
     metadata: tuple[AnySlot, ...] = (RegisterSlot("metadata", 40),) if is_sparse else ()
     selected = (*metadata, IntegerSlot("selector", 48, 48)) if is_sparse else ()
     scale = 2 if is_sparse else 1
     single, half = always("F32", "accumulator"), always("F16", "accumulator")
 
-    def hgmma(depth: int, types: Sequence[Modifier], fixed: int, options: Sequence[str]) -> _Kind:
+    def hgmma(
+        depth: int, types: Sequence[Modifier], fixed: int, options: Sequence[str]
+    ) -> _WgmmaKind:
         codes = _codes(_FLOAT_WIDTHS, {16: 0, 8: 32, 32: 64}[depth])
-        return _Kind("HGMMA", 0x1F0, depth, codes, types, fixed, options, sparsity=selected)
+        return _WgmmaKind("HGMMA", 0x1F0, depth, codes, types, fixed, options, sparsity=selected)
 
     every = MatrixDescriptors.OPTIONS
     halves = choice("type", 76, 76, ["", "BF16"], implied="F16")
@@ -77,7 +79,9 @@ def _kinds(*, is_sparse: bool) -> Iterator[_Kind]:
 
     fp8 = [choice(name, at, at, ["E4M3", "E5M2"]) for name, at in (("a_type", 76), ("b_type", 77))]
     codes = _codes(_FLOAT_WIDTHS, 32 if is_sparse else 0)
-    qgmma = partial(_Kind, "QGMMA", 0x1F3, 32 * scale, codes, options=_NEGATIONS, sparsity=metadata)
+    qgmma = partial(
+        _WgmmaKind, "QGMMA", 0x1F3, 32 * scale, codes, options=_NEGATIONS, sparsity=metadata
+    )
     yield qgmma([single, *fp8], bits(75))
     yield qgmma([half, *fp8], columns_per_register=4)
 
@@ -85,13 +89,13 @@ def _kinds(*, is_sparse: bool) -> Iterator[_Kind]:
     signs = [choice(name, at, at, ["U8", "S8"]) for name, at in (("a_type", 76), ("b_type", 82))]
     codes = _codes(_INTEGER_WIDTHS, 1 if is_sparse else 0, 3)
     types = [whole, *signs, flag("SAT", 75)]
-    yield _Kind("IGMMA", 0x1F1, 32 * scale, codes, types, sparsity=metadata)
+    yield _WgmmaKind("IGMMA", 0x1F1, 32 * scale, codes, types, sparsity=metadata)
     if not is_sparse:
         types = [whole, always("AND", "logic"), always("POPC")]
-        yield _Kind("BGMMA", 0x1F2, 256, _codes(_INTEGER_WIDTHS, 0), types, bits(78, 80))
+        yield _WgmmaKind("BGMMA", 0x1F2, 256, _codes(_INTEGER_WIDTHS, 0), types, bits(78, 80))
 
 
-def _factors(arch: Arch, kind: _Kind, *, a_in_registers: bool) -> list[AnySlot]:
+def _factors(arch: Arch, kind: _WgmmaKind, *, a_in_registers: bool) -> list[AnySlot]:
     descriptors = partial(MatrixDescriptorsSlot, "descriptors", describes_a=not a_in_registers)
     field = uniform_field(arch, 32 if a_in_registers else 24, "descriptor")
     if not a_in_registers:
@@ -101,7 +105,7 @@ def _factors(arch: Arch, kind: _Kind, *, a_in_registers: bool) -> list[AnySlot]:
     return [RegisterSlot("a", 24, span=4, signs=signs), descriptors(field, of_b)]
 
 
-def _products(arch: Arch, kind: _Kind) -> Iterator[Form]:
+def _products(arch: Arch, kind: _WgmmaKind) -> Iterator[Form]:
     names = {n: f"64x{n}x{kind.depth}" for n in kind.codes}
     shape = choice("shape", 53, 59, {names[n]: code for n, code in kind.codes.items()})
     spans = {name: n // kind.columns_per_register for n, name in names.items()}
