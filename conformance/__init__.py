@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from conformance.ops.searching import verify_op
     from conformance.ops.triton.emulation import emulate_triton
     from conformance.subjects.loading import load_kernel
+    from conformance.subjects.mapping import tensor_map
     from encoder.errors import BadInput
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "launch",
     "load_kernel",
     "run",
+    "tensor_map",
     "verify",
     "verify_all",
     "verify_op",
@@ -41,6 +43,7 @@ _MODULE_OF = {
     "launch": "conformance.judge.launching",
     "load_kernel": "conformance.subjects.loading",
     "run": "conformance.judge.running",
+    "tensor_map": "conformance.subjects.mapping",
     "verify": "conformance.judge.verification",
     "verify_all": "conformance.judge.searching",
     "verify_op": "conformance.ops.searching",

@@ -112,18 +112,18 @@ class Reachable:
 
     def _follow(self, pointers: Iterable[Pointer]) -> None:
         for pointer in pointers:
-            _, name, target = pointer
-            if isinstance(target, Struct):
-                table = aligned_copy(target.contents)
-                view = ArrayView(name, table, writable=False, pointers=target.pointers)
+            name, target = pointer.name, pointer.target
+            if isinstance(target, Struct):  # A kernel may change a tensor map where it lies.
+                table, writable = aligned_copy(target.contents), target.has_tensor_maps
+                view = ArrayView(name, table, writable=writable, pointers=target.pointers)
             else:
                 view = ArrayView(name, target, writable=name not in self._read_only)
             self._targets[id(pointer)] = self._distinct.setdefault(view.key, view)
             self._follow(view.pointers)
 
-    def targets(self, holder: Struct | ArrayView) -> Iterator[tuple[int, ArrayView]]:
-        """The offset of each pointer in a parameter or a view, and what it points to."""
-        return ((each.offset, self._targets[id(each)]) for each in holder.pointers)
+    def targets(self, holder: Struct | ArrayView) -> Iterator[tuple[Pointer, ArrayView]]:
+        """Each pointer in a parameter or a view, and what it points to."""
+        return ((each, self._targets[id(each)]) for each in holder.pointers)
 
 
 def aligned_bytes(size: int) -> Array:

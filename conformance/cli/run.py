@@ -51,6 +51,9 @@ def run(
     include: Include = None,
     define: Define = None,
     shared_bytes: Annotated[int, typer.Option(help="Dynamic shared memory for each block.")] = 0,
+    cluster: Annotated[
+        str | None, typer.Option(help="Blocks of a cluster, such as 2 or 2,2, if not declared.")
+    ] = None,
     constant: Annotated[
         list[str] | None,
         typer.Option(help="Sets a __constant__ variable: taps=taps.npy or gain=f32:2."),
@@ -114,6 +117,7 @@ def run(
                 kernel,
                 grid=launch_sizes(grid),
                 block=launch_sizes(block),
+                cluster=None if cluster is None else launch_sizes(cluster),
                 args=given.by_name(),
                 shared_bytes=shared_bytes,
                 constants={name: value_of(text) for name, text in constants.items()},

@@ -44,6 +44,7 @@ _FAULTS = {
     "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES": "launch-failed",
     "CUDA_ERROR_ASSERT": "assert",
     "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE": "launch-failed",
+    "CUDA_ERROR_INVALID_CLUSTER_SIZE": "launch-failed",
     "CUDA_ERROR_LAUNCH_TIMEOUT": "hang",
 }
 
@@ -168,7 +169,9 @@ class Gpu:
         else:
             raise GpuUnavailable(f"{self.identity.name} is {self.identity.arch}, older than sm_80")
         launch = kernel.name, kernel.grid, kernel.block, arguments, dynamic
-        return Request(module, *launch, is_cooperative=_has_grid_barrier(kernel))
+        return Request(
+            module, *launch, is_cooperative=_has_grid_barrier(kernel), cluster=kernel.cluster
+        )
 
     def _require_room(self, shared_bytes: int) -> None:
         """Code for SM80 loads on GPUs that have less shared memory than it may ask for."""

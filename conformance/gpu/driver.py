@@ -1,5 +1,7 @@
 """The CUDA driver, with every status checked. This runs only in the worker process."""
 
+import ctypes
+import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from conformance.gpu.errors import DriverError, GpuUnavailable
+from conformance.tensor_maps import ELEMENTS, INTERLEAVES, MAP_BYTES, SWIZZLES, TensorMap
+from encoder.arch.limits import PORTABLE_CLUSTER_BLOCKS
 from reference_kernels.model.contract import Array
 
 STREAM = 0
@@ -31,6 +35,10 @@ class Identity:
 
 class Closeable(Protocol):
     def close(self) -> None: ...
+
+
+def _pointers_to(values: Sequence[Array]) -> Array:
+    return np.array([value.ctypes.data for value in values], np.uint64)
 
 
 class Driver:
@@ -126,13 +134,63 @@ class Driver:
         values: Sequence[Array],
         is_cooperative: bool = False,
     ) -> None:
-        pointers = np.array([value.ctypes.data for value in values], np.uint64)
-        parameters = pointers.ctypes.data if len(values) else 0
-        launch = function, *grid, *block, shared_bytes, STREAM, parameters
+        pointers = _pointers_to(values)
+        launch = function, *grid, *block, shared_bytes, STREAM, len(values) and pointers.ctypes.data
         if is_cooperative:
             self.call("cuLaunchCooperativeKernel", *launch)
         else:
             self.call("cuLaunchKernel", *launch, 0)
+
+    def allow_cluster(self, function: Any, cluster: Sequence[int]) -> None:
+        if math.prod(cluster) > PORTABLE_CLUSTER_BLOCKS:
+            allowed = (
+                self._api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
+            )
+            self.call("cuFuncSetAttribute", function, allowed, 1)
+
+    def launch_clusters(
+        self,
+        function: Any,
+        cluster: Sequence[int],
+        grid: Sequence[int],
+        block: Sequence[int],
+        shared_bytes: int,
+        values: Sequence[Array],
+        is_cooperative: bool,
+    ) -> None:
+        api, pointers = self._api, _pointers_to(values)
+        launch, size, cooperation = (
+            api.CUlaunchConfig(),
+            api.CUlaunchAttribute(),
+            api.CUlaunchAttribute(),
+        )
+        size.id = api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+        size.value.clusterDim.x, size.value.clusterDim.y, size.value.clusterDim.z = cluster
+        cooperation.id = api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+        cooperation.value.cooperative = int(is_cooperative)
+        launch.gridDimX, launch.gridDimY, launch.gridDimZ = grid
+        launch.blockDimX, launch.blockDimY, launch.blockDimZ = block
+        launch.sharedMemBytes, launch.attrs, launch.numAttrs = shared_bytes, [size, cooperation], 2
+        self.call("cuLaunchKernelEx", launch, function, len(values) and pointers.ctypes.data, 0)
+
+    def tensor_map(self, described: TensorMap) -> Array:
+        """Its bytes, as the driver makes them."""
+        api = self._api
+        made = self.call(
+            "cuTensorMapEncodeTiled",
+            api.CUtensorMapDataType([*ELEMENTS.values()].index(described.element)),
+            len(described.sizes),
+            described.address,
+            [*map(api.cuuint64_t, described.sizes)],
+            [*map(api.cuuint64_t, described.strides or [0])],  # It refuses a null pointer.
+            [*map(api.cuuint32_t, described.box)],
+            [*map(api.cuuint32_t, described.steps)],
+            api.CUtensorMapInterleave(INTERLEAVES.index(described.interleave)),
+            api.CUtensorMapSwizzle(SWIZZLES.index(described.swizzle)),
+            api.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,  # As CUTLASS and Triton.
+            api.CUtensorMapFloatOOBfill(int(described.fills_nan)),
+        )
+        return np.frombuffer(ctypes.string_at(made.getPtr(), MAP_BYTES), np.uint8)
 
     def synchronize(self) -> None:
         self.call("cuCtxSynchronize")

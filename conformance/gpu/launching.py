@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from conformance.gpu.driver import Driver
+from conformance.tensor_maps import MAP_BYTES, TensorMap
 from reference_kernels.model.contract import Argument, Array
 from reference_kernels.model.structs import POINTER_BYTES
 
@@ -23,6 +24,7 @@ class DevicePointer(NamedTuple):
     offset: int
     target: int
     distance: int
+    starts_tensor_map: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Request:
     """For each parameter, an argument's position or a NumPy number. None takes them in order."""
     is_cooperative: bool = False
     relocations: Sequence[DevicePointer] = ()
+    cluster: Sequence[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,22 @@ class Loaded:
         self.launch = self.launcher(request)
 
     def _relocate(self) -> None:
-        for holder, offset, target, distance in self.request.relocations:
-            address = np.array([self.buffers[target][0] + distance], np.uint64).view(np.uint8)
-            if holder in self.buffers:
-                self._driver.upload(self.buffers[holder][0] + offset, address)
+        for each in self.request.relocations:
+            address = self.buffers[each.target][0] + each.distance
+            if each.starts_tensor_map:
+                described = TensorMap.unpacked(self._as_given(each).tobytes())
+                placed = self._driver.tensor_map(replace(described, address=address))
             else:
-                self._values[holder].view(np.uint8)[offset : offset + len(address)] = address
+                placed = np.array([address], np.uint64).view(np.uint8)
+            if each.holder in self.buffers:
+                self._driver.upload(self.buffers[each.holder][0] + each.offset, placed)
+            else:
+                self._values[each.holder].view(np.uint8)[each.offset :][: len(placed)] = placed
+
+    def _as_given(self, pointer: DevicePointer) -> Array:
+        """The bytes that are replaced for it on the device."""
+        holder = np.frombuffer(self.request.arguments[pointer.holder].data, np.uint8)
+        return holder[pointer.offset :][: MAP_BYTES if pointer.starts_tensor_map else POINTER_BYTES]
 
     def launcher(self, request: Request) -> Callable[[], None]:
         """Loads a kernel that is to run on these buffers, and returns what launches it."""
@@ -88,6 +101,11 @@ class Loaded:
         feeds = range(len(self._values)) if request.feeds is None else request.feeds
         values = [self._values[each] if type(each) is int else np.array([each]) for each in feeds]
         shape = request.grid, request.block, request.shared_bytes
+        if cluster := request.cluster:
+            self._driver.allow_cluster(function, cluster)
+            return lambda: self._driver.launch_clusters(
+                function, cluster, *shape, values, request.is_cooperative
+            )
         return lambda: self._driver.launch(function, *shape, values, request.is_cooperative)
 
     def contents(self) -> dict[int, Contents]:
@@ -101,9 +119,10 @@ class Loaded:
                 *np.flatnonzero(after != GUARD)[:1] + size,
             ]
             contents[at] = Contents(data, int(strays[0]) if strays else None)
-        for holder, offset, *_ in self.request.relocations:
-            if holder in contents:  # As it was given, since an address here means nothing there.
-                contents[holder].data[offset : offset + POINTER_BYTES] = 0
+        for each in self.request.relocations:
+            if each.holder in contents:  # An address here means nothing there.
+                given = self._as_given(each)
+                contents[each.holder].data[each.offset :][: len(given)] = given
         return contents
 
 

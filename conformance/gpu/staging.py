@@ -41,9 +41,9 @@ class Staged:
         holders: dict[Struct | ArrayView, int] = dict(zip(parameters, feeds, strict=True))
         holders |= {view: at for view, (at, _) in places.items()}
         relocations = [
-            DevicePointer(at, offset, *places[target])
+            DevicePointer(at, pointer.offset, *places[target], pointer.starts_tensor_map)
             for holder, at in holders.items()
-            for offset, target in self._reachable.targets(holder)
+            for pointer, target in self._reachable.targets(holder)
         ]
         arguments = [*buffers, *(np.void(each.contents) for each in parameters)]
         return replace(request, arguments=arguments, feeds=feeds, relocations=relocations)

@@ -71,7 +71,7 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
         )
         for name, data, *rest in rows
     ),
-    "required_block": partial(read_as, tuple[int, ...]),
+    **dict.fromkeys(("required_block", "cluster"), partial(read_as, tuple[int, ...])),
     "source_facts": _source_facts,
     "jump_tables": partial(read_as, tuple[JumpTable, ...]),
     "source_lines": partial(read_as, tuple[SourceLine, ...]),

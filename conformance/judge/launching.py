@@ -27,6 +27,7 @@ def launch(
     arch: str | None = None,
     include: Folders = (),
     define: Macros = (),
+    cluster: Sizes | None = None,
     **options: Any,
 ) -> Execution | GpuExecution:
     """Run a kernel on arrays that it updates in place.
@@ -40,9 +41,11 @@ def launch(
     fault names a buffer by its key. A Python int or float takes the size of its parameter, which
     is 4 bytes where the code declares none. An array is any view of NumPy's, or a tensor on the
     CPU. None is a null pointer, a tuple is a struct, and a list is an array of pointers.
+    `tensor_map` makes a CUtensorMap.
 
     `shared_bytes` is the dynamic shared memory, and `constants` sets `__constant__` variables by
-    name. `options` are those of `run`, such as `strict`, `schedule` and `trace`.
+    name. `cluster` is the blocks of each cluster, unless the code declares that. `options` are
+    those of `run`, such as `strict`, `schedule` and `trace`.
 
     With no `arch`, a GPU gets source compiled for it, and of a fatbin what its driver would load.
     It runs a cubin as it is if it can, and otherwise its SM8x code, lowered.
@@ -56,7 +59,9 @@ def launch(
     arguments = [(name, packed(name, value)) for name, value in arguments]
     target, lower_to = _targets(cubin, name, arch, device)
     flags = Flags.of(target, include, define)
-    kernel, values = load(cubin, name, grid, block, arguments, shared_bytes, constants, flags)
+    kernel, values = load(
+        cubin, name, grid, block, arguments, shared_bytes, constants, flags, cluster=cluster
+    )
     return run(kernel, *values, device=device, arch=lower_to, **options)
 
 

@@ -66,6 +66,7 @@ def load_kernel(
     include: Folders = (),
     define: Macros = (),
     offsets: Sequence[int] | None = None,
+    cluster: Sizes | None = None,
 ) -> Kernel:
     """A kernel of any code that `launch` takes, ready for `verify`.
 
@@ -84,7 +85,9 @@ def load_kernel(
         else:
             samples.append((arg, np.dtype(each.dtype).type(0)))
     flags = Flags.of(arch, include, define)
-    kernel, values = load(code, name, grid, block, samples, shared_bytes, constants, flags, offsets)
+    kernel, values = load(
+        code, name, grid, block, samples, shared_bytes, constants, flags, offsets, cluster
+    )
     fixed = (
         arg if isinstance(arg, str) else value for arg, value in zip(args, values, strict=True)
     )
@@ -112,6 +115,7 @@ def load(
     constants: Mapping[str, object] | None,
     flags: Flags = _NO_FLAGS,
     offsets: Sequence[int] | None = None,
+    cluster: Sizes | None = None,
 ) -> tuple[Kernel, list[object]]:
     """The kernel, with its parameters named and typed by the arguments, and their exact values."""
     contents, source = _contents(code, name, flags)
@@ -150,6 +154,7 @@ def load(
         grid=_as_tuple(grid),
         block=_as_tuple(block),
         dynamic_shared_bytes=shared_bytes,
+        cluster=None if cluster is None else integers("cluster", cluster),
     )
     _require_room(kernel)
     return kernel, [value for _, value in typed]
@@ -242,6 +247,8 @@ def _with_offsets(binary: Binary, offsets: Sequence[int]) -> Binary:
 def _typed(parameter: Parameter, name: str, value: object) -> tuple[Parameter, object]:
     """A parameter and its exact value. The argument decides whether it is a pointer."""
     if isinstance(value, Struct):
+        if value.has_tensor_maps and parameter.pointer:
+            raise BadInput(f"{name} is a tensor map, and its parameter a pointer; put it in a list")
         if value.nbytes != parameter.size:
             raise BadInput(
                 f"{name} takes {value.nbytes} bytes as C lays it out, and its parameter has "

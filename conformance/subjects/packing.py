@@ -1,5 +1,7 @@
 """A caller's Python values as what a kernel's parameters get."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from conformance.subjects.tensors import as_array
@@ -17,6 +19,9 @@ def packed(name: str, value: object, depth: int = 0) -> object:
     """
     if value is None:
         return np.uint64(0)
+    if isinstance(value, Struct):  # A tensor map does not know what its array is called.
+        named = (each._replace(name=each.name or name) for each in value.pointers)
+        return replace(value, pointers=(*named,))
     if not isinstance(value, tuple | list):
         return as_array(name, value)
     if depth > _DEEPEST:

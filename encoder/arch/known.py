@@ -102,6 +102,7 @@ SM90 = Arch(
         resident_shared_bytes=228 * _KIB,
         resident_warps=64,
         resident_blocks=32,
+        cluster_blocks=16,
     ),
     latencies=Latencies(
         read_after_tensor=(24, 24, 24, 24, 24, 24, 23, 23),  # measured
@@ -150,6 +151,7 @@ SM120 = Arch(
         resident_shared_bytes=100 * _KIB,
         resident_warps=48,
         resident_blocks=24,
+        cluster_blocks=8,
     ),
     latencies=Latencies(
         read_after_tensor=(28, 28, 28, 28, 28, 29, 28, 28),  # published and measured

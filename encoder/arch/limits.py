@@ -19,6 +19,9 @@ MAX_BANK_BYTES = 64 * 1024
 BARRIERS = 16
 """A block's named barriers."""
 MAX_MBARRIER_COUNT = 2**20 - 1
+PORTABLE_CLUSTER_BLOCKS = 8
+"""A kernel must opt in to more."""
+WARPGROUP_WARPS = 4
 
 # Measured.
 RESERVED_REGISTERS = 2

@@ -22,6 +22,8 @@ class Limits:
     resident_shared_bytes: int
     resident_warps: int
     resident_blocks: int
+    cluster_blocks: int = 0
+    """For a kernel that has opted in. It is 0 where there are no clusters."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """A binary together with its launch and its contract."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from encoder import Binary, Parameter
 from encoder.arch import ARCHS, get_arch
 from encoder.arch.limits import MAX_LOCAL_BYTES
 from encoder.cubin import original_cubin, write_cubin
+from encoder.cubin.clusters import declared_cluster
 from encoder.errors import BadInput
 from encoder.lowering import lower
 from reference_kernels.model.arguments import bind, bind_unchecked, by_value, named
@@ -48,7 +50,8 @@ class Kernel(Binary):
     and counts them anew.
 
     The parameters take the contract's arguments in order, unless `args` says what each one gets:
-    an argument by its name, or a fixed number such as a size.
+    an argument by its name, or a fixed number such as a size. `cluster` is the blocks of each
+    cluster, and by default what its cubin declares.
     """
 
     grid: tuple[int, ...]
@@ -57,6 +60,7 @@ class Kernel(Binary):
     contract: Contract | None = None
     args: tuple[str | float | np.generic, ...] | None = None
     telemetry: Telemetry | None = None
+    cluster: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,6 +68,7 @@ class Kernel(Binary):
         object.__setattr__(self, "block", _dimensions("block", self.block, MAX_BLOCK))
         if math.prod(self.block) > MAX_BLOCK_THREADS:
             raise BadInput(f"block {self.block} has more than {MAX_BLOCK_THREADS} threads")
+        object.__setattr__(self, "cluster", self._checked_cluster())
         for name, limit in _MOST_BYTES.items():
             if getattr(self, name) > limit:
                 raise BadInput(f"{name} = {getattr(self, name)}, and no GPU has over {limit}")
@@ -79,6 +84,24 @@ class Kernel(Binary):
             self._check_against(self.contract)
         if self.telemetry and self.telemetry.sha256 != self.sha256:
             object.__setattr__(self, "telemetry", recount(self.telemetry.manifest, self))
+
+    def _checked_cluster(self) -> tuple[int, ...] | None:
+        declared, is_required = declared_cluster(self)
+        if self.cluster is None and not declared:
+            if is_required:
+                raise BadInput(f"{self.name} is compiled to run in clusters; give their size")
+            return None
+        if not (most := get_arch(self.arch).limits.cluster_blocks):
+            raise BadInput(f"clusters need sm_90 or later, and {self.name} is for {self.arch}")
+        given = declared if self.cluster is None else self.cluster
+        cluster = _dimensions("cluster", given, (most,) * 3)
+        if declared and cluster != (*declared, 1, 1)[:3]:
+            raise BadInput(f"{self.name} is compiled for clusters of {declared}, and got {cluster}")
+        if math.prod(cluster) > most:
+            raise BadInput(f"cluster {cluster} has more than the {most} blocks of {self.arch}")
+        if any(map(operator.mod, self.grid, cluster)):
+            raise BadInput(f"grid {self.grid} is no whole number of clusters of {cluster}")
+        return cluster
 
     def _typed(self, args: Sequence[object]) -> tuple[str | np.generic, ...]:
         if len(args) != len(self.parameters):

@@ -17,6 +17,8 @@ class Pointer(NamedTuple):
     offset: int
     name: str
     target: "Array | Struct"
+    starts_tensor_map: bool = False
+    """If so, on a GPU the driver makes all of that map."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,10 @@ class Struct:
             contents += member.contents
         alignment = max((member.alignment for member in members), default=1)
         return cls(bytes(contents + bytes(-len(contents) % alignment)), alignment, (*pointers,))
+
+    @property
+    def has_tensor_maps(self) -> bool:
+        return any(each.starts_tensor_map for each in self.pointers)
 
     @property
     def nbytes(self) -> int:

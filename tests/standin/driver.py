@@ -18,6 +18,7 @@ from cuda.bindings import driver as real
 
 from conformance import KernelFault
 from conformance.emulator import execute
+from conformance.tensor_maps import ELEMENTS, INTERLEAVES, MAP_BYTES, SWIZZLES, TensorMap
 from encoder import Binary, EncodingError, find_hazards, vendor
 from encoder.arch import TARGETS, TENSOR_CORES
 from encoder.cubin import read_cubin
@@ -64,7 +65,7 @@ class StandInDriver:
         ]
         self.current = None
         self.memory, self.modules, self.functions, self.events = {}, [], [], []
-        self.allowed_shared = {}
+        self.allowed_shared, self.allows_large_clusters = {}, set()
         self.milliseconds = 0.0
         self.sticky = OK
 
@@ -192,6 +193,9 @@ class StandInDriver:
         return OK, real.CUfunction(len(self.functions))
 
     def cuFuncSetAttribute(self, function, attribute, value):
+        if attribute.name == "CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED":
+            self.allows_large_clusters.add(int(function))
+            return (OK,)
         assert attribute.name == "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES"
         static = self.functions[int(function) - 1].shared_bytes
         if static + value > 1024 * KIB_OF_SHARED.get(self.sm, 99):
@@ -215,7 +219,34 @@ class StandInDriver:
         log("cooperative launch")
         return self.cuLaunchKernel(*launch, 0)
 
-    def cuLaunchKernel(self, function, *rest):
+    def cuTensorMapEncodeTiled(self, kind, rank, address, sizes, strides, box, steps, *options):
+        """As a driver may, it sets bits that the emulator's own maps leave clear."""
+        interleave, swizzle, _promotion, fill = map(int, options)
+        sizes, strides, box, steps = (tuple(map(int, e)) for e in (sizes, strides, box, steps))
+        described = TensorMap(
+            element=ELEMENTS[kind.name.removeprefix("CU_TENSOR_MAP_DATA_TYPE_")],
+            sizes=sizes, strides=strides[: rank - 1], box=box, steps=steps, address=address,
+            swizzle=SWIZZLES[swizzle], interleave=INTERLEAVES[interleave], fills_nan=bool(fill),
+        )  # fmt: skip
+        if described.broken_rule():
+            return Status.CUDA_ERROR_INVALID_VALUE, None
+        log("tensor map")
+        made = real.CUtensorMap()
+        host(made.getPtr(), MAP_BYTES)[:] = np.frombuffer(described.packed()[:-1] + b"\1", np.uint8)
+        return OK, made
+
+    def cuLaunchKernelEx(self, config, function, pointers, extra):
+        size, cooperation = (each.value for each in config.attrs)
+        cluster = [getattr(size.clusterDim, axis) for axis in "xyz"]
+        if math.prod(cluster) > 8 and int(function) not in self.allows_large_clusters:
+            return (Status.CUDA_ERROR_INVALID_CLUSTER_SIZE,)
+        if cooperation.cooperative:
+            log("cooperative launch")
+        sizes = [getattr(config, f"{of}Dim{axis}") for of in ("grid", "block") for axis in "XYZ"]
+        rest = config.sharedMemBytes, 0, pointers, extra
+        return self.cuLaunchKernel(function, *sizes, *rest, cluster=cluster)
+
+    def cuLaunchKernel(self, function, *rest, cluster=None):
         *sizes, dynamic_shared, _stream, pointers, extra = rest
         assert extra == 0
         binary = self.functions[int(function) - 1]
@@ -236,6 +267,7 @@ class StandInDriver:
             grid=sizes[:3],
             block=sizes[3:],
             dynamic_shared_bytes=dynamic_shared,
+            cluster=cluster,
         )
         try:
             if SETTINGS.get("faults"):

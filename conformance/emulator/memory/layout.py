@@ -1,5 +1,7 @@
 """What the driver sets up for a launch: the buffers' addresses and the constant banks."""
 
+import math
+import operator
 import struct
 import sys
 from collections.abc import Sequence
@@ -29,10 +31,13 @@ SHARED_REGION, LOCAL_REGION = 2**20, 2**20 + 1
 _NO_CONSTANTS = LOCAL_REGION + 1 << REGION_BITS
 """Where constant memory lies in the generic space, for a kernel that has none."""
 STACK_TOP = 0xFFFDC0
+RANK_AT = 24
+"""Measured on ptxas's code: from this bit on, a shared address says which block of the cluster."""
 
 _BANK_BYTES = MAX_BANK_BYTES + MAX_BANK_BYTES // 4
 """A bank's words, and right after them a byte for each that is set."""
 _WORD, _ADDRESS = struct.Struct("<I"), struct.Struct("<Q")
+_Sizes = tuple[int, ...]
 _SHARED_GRANULE = 128
 _BEFORE_CARRY = 2**32 - 256
 """A buffer starts just short of a multiple of 2^32, where an address that drops its carry fails."""
@@ -86,7 +91,7 @@ def _fill(bank: bytearray, offset: int, raw: bytes) -> None:
 
 @lru_cache(maxsize=16)
 def _driver_bank(
-    name: str, grid: tuple[int, ...], block: tuple[int, ...], dynamic: int, own: int
+    name: str, grid: _Sizes, block: _Sizes, cluster: _Sizes | None, dynamic: int, own: int
 ) -> bytes:
     """Bank 0, before the parameters. The block has `own` bytes of shared memory, some `dynamic`."""
     arch, bank = get_arch(name), bytearray(_BANK_BYTES)
@@ -106,13 +111,14 @@ def _driver_bank(
     # Assumed: where the driver's shared memory does not come first, it follows the block's own.
     of_driver = 0 if arch.reserved_shared_bytes else own
     words |= {at: _WORD.pack(of_driver + into) for at, into in arch.driver_area_offsets.items()}
-    if clusters := arch.clusters:  # Assumed: each block is a cluster by itself.
+    if clusters := arch.clusters:
+        size = cluster or (1, 1, 1)
         words |= {
-            clusters.is_explicit: _WORD.pack(0),
-            clusters.blocks: _WORD.pack(1),
-            clusters.size: struct.pack("<3I", 1, 1, 1),
-            clusters.reciprocal_size: struct.pack("<3f", 1, 1, 1),
-            clusters.count: struct.pack("<3I", *grid),
+            clusters.is_explicit: _WORD.pack(cluster is not None),
+            clusters.blocks: _WORD.pack(math.prod(size)),
+            clusters.size: struct.pack("<3I", *size),
+            clusters.reciprocal_size: struct.pack("<3f", *(1 / each for each in size)),
+            clusters.count: struct.pack("<3I", *map(operator.floordiv, grid, size)),
         }
     for offset, raw in words.items():
         _fill(bank, offset, raw)
@@ -134,8 +140,8 @@ class LaunchMemory:
         self.shared_bytes = kernel.shared_bytes + kernel.dynamic_shared_bytes
         own = self.shared_bytes + -self.shared_bytes % _SHARED_GRANULE
         self.shared_allocation = own + DRIVER_SHARED_BYTES
-        launch = kernel.arch, kernel.grid, kernel.block, kernel.dynamic_shared_bytes, own
-        self.banks = {0: bytearray(_driver_bank(*launch))}
+        launch = kernel.arch, kernel.grid, kernel.block, kernel.cluster
+        self.banks = {0: bytearray(_driver_bank(*launch, kernel.dynamic_shared_bytes, own))}
         self._place_arguments(kernel, Reachable(kernel, arguments))
         for number, contents in kernel.constant_banks:
             self._set(0, np.frombuffer(contents, np.uint8), number)
@@ -150,8 +156,8 @@ class LaunchMemory:
             placed |= self._place_allocation(allocation, kernel.overwritten)
 
         def fill_in(contents: Array, holder: Struct | ArrayView) -> Array:
-            for offset, target in reachable.targets(holder):
-                _ADDRESS.pack_into(contents.data, offset, placed[target].pointer)
+            for pointer, target in reachable.targets(holder):
+                _ADDRESS.pack_into(contents.data, pointer.offset, placed[target].pointer)
             return contents
 
         for view in placed:
