@@ -1,11 +1,11 @@
 """Running a whole launch."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from conformance.emulator.checks.traffic import Note, Samples
+from conformance.emulator.core.clusters import BlockOrder
 from conformance.emulator.core.launch import Launch
 from conformance.emulator.core.program import program_of, replaced_in
 from conformance.emulator.core.running import run_launch
@@ -17,7 +17,6 @@ from conformance.emulator.trace import Trace
 from conformance.fault import KernelFault
 from encoder import EncodingError
 from encoder.arch import TENSOR_CORES, get_arch
-from encoder.cubin.reader import cluster_of
 from encoder.errors import BadInput
 from encoder.image import words
 from encoder.text.unknown import explained, opcodes_of
@@ -78,10 +77,11 @@ def execute(
 ) -> Execution:
     """Run the kernel's bytes on arrays, scalars and structs, which are not checked first.
 
-    `blocks` are the coordinates of the only blocks to run. `tensor_core` is the architecture
-    whose tensor arithmetic to use, if not the kernel's own. `checks` turns on the search for races
-    and for copies that are used in flight. `allow` has some of ALLOWANCES, and `trace` records
-    one thread. `progress` is told how many blocks are done, and of how many. `schedule` is a seed
+    `blocks` are the coordinates of the only blocks to run, each with its cluster. `tensor_core` is
+    the architecture whose tensor arithmetic to use, if not the kernel's own. `checks` turns on the
+    search for races and for copies that are used in flight. `allow` has some of ALLOWANCES, and
+    `trace` records one thread.
+    `progress` is told how many blocks are done, and of how many. `schedule` is a seed
     from which the order of warps and blocks is drawn. `strict` makes faults of warnings, and
     `find_all` goes on past faults.
 
@@ -89,10 +89,8 @@ def execute(
     With `checks` it may see the start of a launch more than once.
     """
     core = TENSOR_CORES[choice("tensor_core", tensor_core or kernel.arch, TENSOR_CORES)]
-    chosen = range(math.prod(kernel.grid)) if blocks is None else _numbers(blocks, kernel.grid)
-    if math.prod(cluster := cluster_of(kernel)) > 1:
-        reason = f"{kernel.name} runs in clusters of {cluster} blocks, which are not emulated"
-        raise KernelFault("unsupported", reason)
+    numbers = None if blocks is None else _numbers(blocks, kernel.grid)
+    chosen = BlockOrder(kernel.grid, kernel.cluster or (1, 1, 1), numbers)
     require_known_instructions(kernel)
     if step_budget is not None and (step_budget := integer("step_budget", step_budget)) < 1:
         raise BadInput(f"step_budget must be at least 1, and is {step_budget}")
@@ -126,7 +124,7 @@ def execute(
     )
     outcome = run_launch(launch)
     return Execution(
-        len(chosen),
+        chosen.count,
         outcome.thread_instructions,
         outcome.reach,
         outcome.samples,
@@ -164,7 +162,7 @@ def require_known_instructions(kernel: Kernel) -> None:
         raise KernelFault("off-the-end", "the image is empty, so there is no EXIT")
 
 
-def _traced(trace: Trace, kernel: Kernel, blocks: Sequence[int]) -> tuple[int, int]:
+def _traced(trace: Trace, kernel: Kernel, blocks: BlockOrder) -> tuple[int, int]:
     if not isinstance(trace, Trace):
         raise BadInput(f"trace must be a Trace, and is {type(trace).__name__}")
     block = _number("block", trace.block, "grid", kernel.grid)

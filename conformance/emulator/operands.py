@@ -17,8 +17,10 @@ from encoder.operands import (
     UR,
     ZERO,
     Address,
+    CachePolicy,
     Constant,
     FloatBits,
+    MatrixDescriptors,
     Named,
     P,
     R,
@@ -109,6 +111,10 @@ def bound(instruction: Instruction, slot: AnySlot, operand: Any) -> tuple[Any, t
             others = [*slot.registers(replace(operand, base=RZ), instruction.modifiers)]
             descriptor = UR(others[-1].index - 1) if others else RZ
             return WideAddress(R(0)), (_register(base, 2), offset, _register(descriptor, 2))
+        case MatrixDescriptors(base, options):
+            return MatrixDescriptors(UR(0), options), (_register(base, span),)
+        case CachePolicy():
+            return CachePolicy(UR(0)), ()
         case FloatBits(value, width):
             return FloatBits(0, width), (Pooled(value, 2),)
         case Relative(offset):
@@ -140,7 +146,8 @@ class Binding:
             for slot, operand in shape.filled()
         )
         choices = shape.form.choices(shape.modifiers)
-        return f"{shape.opcode} {' '.join(operands)} {[*choices.items()]} {shape.control.write}"
+        boards = shape.control.write, shape.control.read
+        return f"{shape.opcode} {' '.join(operands)} {[*choices.items()]} {boards}"
 
 
 def bind(instruction: Instruction) -> Binding:
@@ -151,8 +158,14 @@ def bind(instruction: Instruction) -> Binding:
         shapes.append(shape)
         starts[slot.name] = len(fields)
         fields += own
-    board = instruction.control.write if instruction.traits.commits_copies else None
-    control = SAFE._replace(write=board)
+    traits, (read, write) = (
+        instruction.traits,
+        (instruction.control.read, instruction.control.write),
+    )
+    control = SAFE._replace(
+        write=write if traits.commits_copies else None,
+        read=read if traits.commits_bulk_stores else None,
+    )
     return Binding(
         instruction._replace(operands=(*shapes,), guard=PT, control=control), fields, starts
     )

@@ -33,6 +33,8 @@ FORWARDED = 32768
 REPLICATED = 65536
 """Triton's own store to shared memory. Each thread that holds an element stores it, perhaps rounded
 its own way, so two such stores do not race."""
+ASYNC = 131072
+"""A bulk copy or a warpgroup's product makes it, at some time before a wait for that ends."""
 
 PLANE = WRITES | STRONG
 """The part of a role that says in which plane of shadow memory it is recorded."""

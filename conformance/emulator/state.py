@@ -11,7 +11,7 @@ from conformance.emulator.native.records import (
     python_object,
     table_pointer,
 )
-from encoder.arch.limits import WARP
+from encoder.arch.limits import PARTITIONS, WARP
 from encoder.control import SCOREBOARDS
 
 WIDEST = 4
@@ -20,9 +20,12 @@ CONVERGENCE_BARRIERS = 17
 """B0 to B15, and one for WARPSYNC."""
 BANKS = 32
 KNOWN_BLOCKS = 2**12
+KNOWN_TIMES = 2**10
+RECENT_GROUPS = 16
+LINE_BITS = 7
 MULTIPROCESSORS = 84
 """Published for the largest SM86 chip."""
-ORDER, MASK, NONCOHERENT_LOAD, BARRIER, DOUBTS = 1, 2, 4, 8, 16
+ORDER, MASK, NONCOHERENT_LOAD, BARRIER, DOUBTS, PROXY = 1, 2, 4, 8, 16, 32
 """The checks that a machine may have `warned` for. ORDER is a `__syncwarp` or an update, and DOUBTS
 says that enough words are being watched for that."""
 PYTHON_WORK = 8000
@@ -127,6 +130,20 @@ class Region(Record):
     backup = number()
     saved_pages = table_pointer(np.uint8)
 
+    owner = number()
+    """For shared memory, the address of its block."""
+    is_private = number()
+    """Whether it is the shared memory of a block that has no others in its cluster."""
+    in_flight = array(np.int64, 4)
+    """By plane, a table with the address of the last Ticket on each 16 bytes."""
+    flight_zones = array(np.int64, 4)
+    has_tickets = number()
+    stores = table_pointer(np.uint32)
+    """For each word that an ordinary store wrote last: its index + 1, above its STRONG flag."""
+    store_zones = number()
+    last_reads = table_pointer(np.int64)
+    """For each line of 2^LINE_BITS bytes and each warp: the time after it last read there."""
+
 
 SHARED, LOCAL = 0, -1
 
@@ -187,16 +204,64 @@ class Copy(Record):
     positions = array(np.int64, WARP)
 
 
+class Ticket(Record):
+    """An asynchronous access. It is over for whoever knows a later `time` of its block's `key`."""
+
+    block = number()
+    key = number()
+    time = number()
+    at = number()
+    bytes = number()
+    """Those of a piece that it touches."""
+    earlier = number()
+    """Another that may still be in flight in the same piece, or 0."""
+
+
+class Pieces(Record):
+    """One side of an asynchronous access, as runs of 16 aligned bytes in one region."""
+
+    role = number()
+    count = number()
+    places = table_pointer(np.int64)
+    """Addresses, until they are located and become positions."""
+    masks = table_pointer(np.uint16)
+    """The bytes of each that take part."""
+    region = pointer(Region)
+    zones = number()
+
+
+class Box(Record):
+    """What a tensor copy needs of its map. The dimensions go innermost first."""
+
+    base = number()
+    rank = number()
+    element_bytes = number()
+    is_tf32 = number()
+    swizzle = number()
+    fill = number()
+    """Eight bytes of what lies out of bounds."""
+    row_bytes = number()
+    rows = number()
+    sizes = array(np.int64, 5)
+    strides = array(np.int64, 5)
+    counts = array(np.int64, 5)
+    steps = array(np.int64, 5)
+    corner = array(np.int64, 5)
+    """The coordinates that the copy gives."""
+
+
 class Tiles(Record):
-    """The matrices of a tensor-core product: A as (m, k), B as (k, 8) and C as (m, 8)."""
+    """The matrices of a tensor-core product: A as (m, k), B as (k, n) and C as (m, n)."""
 
     a = array(np.uint32, 16 * 64)
-    b = array(np.uint32, 128 * 8)
-    c = array(np.uint32, 16 * 8 * 2)
+    b = array(np.uint32, 64 * 32)
+    c = array(np.uint32, 16 * 32)
     positions = array(np.uint32, 16 * 64)
     """For each element of a sparse A, its row of B."""
     a_scales = array(np.uint32, 4 * 16)
     b_scales = array(np.uint32, 4 * 8)
+    undefined_rows = array(np.uint64, 16)
+    undefined_columns = array(np.uint64, 256)
 
 
 class AdderState(Record):
@@ -247,6 +312,19 @@ class WarpProgress(Record):
     """The scoreboards to which the list of `copies` is committed."""
     has_handed_copies = number()
     """Whether it has left any to an mbarrier."""
+    store_groups = number()
+    """How many groups of bulk stores it has committed. `stores_read` have been waited for."""
+    stores_read = number()
+    store_boards = number()
+    products = number()
+    """How many groups of products it has committed."""
+    products_done = number()
+    first_product = number()
+    """The index after that of the first product in its open group, or 0."""
+    cluster_arrivals = number()
+    cluster_waits = number()
+    registers = number()
+    """What each thread has now."""
     sync_stamp = number()
     """A `__syncwarp` of all its lanes follows each of its stamps below this."""
     has_partial_syncs = number()
@@ -262,6 +340,8 @@ class WarpProgress(Record):
     last_checked = array(np.int64, 4)
     """What the exact check last saw of a spin loop."""
 
+    heard_of = array(np.uint32, 16)
+    """For each block of its cluster, the lanes that know it to have started."""
     places = array(np.int32, WARP)
     """The instruction at which each lane that is not active goes on."""
     lane_steps = array(np.int64, WARP)
@@ -276,6 +356,8 @@ class Warp(WarpProgress):
     rows = number()
     first_thread = number()
     resumptions = array(np.int32, WARP)
+    commit_times = array(np.int64, RECENT_GROUPS)
+    """Of its last groups of products, each at its number modulo RECENT_GROUPS."""
     awaited = array(np.uint32, CONVERGENCE_BARRIERS * WARP)
     groups = array(np.int32, len(SCOREBOARDS) * WARP)
     """How many groups of copies each lane has committed to each scoreboard."""
@@ -294,6 +376,15 @@ class Block(Record):
     serial = number()
     """Its place in the grid."""
     coordinates = array(np.int64, 3)
+    rank = number()
+    cluster = table_pointer(np.int64)
+    """The address of each block of its cluster, by rank."""
+    has_ended = number()
+    has_mbarriers = number()
+    has_duties = number()
+    """Whether Python has anything to check when it ends."""
+    spare_registers = array(np.int64, PARTITIONS)
+    """What the warps of each scheduler have given up, counted for one thread of each."""
     warps = pointer(Warp)
     runnable = number()
     """A set of warps, as `polling` is."""
@@ -334,6 +425,17 @@ class KnownBlock(Record):
     time = number()
 
 
+class KnownTime(Record):
+    """Some lanes of the warp `reader` know, in one of their clocks, a time of a block's key."""
+
+    reader = number()
+    lanes = number()
+    clock = number()
+    block = number()
+    key = number()
+    time = number()
+
+
 class MachineState(Record):
     """One attempt at a launch. Its first fields say what is running now."""
 
@@ -363,6 +465,8 @@ class MachineState(Record):
     """For each instruction, the lanes in which it has ever run."""
     changes = number()
     """It grows whenever global memory may have changed."""
+    wakings = number()
+    """It grows whenever a wait within a cluster may have ended."""
     random = number()
     """The state from which a schedule is drawn, or 0 for the plain order."""
     preemption_odds = number()
@@ -372,6 +476,8 @@ class MachineState(Record):
     threads = number()
     warps = number()
     resident_warps = number()
+    registers = number()
+    cluster_size = number()
     thread_ids = table_pointer(np.uint32)
     used_rows = table_pointer(np.int64)
     used_row_count = number()
@@ -404,9 +510,13 @@ class MachineState(Record):
     """The bytes that a block takes, with those that the driver adds."""
     block_shift = number()
     has_watched_words = number()
-    """Without any from earlier attempts, no fence can order anything."""
+    """Without any from earlier attempts, or barriers that pass clocks on, no fence matters."""
     known_blocks = pointer(KnownBlock)
     """A cache with a place for each `other` block, modulo KNOWN_BLOCKS."""
+    known_times = pointer(KnownTime)
+    """Another cache, of KNOWN_TIMES."""
+    async_sources = number()
+    """The memories, as in `ordering.PROXIED`, from which the program reads asynchronously."""
     is_blind = number()
     """Whether this attempt has missed a flag, and so cannot judge what follows."""
     is_curious = number()
@@ -415,6 +525,8 @@ class MachineState(Record):
     free_copies = number()
     tickets = number()
     """How often copies have been handed to an mbarrier."""
+    next_ticket = pointer(Ticket)
+    tickets_end = number()
     sampled = table_pointer(np.int64)
     """For each access and memory: the block that ran it first, and the warps sampled."""
     next_sample = pointer(TrafficSample)
@@ -432,8 +544,22 @@ class MachineState(Record):
     races = python_object()
     ordering = python_object()
     mbarriers = python_object()
+    phases = python_object()
+    clusters = python_object()
+    lifetimes = python_object()
+    tensor_maps = python_object()
+    async_faults = python_object()
 
     times_known = array(np.int64, WARP)
     """For the team that `Ordering` has turned to."""
     transfer = nested(MemoryTransfer)
     tiles = nested(Tiles)
+    ticket = nested(Ticket)
+    """That of the asynchronous access which is under way."""
+    source = nested(Pieces)
+    target = nested(Pieces)
+    box = nested(Box)
+    staging = nested(Region)
+    """What was last read from `source`, one piece after another."""
+    marked_pieces = number()
+    """Those from this one on have nothing undefined."""

@@ -109,8 +109,7 @@ class Step:
         return RegisterRow(self._rows).sibling(number)
 
     def origins_of(self, row: RegisterRow) -> UndefinedMask:
-        bits = np.where(to_mask(row.partly_undefined), row.undefined_bits[:], ALL)
-        return np.where(to_mask(row.undefined), joined(bits, row.origins[:]), 0)
+        return origins_in(row)
 
     def _guard_origins(self) -> UndefinedMask:
         return self.origins_of(RegisterRow(self._rows + self.operation.guard))
@@ -243,6 +242,11 @@ class Step:
     def write_float(self, name: str, values: Array) -> None:
         values = saturate(values) if self.has("SAT") else values
         self.write(name, result_bits(flush(values) if self.has("FTZ") else values))
+
+
+def origins_in(row: RegisterRow) -> UndefinedMask:
+    bits = np.where(to_mask(row.partly_undefined), row.undefined_bits[:], ALL)
+    return np.where(to_mask(row.undefined), joined(bits, row.origins[:]), 0)
 
 
 @inline

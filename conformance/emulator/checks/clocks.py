@@ -12,6 +12,8 @@ from encoder.arch.limits import WARP
 Clock = Mapping[int, Any]
 NOTHING: Clock = {}
 WHOLE_BLOCK = -1
+_NEAR_BLOCKS, _FAR = 1024, -1
+"""Most launches have no more blocks, so those lie close to the root."""
 
 
 def whole_warp(thread: int) -> int:
@@ -19,42 +21,57 @@ def whole_warp(thread: int) -> int:
     return -2 - thread // WARP
 
 
-def _path(block: int) -> tuple[int, ...]:
-    return block >> 15, block >> 10 & 31, block >> 5 & 31, block & 31
+STORES_READ, STORES_WRITTEN, PRODUCTS = 1024, 1025, 1026
+"""Plus its first thread, the keys that count a warp's groups of bulk stores, or a warpgroup's of
+products."""
+PHASES = 4096
+"""Plus its word, the key that counts an mbarrier's phases."""
+
+
+def _far_path(block: int) -> tuple[int, ...]:
+    return _FAR, block >> 15, block >> 10 & 31, block >> 5 & 31, block & 31
 
 
 def of_block(block: int, times: Mapping[int, int]) -> Clock:
-    first, second, third, last = _path(block)
-    return {first: {second: {third: {last: times}}}}
+    if 0 <= block < _NEAR_BLOCKS:
+        return {block >> 5: {block & 31: times}}
+    clock: Clock = times
+    for key in reversed(_far_path(block)):
+        clock = {key: clock}
+    return clock
 
 
 def times_of(clock: Clock, block: int) -> Mapping[int, int]:
-    for key in _path(block):
+    if 0 <= block < _NEAR_BLOCKS:
+        return clock.get(block >> 5, NOTHING).get(block & 31, NOTHING)  # type: ignore[no-any-return]
+    for key in _far_path(block):
         clock = clock.get(key, NOTHING)
     return clock
 
 
 def time_of(clock: Clock, block: int, key: int) -> int:
-    """It covers what a thread, a warp or a block did before this time."""
+    """It covers what a thread, a warp or a block did before this time. A count stands alone."""
     times = times_of(clock, block)
+    if key >= STORES_READ:
+        return times.get(key, 0)
     with_warp = times.get(whole_warp(key), 0) if key >= 0 else 0
     return max(times.get(WHOLE_BLOCK, 0), times.get(key, 0), with_warp)
 
 
 def join(one: Clock, other: Clock) -> Clock:
+    """Equal clocks give the same one of the two in either order, so they soon become one object."""
     if one is other or not one or not other:
         return one or other
     larger, smaller = (one, other) if len(one) >= len(other) else (other, one)
-    gained = {}
+    ours, gained = larger.get, {}
     for key, theirs in smaller.items():
-        ours = larger.get(key)
-        if ours is None:
-            gained[key] = theirs
-        elif ours is not theirs:
-            both = max(ours, theirs) if isinstance(ours, int) else join(ours, theirs)
-            if both is not ours:
-                gained[key] = both
-    if not gained:
-        return larger
-    joined = {**larger, **gained}
-    return smaller if joined == smaller else joined
+        if type(theirs) is int:
+            gained = {at: time for at, time in smaller.items() if time > ours(at, -1)}
+            break
+        held = ours(key, NOTHING)
+        if held is not theirs and (both := join(held, theirs)) is not held:
+            gained[key] = both
+    if gained:
+        joined = {**larger, **gained}
+        return smaller if joined == smaller else joined
+    return smaller if id(smaller) < id(larger) and smaller == larger else larger

@@ -1,4 +1,4 @@
-"""Asynchronous copies that are still in flight.
+"""The copies of cp.async that are still in flight.
 
 The data of a copy lands at once, but its words stay out of bounds until the thread that issued it
 has committed it to a group and waited for that group. One that is handed to an mbarrier stays so
@@ -7,6 +7,7 @@ for each thread until that has seen the phase end.
 
 import numpy as np
 
+from conformance.emulator.checks import bulk_stores
 from conformance.emulator.checks.lockstep import TIME_AT, turn_to_team
 from conformance.emulator.checks.monitor import fence, watch
 from conformance.emulator.checks.stamps import BYTES, HANDED, IN_FLIGHT
@@ -84,12 +85,14 @@ def _drop_finished(machine: MachineState, warp: Warp) -> None:
         else:
             copy.following, machine.free_copies = machine.free_copies, copy.address
             machine.block.copies_in_flight -= 1
-    warp.copy_boards = warp.copy_boards if warp.copies else 0
+    warp.copy_boards = warp.copy_boards if warp.copies else warp.store_boards
 
 
 @routine
 def wait(machine: MachineState, board: int, groups_left: int, lanes: int) -> None:
     warp = machine.warp
+    if warp.store_boards >> board & 1:
+        bulk_stores.wait(machine, groups_left, lanes)
     groups, copy = warp.groups.lanes(board * WARP, WARP), Copy(warp.copies)
     while copy.address:
         is_old = (copy.boards[:] == board) & (groups - copy.groups[:] > groups_left)
@@ -102,14 +105,14 @@ def wait(machine: MachineState, board: int, groups_left: int, lanes: int) -> Non
 
 
 @routine
-def hand_over(machine: MachineState) -> None:
+def hand_over(machine: MachineState, is_of_syncs: int) -> None:
     """Leaves the lanes' copies to the mbarrier of the transfer under way."""
     if not machine.checks:
         return
     warp, lanes = machine.warp, machine.transfer.lanes
     fence(machine, lanes, False)
     machine.tickets += 1
-    machine.mbarriers.issue_ticket(machine.tickets)
+    machine.mbarriers.issue_ticket(machine.tickets, is_of_syncs)
     warp.has_handed_copies = machine.block.has_handed_copies = True
     copy = Copy(warp.copies)
     while copy.address:
@@ -117,26 +120,6 @@ def hand_over(machine: MachineState) -> None:
         copy.lanes &= ~lanes
         copy = _after(machine, copy)
     _drop_finished(machine, warp)
-
-
-@inline
-def leave_to_next_ticket(machine: MachineState) -> None:
-    """For a piece of a bulk copy, which one lane has just stored."""
-    transfer = machine.transfer
-    if machine.checks and transfer.lanes:
-        stamps = Table(machine.block.shared.planes[WRITES], np.int64)
-        first = transfer.positions[lowest_bit(transfer.lanes)] >> 2
-        for word in range(4):
-            stamps[first + word] = HANDED | machine.tickets + 1 << TIME_AT | BYTES
-
-
-@inline
-def issue_bulk_ticket(machine: MachineState) -> None:
-    """Leaves those pieces to the mbarrier of the transfer under way."""
-    if machine.checks:
-        machine.tickets += 1
-        machine.mbarriers.issue_bulk_ticket(machine.tickets)
-        machine.block.has_handed_copies = True
 
 
 @inline

@@ -10,6 +10,7 @@ from conformance.emulator.checks.clocks import Clock
 from conformance.emulator.checks.ordering import Release, View
 from conformance.emulator.native import bits_of
 from conformance.emulator.roles import (
+    ASYNC,
     CACHED,
     LOCKS,
     MBARRIER,
@@ -61,6 +62,8 @@ class Race(NamedTuple):
     region: int
     byte: int
     lacks: str = ""
+    owner: int | None = None
+    """For shared memory, its block's place in the grid."""
 
 
 @dataclass
@@ -176,6 +179,8 @@ def what_is_missing(earlier: Touch, later: Touch, view: View, block_view: View) 
         return f"a fence is missing on the {side}'s side, between that access and the flag"
     if (earlier.role | later.role) & MBARRIER:
         return "an mbarrier may be used only after a barrier that follows its initialisation"
+    if later.role & ASYNC and not earlier.role & WRITES:
+        return "a copy may refill a stage only once it is known that its readers are done"
     if earlier.block == later.block:
         return ""
     if earlier.is_covered_by(block_view.observed) or earlier.is_covered_by(block_view.signalled):

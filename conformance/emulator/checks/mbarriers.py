@@ -1,4 +1,4 @@
-"""The phases of mbarriers, and the asynchronous copies that a phase waits for.
+"""The phases of mbarriers before SM90, and the copies of cp.async that any mbarrier waits for.
 
 A wait learns what was released up to the end of the last whole phase, and nothing of later
 arrivals. Copies get a ticket, which a clock covers as it would a thread's time.
@@ -23,7 +23,7 @@ _COPIES = 2**50
 class _Ticket(NamedTuple):
     block: int
     stream: int
-    """Its tickets complete in order: a warp's first thread, or minus an mbarrier's word."""
+    """The first thread of its warp, whose tickets complete in order."""
     copy: int
     """The instruction of the last copy that it is for."""
 
@@ -52,23 +52,17 @@ class Mbarriers:
         machine = self._machine
         return clocks.of_block(_COPIES + machine.block.ordinal, {stream: machine.tickets})
 
-    def _issue(self, number: int, stream: int, copy: int) -> None:
-        transfer, block = self._machine.transfer, self._machine.block.ordinal
-        self._tickets[number] = _Ticket(block, stream, copy)
+    def issue_ticket(self, number: int, is_of_syncs: int) -> None:
+        machine, transfer = self._machine, self._machine.transfer
+        block, stream = machine.block.ordinal, machine.warp.first_thread
+        newest, copies = Copy(machine.warp.copies), self._copies_so_far(stream)
+        self._tickets[number] = _Ticket(block, stream, (newest if newest.address else transfer).at)
         for position in {transfer.positions[lane] for lane in bits_of(transfer.lanes)}:
-            released = self._history_of(position // 4 + 1).release.in_block
-            released[block] = join(released.get(block, NOTHING), self._copies_so_far(stream))
-
-    def issue_ticket(self, number: int) -> None:
-        warp, newest = self._machine.warp, Copy(self._machine.warp.copies)
-        copy = newest.at if newest.address else self._machine.transfer.at
-        self._issue(number, warp.first_thread, copy)
-
-    def issue_bulk_ticket(self, number: int) -> None:
-        """Bulk copies keep no order, so only its own mbarrier says that one has landed."""
-        transfer = self._machine.transfer
-        word = transfer.positions[lowest_bit(transfer.lanes)] // 4 + 1
-        self._issue(number, -word, transfer.at)
+            if is_of_syncs:
+                machine.phases.hand_over(position, copies)
+            else:
+                released = self._history_of(position // 4 + 1).release.in_block
+                released[block] = join(released.get(block, NOTHING), copies)
 
     def land_own(self) -> None:
         own = self._copies_so_far(self._machine.warp.first_thread)

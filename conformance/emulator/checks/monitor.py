@@ -1,11 +1,15 @@
 """The dynamic checks, as the rest of the emulator calls them."""
 
-from conformance.emulator.checks import stamps
+import numpy as np
+
+from conformance.emulator.checks import in_flight, proxies, stamps
 from conformance.emulator.checks.lessons import PAGE_BITS, WATCHED, copy_page
 from conformance.emulator.checks.lockstep import stamp_at, tick, turn_to_team
 from conformance.emulator.checks.stamps import colliding, record, unordered
-from conformance.emulator.native import bits_of, inline, lowest_bit, routine
+from conformance.emulator.native import Table, bits_of, inline, lowest_bit, routine
 from conformance.emulator.roles import (
+    ASYNC,
+    CACHED,
     FORWARDED,
     LANDS,
     MATRIX,
@@ -27,10 +31,11 @@ from conformance.emulator.state import (
     ORDER,
     SHARED,
     MachineState,
+    Pieces,
     Region,
 )
 from conformance.emulator.transfers import word_count
-from conformance.emulator.values import ALL
+from conformance.emulator.values import ALL, ballot
 from encoder.arch.limits import WARP
 
 _MIXER = 0x9E3779B97F4A7C15
@@ -151,7 +156,15 @@ def watch(machine: MachineState, *, size: int) -> None:
         return
     if role & WRITES and region.index != SHARED:
         _before_global_write(machine)
-    transfer.copy_in_flight = transfer.cleared = 0
+    transfer.copy_in_flight = 0
+    if region.index == SHARED and not region.is_private:
+        transfer.role = role = role & ~CACHED  # No cache lies between the blocks of a cluster.
+    if not role & ASYNC:
+        transfer.cleared = 0
+        if region.has_tickets:
+            in_flight.check_transfer(machine)
+        if role & WRITES and machine.async_sources:
+            proxies.note_store(machine, size=size)
     may_warn = not machine.warned[transfer.at] & ORDER and not role & MATRIX
     region.has_narrow |= role & NARROW if region.index != SHARED else 0
     region.has_volatile_updates |= role & UPDATES
@@ -183,12 +196,13 @@ def watch(machine: MachineState, *, size: int) -> None:
     if region.noncoherent.address or (role & NONCOHERENT and region.is_tracked):
         _watch_noncoherent(machine, size=size)
 
-    region.zones[role & PLANE] |= transfer.zones
-    if role & (PLANE | REPLICATED) == WRITES:
-        if record(machine, size=size, replaces=True) and not role & LANDS:
-            suspects |= colliding(machine)
-    elif role & PLANE or region.is_tracked:
-        record(machine, size=size, replaces=False)
+    if not role & ASYNC:  # That leaves a ticket instead.
+        region.zones[role & PLANE] |= transfer.zones
+        if role & (PLANE | REPLICATED) == WRITES:
+            if record(machine, size=size, replaces=True) and not role & LANDS:
+                suspects |= colliding(machine)
+        elif role & PLANE or region.is_tracked:
+            record(machine, size=size, replaces=False)
     if doubtful and may_warn and not machine.is_blind | machine.warned[transfer.at] & DOUBTS:
         _doubt(machine, doubtful)
     if suspects | flags | region.watched.address:
@@ -197,6 +211,59 @@ def watch(machine: MachineState, *, size: int) -> None:
         machine.access_faults.copy_in_flight()
     if role & WRITES:
         tick(block)
+
+
+@inline
+def _may_need_watching(machine: MachineState, pieces: Pieces, planes: int, first: int) -> int:
+    """Whether a whole piece has a watched word, or a stamp that no barrier settles."""
+    block, region = machine.block, pieces.region
+    since = 0 if region.is_private else block.first_stamp
+    for plane in bits_of(planes):
+        if not region.planes[plane]:
+            return True
+        found = Table(region.planes[plane], np.int64).lanes(first, 4)
+        if ballot((found != 0) & ((found < since) | (found >= block.barrier_stamp))):
+            return True
+    return bool(region.watched.address and ballot(region.watched.lanes(first, 4) != 0))
+
+
+@inline
+def _watch_piece(machine: MachineState, position: int, size: int) -> None:
+    transfer = machine.transfer
+    transfer.positions[:], transfer.size = position, size
+    transfer.zones = 1 << (position >> transfer.region.zone_shift)
+    watch(machine, size=size)
+
+
+@routine
+def watch_pieces(machine: MachineState, pieces: Pieces, lane: int) -> None:
+    """Before an asynchronous access moves its data. It must come after all that the lane knows."""
+    transfer, region, role = machine.transfer, pieces.region, pieces.role
+    if not machine.checks or not region.is_writable:
+        return
+    transfer.region, transfer.role, transfer.lanes = region, role, 1 << lane
+    transfer.is_contiguous = transfer.has_origins = transfer.cleared = False
+    if role & WRITES and region.index != SHARED:
+        if not region.backup:
+            machine.allocator.add_backup(region.address)
+        for at in range(pieces.count):
+            if pieces.masks[at]:
+                _save_page(region, pieces.places[at])
+    in_flight.check_pieces(machine, pieces, lane)
+    planes = 0
+    for plane in bits_of(in_flight.rival_planes(role)):
+        planes |= (region.zones[plane] & pieces.zones != 0) << plane
+    for at in range(pieces.count if planes else 0):
+        position, mask = pieces.places[at], pieces.masks[at]
+        if mask != in_flight.WHOLE_PIECE:
+            for byte in bits_of(mask):
+                _watch_piece(machine, position + byte, 1)
+        elif _may_need_watching(machine, pieces, planes, position >> 2):
+            _watch_piece(machine, position, 16)
+    if role & PLANE != WRITES:
+        proxies.check_pieces(machine, pieces, lane)
+    if role & WRITES:
+        proxies.forget_stores(pieces)
 
 
 @inline
@@ -223,11 +290,12 @@ def pass_barrier(machine: MachineState) -> None:
     block.barriers_passed += 1
     block.barrier_time = tick(block)
     block.barrier_stamp = stamp_at(machine, block, block.barrier_time)
-    in_flight = (
-        block.shared.zones[WRITES] if block.copies_in_flight | block.has_handed_copies else 0
-    )
-    block.shared.zones[:] = 0
-    block.shared.zones[WRITES] = in_flight
+    if block.shared.is_private:
+        copied = (
+            block.shared.zones[WRITES] if block.copies_in_flight | block.has_handed_copies else 0
+        )
+        block.shared.zones[:] = 0
+        block.shared.zones[WRITES] = copied
     if block.warps_with_views:
         block.warps_with_views = 0
         machine.ordering.barrier(block.address)

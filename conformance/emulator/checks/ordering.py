@@ -6,20 +6,26 @@ That is enough for accesses that bypass L1. A load that may hit L1 also needs th
 with which ptxas ends an acquire.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import count as count_from
 from typing import NamedTuple
 
 from conformance.emulator.checks import clocks
 from conformance.emulator.checks.clocks import NOTHING, WHOLE_BLOCK, Clock, join
-from conformance.emulator.state import MachineState
+from conformance.emulator.state import Block, KnownTime, MachineState
 from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
 
+OBSERVED, ACQUIRED, NEARBY, SHARED_PROXIED, GLOBAL_PROXIED = range(5)
+"""The clocks that compiled code can ask about. See `View.time_in`."""
+PROXIED = SHARED_PROXIED, GLOBAL_PROXIED
+
 
 class View(NamedTuple):
-    """What a thread has learned. The last two order nothing, and only explain a race."""
+    """What a thread has learned. `signalled` orders no data, and only explains a race."""
 
     observed: Clock = NOTHING
     acquired: Clock = NOTHING
@@ -29,6 +35,28 @@ class View(NamedTuple):
     """What it would have observed, if every scope were wide enough."""
     signalled: Clock = NOTHING
     """What it would have observed, if every flag came after a fence."""
+    proxied: Clock = NOTHING
+    """For each of PROXIED, a clock of what a proxy fence has shown to asynchronous reads."""
+
+    def time_in(self, which: int, block: int, key: int) -> int:
+        """NEARBY is for what a block did in its own shared memory, which needs no wider scope.
+
+        Assumed, since CUTLASS's consumers release a stage to another block so.
+        """
+        if which == NEARBY:
+            return max(
+                clocks.time_of(each, block, key) for each in (self.observed, self.too_narrow)
+            )
+        clock = self.proxied.get(which, NOTHING) if which in PROXIED else self[which]
+        return clocks.time_of(clock, block, key)
+
+    def has_news_of(self, block: int, key: int, time: int) -> bool:
+        """Whether anything at all tells it that a thread, or a count, got past that time."""
+        return (
+            time < clocks.time_of(self.observed, block, key)
+            or time < clocks.time_of(self.too_narrow, block, key)
+            or time < clocks.time_of(self.signalled, block, key)
+        )
 
     def reach(self, may_be_stale: int) -> Clock:
         """What an access comes after. A load that may find old data in L1 needs an acquire."""
@@ -42,6 +70,7 @@ class Release(NamedTuple):
     wide: Clock = NOTHING
     too_narrow: Clock = NOTHING
     signalled: Clock = NOTHING
+    proxied: Clock = NOTHING
 
 
 class Team(NamedTuple):
@@ -54,16 +83,38 @@ class Team(NamedTuple):
     time: int
 
 
+class _Knowledge:
+    """A view, and news that is yet to be joined into it.
+
+    Most warps of a pipeline wait often and tell no one, so only their latest news is ever needed.
+    """
+
+    __slots__ = "_news", "_view"
+
+    def __init__(self, view: View, news: Mapping[int, View] = NOTHING) -> None:
+        self._view, self._news = view, news
+
+    def view(self) -> View:
+        if self._news:
+            self._view, self._news = united((self._view, *self._news.values())), NOTHING
+        return self._view
+
+    def with_news(self, source: int, view: View) -> "_Knowledge":
+        return _Knowledge(self._view, {**self._news, source: view})
+
+
 @dataclass
 class _BlockViews:
     ordinal: int
-    common: View = field(default_factory=View)
-    by_warp: dict[int, dict[int, View]] = field(default_factory=dict)
+    common: _Knowledge = field(default_factory=lambda: _Knowledge(View()))
+    by_warp: defaultdict[int, dict[int, _Knowledge]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
     """By sets of lanes, for those that have learned something since the last barrier."""
 
     def united(self) -> View:
-        views = [view for each in self.by_warp.values() for view in each.values()]
-        return united(views) if views else self.common
+        views = [each.view() for of_warp in self.by_warp.values() for each in of_warp.values()]
+        return united(views) if views else self.common.view()
 
 
 def united(views: Iterable[View]) -> View:
@@ -71,14 +122,17 @@ def united(views: Iterable[View]) -> View:
 
 
 def _united(one: View, other: View) -> View:
-    return one if one is other else View._make(map(join, one, other))
+    if one is other:
+        return one
+    return View._make(
+        [a if a is b or not b else join(a, b) for a, b in zip(one, other, strict=True)]
+    )
 
 
 class Ordering:
     """Events are those of the `team` last turned to. All its lanes have one `view`."""
 
     team: Team
-    view: View
 
     def __init__(self, machine: MachineState) -> None:
         self._times_known = machine.times_known.in_place()
@@ -86,30 +140,48 @@ class Ordering:
 
     def turn_to(self, room: int, *team: int) -> None:
         """`room` is the address of its block."""
-        self.team = Team._make(team)
+        block, first_thread, mine, _, _ = self.team = Team._make(team)
         views = self._blocks.get(room)
-        if views is None or views.ordinal != self.team.block:
-            views = self._blocks[room] = _BlockViews(self.team.block)
-        self._of_block = views
-        self._of_warp = views.by_warp.setdefault(self.team.first_thread, {})
-        overlapping = [view for lanes, view in self._of_warp.items() if lanes & self.team.lanes]
-        self.view = united(overlapping) if overlapping else views.common
+        if views is None or views.ordinal != block:
+            views = self._blocks[room] = _BlockViews(block)
+        self._of_block, self._of_warp = views, views.by_warp[first_thread]
+        if not (known := self._of_warp.get(mine)):
+            known, *others = [e for lanes, e in self._of_warp.items() if lanes & mine] or [
+                views.common
+            ]
+            known = _Knowledge(united(e.view() for e in (known, *others))) if others else known
+        self._known = known
+
+    @property
+    def view(self) -> View:
+        return self._known.view()
 
     def whole_block(self) -> View:
         """What any thread of the team's block has learned."""
         return self._of_block.united()
 
+    def learned_by(self, block: Block) -> View:
+        """The same for any block."""
+        views = self._blocks.get(block.address)
+        return views.united() if views and views.ordinal == block.ordinal else View()
+
+    def look_up(self, entry: int, clock: int, block: int, key: int) -> None:
+        KnownTime(entry).time = self.view.time_in(clock, block, key)
+
     def common(self) -> View:
         """What all of them have."""
-        return self._of_block.common
+        return self._of_block.common.view()
 
     def _learn(self, view: View) -> None:
+        self._know(_Knowledge(view))
+
+    def _know(self, known: _Knowledge) -> None:
         mine, views = self.team.lanes, self._of_warp
-        for lanes in [each for each in views if each & mine]:
+        for lanes in () if mine in views else [each for each in views if each & mine]:
             theirs = views.pop(lanes)
             if lanes & ~mine:
                 views[lanes & ~mine] = theirs
-        self.view = views[mine] = view
+        self._known = views[mine] = known
 
     def _own(self) -> Clock:
         """What comes before the team by program order, lockstep and barriers."""
@@ -135,9 +207,50 @@ class Ordering:
 
     def so_far(self) -> View:
         """What others learn from the team's arrival at a barrier."""
-        return self.view._replace(observed=join(self.view.observed, self._own()))
+        observed, *rest = self.view
+        return View(join(observed, self._own()), *rest)
+
+    def released(self, owner: int) -> list[View]:
+        """What an arrival at an mbarrier of that block passes on, in parts that are yet to join."""
+        view, own = self.view, self._own()
+        if owner == self.team.block:
+            return [view, View(own)]
+        narrow = (View(too_narrow=each) for each in (view.observed, own))
+        return [View(view.fenced, NOTHING, NOTHING, NOTHING, *view[4:]), *narrow]
+
+    def fenced(self) -> View:
+        """What an arrival that is no release passes on to other blocks."""
+        view = self.view
+        return View(
+            observed=view.fenced,
+            too_narrow=join(view.too_narrow, view.block_fenced),
+            signalled=join(view.signalled, self.so_far().observed),
+            proxied=view.proxied,
+        )
 
     # Events
+
+    def hear_from(self, source: int, view: View) -> None:
+        """As `learn`, for a source whose every view has all that its earlier ones had."""
+        self._know(self._known.with_news(source, view))
+
+    def learn_count(self, key: int, count: int) -> None:
+        self.hear_from(key, View(clocks.of_block(self.team.block, {key: count})))
+
+    def finish_products(self, first_thread: int, count: int, *commit_times: int) -> None:
+        """Each warp of the warpgroup had issued them, so what it did before that is over too."""
+        times = dict(
+            zip(count_from(clocks.whole_warp(first_thread), -1), commit_times, strict=False)
+        )
+        times[key := clocks.PRODUCTS + first_thread] = count
+        self.hear_from(key, View(clocks.of_block(self.team.block, times)))
+
+    def proxy_fence(self, is_global: int) -> None:
+        """Measured: the fence for all memory is that for shared memory, after a wide MEMBAR."""
+        view, before = self.view, self.so_far().observed
+        shown = {GLOBAL_PROXIED: before if is_global else view.fenced}
+        shown |= {} if is_global else {SHARED_PROXIED: join(before, view.too_narrow)}
+        self._learn(view._replace(proxied=join(view.proxied, shown)))
 
     def learn(self, view: View) -> None:
         self._learn(_united(self.view, view))
@@ -152,11 +265,12 @@ class Ordering:
 
     def meet(self) -> None:
         """The team is new, and its view is all that its parts had learned."""
-        self._learn(self.view)
+        self._know(self._known)
 
     def barrier(self, room: int) -> None:
         views = self._blocks[room]
-        views.common, views.by_warp = views.united(), {}
+        views.common = _Knowledge(views.united())
+        views.by_warp.clear()
 
     def release(self, at: Release, *, is_narrow: bool) -> Release:
         """What the word holds once the team has added to it."""
@@ -164,11 +278,13 @@ class Ordering:
         if view.block_fenced:
             at.in_block[block] = join(at.in_block.get(block, NOTHING), view.block_fenced)
         falls_short = is_narrow or view.block_fenced is not view.fenced
+        too_narrow = join(at.too_narrow, view.too_narrow)
         return Release(
             at.in_block,
             at.wide if is_narrow else join(at.wide, view.fenced),
-            join(at.too_narrow, view.block_fenced) if falls_short else at.too_narrow,
+            join(too_narrow, view.block_fenced) if falls_short else too_narrow,
             join(join(at.signalled, view.signalled), self._own()),
+            join(at.proxied, view.proxied),
         )
 
     def observe(self, at: Release, writes: Clock, *, is_narrow: bool) -> None:
@@ -178,5 +294,6 @@ class Ordering:
             observed=near if is_narrow else join(at.wide, near),
             too_narrow=join(at.too_narrow, at.wide) if is_narrow else at.too_narrow,
             signalled=at.signalled,
+            proxied=at.proxied,
         )
         self.learn(gained)

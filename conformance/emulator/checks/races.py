@@ -23,10 +23,11 @@ from conformance.emulator.checks.history import (
 )
 from conformance.emulator.checks.lessons import TO_WATCH, WATCHED, Lessons, Restart
 from conformance.emulator.checks.lockstep import TIME_AT, last_time, stamp_at, turn_to_team
-from conformance.emulator.checks.ordering import Ordering, Release, View
+from conformance.emulator.checks.ordering import NEARBY, Ordering, Release, View
 from conformance.emulator.checks.syncwarp import is_synced
 from conformance.emulator.native import Table, bits_of, lowest_bit
 from conformance.emulator.roles import (
+    ASYNC,
     ATOMIC,
     FORWARDED,
     LANDS,
@@ -47,6 +48,7 @@ from conformance.emulator.state import (
     ORDER,
     PYTHON_WORK,
     SHARED,
+    Block,
     KnownBlock,
     MachineState,
     Region,
@@ -140,7 +142,7 @@ class RaceDetector:
         known.time = clocks.time_of(
             ordering.common().reach(may_be_stale), other, clocks.WHOLE_BLOCK
         )
-        thread = (stamp >> stamps.WARP_AT & 31) * WARP + (stamp >> stamps.LANE_AT & 31)
+        thread = stamps.thread_of(stamp)
         key = clocks.whole_warp(thread) if stamp & stamps.MANY_LANES else thread
         key = clocks.WHOLE_BLOCK if stamp & stamps.MANY_WARPS else key
         return time < clocks.time_of(ordering.view.reach(may_be_stale), other, key)
@@ -148,7 +150,7 @@ class RaceDetector:
     # Checking
 
     def _history(self, region: Region) -> defaultdict[int, WordHistory]:
-        owner = self._machine.block.ordinal if region.index == SHARED else -1
+        owner = Block(region.owner).ordinal if region.index == SHARED else -1
         if self._histories.get(region.address, (None,))[0] != owner:
             fresh = defaultdict[int, WordHistory](lambda: WordHistory(next(self._keys), owner >= 0))
             self._histories[region.address] = owner, fresh
@@ -181,7 +183,8 @@ class RaceDetector:
                     if rest == together and role & (PLANE | LANDS | REPLICATED) == WRITES:
                         self._check_collision(history, word, touch, together)
                     self._check(history, word, part, touch, view)
-                    self._synchronise(history, word, touch)
+                    if not role & ASYNC:
+                        self._synchronise(history, word, touch)
                     rest &= ~team
 
     def _is_before(self, earlier: Touch, later: Touch, view: View) -> bool:
@@ -190,6 +193,8 @@ class RaceDetector:
                 return True  # Lanes of one instruction.
             if self._ordering.is_in_step(earlier.thread, earlier.time):
                 return True
+        if (owner := self._transfer.region.owner) and earlier.block == Block(owner).ordinal:
+            return earlier.time < view.time_in(NEARBY, earlier.block, earlier.thread)
         return earlier.is_covered_by(
             view.reach(stamps.may_be_stale(later.role, later.block, earlier.block))
         )
@@ -214,7 +219,8 @@ class RaceDetector:
             self._check_coherence(history, word, part, touch)
         if not self._machine.warned[touch.at] & ORDER:
             self._check_source_order(history, word, touch, view, rivals)
-        history.remember(touch, unordered, is_excused=is_excused)
+        if not touch.role & ASYNC:
+            history.remember(touch, unordered, is_excused=is_excused)
 
     def _check_coherence(self, history: WordHistory, word: int, part: int, load: Touch) -> None:
         for write in (*history.plain_writes, *history.strong_writes[-1:]):
@@ -283,7 +289,7 @@ class RaceDetector:
         region, loads = self._transfer.region.index, self._lessons.racing_loads
         lacks = what_is_missing(earlier, later, view, self._ordering.whole_block())
         race = self._race(word, earlier, later)._replace(lacks=lacks)
-        if not later.role & WRITES:
+        if not later.role & (WRITES | ASYNC):
             self._spoil(self._machine.access_faults.race, race, part, later)
         elif earlier.role & (PLANE | LANDS) == WRITES and self._leaves_unchanged(later):
             self._same_value_stores.add(later.at)
@@ -299,7 +305,8 @@ class RaceDetector:
     def _race(self, word: int, earlier: Touch, later: Touch) -> Race:
         region = self._transfer.region
         byte = 4 * word + lowest_bit(earlier.bytes & later.bytes) - region.lead
-        return Race(earlier, later, region.index, byte)
+        owner = Block(region.owner).serial if region.owner else None
+        return Race(earlier, later, region.index, byte, owner=owner)
 
     def _spoil(self, report: Callable[[Race], None], race: Race, part: int, load: Touch) -> None:
         undefined = self._machine.undefined_values.if_used(partial(report, race))

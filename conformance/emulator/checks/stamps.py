@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from conformance.emulator import roles
+from conformance.emulator.checks import clocks
+from conformance.emulator.checks.knowledge import knows, knows_readers, note_reads
 from conformance.emulator.checks.lockstep import (
     FOREVER,
     TIME_AT,
@@ -19,9 +21,10 @@ from conformance.emulator.checks.lockstep import (
     times_known,
     turn_to_team,
 )
+from conformance.emulator.checks.ordering import NEARBY, OBSERVED
 from conformance.emulator.checks.syncwarp import is_synced
 from conformance.emulator.native import Table, bits_of, choose, inline, lowest_bit, routine
-from conformance.emulator.state import KNOWN_BLOCKS, SHARED, MachineState, MemoryTransfer
+from conformance.emulator.state import KNOWN_BLOCKS, SHARED, Block, MachineState, MemoryTransfer
 from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ALL, LANES, ballot, spread, to_mask
 from encoder.arch.limits import WARP
@@ -57,6 +60,11 @@ def words_of(size: int) -> tuple[int, ...]:
     return (*range(word_count(size)),)
 
 
+def thread_of(stamp: int) -> int:
+    """The last one that it stands for."""
+    return (stamp >> WARP_AT & 31) * WARP + (stamp >> LANE_AT & 31)
+
+
 @inline
 def _own_stamp(machine: MachineState) -> int:
     """That of the access under way, less the lane and the bytes."""
@@ -87,6 +95,10 @@ def _is_observed(machine: MachineState, earlier: int, lane: int) -> int:
     other, time = (earlier >> machine.block_shift) - 1, earlier >> TIME_AT & last_time(machine)
     if time == last_time(machine):
         return False
+    if transfer.region.index == SHARED and machine.known_times.address and not earlier & MANY_WARPS:
+        clock = choose(other == Block(transfer.region.owner).ordinal, NEARBY, OBSERVED)
+        if knows(machine, lane, clock, other, clocks.whole_warp(thread_of(earlier)), time):
+            return True
     is_stale, whole_warp = (
         may_be_stale(transfer.role, block, other),
         earlier | _LANE | MANY_LANES | BYTES,
@@ -139,6 +151,15 @@ def _is_before(machine: MachineState, earlier: int, lane: int) -> int:
     return block.has_observed and _is_observed(machine, earlier, lane)
 
 
+@inline
+def _are_readers_known(machine: MachineState, earlier: int, lane: int) -> int:
+    region = machine.transfer.region
+    if not region.last_reads.address or not earlier & MANY_WARPS or not machine.block.has_observed:
+        return False
+    is_owners = earlier >> machine.block_shift == Block(region.owner).ordinal + 1
+    return is_owners and knows_readers(machine, lane)
+
+
 def _is_settled(earlier: Any, stamp: Any, owner: int, since: int, until: int) -> Any:
     return (
         (earlier == 0) | (earlier >= since) & (earlier < until) | ((earlier ^ stamp) & owner == 0)
@@ -153,13 +174,12 @@ def unordered(machine: MachineState, plane: int, marks: int, until: int, *, size
     """
     block, transfer = machine.block, machine.transfer
     region = transfer.region
-    is_shared = region.index == SHARED
     if not region.zones[plane] & transfer.zones:
         return 0
     if not region.planes[plane]:
         machine.races.track(region.index)
     stamps, mine = Table(region.planes[plane], np.int64), _own_stamp(machine)
-    since = 0 if is_shared else block.first_stamp
+    since = 0 if region.is_private else block.first_stamp
     lanes_matter = _LANE | MANY_LANES if machine.warp.is_split | machine.checks_lanes else 0
     owner = -1 << machine.block_shift | _WARP | MANY_WARPS | lanes_matter
     if size >= 4 and transfer.is_contiguous:
@@ -179,6 +199,8 @@ def unordered(machine: MachineState, plane: int, marks: int, until: int, *, size
             earlier = stamps[(position >> 2) + word]
             if not _is_settled(earlier, mine | lane << LANE_AT, owner, since, until):
                 counts = earlier & bytes_at(position, size) and earlier & marks
+                if counts and not plane and _are_readers_known(machine, earlier, lane):
+                    continue
                 if counts and not _is_before(machine, earlier, lane):
                     found |= 1 << lane
     return found
@@ -213,8 +235,10 @@ def record(machine: MachineState, *, size: int, replaces: bool) -> int:
     if not region.planes[plane]:
         machine.allocator.add_plane(region.address, plane)
     stamps, mine = Table(region.planes[plane], np.int64), _own_stamp(machine)
-    # Shared memory is one block's own, so only stamps since the last barrier can matter.
-    oldest = machine.block.barrier_stamp if region.index == SHARED else 1
+    # Where only one block can reach, only stamps since the last barrier can matter.
+    oldest = machine.block.barrier_stamp if region.is_private else 1
+    if region.last_reads.address and not plane and region.owner == machine.block.address:
+        note_reads(machine)
     if size >= 4 and transfer.is_contiguous:
         for part in words_of(size):
             start, row = (transfer.positions[0] >> 2) + WARP * part, _in_a_row(mine, size, part)

@@ -19,7 +19,9 @@ _NEARBY = 48
 def own_role(each: Instruction) -> int:
     """What the instruction says by itself."""
     traits = each.traits
-    if traits.space in (None, Space.CONSTANT):
+    if traits.clears_shared:
+        return roles.WRITES | roles.MATRIX
+    if traits.space in (None, Space.CONSTANT) or traits.bulk:
         return 0
     role = roles.STRONG if traits.atomic or each.has("STRONG") or each.has("MMIO") else 0
     role |= roles.NARROW if each.has("SM") else 0

@@ -5,13 +5,17 @@ from itertools import accumulate
 
 import numpy as np
 
+from conformance.emulator.checks.knowledge import last_reads_bytes
 from conformance.emulator.checks.lessons import WATCHED, Lessons, Restart
+from conformance.emulator.checks.lifetimes import Lifetimes
 from conformance.emulator.checks.mbarriers import Mbarriers
 from conformance.emulator.checks.ordering import Ordering
+from conformance.emulator.checks.phases import Phases
 from conformance.emulator.checks.races import RaceDetector
 from conformance.emulator.checks.stamps import block_shift
 from conformance.emulator.core.driver_calls import DriverCalls
 from conformance.emulator.core.faults.accesses import AccessFaults
+from conformance.emulator.core.faults.asynchronous import AsyncFaults
 from conformance.emulator.core.faults.flow import FlowFaults
 from conformance.emulator.core.faults.places import Faults
 from conformance.emulator.core.faults.undefined import UndefinedValues
@@ -22,8 +26,9 @@ from conformance.emulator.core.program import Program
 from conformance.emulator.core.warnings import Warnings
 from conformance.emulator.counts import Counts
 from conformance.emulator.memory.allocation import Allocator
+from conformance.emulator.memory.boxes import TensorMaps
 from conformance.emulator.memory.constants import fill_pool
-from conformance.emulator.memory.layout import STACK_TOP, Reach
+from conformance.emulator.memory.layout import RANK_AT, STACK_TOP, Reach
 from conformance.emulator.memory.unwritten import Unwritten
 from conformance.emulator.native import Table
 from conformance.emulator.native.records import ALIGNMENT, address_of
@@ -32,22 +37,25 @@ from conformance.emulator.operands import POOL_BIAS
 from conformance.emulator.state import (
     BANKS,
     KNOWN_BLOCKS,
+    KNOWN_TIMES,
     LOCAL,
     ORDER,
     PYTHON_WORK,
     SHARED,
     Block,
     KnownBlock,
+    KnownTime,
     MachineState,
     Region,
     RegisterRow,
     Warp,
 )
+from conformance.emulator.threads.clusters import ClusterBarriers
 from conformance.emulator.threads.named_barriers import NamedBarriers
 from conformance.emulator.trace import Follower
 from conformance.emulator.values import Array, coordinates
 from encoder.arch import get_arch
-from encoder.arch.limits import WARP
+from encoder.arch.limits import REGISTER_GRANULE, WARP
 from encoder.instruction import Instruction
 
 PATIENCE = 13 * 10**8
@@ -94,6 +102,11 @@ class Attempt:
             "mbarriers": Mbarriers(machine, self._ordering, races.shared_history),
             "barriers": NamedBarriers(machine, self._ordering),
             "driver": self.driver,
+            "phases": Phases(machine, self._ordering),
+            "clusters": ClusterBarriers(self._ordering),
+            "lifetimes": Lifetimes(machine, self._ordering),
+            "tensor_maps": TensorMaps(machine),
+            "async_faults": AsyncFaults(machine, kernel, faults, undefined, self.findings),
         }
         for name, helper in self._helpers.items():
             setattr(machine, name, id(helper))
@@ -117,6 +130,8 @@ class Attempt:
         machine.grid.put(0, np.array(kernel.grid))
         machine.threads, machine.warps = launch.threads, launch.warps
         machine.resident_warps = get_arch(kernel.arch).limits.resident_warps
+        machine.registers = kernel.registers + -kernel.registers % REGISTER_GRANULE
+        machine.cluster_size = launch.blocks.cluster_size
         self._thread_ids = _thread_ids(kernel.block, launch.warps * WARP)
         machine.thread_ids = address_of(self._thread_ids)
         machine.hot = HOT
@@ -141,7 +156,10 @@ class Attempt:
         machine.checks_lanes = launch.checks and facts is not None and not facts.hides_threads
         machine.survives_undefined = "undefined" in launch.allow or launch.finds_all
         machine.block_shift = block_shift(launch.block_count)
-        machine.has_watched_words = bool(lessons.watched or lessons.doubted)
+        machine.async_sources = launch.program.async_sources
+        if synchronises := launch.program.synchronises or machine.cluster_size > 1:
+            machine.known_times = self.allocator.reserve(KNOWN_TIMES * KnownTime.SIZE)
+        machine.has_watched_words = bool(lessons.watched or lessons.doubted or synchronises)
         if machine.has_watched_words or launch.program.has_counted_barriers:
             machine.known_blocks = self.allocator.reserve(KNOWN_BLOCKS * KnownBlock.SIZE)
         if launch.checks and len(launch.program.array_bounds):
@@ -216,10 +234,19 @@ class Attempt:
         return [size + -size % ALIGNMENT for size in sizes]
 
     @property
-    def block_bytes(self) -> int:
-        return sum(self._sizes())
+    def cluster_bytes(self) -> int:
+        return sum(self._sizes()) * self.launch.blocks.cluster_size
 
-    def new_block(self) -> Block:
+    def new_cluster(self) -> list[Block]:
+        """Room for the blocks that start and end together, which without clusters is one."""
+        blocks = [self._new_block(rank) for rank in range(self.launch.blocks.cluster_size)]
+        table = self.allocator.reserve(8 * len(blocks))
+        for block in blocks:
+            block.cluster = table
+            block.cluster[block.rank] = block.address
+        return blocks
+
+    def _new_block(self, rank: int) -> Block:
         sizes = self._sizes()
         start = self.allocator.reserve(sum(sizes))
         _, warps, rows, *memories, _ = accumulate(sizes, initial=start)
@@ -233,8 +260,11 @@ class Attempt:
         local.data, local.marks, local.marked_bits = memories[3:]
         shared.index, local.index = SHARED, LOCAL
         shared.is_writable = local.is_writable = True
-        shared.first = self.launch.memory.first_shared
-        shared.size = self.launch.shared_bytes
+        block.rank, shared.owner = rank, block.address
+        shared.first = rank << RANK_AT | self.launch.memory.first_shared
+        shared.size, shared.is_private = self.launch.shared_bytes, self.machine.cluster_size == 1
+        if self.launch.checks and self.machine.known_times.address:
+            shared.last_reads = self.allocator.reserve(last_reads_bytes(shared))
         local.size = local.stride = self.launch.stack_bytes
         local.first = STACK_TOP - local.size
         self._apply_lessons(shared)

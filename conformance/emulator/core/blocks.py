@@ -2,6 +2,8 @@
 
 from conformance.emulator import origins
 from conformance.emulator.checks import copies
+from conformance.emulator.checks.in_flight import table_bytes
+from conformance.emulator.checks.knowledge import last_reads_bytes
 from conformance.emulator.core.dispatcher import BLOCKED, POLLING, RUNNABLE, run_warp
 from conformance.emulator.core.drawing import drawn
 from conformance.emulator.native import fill_bytes, inline, lowest_bit, routine
@@ -19,6 +21,7 @@ _START_WORK = 20
 @inline
 def _start_warp(machine: MachineState, block: Block, warp: Warp) -> None:
     fill_bytes(warp.address, 0, WarpProgress.SIZE)
+    warp.registers = machine.registers
     warp.alive = warp.ready = (1 << min(machine.threads - warp.first_thread, WARP)) - 1
     if (
         block.serial == machine.traced_block
@@ -47,6 +50,22 @@ def _forget(machine: MachineState, region: Region, size: int) -> None:
     machine.work += size >> 7
 
 
+@inline
+def _clear_shadows(shared: Region) -> None:
+    """Of the last block in this room. Its stamps can stay where no other block's may come."""
+    words = shared.size + 3 >> 2
+    for plane in range(4):
+        if shared.flight_zones[plane]:
+            fill_bytes(shared.in_flight[plane], 0, table_bytes(shared))
+        if shared.planes[plane] and not shared.is_private:
+            fill_bytes(shared.planes[plane], 0, 8 * words)
+    if shared.store_zones:
+        fill_bytes(shared.stores.address, 0, 4 * words)
+    if shared.last_reads.address and shared.planes[0]:
+        fill_bytes(shared.last_reads.address, 0, last_reads_bytes(shared))
+    shared.zones[:] = shared.flight_zones[:] = shared.has_tickets = shared.store_zones = 0
+
+
 @routine
 def start_block(machine: MachineState, block: Block) -> None:
     """The next of those upcoming."""
@@ -65,7 +84,10 @@ def start_block(machine: MachineState, block: Block) -> None:
     block.has_fenced = block.has_observed = block.warps_with_views = block.has_handed_copies = 0
     block.barriers_named = block.ayes = block.call_site = block.are_sites_mixed = 0
     block.first_stamp = block.barrier_stamp = block.ordinal + 1 << machine.block_shift
-    block.shared.zones[:] = 0
+    if block.has_mbarriers:
+        machine.phases.forget(block.address)
+    block.has_ended = block.has_duties = block.has_mbarriers = block.spare_registers[:] = 0
+    _clear_shadows(block.shared)
     _forget(machine, block.shared, block.shared.size + 3 & -4)
     _forget(machine, block.local, block.local.stride * machine.threads)
     for index in range(machine.warps):
@@ -99,6 +121,7 @@ def _waits_at_named_barrier(machine: MachineState, block: Block) -> int:
 def end_block(machine: MachineState, block: Block) -> None:
     for index in range(machine.warps if block.copies_in_flight else 0):
         copies.abandon(machine, block.warps.sibling(index))
+    block.has_ended = True
     machine.finished += 1
 
 
@@ -107,6 +130,8 @@ def _has_ended(machine: MachineState, block: Block) -> int:
     for index in range(machine.warps):
         if block.warps.sibling(index).alive:
             return False
+    if block.has_duties and not machine.is_blind:
+        machine.lifetimes.end(block.address)
     end_block(machine, block)
     return True
 

@@ -1,9 +1,10 @@
 """What every attempt at one launch shares."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from conformance.emulator.core.clusters import BlockOrder
 from conformance.emulator.core.program import Program
 from conformance.emulator.memory.layout import LaunchMemory
 from conformance.emulator.semantics.registry import Meaning
@@ -15,12 +16,12 @@ from reference_kernels import Kernel
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
-    """`blocks` are the places in the grid of those that run, and `traced` a block and a thread."""
+    """`traced` is a block and a thread."""
 
     kernel: Kernel
     program: Program
     semantics: Mapping[str, Meaning]
-    blocks: Sequence[int]
+    blocks: BlockOrder
     memory: LaunchMemory
     tensor_core: TensorCore
     checks: bool
@@ -35,7 +36,7 @@ class Launch:
 
     @property
     def block_count(self) -> int:
-        return len(self.blocks)
+        return self.blocks.count
 
     @property
     def shared_bytes(self) -> int:

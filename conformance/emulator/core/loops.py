@@ -47,7 +47,9 @@ class Loops:
 
 
 def _steering_of(body: Sequence[Instruction]) -> Steering:
-    acting = (each for each in body if is_control_flow(each) or each.traits.space)
+    acting = (
+        each for each in body if is_control_flow(each) or each.traits.space or each.traits.bulk
+    )
     needed, count = {register for each in acting for register in sources_of(each)}, -1
     while count != len(needed):
         count = len(needed)

@@ -1,12 +1,14 @@
 """A kernel's instructions as an array of operations."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import accumulate, groupby
+from operator import or_
 from typing import Any
 
 import numpy as np
 
+from conformance.emulator.checks.ordering import GLOBAL_PROXIED, SHARED_PROXIED
 from conformance.emulator.core.access_roles import own_role, roles_of
 from conformance.emulator.core.driver_calls import ARGUMENT_REGISTERS
 from conformance.emulator.core.fusing import Part, can_fuse, fused
@@ -37,7 +39,7 @@ from encoder.image import branch_target, words
 from encoder.instruction import Instruction, decode
 from encoder.operands import R
 from encoder.registers import RegisterFile
-from encoder.traits import Space
+from encoder.traits import Bulk, Space, Traits
 
 _WORK = {
     Unit.HALF_FMA: 30,
@@ -53,10 +55,12 @@ _WORK = {
     Unit.MBARRIER: 25,
     Unit.GLOBAL: 25,
     Unit.BULK: 250,
+    Unit.WARPGROUP: 400,
     Unit.WARP: 8,
     Unit.CONTROL: 8,
 }
 """Roughly the time that each takes here, where one for most is some five nanoseconds."""
+_SYNCHRONISING = Unit.MBARRIER, Unit.BULK, Unit.WARPGROUP
 _BRANCH_WORK = 3
 _LONGEST_FUSED = 24
 _COLUMNS = LoadedOperation.SIZE // 8
@@ -75,6 +79,13 @@ def replaced_in(semantics: Mapping[str, Meaning]) -> Replaced:
         for name, meaning in semantics.items()
         if meaning is not BUILT_IN.get(name) and name not in CONTROL_FLOW
     )
+
+
+def _async_sources(traits: Traits) -> int:
+    """As `MachineState.async_sources`."""
+    from_shared = traits.multiplies_async or traits.bulk in (Bulk.STORE, Bulk.ACROSS)
+    from_global = traits.bulk is Bulk.LOAD or traits.reduces
+    return from_shared << SHARED_PROXIED | from_global << GLOBAL_PROXIED
 
 
 class _Prepared:
@@ -98,7 +109,13 @@ class _Prepared:
             self.rows |= {row_of(R(each)) for each in ARGUMENT_REGISTERS}
         traits, names = instruction.traits, {slot.name for slot in instruction.form.slots}
         self.counts_threads = traits.barrier and "threads" in names
-        self.only_computes = not self.is_control and traits.space in (None, Space.CONSTANT)
+        self.is_access = bool(traits.space or traits.bulk or traits.clears_shared)
+        self.synchronises = instruction.form.unit in _SYNCHRONISING or traits.arrives_in_cluster
+        self.async_sources = _async_sources(traits)
+        acts = (
+            self.is_control or self.synchronises or traits.takes_registers or traits.frees_registers
+        )
+        self.only_computes = not acts and traits.space in (None, Space.CONSTANT)
         self.guard = row_of(guard) * RegisterRow.SIZE, ALL if guard.negated else 0
         self.always_runs = bool(instruction.modifier("divergence", ""))
         self.handlers = [0, 0]
@@ -150,9 +167,7 @@ class Program:
         self.roles = roles_of(instructions, [each.role for each in prepared], jump_tables)
         if facts and facts.hides_threads:
             self.roles = [*map(_with_replicas, instructions, self.roles)]
-        *numbers, self.accesses = accumulate(
-            (bool(each.traits.space) for each in instructions), initial=0
-        )
+        *numbers, self.accesses = accumulate((each.is_access for each in prepared), initial=0)
 
         self._fill("index", np.arange(len(self._table)))
         self._fill("work", [*accumulate((each.work for each in prepared), initial=0)])
@@ -175,6 +190,9 @@ class Program:
         self.pool_entries = np.array(self._pool_entries, np.int64)
 
         self.has_counted_barriers = any(each.counts_threads for each in {*prepared})
+        self.synchronises = any(each.synchronises for each in {*prepared})
+        """Whether it has mbarriers of SM90's kind, bulk copies, wgmma or a cluster barrier."""
+        self.async_sources = reduce(or_, (each.async_sources for each in {*prepared}))
         rows = {row for each in {*prepared} for row in each.rows} | masks
         if None in self._meanings.values():  # Such a meaning may name any register.
             rows |= {*range(FIRST_ROWS[RegisterFile.GENERAL] + MAX_REGISTERS)}

@@ -1,22 +1,21 @@
 """Which blocks are resident, and in what order they run.
 
 Blocks run one after another, or a few at a time under a drawn schedule. One that polls in vain is
-parked and more are started, so a block may wait for any other.
+parked and more are started, so a block may wait for any other. The blocks of a cluster start, take
+their turns and are parked as one; here a block without others is a cluster by itself.
 """
 
 import random
 from collections.abc import Callable
 from contextlib import suppress
-from operator import attrgetter
-
-import numpy as np
 
 from conformance.emulator.checks.lessons import Restart
 from conformance.emulator.checks.races import RaceFound
 from conformance.emulator.core.attempt import PATIENCE, Attempt
 from conformance.emulator.core.blocks import end_block, run_block, start_block
+from conformance.emulator.core.clusters import BlockOrder
 from conformance.emulator.core.deadlock import Deadlocks
-from conformance.emulator.core.dispatcher import POLLING, RUNNABLE
+from conformance.emulator.core.dispatcher import BLOCKED, POLLING, RUNNABLE
 from conformance.emulator.native.records import address_of
 from conformance.emulator.state import PYTHON_WORK, Block
 from conformance.emulator.threads.polling import has_news
@@ -36,6 +35,13 @@ _POLL_PERIOD = 63
 _PROOF_ROUNDS, _PROOF_PERIOD = 32, 256
 
 
+Cluster = list[Block]
+
+
+def _place_of(cluster: Cluster) -> int:
+    return min(block.serial for block in cluster)
+
+
 class BlockScheduler:
     def __init__(self, attempt: Attempt, report: Callable[[int], None]) -> None:
         self._attempt = attempt
@@ -47,11 +53,12 @@ class BlockScheduler:
             self._random = random.Random(attempt.launch.schedule)
             self._machine.random = self._random.getrandbits(63) | 1
         self._width = _DRAWN_WIDTH if self._random else 1
-        self._running: list[Block] = []
-        self._parked: list[Block] = []
-        self._free: list[Block] = []
+        self._size = self._launch.blocks.cluster_size
+        self._running: list[Cluster] = []
+        self._parked: list[Cluster] = []
+        self._free: list[Cluster] = []
         self._blocks: list[Block] = []
-        self._deadlocks = Deadlocks(self._machine, self._launch.kernel, attempt.faults)
+        self._deadlocks = Deadlocks(attempt)
         self._rounds = self._quiet_rounds = 0
         self._work_at_last_end = 0
         self.has_dropped_blocks = False
@@ -83,70 +90,92 @@ class BlockScheduler:
 
     def _line_up(self) -> None:
         started = self._machine.started
-        self._upcoming = np.array(self._launch.blocks[started : started + _UPCOMING], np.int64)
+        self._upcoming = self._launch.blocks.clusters(started // self._size, _UPCOMING)
         for first in range(0, len(self._upcoming) if self._random else 0, _WAVE):
             wave = self._upcoming[first : first + _WAVE]
             wave[:] = self._random.sample(wave.tolist(), len(wave))  # type: ignore[union-attr]
         self._machine.upcoming = address_of(self._upcoming) - 8 * started
-        self._machine.upcoming_end = started + len(self._upcoming)
+        self._machine.upcoming_end = started + self._upcoming.size
 
     def _admit(self, wanted: int, room: int) -> bool:
         """Whether any block could start. There is always room for one."""
         resident = len(self._running) + len(self._parked)
-        count = min(wanted, self._unstarted, max(room // self._attempt.block_bytes, 1) - resident)
+        fitting = max(room // self._attempt.cluster_bytes, 1)
+        count = min(wanted, self._unstarted // self._size, fitting - resident)
         for _ in range(count):
             if self._machine.started == self._machine.upcoming_end:
                 self._line_up()
             if not self._free:
-                self._blocks.append(self._attempt.new_block())
-            self._running.append(self._free.pop() if self._free else self._blocks[-1])
-            start_block(self._machine, self._running[-1])
+                self._free.append(self._attempt.new_cluster())
+                self._blocks += self._free[-1]
+            self._running.append(cluster := self._free.pop())
+            cluster.sort(key=lambda block: block.rank)
+            for block in cluster:
+                start_block(self._machine, block)
         return count > 0
 
     def _run_round(self) -> None:
         """The first block gets most of the time, so that a long one ends within the step budget."""
         running, parked = self._running, self._parked
         self._running, self._parked = [], []
-        starts_others = len(running) <= self._width
+        starts_others = len(running) <= self._width and self._size == 1
         are_blocks_short = (
             len(running) <= _WAVE and self._machine.work - self._work_at_last_end < PATIENCE // 64
         )
         is_drawn = self._random is not None and are_blocks_short
         # The odds lengthen, so that a launch of millions of atomics still takes linear time.
         self._machine.preemption_odds = 2 + self._rounds // 64 if is_drawn else 0
-        for place, block in enumerate(running):
+        for place, cluster in enumerate(running):
             if self._random and is_drawn:
                 work = 1 << self._random.choice(_DRAWN_SLICE_BITS)
             else:
                 work = max(2**_SLICE_BITS // (4 * len(running) if place else 1), _SHORT_SLICE)
-            self._run(block, work, starts_others)
+            self._run(cluster, work, starts_others)
         # Turning the order round lets a chain of waits unwind in one round, whichever way it runs.
         self._rounds += 1
         self._machine.preemption_odds = 0
         runs_all = not running or self._rounds % _POLL_PERIOD == 0
-        for block in sorted(parked, key=attrgetter("serial"), reverse=self._rounds % 2 == 1):
-            if runs_all or has_news(self._machine, block):
-                self._run(block, _POLLING_SLICE, False)
+        for cluster in sorted(parked, key=_place_of, reverse=self._rounds % 2 == 1):
+            if runs_all or any(has_news(self._machine, block) for block in cluster):
+                self._run(cluster, _POLLING_SLICE, False)
             else:
-                self._parked.append(block)
+                self._parked.append(cluster)
 
-    def _run(self, block: Block, work: int, starts_others: bool) -> None:
+    def _take_turns(self, cluster: Cluster) -> int:
+        """Until the slice is over, or all have ended, or all that are left poll in vain."""
+        machine, idle = self._machine, 0
+        if self._random:
+            self._random.shuffle(cluster)
+        while idle < len(cluster):
+            cluster.append(block := cluster.pop(0))
+            before = machine.wakings, machine.finished
+            machine.work_at_exit -= PYTHON_WORK // 4
+            if not block.has_ended and run_block(machine, block, False) == RUNNABLE:
+                return RUNNABLE
+            idle = idle + 1 if before == (machine.wakings, machine.finished) else 0
+        return BLOCKED if all(block.has_ended for block in cluster) else POLLING
+
+    def _run(self, cluster: Cluster, work: int, starts_others: bool) -> None:
         self._machine.slice_end = self._machine.work + work
         self._machine.work_at_exit -= PYTHON_WORK // 4
         try:
-            state = run_block(self._machine, block, starts_others)
+            if self._size == 1:
+                state = run_block(self._machine, cluster[0], starts_others)
+            else:
+                state = self._take_turns(cluster)
         except KernelFault as fault:
             if self._launch.finds_all and fault.kind != "step-budget" and not fault.is_inconclusive:
                 self._attempt.findings.report(fault)
-                end_block(self._machine, block)
-                self._free.append(block)
+                for block in (each for each in cluster if not each.has_ended):
+                    end_block(self._machine, block)
+                self._free.append(cluster)
                 self.has_dropped_blocks = True
                 return
             if self._launch.checks and fault.kind not in ("deadlock", "step-budget"):
                 # A value that is not there yet is often half of a race, the better message.
-                self._run_past_faults(block)
+                self._run_past_faults(self._machine.block)
             raise
-        {RUNNABLE: self._running, POLLING: self._parked}.get(state, self._free).append(block)
+        {RUNNABLE: self._running, POLLING: self._parked}.get(state, self._free).append(cluster)
 
     def _run_past_faults(self, block: Block) -> None:
         """Lanes at fault stay stopped, and the rest of the block runs on to its next barrier."""
@@ -165,9 +194,13 @@ class BlockScheduler:
         machine.is_blind = True
         resident = (each for each in self._blocks if each.serial == machine.traced_block)
         if (block := next(resident, None)) is None:
-            self._upcoming = np.array([machine.traced_block], np.int64)
+            kernel = self._launch.kernel
+            order = BlockOrder(kernel.grid, kernel.cluster or (1, 1, 1), [machine.traced_block])
+            self._upcoming = order.clusters(0, 1)
             machine.upcoming = address_of(self._upcoming) - 8 * machine.started
-            start_block(machine, block := self._attempt.new_block())
+            for each in (cluster := self._attempt.new_cluster()):
+                start_block(machine, each)
+            block = next(each for each in cluster if each.serial == machine.traced_block)
         with suppress(Restart, RaceFound):
             self._run_past_faults(block)
 
@@ -181,7 +214,7 @@ class BlockScheduler:
         phase = (self._quiet_rounds - 1) % _PROOF_PERIOD
         if phase == 0:
             self._deadlocks.forget()
-        blocks = sorted(self._parked, key=attrgetter("serial"))
+        blocks = sorted(self._parked, key=_place_of)
         # One block that surely waits is reason enough to start more.
         if phase >= _PROOF_ROUNDS or self._deadlocks.all_cycle(blocks[:1]):
             if phase < _PROOF_ROUNDS and self._deadlocks.is_beyond_help(blocks[0]):

@@ -6,10 +6,11 @@ No position is used that has not been through one of these, which keeps a kernel
 import numpy as np
 
 from conformance.emulator import origins
-from conformance.emulator.memory.layout import LOCAL_REGION, REGION_BITS, SHARED_REGION
+from conformance.emulator.checks.lifetimes import require_running
+from conformance.emulator.memory.layout import LOCAL_REGION, RANK_AT, REGION_BITS, SHARED_REGION
 from conformance.emulator.native import bits_of, inline, lowest_bit, routine
 from conformance.emulator.roles import MBARRIER, WRITES
-from conformance.emulator.state import LOCAL, SHARED, MachineState, MemoryTransfer, Region
+from conformance.emulator.state import LOCAL, SHARED, Block, MachineState, MemoryTransfer, Region
 from conformance.emulator.transfers import spoil, word_count
 from conformance.emulator.values import (
     ALL,
@@ -168,6 +169,29 @@ def locate_shared(machine: MachineState, lanes: int) -> None:
         _locate_in_full(machine, machine.block.shared, lanes, 0)
 
 
+@routine
+def reach_into(machine: MachineState, rank: int, lanes: int) -> int:
+    """The address of the shared memory of that block of the cluster, or else of their own."""
+    block = machine.block
+    if rank == block.rank or not 0 <= rank < machine.cluster_size:
+        return block.shared.address  # type: ignore[no-any-return]
+    owner = Block(block.cluster[rank])
+    require_running(machine, owner, lanes)
+    return owner.shared.address  # type: ignore[no-any-return]
+
+
+@routine
+def locate_in_cluster(machine: MachineState, lanes: int, window: int) -> int:
+    """Locates those that point into the same block as the first, and returns the others."""
+    ranks = addresses_in(machine.transfer) - window >> RANK_AT
+    rank = ranks[lowest_bit(lanes)]
+    same = lanes & ballot(ranks == rank)
+    region = Region(reach_into(machine, rank, same))
+    if window or not _locate_in_words(machine, region, same, is_wide=False):
+        _locate_in_full(machine, region, same, window)
+    return lanes & ~same
+
+
 def locate_local(machine: MachineState, lanes: int) -> None:
     _locate_in_full(machine, machine.block.local, lanes, 0)
 
@@ -185,9 +209,10 @@ def locate_wide(machine: MachineState, lanes: int, is_generic: int) -> int:
     same = lanes & ballot(regions_of(addresses_in(transfer)) == number)
     if is_buffer:
         _locate_in_full(machine, buffer, same, 0)
-    elif is_generic and SHARED_REGION <= number <= LOCAL_REGION:
-        region = block.shared if number == SHARED_REGION else block.local
-        _locate_in_full(machine, region, same, number << REGION_BITS)
+    elif is_generic and number == SHARED_REGION:
+        same &= ~locate_in_cluster(machine, same, number << REGION_BITS)
+    elif is_generic and number == LOCAL_REGION:
+        _locate_in_full(machine, block.local, same, number << REGION_BITS)
     else:
         machine.access_faults.stray_address(lane, address)
         _skip(machine, same)

@@ -9,15 +9,19 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import DTypeLike
 
+from conformance.emulator.checks.in_flight import table_bytes
 from conformance.emulator.checks.lessons import PAGE_BITS, copy_page
 from conformance.emulator.native.records import ALIGNMENT, address_of
-from conformance.emulator.state import Copy, MachineState, Region, TrafficSample
+from conformance.emulator.state import Copy, MachineState, Region, Ticket, TrafficSample
 from conformance.emulator.values import Array
+from conformance.tensor_maps import PIECE
 
 _MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
 _SPARSE_FROM = 2**24
 _HUGE_PAGE = 2**21
 _CHUNK = 2**15
+MOST_PIECES = 2**14
+"""Of one asynchronous access. That is more than any block's shared memory holds."""
 _AT_ONCE = 16
 """How many copies or samples there is room for at first."""
 
@@ -83,6 +87,24 @@ class Allocator:
 
     def add_noncoherent(self, address: int) -> None:
         Region(address).noncoherent = self.per_word(Region(address), 4)
+
+    def add_in_flight(self, address: int, plane: int) -> None:
+        Region(address).in_flight[plane] = self.reserve(table_bytes(Region(address)))
+
+    def add_stores(self, address: int) -> None:
+        Region(address).stores = self.per_word(Region(address), 4)
+
+    def add_tickets(self) -> None:
+        self._machine.next_ticket = first = self.reserve(_CHUNK)
+        self._machine.tickets_end = first + _CHUNK // Ticket.SIZE * Ticket.SIZE
+
+    def add_staging(self) -> None:
+        machine, staging = self._machine, self._machine.staging
+        staging.data, staging.marks, staging.marked_bits = (
+            self.reserve(PIECE * MOST_PIECES) for _ in range(3)
+        )
+        for pieces in (machine.source, machine.target):
+            pieces.places, pieces.masks = (self.reserve(size * MOST_PIECES) for size in (8, 2))
 
     def add_backup(self, address: int) -> None:
         region = Region(address)

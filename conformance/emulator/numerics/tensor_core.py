@@ -38,6 +38,7 @@ class FloatProduct(NamedTuple):
     scale_type: str = ""
     scales: int = 0
     """How many a row of A has, and a column of B."""
+    columns: int = COLUMNS
 
     @property
     def exact(self) -> type:
@@ -55,9 +56,9 @@ def _floats(tile: Table) -> Table:
     return Table(tile.address, np.float32)
 
 
-def _row_of_b(tiles: Tiles, at: int, k: int, is_sparse: bool) -> int:
+def _row_of_b(tiles: Tiles, at: int, k: int, is_sparse: bool, columns: int) -> int:
     """Where the row starts that meets element `k` of the row of A which starts `at`."""
-    return COLUMNS * (tiles.positions[at + k] if is_sparse else k)
+    return columns * (tiles.positions[at + k] if is_sparse else k)
 
 
 def _exponents(values: Array, kind: str) -> Array:
@@ -79,7 +80,9 @@ def _measure(values: Table, exponents: Table, kind: str) -> int:
 
 
 def _products(tiles: Tiles, at: int, k: int, product: FloatProduct, dtype: type) -> Array:
-    b = _floats(tiles.b).lanes(_row_of_b(tiles, at, k, product.is_sparse), COLUMNS)
+    b = _floats(tiles.b).lanes(
+        _row_of_b(tiles, at, k, product.is_sparse, product.columns), product.columns
+    )
     return _floats(tiles.a).lanes(at + k, 1).astype(dtype) * b.astype(dtype)
 
 
@@ -109,23 +112,23 @@ def multiply_floats(machine: MachineState, *, product: FloatProduct) -> None:
     """The tiles hold binary32s. If there are scales, a row or a column has one."""
     tiles, depth, is_sparse = machine.tiles, product.depth, product.is_sparse
     adder = machine.fp8_adder if TYPES[product.a].width <= 8 else machine.halves_adder
-    totals, exact = _floats(tiles.c), product.exact
-    of_a, of_b = scratch(np.int32, ROWS * depth), scratch(np.int32, (depth << is_sparse) * COLUMNS)
+    totals, exact, columns = _floats(tiles.c), product.exact, product.columns
+    of_a, of_b = scratch(np.int32, ROWS * depth), scratch(np.int32, (depth << is_sparse) * columns)
     unusual = _measure(_floats(tiles.a), of_a, product.a)
     unusual |= _measure(_floats(tiles.b), of_b, product.b)
     block = min(adder.block // (2 if product.a == "TF32" else 1), depth)
     for start in range(0, depth, block):
         for row in range(ROWS):
-            c, at = totals.lanes(row * COLUMNS, COLUMNS), row * depth
+            c, at = totals.lanes(row * columns, columns), row * depth
             factor, shift = _scales(tiles, row, 0, "E8") if product.scales else (1.0, 0)
             largest = np.maximum(_exponents(c, product.c), adder.lowest_exponent)
             for k in range(start, start + block):
-                of_row = of_b.lanes(_row_of_b(tiles, at, k, is_sparse), COLUMNS)
+                of_row = of_b.lanes(_row_of_b(tiles, at, k, is_sparse, columns), columns)
                 largest = np.maximum(largest, of_a.lanes(at + k, 1) + of_row + shift)
             per_one = power_of_two(adder.fraction_bits - largest)
             # The cap binds only where every product is zero. Sixteen terms below 2^27 fit an int32.
             capped = np.minimum(per_one * factor, float(np.finfo(exact).max)).astype(exact)
-            units = as_lanes(0, np.int32 if depth <= 16 else np.int64, COLUMNS)
+            units = as_lanes(0, np.int32 if depth <= 16 else np.int64, columns)
             for k in range(start, start + block):
                 units += (_products(tiles, at, k, product, exact) * capped).astype(np.int32)
             total = _total(units, c, per_one, product.c, adder)
@@ -134,7 +137,7 @@ def multiply_floats(machine: MachineState, *, product: FloatProduct) -> None:
                 for k in range(start, start + block):
                     plain += _products(tiles, at, k, product, np.float64) * factor
                 total = _unless_unusual(total, plain)
-            totals.put(row * COLUMNS, total)
+            totals.put(row * columns, total)
 
 
 @routine
@@ -172,18 +175,25 @@ _TERMS: dict[str, Any] = {
 
 @routine
 def multiply_integers(
-    machine: MachineState, rows: int, depth: int, saturates: int, *, is_sparse: bool, logic: str
+    machine: MachineState,
+    rows: int,
+    depth: int,
+    saturates: int,
+    *,
+    is_sparse: bool,
+    logic: str,
+    columns: int,
 ) -> None:
     """With `logic`, an element is a word of 32 bits, and what is added is a count of ones."""
     tiles = machine.tiles
     for row in range(rows):
-        products = np.zeros_like(tiles.c.lanes(0, COLUMNS))
+        products = np.zeros_like(tiles.c.lanes(0, columns))
         for k in range(depth):
-            b = tiles.b.lanes(_row_of_b(tiles, row * depth, k, is_sparse), COLUMNS)
+            b = tiles.b.lanes(_row_of_b(tiles, row * depth, k, is_sparse, columns), columns)
             products += _TERMS[logic](tiles.a.lanes(row * depth + k, 1), b)
-        c = tiles.c.lanes(row * COLUMNS, COLUMNS)
+        c = tiles.c.lanes(row * columns, columns)
         total = c.view(np.int32).astype(np.int64) + products.view(np.int32)
-        tiles.c.put(row * COLUMNS, np.clip(total, -(2**31), 2**31 - 1) if saturates else total)
+        tiles.c.put(row * columns, np.clip(total, -(2**31), 2**31 - 1) if saturates else total)
 
 
 @routine

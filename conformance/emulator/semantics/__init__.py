@@ -3,6 +3,8 @@
 from conformance.emulator.semantics import (
     atomic,
     bitwise,
+    bulk_copies,
+    clusters,
     control_flow,
     conversion,
     copies,
@@ -16,8 +18,10 @@ from conformance.emulator.semantics import (
     packing,
     predicates,
     special,
+    syncs,
     tensor,
     warp,
+    warpgroup,
 )
 from conformance.emulator.semantics.registry import CONTROL_FLOW, SEMANTICS
 
@@ -30,6 +34,8 @@ __all__ = [
     "SEMANTICS",
     "atomic",
     "bitwise",
+    "bulk_copies",
+    "clusters",
     "control_flow",
     "conversion",
     "copies",
@@ -43,6 +49,8 @@ __all__ = [
     "packing",
     "predicates",
     "special",
+    "syncs",
     "tensor",
     "warp",
+    "warpgroup",
 ]

@@ -5,20 +5,12 @@ from functools import partial, reduce
 
 import numpy as np
 
-from conformance.emulator.checks import monitor
+from conformance.emulator.checks import bulk_stores, monitor, proxies
 from conformance.emulator.checks.stamps import words_of
 from conformance.emulator.memory import marks
 from conformance.emulator.memory.data import note_output_use
 from conformance.emulator.native import Table, bits_of, inline, routine, scratch
-from conformance.emulator.numerics.arithmetic import extremum, result_bits, with_nan_of
-from conformance.emulator.numerics.rounding import (
-    BF16,
-    F16,
-    FloatFormat,
-    half_bits,
-    half_values,
-    rounded,
-)
+from conformance.emulator.numerics.updates import cell_type, swap, update_of
 from conformance.emulator.roles import OBSERVES
 from conformance.emulator.semantics.access import (
     addresses_of,
@@ -36,65 +28,10 @@ from conformance.emulator.transfers import with_origins
 from conformance.emulator.values import ALL, Array, Value, either, spread, to_mask
 from encoder.arch.limits import WARP
 from encoder.table.atomic import WORDS
-from reference_kernels.model.subnormals import flush
-
-Update = Callable[..., Array]
-"""From what memory holds, and a thread's operands, to what it holds next."""
-
-_TYPES = {"S32": np.int32, "S64": np.int64, **dict.fromkeys(("64", "128", "F64.RN"), np.uint64)}
 
 
 def _span(kind: str) -> int:
     return WORDS.get(kind.partition(".")[0], 1)
-
-
-def _add_singles(old: Array, term: Array) -> Array:
-    return result_bits(flush(flush(old.view(np.float32)) + flush(term.view(np.float32))))
-
-
-def _on_halves(operation: str, half: FloatFormat, old: Array, term: Array) -> Array:
-    def updated(shift: int) -> Array:
-        a, b = half_values(old >> shift, half), half_values(term >> shift, half)
-        if operation == "ADD":
-            return half_bits(rounded(a.astype(np.float64) + b, half), half)
-        return half_bits(extremum(a, b, operation == "MIN", nan_wins=False), half)
-
-    return updated(16) << 16 | updated(0)
-
-
-def _add_doubles(*terms: Array) -> Array:
-    old, term = (each.view(np.float64) for each in terms)
-    return with_nan_of(old + term, old, term).view(np.uint64)
-
-
-def _swap(old: Array, expected: Array, new: Array) -> Array:
-    return np.where((old ^ expected).max() == 0, new, old)
-
-
-_ON_INTEGERS: dict[str, Update] = {
-    "ADD": np.add,
-    "MIN": np.minimum,
-    "MAX": np.maximum,
-    "AND": np.bitwise_and,
-    "OR": np.bitwise_or,
-    "XOR": np.bitwise_xor,
-    "EXCH": lambda _, new: new,
-    "POPC.INC": np.add,
-    "INC": lambda old, limit: np.where(old >= limit, 0, old + 1),
-    "DEC": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
-    "CAS": _swap,
-    "CAST": _swap,
-    "CAST.SPIN": _swap,
-}
-
-
-def _update_of(operation: str, kind: str) -> Update:
-    """A vector is updated element by element."""
-    if kind.startswith(("F16", "BF16")):
-        return partial(_on_halves, operation, BF16 if kind.startswith("B") else F16)
-    if kind.startswith("F"):
-        return _add_doubles if kind.startswith("F64") else _add_singles
-    return _ON_INTEGERS[operation]
 
 
 def _operand(words: Table, lane: int, span: int, dtype: np.dtype) -> Array:
@@ -124,9 +61,9 @@ def _pass_on_origins(machine: MachineState, lane: int, size: int, operation: str
 def _update(machine: MachineState, *, operation: str, kind: str) -> None:
     """What each lane found takes the place of its first operand."""
     transfer, region = machine.transfer, machine.transfer.region
-    dtype, span = np.dtype(_TYPES.get(kind, np.uint32)), _span(kind)
-    update, size = _update_of(operation, kind), 4 * span
-    sources = (transfer.bits, transfer.replacements) if update is _swap else (transfer.bits,)
+    dtype, span = np.dtype(cell_type(kind)), _span(kind)
+    update, size = update_of(operation, kind), 4 * span
+    sources = (transfer.bits, transfer.replacements) if update is swap else (transfer.bits,)
     require_defined_in_global(machine, verb="added to")
     monitor.watch(machine, size=size)
     if region.stored.address:
@@ -204,4 +141,10 @@ def membar(step: Step) -> None:
 def cctl(step: Step) -> None:
     """The emulator has no caches to fill. To empty L1 is the end of an acquire."""
     if step.modifier("operation") == "IVALL":
+        bulk_stores.finish_writes(step.machine, step.lanes)
         monitor.invalidate(step.machine, step.lanes)
+
+
+@executes("FENCE")
+def fence(step: Step) -> None:
+    proxies.fence(step.machine, step.lanes, step.has("G"))

@@ -1,19 +1,16 @@
-"""Asynchronous copies from global to shared memory."""
+"""cp.async: each lane's copy from global to shared memory, and the waits for groups of copies."""
 
 import numpy as np
 
 from conformance.emulator.checks import copies
-from conformance.emulator.native import inline, lowest_bit, routine, scratch
-from conformance.emulator.roles import ATOMIC, MBARRIER, STRONG, WRITES
+from conformance.emulator.native import inline, scratch
+from conformance.emulator.roles import WRITES
 from conformance.emulator.semantics.access import (
-    UNIFORM,
     Addresses,
     begin,
-    in_each_memory,
     scratch_addresses,
     wide_addresses,
 )
-from conformance.emulator.semantics.mbarrier import count_bytes
 from conformance.emulator.semantics.memory import load_from, size_of, store_to
 from conformance.emulator.semantics.registry import executes
 from conformance.emulator.state import WIDEST, MachineState
@@ -21,7 +18,6 @@ from conformance.emulator.step import Step
 from conformance.emulator.transfers import with_origins
 from conformance.emulator.values import (
     Array,
-    Value,
     ballot,
     either,
     in_bits,
@@ -77,35 +73,6 @@ def ldgsts(step: Step) -> None:
     targets.put_in(transfer)
     store_to(machine, Space.SHARED, step.lanes, size)
     copies.issue(machine)
-
-
-@routine
-def _copy_in_bulk(machine: MachineState, lane: int, source: int, target: int, size: int) -> None:
-    """It is checked as so many copies of 16 bytes by one lane."""
-    transfer, role = machine.transfer, machine.transfer.role
-    for offset in range(0, size, 16):
-        transfer.role, transfer.size, transfer.has_origins = role, 16, False
-        Addresses(spread(source), spread(source >> 32), offset).put_in(transfer)
-        load_from(machine, Space.GLOBAL, lane, 16)
-        transfer.role = WRITES
-        Addresses.short(spread(target), offset).put_in(transfer)
-        store_to(machine, Space.SHARED, lane, 16)
-        copies.leave_to_next_ticket(machine)
-
-
-@executes("UBLKCP")
-def ublkcp(step: Step) -> None:
-    machine, transfer, first = step.machine, step.machine.transfer, lowest_bit(step.lanes)
-    sources, size = wide_addresses(step), 16 * step.read("c", only=0xFFFF)[first] & 0xFFFF0
-    target, mbarrier = (step.register(step.row("target", word, UNIFORM)) for word in (0, 1))
-    undefined = either(step.undefined_mask, target.undefined_mask, mbarrier.undefined_mask)
-    step.require_defined(undefined, "the size or the target of this copy")
-    begin(step, sources, 16)
-    source = joined(sources.low, sources.high)[first]
-    _copy_in_bulk(machine, 1 << first, source, target.bits[first], size)
-    begin(step, Addresses.short(mbarrier.bits, 0), 8, [Value(spread(size))])
-    transfer.role = STRONG | WRITES | ATOMIC | MBARRIER
-    in_each_memory(machine, Space.SHARED, 1 << first, lambda: count_bytes(machine))
 
 
 @executes("LDGDEPBAR")

@@ -31,7 +31,7 @@ Elements = Callable[[Sequence[Array]], list[Array]]
 """From the registers that hold one 8-row matrix to each lane's neighbours in it."""
 
 
-def _row_major(neighbours: Sequence[Array]) -> Array:
+def row_major(neighbours: Sequence[Array]) -> Array:
     """Those of one 8-row matrix, as its elements in order."""
     order = np.arange(WARP * len(neighbours)).reshape(-1, WARP).T.ravel()
     return np.concatenate(neighbours)[order]
@@ -45,6 +45,14 @@ def split(words: Sequence[Any], parts: int) -> list[Sequence[Any]]:
 def put(tile: Table, part: int, values: Array) -> None:
     """Fills one of a tile's equal parts, whatever the type of the values."""
     Table(tile.address, values.dtype).put(part * len(values), values)
+
+
+def put_like_a(tile: Table, matrices: Sequence[Sequence[Array]], downs: int) -> None:
+    """Each lane's neighbours in each of A's matrices, as 8 rows for each of `downs`."""
+    for down in range(downs):
+        across = [*map(row_major, matrices[down::downs])]
+        order = np.arange(len(across) * len(across[0])).reshape(len(across), 8, -1)
+        put(tile, down, np.concatenate(across)[order.swapaxes(0, 1).ravel()])
 
 
 class Fragments:
@@ -71,12 +79,12 @@ class Fragments:
         neighbours = [a([word.bits for word in each]) for each in of_a]
         self.neighbours = len(neighbours[0])
         self.depth = 4 * self.neighbours * self.acrosses
-        self.put_like_a(tiles.a, neighbours)
+        put_like_a(tiles.a, neighbours, self.downs)
         for along, words in enumerate(of_b):
-            matrix = _row_major(b([word.bits for word in words]))
+            matrix = row_major(b([word.bits for word in words]))
             put(tiles.b, along, matrix[np.arange(len(matrix)).reshape(COLUMNS, -1).T.ravel()])
         for down, words in enumerate(split(self._c, self.downs)):
-            put(tiles.c, down, _row_major(c([word.bits for word in words])))
+            put(tiles.c, down, row_major(c([word.bits for word in words])))
 
     def _words(self, name: str) -> list[Value]:
         return [self._step.peek(name, word) for word in self._step.words_in(name)]
@@ -92,13 +100,6 @@ class Fragments:
         adds, unknown = self._step.peek("adds_c")
         self.of_columns = either(self.of_columns, spoiling(unknown))
         return [select(adds, word, Value(spread(0))) for word in self._words("c")]
-
-    def put_like_a(self, tile: Table, matrices: Sequence[Sequence[Array]]) -> None:
-        """Each lane's neighbours in each of A's matrices, as 8 or 16 rows of `depth`."""
-        order = np.arange(8 * self.depth).reshape(self.acrosses, 8, -1).swapaxes(0, 1).ravel()
-        for down in range(self.downs):
-            across = [*map(_row_major, matrices[down :: self.downs])]
-            put(tile, down, np.concatenate(across)[order])
 
     def write(self, dtype: type, words: Callable[[Array, Array], Sequence[Array]]) -> None:
         """`words` makes a lane's registers from its two neighbours in the result."""

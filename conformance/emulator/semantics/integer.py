@@ -12,7 +12,7 @@ from conformance.emulator.step import Step
 from conformance.emulator.values import Array, Value, either, select, spoiling, spread
 
 
-@executes("ERRBAR", "CGAERRBAR", "PMTRIG", "ACQBULK", "PREEXIT", "FENCE")
+@executes("ERRBAR", "CGAERRBAR", "PMTRIG", "ACQBULK", "PREEXIT", "USETSHMSZ")
 def nop(step: Step) -> None:
     pass
 

@@ -11,7 +11,7 @@ from conformance.emulator.checks.stamps import words_of
 from conformance.emulator.memory import data
 from conformance.emulator.memory.addressing import addresses_in, regions_of
 from conformance.emulator.memory.constants import read_constants
-from conformance.emulator.memory.layout import LOCAL_REGION, SHARED_REGION
+from conformance.emulator.memory.layout import LOCAL_REGION, RANK_AT, SHARED_REGION
 from conformance.emulator.native import inline, lowest_bit, routine
 from conformance.emulator.roles import MBARRIER, OBSERVES, SPINS, STRONG
 from conformance.emulator.semantics.access import (
@@ -197,9 +197,10 @@ def _store_octet(step: Step) -> None:
 @executes("QSPC")
 def qspc(step: Step) -> None:
     wide_addresses(step).put_in(step.machine.transfer)
-    regions = regions_of(addresses_in(step.machine.transfer))
+    regions = regions_of(addresses := addresses_in(step.machine.transfer))
+    is_own = addresses >> RANK_AT & 0xFF == step.machine.block.rank
     shared, local = regions == SHARED_REGION, regions == LOCAL_REGION
-    answers = {"S": shared, "D": shared, "L": local, "G": ~(shared | local)}
+    answers = {"S": shared & is_own, "D": shared, "L": local, "G": ~(shared | local)}
     step.write("u", answers[step.modifier("space")])
     step.write_unmodelled("d")
 

@@ -9,12 +9,13 @@ import numpy as np
 from conformance.emulator.native import inline, lowest_bit
 from conformance.emulator.numerics.narrow import values_of
 from conformance.emulator.numerics.tensor_core import COLUMNS, ROWS
-from conformance.emulator.semantics.fragments import Fragments, put
+from conformance.emulator.semantics.fragments import Fragments, put, put_like_a
 from conformance.emulator.step import Step
 from conformance.emulator.values import (
     LANES,
     Array,
     Mask,
+    UndefinedMask,
     Value,
     ballot,
     either,
@@ -47,7 +48,7 @@ def _needs_order(step: Step) -> bool:
     """Measured: ptxas passes on any metadata for BF16 and for FP8 without scales."""
     types = {step.modifier(name, "") for name in ("type", "a_type", "b_type")}
     is_exempt = types <= {"", "BF16", "E4M3", "E5M2"} and not step.has("SF")
-    return step.modifier("metadata") == "ORDERED" and not is_exempt
+    return step.modifier("metadata", "") == "ORDERED" and not is_exempt
 
 
 def _check_indices(step: Step, indices: Value, count: int, holders: Array) -> None:
@@ -66,17 +67,21 @@ def _check_indices(step: Step, indices: Value, count: int, holders: Array) -> No
         _refuse(step, wrong & _is_known(indices), holders, reason)
 
 
-def place_sparse_elements(step: Step, fragments: Fragments) -> None:
-    """Fills in the k of each element that A holds."""
-    acrosses, neighbours = fragments.acrosses, fragments.neighbours
+def place_sparse_elements(
+    step: Step, acrosses: int, neighbours: int, of_rows: list[UndefinedMask]
+) -> None:
+    """Fills in the k of each element that A holds. The rest is as in `Fragments`."""
     # An index places a half, or a byte if the elements are smaller. A register has this many.
     count = 2 if neighbours <= 2 else 4
     choices = 8 // (count * acrosses)
-    metadata, selector = step.peek("metadata"), step.peek("selector").bits
+    metadata, selector = (
+        step.peek("metadata"),
+        step.peek("selector").bits if "selector" in step.operands else spread(0),
+    )
     reason = f"the sparsity selector of this shape must be below {choices}"
     _refuse(step, selector >= choices, spread(LANES), reason)
     matrices = []
-    for across, down in np.ndindex(acrosses, fragments.downs):
+    for across, down in np.ndindex(acrosses, len(of_rows)):
         turn = selector * acrosses + across
         if count == 2:  # One lane has both rows of a matrix, and otherwise one lane has each.
             holders, shift = _FIRST_OF_FOUR + turn, 16 * down + 4 * _QUARTER
@@ -84,7 +89,7 @@ def place_sparse_elements(step: Step, fragments: Fragments) -> None:
             holders, shift = _FIRST_OF_FOUR + 2 * turn + down, 8 * _QUARTER
         indices = _field(from_lanes(metadata, holders), shift, 2 * count)
         _check_indices(step, indices, count, holders)
-        fragments.of_rows[down] = either(fragments.of_rows[down], indices.undefined_mask)
+        of_rows[down] = either(of_rows[down], indices.undefined_mask)
         first = 2 * count * (4 * across + _QUARTER)
         places = [first + at // 2 * 4 + (indices.bits >> 2 * at & 3) for at in range(count)]
         if neighbours == 1:
@@ -92,7 +97,7 @@ def place_sparse_elements(step: Step, fragments: Fragments) -> None:
         else:
             each = neighbours // count
             matrices.append([each * place + part for place in places for part in range(each)])
-    fragments.put_like_a(step.machine.tiles.positions, matrices)
+    put_like_a(step.machine.tiles.positions, matrices, len(of_rows))
 
 
 def load_scales(step: Step, fragments: Fragments, kind: str, count: int) -> None:

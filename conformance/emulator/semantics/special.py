@@ -45,7 +45,9 @@ def _special(step: Step) -> Array:
             return spread(machine.shared_allocation)
         case "SR_SWINHI":
             return spread(SHARED_REGION << REGION_BITS >> 32)
-        case "SR_CgaCtaId" | "SR_CgaSize":  # There are no clusters. The second's 0 is assumed.
+        case "SR_CgaCtaId":
+            return spread(machine.block.rank)
+        case "SR_CgaSize":  # Assumed. With 0, the words that describe clusters lie in one place.
             return spread(0)
         case "SR_VIRTCFG":  # Measured: ptxas takes %nwarpid from here. The rest is assumed.
             return spread(machine.resident_warps << _WARP_AT | WARP)

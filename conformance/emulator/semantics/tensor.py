@@ -6,6 +6,7 @@ from conformance.emulator.numerics.arithmetic import result_bits
 from conformance.emulator.numerics.definedness import routed
 from conformance.emulator.numerics.narrow import TYPES, bits_of, values_of
 from conformance.emulator.numerics.tensor_core import (
+    COLUMNS,
     FloatProduct,
     multiply_doubles,
     multiply_floats,
@@ -28,7 +29,7 @@ def _floats(kind: str, in_bytes: bool = False) -> Elements:
     return lambda words: [values_of(words[0] >> shift, kind) for shift in shifts]
 
 
-def _packed_halves(low: Array, high: Array) -> list[Array]:
+def packed_halves(low: Array, high: Array) -> list[Array]:
     return [bits_of(high, "F16") << 16 | bits_of(low, "F16")]
 
 
@@ -37,7 +38,7 @@ def _multiply_floats(step: Step, a: str, b: str, *, in_bytes: bool = False) -> N
     fragments = Fragments(step, _floats(a, in_bytes), _floats(b, in_bytes), _floats(c))
     product = FloatProduct(a, b, c, fragments.depth, step.has("SP"))
     if step.has("SP"):
-        place_sparse_elements(step, fragments)
+        place_sparse_elements(step, fragments.acrosses, fragments.neighbours, fragments.of_rows)
     if step.has("SF"):
         kind = step.modifier("scale_type").removeprefix("U")
         product = product._replace(scale_type=kind, scales=int(step.modifier("scales")[0]))
@@ -45,7 +46,7 @@ def _multiply_floats(step: Step, a: str, b: str, *, in_bytes: bool = False) -> N
     multiply = multiply_packed_fp4 if a == "E2M1" and not in_bytes else multiply_floats
     multiply(step.machine, product=product)
     fragments.write(
-        np.float32, _packed_halves if c == "F16" else lambda *pair: [*map(result_bits, pair)]
+        np.float32, packed_halves if c == "F16" else lambda *pair: [*map(result_bits, pair)]
     )
 
 
@@ -75,9 +76,16 @@ def _integers(kind: str) -> Elements:
 def _multiply_integers(step: Step, a: Elements, b: Elements, logic: str = "") -> None:
     fragments = Fragments(step, a, b, list)
     if step.has("SP"):
-        place_sparse_elements(step, fragments)
+        place_sparse_elements(step, fragments.acrosses, fragments.neighbours, fragments.of_rows)
     sizes = 8 * fragments.downs, fragments.depth
-    multiply_integers(step.machine, *sizes, step.has("SAT"), is_sparse=step.has("SP"), logic=logic)
+    multiply_integers(
+        step.machine,
+        *sizes,
+        step.has("SAT"),
+        is_sparse=step.has("SP"),
+        logic=logic,
+        columns=COLUMNS,
+    )
     fragments.write(np.uint32, lambda *pair: pair)
 
 

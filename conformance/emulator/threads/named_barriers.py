@@ -12,7 +12,7 @@ from conformance.emulator.checks.monitor import pass_barrier
 from conformance.emulator.checks.ordering import Ordering, View, united
 from conformance.emulator.checks.syncwarp import synchronise
 from conformance.emulator.native import lowest_bit
-from conformance.emulator.state import PYTHON_WORK, MachineState, Warp
+from conformance.emulator.state import PYTHON_WORK, Block, MachineState, Warp
 from conformance.emulator.threads.barriers import release
 from conformance.emulator.values import ALL
 from encoder.arch.limits import WARP
@@ -57,7 +57,9 @@ class NamedBarriers:
 
     @property
     def _own(self) -> _BlockBarriers:
-        block = self._machine.block
+        return self._of(self._machine.block)
+
+    def _of(self, block: Block) -> _BlockBarriers:
         found = self._blocks.get(block.address)
         if found is None or found.ordinal != block.ordinal:
             found = self._blocks[block.address] = _BlockBarriers(block.ordinal)
@@ -164,10 +166,13 @@ class NamedBarriers:
                 self._arrive(_Arrival(warp, at, number, whole, True, ayes))
             if block.runnable:
                 return True
-        pending = {
+        machine.flow_faults.stuck_at_barriers(self.pending(block))
+        return False
+
+    def pending(self, block: Block) -> dict[int, tuple[int, int]]:
+        """For each barrier at which any have arrived: how many threads, and how many it needs."""
+        return {
             number: (WARP * len(phase.arrivals), phase.arrivals[0].count)
-            for number, phase in sorted(self._own.phases.items())
+            for number, phase in sorted(self._of(block).phases.items())
             if phase.arrivals
         }
-        machine.flow_faults.stuck_at_barriers(pending)
-        return False

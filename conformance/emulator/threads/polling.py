@@ -6,6 +6,7 @@ import numpy as np
 
 from conformance.emulator.native import Table, lowest_bit, routine
 from conformance.emulator.state import Block, MachineState, Region, Warp
+from conformance.emulator.threads.lanes import SOME_LEFT, send
 from conformance.emulator.transfers import word_count
 from conformance.emulator.values import ballot, spread, to_mask
 from encoder.arch.limits import WARP
@@ -29,6 +30,35 @@ def has_news(machine: MachineState, block: Block) -> int:
     return False
 
 
+def stall_at(machine: MachineState, lanes: int, byte: int) -> None:
+    """Those lanes of the transfer have polled in vain, for a change in that byte of theirs."""
+    transfer, warp = machine.transfer, machine.warp
+    warp.stalled |= lanes
+    warp.poll_at, warp.poll_region = transfer.at, transfer.region.address
+    warp.poll_position = transfer.positions[lowest_bit(lanes)] + byte
+    warp.poll_byte = _polled_byte(warp)
+
+
+def stall(machine: MachineState, lanes: int) -> None:
+    """They have asked in vain for something that is not in memory."""
+    warp = machine.warp
+    warp.stalled |= lanes
+    warp.poll_at, warp.poll_region = machine.operation.index, 0
+
+
+def try_again(machine: MachineState, lanes: int) -> int:
+    """They run this instruction once more, after others have had a turn."""
+    stall(machine, lanes)
+    send(machine, lanes, machine.operation.index)
+    return SOME_LEFT
+
+
+def wake(machine: MachineState, block: Block) -> None:
+    """Something has happened that its warps may be waiting for."""
+    block.polling = block.idle_rounds = 0
+    machine.wakings += 1
+
+
 @routine
 def note_poll(machine: MachineState) -> None:
     """For a transfer that has read. Lanes stall if they find what an earlier poll found.
@@ -44,10 +74,7 @@ def note_poll(machine: MachineState) -> None:
         )
     polling, polls = to_mask(transfer.lanes), warp.polls[:]
     if not transfer.lanes & ballot(signatures != warp.signatures[:]):
-        warp.stalled |= transfer.lanes
-        warp.poll_at, warp.poll_region = transfer.at, transfer.region.address
-        warp.poll_position = transfer.positions[lowest_bit(transfer.lanes)]
-        warp.poll_byte = _polled_byte(warp)
+        stall_at(machine, transfer.lanes, 0)
     else:
         remembers = polling & (polls & _LONGEST_CYCLE - 1 == 0)
         warp.signatures[:] = np.where(remembers, signatures, warp.signatures[:])

@@ -11,18 +11,20 @@ from conformance.emulator.checks.stamps import HANDED, IN_FLIGHT, words_of
 from conformance.emulator.core.faults.places import Faults
 from conformance.emulator.core.faults.undefined import UndefinedValues
 from conformance.emulator.core.findings import Findings
+from conformance.emulator.memory.layout import RANK_AT
 from conformance.emulator.native import bits_of
-from conformance.emulator.state import MachineState
+from conformance.emulator.state import Block, MachineState
 from conformance.emulator.transfers import spoil
 from conformance.emulator.values import ORIGIN_AT, coordinates
 from conformance.fault import KernelFault
 from reference_kernels import Kernel
 
 _NO_BARRIER = "no barrier lies between the two"
+_NO_CLUSTER_BARRIER = "neither a cluster barrier nor an mbarrier orders the two"
 _NO_FENCE = "nothing orders two blocks but a fence after the one and a poll before the other"
 
 
-def _verb(role: int) -> str:
+def verb_of(role: int) -> str:
     if not role & roles.WRITES:
         return "reads"
     if not role & roles.ATOMIC:
@@ -84,11 +86,17 @@ class AccessFaults:
         self._findings.report(self._faults.fault("out-of-bounds", reason, *place, buffer=array))
 
     def out_of_bounds(self, lane: int, offset: int) -> None:
-        transfer, name = self._machine.transfer, self._faults.region_name()
+        machine, name = self._machine, self._faults.region_name()
+        transfer, rank = machine.transfer, offset + machine.transfer.region.first >> RANK_AT
         reason = (
             f"a {transfer.size}-byte access at byte {offset} of {name}, which has "
             f"{transfer.region.size} bytes"
         )
+        is_rank = 0 <= rank < self._kernel.code_arch.limits.cluster_blocks
+        if transfer.region.owner and is_rank and rank != Block(transfer.region.owner).rank:
+            why = f"and the cluster has {machine.cluster_size}"
+            why = "which this instruction cannot reach" if rank < machine.cluster_size else why
+            reason += f"; that is in the block of rank {rank}, {why}"
         self._in_region("out-of-bounds", reason, lane)
 
     def in_gap(self, lane: int, offset: int) -> None:
@@ -130,8 +138,8 @@ class AccessFaults:
             copy = (stamp ^ IN_FLIGHT) >> TIME_AT
             cure = "the thread that issued it must first commit it (LDGDEPBAR) and wait (DEPBAR)"
         reason = (
-            f"this thread {_verb(transfer.role)} byte {transfer.positions[lane]} of shared memory "
-            f"while the copy at {self._faults.describe(copy)} may still be in flight; {cure}"
+            f"this thread {verb_of(transfer.role)} byte {transfer.positions[lane]} of shared "
+            f"memory while the copy at {self._faults.describe(copy)} may still be in flight; {cure}"
         )
         self._in_region("copy-in-flight", reason, lane, related=copy)
 
@@ -146,7 +154,8 @@ class AccessFaults:
         """Where nothing suggests an order, the access further into the program is blamed."""
         if not race.lacks and race.earlier.progress > race.later.progress:
             race = race._replace(earlier=race.later, later=race.earlier)
-        remark = _NO_BARRIER if race.earlier.block == race.later.block else _NO_FENCE
+        between_blocks = _NO_FENCE if race.owner is None else _NO_CLUSTER_BARRIER
+        remark = _NO_BARRIER if race.earlier.block == race.later.block else between_blocks
         return self.of_pair("race", race, f"{remark}; {race.lacks}" if race.lacks else remark)
 
     def stale_load(self, race: Race) -> None:
@@ -159,12 +168,14 @@ class AccessFaults:
     def of_pair(self, kind: str, race: Race, remark: str) -> KernelFault:
         """It is the later access that is blamed."""
         first, second, name = race.earlier, race.later, self._faults.name_of(race.region)
+        if race.owner not in (None, second.block_serial):
+            name = self._faults.memory_of(race.owner)
         whose = f"thread {coordinates(first.thread, self._kernel.block)}"
         if first.block != second.block:
             whose += f" of block {self._faults.block_of(first.block_serial)}"
         reason = (
-            f"this thread {_verb(second.role)} byte {race.byte} of {name}, which {whose} "
-            f"{_verb(first.role)} at {self._faults.describe(first.at)}, and {remark}"
+            f"this thread {verb_of(second.role)} byte {race.byte} of {name}, which {whose} "
+            f"{verb_of(first.role)} at {self._faults.describe(first.at)}, and {remark}"
         )
         place = second.at, second.block_serial, second.thread
         return self._faults.fault(kind, reason, *place, buffer=name, related=first.at)

@@ -38,7 +38,13 @@ class Faults:
         return coordinates(serial, self._kernel.grid)
 
     def region_name(self) -> str:
-        return self.name_of(self._machine.transfer.region.index)
+        region = self._machine.transfer.region
+        if region.owner not in (0, self._machine.block.address):
+            return self.memory_of(Block(region.owner).serial)
+        return self.name_of(region.index)
+
+    def memory_of(self, block: int) -> str:
+        return f"the shared memory of block {self.block_of(block)}"
 
     def byte_of(self, lane: int) -> int:
         transfer = self._machine.transfer
