@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 SOURCES = sorted(Path(__file__).parent.glob("*.cu"))
+_KERNEL = re.compile(r"^KERNEL (?:__\w+\(.*?\) )*(\w+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,11 @@ class CorpusCase:
         return zlib.crc32(self.name.encode())
 
     def runs_on(self, arch):
-        return arch.sm >= getattr(self.answer, "first_sm", 0)
+        facts = vars(self.answer)
+        return facts.get("first_sm", 0) <= arch.sm <= facts.get("last_sm", arch.sm)
 
     def check(self, launch):
-        """`launch(*args, grid=, block=, shared_bytes=0)` runs the kernel on arrays, in place."""
+        """`launch(*args, grid=, block=, shared_bytes=0, cluster=None)` runs it, in place."""
         with np.errstate(all="ignore"):
             self.answer(launch, np.random.default_rng(self.seed))
 
@@ -54,7 +56,7 @@ def target_of(arch):
 def _cases():
     for source in SOURCES:
         answers = import_module(f".{source.stem}", __name__)
-        for name in re.findall(r"^KERNEL (\w+)", source.read_text(), re.MULTILINE):
+        for name in _KERNEL.findall(source.read_text()):
             yield name, CorpusCase(source, getattr(answers, name))
 
 

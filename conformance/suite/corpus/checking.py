@@ -18,6 +18,16 @@ def since(sm):
     return mark
 
 
+def only_on(sm):
+    """The same for a kernel that no other architecture has."""
+
+    def mark(answer):
+        answer.first_sm = answer.last_sm = sm
+        return answer
+
+    return mark
+
+
 def blank(shape, dtype):
     """An output that no kernel would write by chance."""
     array = np.empty(shape, dtype)

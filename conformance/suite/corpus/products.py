@@ -25,28 +25,30 @@ def float_type(name):
     return dtype_named(_FLOATS[name])
 
 
-def _width(kind):
+def width_of(kind):
     """`e2m1x2` is FP4 with two to a byte."""
     if kind in _FLOATS:
         return 8 * float_type(kind).itemsize
     return 4 if kind == "e2m1x2" else int(kind[1:])
 
 
-def _draw(rng, kind, shape):
+def draw_values(rng, kind, shape):
     if kind in ("e3m2", "e2m3", "e2m1", "e2m1x2"):
         codes = rng.integers(0, 16 if kind.startswith("e2m1") else 64, shape, np.uint8)
         return codes.view(float_type(kind[:4])).astype(float)
     if kind in _FLOATS:
         return rng.integers(-4, 5, shape)
-    return rng.integers(0, 2 ** _width(kind), shape) - (kind[0] == "s") * 2 ** (_width(kind) - 1)
+    return rng.integers(0, 2 ** width_of(kind), shape) - (kind[0] == "s") * 2 ** (
+        width_of(kind) - 1
+    )
 
 
-def _bytes_of(values, kind):
+def bytes_of(values, kind):
     if kind.removesuffix("x2") in _FLOATS:
         values = values.astype(float_type(kind.removesuffix("x2"))).view(np.uint8)
         if kind != "e2m1x2":
             return values.ravel() << (2 if kind == "e2m1" else 0)
-    bits = values[..., None] >> np.arange(_width(kind)) & 1
+    bits = values[..., None] >> np.arange(width_of(kind)) & 1
     return np.packbits(bits.astype(np.uint8), axis=None, bitorder="little")
 
 
@@ -55,7 +57,7 @@ class Product:
 
     def __init__(self, rng, m, k, a_type, b_type=None, c_type=np.float32):
         self._rng, self._types = rng, (a_type, b_type or a_type)
-        self.a, self.bt = _draw(rng, a_type, (m, k)), _draw(rng, self._types[1], (8, k))
+        self.a, self.bt = draw_values(rng, a_type, (m, k)), draw_values(rng, self._types[1], (8, k))
         self.c = rng.integers(-99, 99, (m, 8)).astype(c_type)
         self._held = self.a
         self._record = random_bits(rng, np.uint8, OPERANDS.itemsize).view(OPERANDS)[0]
@@ -63,7 +65,7 @@ class Product:
 
     def sparse(self, selector=0, *, ordered=True):
         """Each chunk of A has four parts, of which it keeps two. A TF32 is two parts."""
-        width = _width(self._types[0])
+        width = width_of(self._types[0])
         size = {32: 2, 16: 4, 8: 4, 4: 8}[width]
         pairs = [*(combinations if ordered else permutations)(range(4), 2)]
         chunks = self.a.shape[1] // size
@@ -96,12 +98,12 @@ class Product:
             (sa[:, 2 * a_lanes + 1], a_byte, of_a[8:]),
             (sb[:, b_lane], b_byte, of_b),
         ):
-            words[:, byte : byte + count] = _bytes_of(scales, kind).reshape(8, count)
+            words[:, byte : byte + count] = bytes_of(scales, kind).reshape(8, count)
         self._factors = [each.repeat(self.a.shape[1] // count, 1) for each in (of_a, of_b)]
         return self
 
     def record(self):
-        a, bt = map(_bytes_of, (self._held, self.bt), self._types)
+        a, bt = map(bytes_of, (self._held, self.bt), self._types)
         for name, data in (("a", a), ("bt", bt), ("c", self.c.ravel().view(np.uint8))):
             self._record[name][: len(data)] = data
         return self._record
