@@ -33,13 +33,15 @@ class RecordedArgument:
     """A value, or a buffer of elements of `element_bytes`. All contents are packed.
 
     `after` is what the GPU left in a buffer that it changed. `open_bits` is a mask of those bits
-    of it that nothing defines, if there are any.
+    of it that nothing defines, if there are any. With `tensor_map`, the kernel gets that map of the
+    buffer, and not its address.
     """
 
     before: str
     element_bytes: int | None = None
     after: str = ""
     open_bits: str = ""
+    tensor_map: str = ""
 
     def validate(self) -> None:
         if self.element_bytes is not None and self.element_bytes < 1:
@@ -52,6 +54,7 @@ class RecordedLaunch:
     block: list[int]
     shared_bytes: int
     arguments: list[RecordedArgument]
+    cluster: list[int] | None = None
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ class HardwareRecord(Stored):
     """
 
     KIND: ClassVar[str] = "hardware record"
-    FORMAT: ClassVar[int] = 4
+    FORMAT: ClassVar[int] = 5
 
     date: str
     gpu: dict[str, Any]

@@ -12,6 +12,7 @@ class AssumedWord(NamedTuple):
 
     body: str
     first_sm: int = 80
+    cluster: int | None = None
 
     def ptx(self, arch: Arch) -> str:
         """A kernel whose blocks each store the word, at their own number."""
@@ -35,6 +36,12 @@ def _registers(first_sm: int, *names: str) -> dict[str, AssumedWord]:
     return {f"%{name}": AssumedWord(f"mov.u32 %word, %{name}", first_sm) for name in names}
 
 
+def _in_clusters(*names: str) -> dict[str, AssumedWord]:
+    return {
+        f"{name} in clusters": AssumedWord(f"mov.u32 %word, {name}", 90, GRID) for name in names
+    }
+
+
 def _mbarrier_half(offset: int) -> AssumedWord:
     return AssumedWord(
         "mbarrier.init.shared.b64 [tile], 3;"
@@ -49,6 +56,10 @@ ASSUMED_WORDS = {
     **_registers(80, "dynamic_smem_size", "total_smem_size", "nwarpid"),
     **_registers(80, *(f"reserved_smem_offset_{each}" for each in ("begin", "end", "0", "1"))),
     **_registers(90, "clusterid.x", "nclusterid.x", "cluster_nctarank", "cluster_ctarank"),
+    **_in_clusters(
+        "tile", "%clusterid.x", "%nclusterid.x", "%cluster_nctarank", "%cluster_ctarank"
+    ),
+    **_in_clusters("%total_smem_size", "%reserved_smem_offset_1"),
     "the low word of an mbarrier that expects bytes": _mbarrier_half(0),
     "the high word of an mbarrier that expects bytes": _mbarrier_half(4),
 }

@@ -10,6 +10,8 @@ import numpy as np
 from conformance.gpu.device import Gpu
 from conformance.subjects.loading import Sizes, load
 from conformance.subjects.packing import packed
+from conformance.tensor_maps import MAP_BYTES
+from conformance.views import ArrayView
 from encoder.errors import BadInput
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Array
@@ -29,15 +31,28 @@ def described(
     grid: Sizes,
     block: Sizes,
     shared_bytes: int,
+    cluster: Sizes | None,
 ) -> tuple[Kernel, list[object], RecordedLaunch]:
     """The kernel, what its parameters get, and the launch as it stands before it runs."""
     named = [(f"args[{at}]", packed(f"args[{at}]", each)) for at, each in enumerate(arguments)]
-    kernel, values = load(cubin, name, grid, block, named, shared_bytes, None)
-    arrays = [each for each in values if isinstance(each, np.ndarray)]
+    kernel, values = load(cubin, name, grid, block, named, shared_bytes, None, cluster=cluster)
+    arrays = [each for each in map(buffer_of, values) if each is not None]
     if any(np.may_share_memory(*pair) for pair in combinations(arrays, 2)):
         raise BadInput("a record cannot keep arrays that overlap")
-    kept = [*map(_kept, values)]
-    return kernel, values, RecordedLaunch([*kernel.grid], [*kernel.block], shared_bytes, kept)
+    sizes, kept = ([*kernel.grid], [*kernel.block], shared_bytes), [*map(_kept, values)]
+    return (
+        kernel,
+        values,
+        RecordedLaunch(*sizes, kept, [*kernel.cluster] if kernel.cluster else None),
+    )
+
+
+def buffer_of(value: object) -> Array | None:
+    """An array itself, or all the memory of one that is passed as a tensor map, gaps included."""
+    if isinstance(value, Struct) and value.has_tensor_maps and value.nbytes == MAP_BYTES:
+        array = np.asarray(value.pointers[0].target)
+        return ArrayView("", array).memory.view(array.dtype)
+    return value if isinstance(value, np.ndarray) else None
 
 
 def _kept(value: object) -> RecordedArgument:
@@ -45,8 +60,9 @@ def _kept(value: object) -> RecordedArgument:
         return RecordedArgument(pack(value.tobytes()))
     if isinstance(value, Struct) and not value.pointers:
         return RecordedArgument(pack(value.contents))
-    if isinstance(value, np.ndarray) and value.flags.c_contiguous:
-        return RecordedArgument(pack(value.tobytes()), value.itemsize)
+    if (buffer := buffer_of(value)) is not None and buffer.flags.c_contiguous:
+        described = pack(value.contents) if isinstance(value, Struct) else ""
+        return RecordedArgument(pack(buffer.tobytes()), buffer.itemsize, tensor_map=described)
     raise BadInput("a record cannot keep an array with gaps, or a pointer inside an argument")
 
 
@@ -72,18 +88,20 @@ class Capture:
         grid: Sizes,
         block: Sizes,
         shared_bytes: int = 0,
+        cluster: Sizes | None = None,
         open_bits: Array | None = None,
     ) -> None:
         """Updates the arrays in place. `open_bits` are of the first."""
         kernel, values, launch = described(
-            self.cubin, self._name, arguments, grid, block, shared_bytes
+            self.cubin, self._name, arguments, grid, block, shared_bytes, cluster
         )
         try:
             self._gpu.run(kernel, kernel.bind(*values), "native", deadline=_DEADLINE_SECONDS)
         except AssertionError as error:  # It would be taken for the answer's.
             raise RuntimeError("an assertion failed during the launch") from error
-        for at, (value, kept) in enumerate(zip(values, launch.arguments, strict=True)):
-            if isinstance(value, np.ndarray) and (after := pack(value.tobytes())) != kept.before:
+        buffers = map(buffer_of, values)
+        for at, (value, kept) in enumerate(zip(buffers, launch.arguments, strict=True)):
+            if value is not None and (after := pack(value.tobytes())) != kept.before:
                 launch.arguments[at] = _with_open_bits(replace(kept, after=after), _payloads(value))
         launch.arguments[0] = _with_open_bits(launch.arguments[0], open_bits)
         self.launches.append(launch)

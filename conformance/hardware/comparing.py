@@ -10,11 +10,13 @@ import numpy as np
 
 from conformance.emulator import Execution
 from conformance.fault import KernelFault
-from conformance.hardware.capturing import described
+from conformance.hardware.capturing import buffer_of, described
 from conformance.hardware.workloads import CORPUS
 from conformance.judge.launching import launch
 from conformance.subjects.loading import Sizes
+from conformance.subjects.mapping import as_argument
 from conformance.suite.corpus import CASES
+from conformance.tensor_maps import TensorMap, UnknownMap
 from encoder import EncodingError
 from encoder.errors import BadInput
 from encoder.form import Unit
@@ -85,6 +87,17 @@ def _result(argument: RecordedArgument) -> Array:
     return _bytes_of(argument, argument.after or argument.before)
 
 
+def _value_of(argument: RecordedArgument, buffer: Array | None) -> object:
+    if buffer is None:
+        return unpack(argument.before)
+    if not argument.tensor_map:
+        return buffer
+    try:
+        return as_argument(TensorMap.unpacked(unpack(argument.tensor_map)), buffer)
+    except (UnknownMap, BadInput) as error:
+        raise BadRecord(f"a tensor map of the record is damaged: {error}") from None
+
+
 class _Comparer:
     def __init__(self, captured: KernelComparison, cubin: bytes) -> None:
         self._captured, self._cubin = captured, cubin
@@ -116,8 +129,8 @@ class _Comparer:
         """With the bytes of each buffer after it, by position."""
         arguments = dict(enumerate(recorded.arguments))
         buffers = {at: _bytes_of(a, a.before) for at, a in arguments.items() if a.element_bytes}
-        values = (buffers[at] if at in buffers else unpack(a.before) for at, a in arguments.items())
-        sizes = {name: vars(recorded)[name] for name in ("grid", "block", "shared_bytes")}
+        values = (_value_of(each, buffers.get(at)) for at, each in arguments.items())
+        sizes = {name: each for name, each in vars(recorded).items() if name != "arguments"}
         return self._launch(*values, **sizes), buffers
 
     def _compare(self, recorded: RecordedLaunch) -> None:
@@ -155,19 +168,20 @@ class _Comparer:
         grid: Sizes,
         block: Sizes,
         shared_bytes: int = 0,
+        cluster: Sizes | None = None,
     ) -> None:
         """A launch that gives the GPU's results."""
         try:
             _, values, asked = described(
-                self._cubin, self._name, arguments, grid, block, shared_bytes
+                self._cubin, self._name, arguments, grid, block, shared_bytes, cluster
             )
         except BadInput:
             raise _OtherInputs from None
         recorded = next(launches, None)
         if not recorded or _inputs(recorded) != _inputs(asked):
             raise _OtherInputs
-        for value, argument in zip(values, recorded.arguments, strict=True):
-            if isinstance(value, np.ndarray) and argument.after:
+        for value, argument in zip(map(buffer_of, values), recorded.arguments, strict=True):
+            if value is not None and argument.after:
                 value[...] = _result(argument).view(value.dtype).reshape(value.shape)
 
 
@@ -176,7 +190,12 @@ def _cause(execution: Execution) -> str | None:
     assert execution.code
     assert execution.counts
     ran = [execution.code.instructions[at] for at in np.flatnonzero(execution.counts.reached)]
-    if execution.is_contended or any(each.traits.atomic or each.traits.mbarrier for each in ran):
+    updates = [each for each in ran if each.traits.atomic or each.traits.reduces]
+    if any(each.traits.multiplies_async or each.traits.bulk for each in ran):
+        # Their mbarriers decide no result, and to excuse them would hide a wrong layout or sum.
+        if any(not each.traits.mbarrier for each in updates):
+            return ORDER
+    elif execution.is_contended or updates:
         return ORDER
     read = (each.name for one in ran for each in one.operands if isinstance(each, Named))
     if any(name.startswith(_VARYING_REGISTERS) for name in read):
@@ -190,7 +209,10 @@ def _approximates(each: Instruction) -> bool:
 
 
 def _inputs(of: RecordedLaunch) -> object:
-    return of.grid, of.block, of.shared_bytes, [unpack(each.before) for each in of.arguments]
+    given = [
+        (unpack(each.before), each.tensor_map and unpack(each.tensor_map)) for each in of.arguments
+    ]
+    return of.grid, of.block, of.shared_bytes, of.cluster, given
 
 
 def _difference(

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +17,13 @@ from conformance.hardware.assumed_words import (
     GRID,
     AssumedWord,
 )
+from conformance.hardware.experiments import EXPERIMENTS, SOURCE, Experiment
 from conformance.judge.launching import launch
+from conformance.judge.running import run
+from conformance.suite.corpus import target_of
 from encoder import Parameter, assemble, vendor
-from encoder.arch import get_arch
+from encoder.arch import Arch, get_arch
+from encoder.errors import BadInput
 from encoder.lowering import Choices
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Array, U
@@ -26,6 +31,7 @@ from reports.hardware import ProbeResult
 from strategies.generated import program_arguments, program_around
 
 _DEADLINE_SECONDS = 10
+_WORDS_SHOWN = 24
 _PUBLISHED_TABLES = {
     "EX2": "b2a42c4a626469c986e33e43f16f41bde9d84de94347cd9ceaa1bd68d36bcdf0",
     "RCP": "c408381446132e07fa5581e930dc33fb790bea7ec4276ef3621e322df2492a55",
@@ -120,7 +126,13 @@ def _word_agrees(word: AssumedWord, gpu: Gpu) -> str:
     cubin = vendor.ptxas(word.ptx(get_arch(gpu.native_arch)), gpu.native_arch)
     real, emulated = np.zeros((2, GRID), np.uint32)
     read = partial(
-        launch, cubin, grid=GRID, block=1, shared_bytes=DYNAMIC_SHARED_BYTES, checks=False
+        launch,
+        cubin,
+        grid=GRID,
+        block=1,
+        shared_bytes=DYNAMIC_SHARED_BYTES,
+        cluster=word.cluster,
+        checks=False,
     )
     read(args=[real], device="gpu", deadline=_DEADLINE_SECONDS)
     found = f"by block it is {real.tolist()}"
@@ -131,6 +143,40 @@ def _word_agrees(word: AssumedWord, gpu: Gpu) -> str:
     if (real != emulated).any():
         raise _Refuted(f"{found}, and on the emulator {emulated.tolist()}")
     return found
+
+
+def _outcome(experiment: Experiment, device: str, arch: Arch) -> Array | KernelFault:
+    """Most are races, or worse, so nothing is checked."""
+    options: dict[str, Any] = {"device": device, "checks": False}
+    options |= {"deadline": _DEADLINE_SECONDS} if device == "gpu" else {}
+
+    def launch_one(code: str | Kernel, *arguments: object, **sizes: Any) -> object:
+        if isinstance(code, Kernel):
+            return run(code, *arguments, **options)
+        return launch(SOURCE, code, arch=target_of(arch), **sizes, **options)
+
+    try:
+        return experiment.run(launch_one, arch)
+    except KernelFault as fault:
+        return fault
+
+
+def _experiment_agrees(experiment: Experiment, gpu: Gpu) -> str:
+    real, emulated = (
+        _outcome(experiment, each, get_arch(gpu.native_arch)) for each in ("gpu", "emulator")
+    )
+    if isinstance(emulated, KernelFault) and emulated.is_inconclusive:
+        raise _NothingAssumed(f"on the emulator: {emulated}")
+    if isinstance(real, KernelFault):
+        if isinstance(emulated, KernelFault):
+            return f"both fault: {real.kind} on the GPU, and {emulated.kind} on the emulator"
+        raise _Refuted(f"only the GPU faults: {real}")
+    if isinstance(emulated, KernelFault):
+        raise _Refuted(f"the GPU ran it, and on the emulator: {emulated}")
+    if len(wrong := np.flatnonzero(real != emulated)):
+        shown = (f"{at} is {real[at]:#x} and not {emulated[at]:#x}" for at in wrong[:_WORDS_SHOWN])
+        raise _Refuted(f"{len(wrong)} words differ from the emulator's: {', '.join(shown)}")
+    return "bit for bit as on the emulator"
 
 
 _WORDS = {f"{name} is as emulated": word for name, word in ASSUMED_WORDS.items()}
@@ -156,11 +202,16 @@ PROBES: dict[str, Callable[[Gpu], str]] = {
         for name, limit in _ERROR_LIMITS.items()
     },
     **{assumption: partial(_word_agrees, word) for assumption, word in _WORDS.items()},
+    **{assumption: partial(_experiment_agrees, each) for assumption, each in EXPERIMENTS.items()},
+}
+_ARCHITECTURES = {
+    **{assumption: range(word.first_sm, 1000) for assumption, word in _WORDS.items()},
+    **{assumption: range(90, each.last_sm + 1) for assumption, each in EXPERIMENTS.items()},
 }
 
 
 def assumptions_on(gpu: Gpu) -> list[str]:
-    return [each for each in PROBES if each not in _WORDS or _WORDS[each].first_sm <= gpu.sm]
+    return [each for each in PROBES if gpu.sm in _ARCHITECTURES.get(each, [gpu.sm])]
 
 
 def run_probe(assumption: str, gpu: Gpu) -> ProbeResult:
@@ -168,5 +219,11 @@ def run_probe(assumption: str, gpu: Gpu) -> ProbeResult:
         return ProbeResult(assumption, "passed", PROBES[assumption](gpu))
     except (_Refuted, KernelFault) as error:
         return ProbeResult(assumption, "failed", str(error))
-    except (_NothingAssumed, GpuUnavailable, vendor.ToolMissing, vendor.ToolFailed) as error:
+    except (
+        _NothingAssumed,
+        BadInput,
+        GpuUnavailable,
+        vendor.ToolMissing,
+        vendor.ToolFailed,
+    ) as error:
         return ProbeResult(assumption, "not run", str(error))
