@@ -93,7 +93,11 @@ def _products(
     """Each product of floats on a tensor core, with its index."""
     program = Binary(image=image, arch=arch, registers=1).instructions
     on_tensor_cores = ((at, each) for at, each in enumerate(program) if each.traits.tensor)
-    products = {at: each for at, each in on_tensor_cores if each.modifier("accumulator", "")}
+    products = {
+        at: each
+        for at, each in on_tensor_cores
+        if each.modifier("accumulator", "") in ("F16", "F32") and each.registers_written
+    }
     rounded = _rounded_before(program, tables) if products else {}
 
     def kind_of(at: int, product: Instruction) -> _ProductKind:
@@ -104,7 +108,9 @@ def _products(
     return [(at, kind_of(at, each)) for at, each in products.items()]
 
 
-def _factors(product: Instruction) -> Iterator[PhysicalRegister]:
+def _factors(product: Instruction) -> Iterator[PhysicalRegister | Space]:
+    if product.traits.multiplies_async:
+        yield Space.SHARED
     for slot in (each for each in product.form.slots if each.name in ("a", "b")):
         first = product.operand(slot.name)
         yield from (physical(first.file, first.index + at) for at in range(slot.span(())))

@@ -8,7 +8,10 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from conformance.fault import KernelFault
+from conformance.subjects.mapping import as_argument
 from conformance.subjects.tensors import as_array
+from conformance.tensor_maps import ELEMENTS, SWIZZLES, TensorMap
 from conformance.views import ArrayView
 from encoder.errors import BadInput
 from reference_kernels.model.arguments import NUMBER_TYPES
@@ -38,15 +41,22 @@ def array_of(name: str, value: Any) -> Any:
     return as_array(name, value)
 
 
-def flattened(signature: Mapping[str, Any], values: Sequence[Any]) -> Iterator[tuple[str, object]]:
-    """Each parameter's name and value. What Triton compiled in, such as a 1, has none."""
+def flattened(
+    signature: Mapping[str, Any], values: Sequence[Any], layouts: Iterator[Mapping[str, Any]]
+) -> Iterator[tuple[str, object]]:
+    """Each parameter's name and value. What Triton compiled in, such as a 1, has none.
+
+    `layouts` are what the compiler chose for each descriptor, if it made tensor maps of them.
+    """
     for (name, kind), value in zip(signature.items(), values, strict=True):
         if isinstance(kind, tuple):
-            yield from flattened({f"{name}[{at}]": each for at, each in enumerate(kind)}, value)
+            members = {f"{name}[{at}]": each for at, each in enumerate(kind)}
+            yield from flattened(members, value, layouts)
         elif kind.startswith("*"):
             yield name, _pointer(name, value)
         elif kind.startswith("tensordesc"):
-            yield from _descriptor(name, value)
+            layout = next(layouts, None)
+            yield from _mapped(name, value, layout) if layout else _descriptor(name, value)
         elif kind in ("i64", "u64") and (arrays := _arrays_at([int(value)])):
             yield name, arrays[0]
         elif kind != "constexpr":
@@ -82,6 +92,27 @@ def _arrays_at(numbers: list[int]) -> list[Array | None] | None:
     views = [ArrayView("", as_array("", each)) for each in plain if each.data_ptr() in wanted]
     found = {view.address: view.array for view in sorted(views, key=lambda view: view.array.nbytes)}
     return [found.get(each) for each in numbers] if wanted <= found.keys() else None
+
+
+def _mapped(name: str, value: Any, layout: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+    """From sm_90 on, a descriptor is a tensor map, its shape and its strides."""
+    if layout.get("is_im2col") or layout["fp4_padded"]:
+        raise KernelFault(
+            "unsupported", f"{name} is a map of im2col or of FP4, and is not emulated"
+        )
+    element = next(each for each in ELEMENTS.values() if each.code == layout["elem_type"])
+    described = TensorMap(
+        element=ELEMENTS["TFLOAT32"] if getattr(value, "round_f32_to_tf32", False) else element,
+        sizes=(*reversed(value.shape),),
+        strides=(*(element.size * each for each in reversed(value.strides[:-1])),),
+        box=(*reversed(layout["block_size"]),),
+        steps=(1,) * len(value.shape),
+        swizzle=SWIZZLES[layout["swizzle"]],
+        fills_nan=value.padding == "nan",
+    )
+    yield name, as_argument(described, array_of(name, value))
+    numbers = *map(np.int32, value.shape), *map(np.int64, value.strides)
+    yield from ((f"{name}[{at}]", each) for at, each in enumerate(numbers))
 
 
 def _descriptor(name: str, value: Any) -> Iterator[tuple[str, object]]:

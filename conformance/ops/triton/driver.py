@@ -122,17 +122,27 @@ class _Launcher:
     def _launch(self, cubin: bytes, grid: tuple[int, int, int], values: list[Any]) -> None:
         __tracebackhide__ = True
         metadata, session = self._metadata, SESSIONS[-1]
-        if metadata.num_ctas > 1 or getattr(metadata, "tensordesc_meta", None):
-            raise KernelFault("unsupported", f"{metadata.name} uses clusters or tensor maps")
-        arguments = dict(flattened(self._source.signature, values))
+        layouts = iter(getattr(metadata, "tensordesc_meta", None) or ())
+        arguments = dict(flattened(self._source.signature, values, layouts))
+        # A program of several blocks is a cluster.
+        blocks, cluster = (grid[0] * metadata.num_ctas, *grid[1:]), metadata.num_ctas
         # Triton adds these two to every kernel.
-        own = math.prod(grid) * metadata.global_scratch_size
-        profiled = math.prod(grid) * metadata.profile_scratch_size
+        own = math.prod(blocks) * metadata.global_scratch_size
+        profiled = math.prod(blocks) * metadata.profile_scratch_size
         arguments["Triton's scratch"] = empty(own, "uint8") if own else None
         arguments["its profiler's scratch"] = aligned_bytes(profiled) if profiled else None
         named = [(name, packed(name, value)) for name, value in arguments.items()]
         block = WARP * metadata.num_warps
-        kernel, bound = load(cubin, metadata.name, grid, block, named, metadata.shared, None)
+        kernel, bound = load(
+            cubin,
+            metadata.name,
+            blocks,
+            block,
+            named,
+            metadata.shared,
+            None,
+            cluster=cluster if cluster > 1 else None,
+        )
         # In Gluon, shared memory is the author's own business.
         if kernel.source_facts and self._source.language.name == "TRITON":
             kernel = replace(kernel, source_facts=kernel.source_facts._replace(hides_threads=True))

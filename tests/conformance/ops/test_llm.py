@@ -22,13 +22,10 @@ pytest.importorskip("triton")
 
 
 NARROWING = ("attention", "weight_gradient")
-PRODUCTS = (*NARROWING, "linear")
 
 
 def targets_of(name):
-    """On SM90 a product compiles to wgmma, which is not emulated."""
-    fitting = [each for each in ARCHS if not (each == "sm_90" and name.startswith(PRODUCTS))]
-    return sampled(fitting, 1, name)
+    return sampled([*ARCHS], 1, name)
 
 
 @pytest.mark.parametrize(("name", "arch"), [(n, arch) for n in cases() for arch in targets_of(n)])
