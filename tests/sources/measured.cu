@@ -27,7 +27,25 @@ WMMA(fp16_acc16, 16, half, half, half)
 WMMA(bf16, 16, nv_bfloat16, nv_bfloat16, float)
 WMMA(tf32, 8, precision::tf32, float, float)
 
-#if __CUDA_ARCH__ >= 890
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+// The operands lie in shared memory, where the second 16 bytes of a row come 128 after the first.
+#define WGMMA(type) \
+    extern "C" __global__ void type(unsigned* cs, const unsigned* a, const unsigned* b) { \
+        __shared__ alignas(128) unsigned tiles[576]; \
+        for (int at = threadIdx.x; at < 576; at += 128) \
+            tiles[at] = at % 32 >= 4 || at >= 128 ? 0 : (at < 64 ? b : a)[blockIdx.x * 128 + at / 32 % 2 * 4 + at % 4]; \
+        unsigned c[4] = {threadIdx.x ? 0 : cs[blockIdx.x * 32]}; \
+        unsigned long long of_b = __cvta_generic_to_shared(tiles) / 16 | 8 << 16 | 16ull << 32; \
+        asm volatile("fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;" \
+            "wgmma.mma_async.sync.aligned.m64n8k32.f32." #type "." #type " {%0,%1,%2,%3}, %4, %5, 1, 1, 1;" \
+            "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" \
+            : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3]) : "l"(of_b + 16), "l"(of_b) : "memory"); \
+        if (threadIdx.x == 0) cs[blockIdx.x * 32] = c[0]; \
+    }
+
+WGMMA(e4m3)
+WGMMA(e5m2)
+#elif __CUDA_ARCH__ >= 890
 // Only the first register of C is kept, in which lane 0 has element (0, 0).
 #define FP8(name, types, d, c) \
     extern "C" __global__ void name(unsigned* cs, const unsigned* a, const unsigned* b) { \

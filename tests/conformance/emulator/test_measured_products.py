@@ -23,15 +23,14 @@ RUNS = [
     # For FP8, sm_100 gets the same conversions and HMMAs as sm_90.
     ("b200", "sm_90", "sm_100", WMMA + FP8),
     ("b200", "sm_120", None, WMMA),
-    # These came from wgmma, whose arithmetic is what Hopper's record has for FP8.
-    ("h100", "sm_89", "sm_90", ["e4m3", "e5m2"]),
+    ("h100", "sm_90a", None, ["e4m3", "e5m2"]),  # These came from wgmma.
 ]
 """The GPU, the code's architecture, the arithmetic if it is not that code's own, and the sets."""
 
 
 @cache
 def cubin_for(arch):
-    oldest = "sm_80" if arch in ("sm_80", "sm_86") else "sm_89"
+    oldest = {"sm_80": "sm_80", "sm_86": "sm_80", "sm_90a": "sm_90a"}.get(arch, "sm_89")
     ptx = nvcc(ROOT / "tests" / "sources" / "measured.cu", "-ptx", f"-arch={oldest}")
     return vendor.ptxas(ptx.decode(), arch)
 
@@ -47,7 +46,8 @@ def rows_matched(gpu, kind, arch, tensor_core):
     a, b = (tiles(rows[name], 512 // rows[name].itemsize) for name in "ab")
     c = tiles(rows["c"][:, None], 128 // rows["c"].itemsize if kind in FP8 else 256)
     launch(
-        cubin_for(arch), kind, grid=len(c), block=32, args=[c, a, b], strict=True,
+        cubin_for(arch), kind, grid=len(c), block=128 if arch == "sm_90a" else 32,
+        args=[c, a, b], strict=True,
         tensor_core=tensor_core,
     )  # fmt: skip
     return int((c[:, 0] == rows["d"]).sum())
@@ -74,6 +74,7 @@ def test_no_set_is_left_out():
         ("h100", "fp16", "sm_86", "sm_86"),
         ("a2", "fp16", "sm_86", "sm_90"),
         ("ada", "e4m3", "sm_89", "sm_90"),
+        ("h100", "e4m3", "sm_90a", "sm_89"),
         ("ada", "e4m3", "sm_89", "sm_120"),
     ],
 )
