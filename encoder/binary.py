@@ -18,16 +18,20 @@ MAX_FILE_BYTES = 128 * 2**20
 """The most that is read of any file of code, and the most that its variables may take."""
 CODE_BASE = 2**32
 """Where linked code takes its first instruction to lie. A null pointer is then outside it."""
-_BOXES = [f"tensor_{n}d_tile_" for n in range(1, 6)] + [f"tensor_{n}d_im2col_" for n in range(3, 6)]
-_REMOTE_COPIES = [
-    f"__cuda_syscall_cp_async_bulk_{kind}{reach}"
-    for kind in ("", *_BOXES)
+_RANKS = {"": 0} | {f"tensor_{n}d_tile_": n for n in range(1, 6)}
+_IM2COL = dict.fromkeys(f"tensor_{n}d_im2col_" for n in range(3, 6))
+REMOTE_COPIES = {
+    f"__cuda_syscall_cp_async_bulk_{kind}{reach}": (rank, reach == "multicast")
+    for kind, rank in (_RANKS | _IM2COL).items()
     for reach in ("unicast", "multicast")
-]
-"""Measured: on SM120 a bulk load calls one if it has a target in another block of the cluster."""
+}
+"""Measured: on SM120 a bulk load calls one if it has a target in another block of the cluster.
+
+Each has its tensor's rank, which is 0 for a run of bytes and None for im2col, and if it multicasts.
+"""
 DRIVER_FUNCTIONS = {
     CODE_BASE // 2 + 16 * at: name
-    for at, name in enumerate(("vprintf", "__assertfail", "malloc", "free", *_REMOTE_COPIES))
+    for at, name in enumerate(("vprintf", "__assertfail", "malloc", "free", *REMOTE_COPIES))
 }
 """What the CUDA driver supplies, by the address at which linked code calls it."""
 _LONGEST_LISTING = 200

@@ -9,7 +9,7 @@ from conformance.judge.running import run
 from conformance.judge.scope import device_in_scope
 from conformance.subjects.compiling import Flags, Folders, Macros, is_source
 from conformance.subjects.fatbins import Fatbin
-from conformance.subjects.loading import CodeSource, Sizes, load
+from conformance.subjects.loading import CodeSource, Sizes, is_written_for, load
 from conformance.subjects.packing import packed
 from reference_kernels.model.options import integer, integers
 
@@ -35,7 +35,7 @@ def launch(
     The code is a .cu or .ptx file, a cubin, SASS text, raw words, or a file with a fatbin in it,
     such as a shared library. Source is compiled for `arch`, or sm_86, with the folders of `include`
     and the macros of `define`, as `["N=4"]` or `{"N": 4}`. Of a fatbin, `arch` chooses the target.
-    For any other code, `arch` lowers it as in `run`.
+    Text that is not SM86's is read as `arch`'s. For any other code, `arch` lowers it as in `run`.
 
     `name` may be left out if there is one kernel. If `args` is a dict, in the kernel's order, a
     fault names a buffer by its key. A Python int or float takes the size of its parameter, which
@@ -70,7 +70,7 @@ def _targets(
 ) -> tuple[str | None, str | None]:
     """What to compile for or to take from a fatbin, and what to lower to."""
     if not (is_source(code) or Fatbin.of(code)):
-        return None, arch
+        return (arch, None) if arch and is_written_for(code, arch) else (None, arch)
     return arch or target_for_device(code, name, device_in_scope(device)), None
 
 

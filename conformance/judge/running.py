@@ -22,6 +22,12 @@ from reference_kernels.model.options import choice
 from reference_kernels.model.structs import LaunchArgument
 
 DEVICES = ("emulator", *ROUTES)
+_FAULT_KINDS = {
+    **{f"{how}-in-flight": "product-in-flight" for how in ("read", "write", "overwrite")},
+    "unfenced-product": "product-in-flight",
+    "register-count": "registers",
+}
+"""Findings that are no matter of timing, and have the names of the emulator's own faults."""
 
 
 def run(
@@ -196,7 +202,9 @@ def _distinct_hazards(kernel: Kernel) -> list[KernelFault]:
                 "source": kernel.source_of(at),
                 "related": related,
             }
-            faults[lines] = KernelFault("hazard", str(hazard), **place)
+            faults[lines] = KernelFault(
+                _FAULT_KINDS.get(hazard.kind, "hazard"), str(hazard), **place
+            )
             faults[lines].code = kernel
     return [*faults.values()]
 
@@ -210,7 +218,6 @@ def _timing_hazards(
     lines: tuple[SourceLine, ...],
 ) -> tuple[Finding, ...]:
     """Those that the emulator would miss since it keeps no time."""
-    not_timing = ("unchecked", "off-the-end", "register-count")
     code = Binary(
         image=image,
         arch=arch,
@@ -219,4 +226,6 @@ def _timing_hazards(
         jump_tables=jump_tables,
         source_lines=lines,
     )
-    return tuple(each for each in find_hazards(code) if each.kind not in not_timing)
+    found = (each for each in find_hazards(code) if each.kind not in ("unchecked", "off-the-end"))
+    # With a cause, it is setmaxnreg that left too few registers, and not the declaration.
+    return tuple(each for each in found if each.kind != "register-count" or each.cause)

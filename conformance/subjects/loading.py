@@ -23,7 +23,7 @@ from conformance.subjects.linking import linked
 from conformance.subjects.packing import as_member, packed
 from conformance.subjects.tensors import as_array
 from encoder import Binary, EncodingError, Parameter, assemble
-from encoder.arch import Arch, get_arch
+from encoder.arch import SM86, Arch, get_arch
 from encoder.arch.limits import (
     BLOCK_REGISTERS,
     MAX_PARAMETER_BYTES,
@@ -37,8 +37,9 @@ from encoder.cubin import read_cubin, with_constants
 from encoder.cubin.elf import aligned
 from encoder.cubin.names import source_name
 from encoder.errors import BadInput
-from encoder.image import decode_program, registers_needed
+from encoder.image import decode_program, instructions_with, registers_needed
 from encoder.text.listing import Listing
+from encoder.traits import Traits
 from reference_kernels import Kernel
 from reference_kernels.model.arguments import by_value, named
 from reference_kernels.model.contract import Buffer, Contract
@@ -135,6 +136,7 @@ def load(
             binary = _bare(contents, source, name or "kernel", get_arch(flags.target))
     if not is_elf(contents):
         binary = replace(binary, parameters=_laid_out(arguments))
+        binary = _with_registers_at_launch(binary, math.prod(_as_tuple(block)))
         if offsets is not None:
             binary = _with_offsets(binary, offsets)
         # To the code it is all one, and only static shared memory has a translation to PTX.
@@ -158,6 +160,30 @@ def load(
     )
     _require_room(kernel)
     return kernel, [value for _, value in typed]
+
+
+def is_written_for(code: CodeSource, arch: str) -> bool:
+    """Whether it is text for a later generation, which reads further as that than as SM86's."""
+    if (target := get_arch(arch)).generation == SM86.generation or _is_pipe(code):
+        return False
+    contents, source = _machine_code(code)
+    if is_elf(contents) or not is_text(contents):
+        return False
+
+    def lines_read(reader: Arch) -> float:
+        try:
+            assemble(as_text(contents, source), reader.name, source=source)
+        except EncodingError as error:
+            return error.line or 0
+        return math.inf
+
+    return (as_sm86 := lines_read(SM86)) < math.inf and lines_read(target) > as_sm86
+
+
+def _is_pipe(code: CodeSource) -> bool:
+    """That can be read only once."""
+    is_path = isinstance(code, PathLike) or (isinstance(code, str) and "\n" not in code)
+    return is_path and not Path(fspath(code)).is_file()  # type: ignore[arg-type]
 
 
 def _as_tuple(sizes: Sizes) -> tuple[int, ...]:
@@ -214,6 +240,18 @@ def _bare(contents: bytes, source: str, name: str, arch: Arch) -> Binary:
         source_lines=tuple(SourceLine(at, source, each.line) for at, each in enumerate(statements)),
         lacks_controls=any(each.lacks_control for each in statements),
     )
+
+
+def _with_registers_at_launch(binary: Binary, threads: int) -> Binary:
+    """Code that takes more as it runs starts with an even share, as ptxas gives it."""
+    if threads < 1 or not any(instructions_with(binary.image, binary.code_arch, _takes_registers)):
+        return binary
+    share = BLOCK_REGISTERS // aligned(threads, WARP) // REGISTER_GRANULE * REGISTER_GRANULE
+    return replace(binary, registers=max(min(binary.registers, share), 1))
+
+
+def _takes_registers(traits: Traits) -> bool:
+    return traits.takes_registers
 
 
 def _laid_out(arguments: Sequence[tuple[str, object]]) -> tuple[Parameter, ...]:

@@ -23,7 +23,6 @@ from encoder.cubin.attributes import (
     Records,
     parse_records,
 )
-from encoder.cubin.clusters import declared_cluster
 from encoder.cubin.jumps import read_jump_tables
 from encoder.cubin.layout import is_ours
 from encoder.cubin.lines import read_lines, with_short_names
@@ -121,11 +120,6 @@ def _code(
 
 def kernel_names(data: bytes) -> list[str]:
     return sorted(kernel_symbols(elf.parse(data)))
-
-
-def cluster_of(binary: Binary) -> tuple[int, ...]:
-    """The size of cluster that its cubin declares, or nothing."""
-    return declared_cluster(binary).size
 
 
 def original_cubin(binary: Binary, gpu_sm: int) -> bytes | None:

@@ -8,7 +8,7 @@ from encoder import Binary, EncodingError, assemble, find_hazards
 from encoder.arch import SM90
 from encoder.cubin import elf, read_code, read_cubin, validate_cubin, write_cubin
 from encoder.cubin.attributes import Attribute, empty, parse_records
-from encoder.cubin.reader import cluster_of
+from encoder.cubin.clusters import declared_cluster
 from encoder.hazards.scheduler import schedule
 from encoder.image import encode_program
 from tests.encoder.test_hazards import program
@@ -109,4 +109,4 @@ def test_a_cubin_is_written_with_what_ptxas_declared(target, directives, body, c
     theirs = cubin_around([body], target, directives)
     ours = write_cubin(read_cubin(theirs))
     assert declared(ours) == declared(theirs)
-    assert cluster_of(read_cubin(ours)) == cluster
+    assert declared_cluster(read_cubin(ours)).size == cluster

@@ -3,7 +3,8 @@
 from conformance.emulator.checks.clocks import whole_warp
 from conformance.emulator.checks.lockstep import turn_to_team
 from conformance.emulator.checks.ordering import NEARBY
-from conformance.emulator.native import bits_of, inline, routine
+from conformance.emulator.native import bits_of, choose, inline, routine
+from conformance.emulator.roles import MATRIX
 from conformance.emulator.state import (
     KNOWN_TIMES,
     LINE_BITS,
@@ -63,8 +64,14 @@ def knows_readers(machine: MachineState, lane: int) -> int:
     """Whether all that its owner's warps have read of the lane's line comes before the lane."""
     region = machine.transfer.region
     owner, line = Block(region.owner), machine.transfer.positions[lane] >> LINE_BITS
-    since = owner.barrier_time if owner.address == machine.block.address else 0
-    for warp in bits_of(ballot(region.last_reads.lanes(line * WARP, WARP) > since)):
+    is_own, own_warp = owner.address == machine.block.address, machine.warp
+    readers = ballot(
+        region.last_reads.lanes(line * WARP, WARP) > choose(is_own, owner.barrier_time, 0)
+    )
+    needs_syncwarp = machine.checks_lanes and not machine.transfer.role & MATRIX
+    if is_own and not own_warp.is_split and not needs_syncwarp:
+        readers &= ~(1 << own_warp.first_thread // WARP)
+    for warp in bits_of(readers):
         time = region.last_reads[line * WARP + warp] - 1
         if not knows(machine, lane, NEARBY, owner.ordinal, whole_warp(warp * WARP), time):
             return False

@@ -260,6 +260,8 @@ def watch_pieces(machine: MachineState, pieces: Pieces, lane: int) -> None:
                 _watch_piece(machine, position + byte, 1)
         elif _may_need_watching(machine, pieces, planes, position >> 2):
             _watch_piece(machine, position, 16)
+            if role & PLANE == WRITES and region.planes[0]:  # Its ticket stands for those reads.
+                Table(region.planes[0], np.int64).put(position >> 2, np.zeros(4, np.int64))
     if role & PLANE != WRITES:
         proxies.check_pieces(machine, pieces, lane)
     if role & WRITES:

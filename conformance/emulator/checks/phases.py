@@ -1,11 +1,12 @@
 """The phases of the mbarriers that SYNCS works on.
 
 A wait learns all that was released up to the end of the last whole phase. But it names that phase
-only by its parity, so it is right in every order of the warps only if three things hold:
+only by its parity, so it is right in every order of the warps only if these things hold:
 
 - whoever arrives in a phase knows that the one before has ended;
 - whoever waits knows that the phase before the awaited one has ended, or it may pass early;
-- no phase can end before all waits for the one before have passed, or they may wait for ever.
+- no phase can end before all waits for the one before have passed, or they may wait for ever;
+- no phase can end before it has been told of all the bytes that it is to expect.
 """
 
 from collections import defaultdict
@@ -45,6 +46,8 @@ class Mbarrier:
     """Those that have passed in this phase, by thread."""
     seen: dict[tuple[int, int], int] = field(default_factory=dict)
     """By first thread and lanes, how many phases a team knows to have ended, having used it."""
+    expectations: dict[tuple[int, int], tuple[int, Event]] = field(default_factory=dict)
+    """By block and thread, with the block's place: those that no arrival is known to follow yet."""
     copy_at: int | None = None
     """The last copy whose bytes count in this phase."""
 
@@ -80,16 +83,23 @@ class Phases:
             mbarriers[position] = Mbarrier(Block(room).ordinal, PHASES + position // 8)
         return mbarriers[position]
 
+    def _follows(self, block: int, event: Event) -> bool:
+        ordering, when = self._ordering, (event.thread, event.time)
+        is_in_step = block == ordering.team.block and ordering.is_in_step(*when)
+        return is_in_step or ordering.view.has_news_of(block, *when)
+
     def _knows(self, lane: int, mbarrier: Mbarrier, ended: int) -> bool:
         """Whether the team knows that so many phases have ended. It must know of the set-up."""
         ordering, faults = self._ordering, self._machine.async_faults
         if mbarrier.invalidated_at is not None:
             faults.invalidated(lane, mbarrier.invalidated_at)
         seen = mbarrier.seen.get(ordering.team[1:3])
-        if seen is None and (set_up := mbarrier.set_up):
-            is_in_step = mbarrier.owner == ordering.team.block and ordering.is_in_step(*set_up[:2])
-            if not (is_in_step or ordering.view.has_news_of(mbarrier.owner, *set_up[:2])):
-                faults.not_set_up(lane, set_up)
+        if (
+            seen is None
+            and (set_up := mbarrier.set_up)
+            and not self._follows(mbarrier.owner, set_up)
+        ):
+            faults.not_set_up(lane, set_up)
         return ended <= (seen or mbarrier.first) or ordering.view.has_news_of(
             mbarrier.owner, mbarrier.key, ended - 1
         )
@@ -113,10 +123,24 @@ class Phases:
         if not self._knows(lane, mbarrier, mbarrier.ended):
             self._machine.async_faults.phase_early(lane, mbarrier.phase, is_copy)
         mbarrier.seen[ordering.team[1:3]] = mbarrier.ended
+        if mbarrier.expectations and releases and not is_copy:
+            pending = mbarrier.expectations.items()
+            mbarrier.expectations = {
+                by: each for by, each in pending if not self._follows(by[0], each[1])
+            }
         if is_copy:
             self._ticket.time, mbarrier.copy_at = mbarrier.ended, at
         if releases:
             mbarrier.released[ordering.team[:3]] = ordering.released(mbarrier.owner)
+
+    def expect(self, lane: int, room: int, position: int, at: int) -> None:
+        """For bytes that come with no arrival, while no others keep the phase from ending."""
+        team = self._ordering.team
+        event = Event(team.first_thread + lane, team.time - 1, at)  # It has ticked since.
+        self._at(room, position).expectations[team.block, event.thread] = (
+            self._machine.block.serial,
+            event,
+        )
 
     def hand_over(self, position: int, copies: Clock) -> None:
         mbarrier = self._at(self._machine.block.address, position)
@@ -132,6 +156,8 @@ class Phases:
         if later_lanes:
             self._machine.flow_faults.phase_overrun(lowest_bit(later_lanes))
         mbarrier = self._at(room, position)
+        for serial, expectation in mbarrier.expectations.values():
+            self._machine.async_faults.expects_late(lane, mbarrier.phase, serial, expectation)
         count = View(clocks.of_block(mbarrier.owner, {mbarrier.key: mbarrier.ended + 1}))
         completed = united(chain([mbarrier.completed, count], *mbarrier.released.values()))
         for wait in mbarrier.waits.values():

@@ -1,5 +1,6 @@
-"""The functions that the CUDA driver supplies to a kernel: `printf`, and a failed `assert`."""
+"""The functions that the CUDA driver supplies to a kernel: `printf`, `assert`, and some copies."""
 
+from functools import partial
 from itertools import count, islice, takewhile
 
 from conformance.emulator.core.faults.places import Faults
@@ -10,14 +11,15 @@ from conformance.emulator.memory.addressing import regions_of
 from conformance.emulator.memory.layout import LOCAL_REGION, REGION_BITS, SHARED_REGION
 from conformance.emulator.native import Table, bits_of
 from conformance.emulator.operands import row_of
+from conformance.emulator.semantics import bulk_copies
 from conformance.emulator.state import PYTHON_WORK, MachineState, RegisterRow
 from conformance.emulator.step import set_register
 from conformance.emulator.values import ALL, spread
-from encoder.binary import DRIVER_FUNCTIONS
+from encoder.binary import DRIVER_FUNCTIONS, REMOTE_COPIES
 from encoder.operands import R
 
 FIRST_ARGUMENT = 4
-ARGUMENT_REGISTERS = range(FIRST_ARGUMENT, 12)
+ARGUMENT_REGISTERS = range(FIRST_ARGUMENT, 16)
 """Measured on ptxas's calls. The first gets the result."""
 
 
@@ -39,6 +41,8 @@ class DriverCalls:
                 self._print(lane)
             elif name == "__assertfail":
                 self._fail(lane)
+            elif name in REMOTE_COPIES:
+                self._copy(lane, *REMOTE_COPIES[name])
             else:
                 self._faults.stop("unsupported", f"a kernel's own {name} is not emulated", lane)
         return name is not None
@@ -96,6 +100,23 @@ class DriverCalls:
         except TooWide as error:
             self._faults.stop("unsupported", str(error), lane)
         set_register(self._row(FIRST_ARGUMENT), 1 << lane, spread(taken), None)
+
+    def _copy(self, lane: int, rank: int | None, multicasts: bool) -> None:
+        """The arguments were measured. That it acts as the instruction does on SM90 is assumed."""
+        machine, word = self._machine, partial(self._argument, lane, words=1)
+        if rank is None:
+            self._faults.stop("unsupported", "a tensor copy in IM2COL mode is not emulated", lane)
+        if not machine.known_times.address:  # ptxas always gives it one for its own block too.
+            self._faults.stop("unsupported", "this call is emulated only beside a bulk copy", lane)
+        mask_at = 9 if rank else 5
+        places = word(0), word(mask_at + 1), word(mask_at) & 0xFFFF if multicasts else -1
+        if not rank:
+            bulk_copies.load_run(machine, lane, *places, self._argument(lane, 2), word(4))
+            return
+        bulk_copies.read_map(machine, lane, self._argument(lane, 2), rank)
+        for axis in range(rank):
+            bulk_copies.set_corner(machine, axis, word(4 + axis))
+        bulk_copies.load_box(machine, lane, *places)
 
     def _fail(self, lane: int) -> None:
         condition, file, function = (

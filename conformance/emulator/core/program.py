@@ -109,8 +109,13 @@ class _Prepared:
             self.rows |= {row_of(R(each)) for each in ARGUMENT_REGISTERS}
         traits, names = instruction.traits, {slot.name for slot in instruction.form.slots}
         self.counts_threads = traits.barrier and "threads" in names
-        self.is_access = bool(traits.space or traits.bulk or traits.clears_shared)
-        self.synchronises = instruction.form.unit in _SYNCHRONISING or traits.arrives_in_cluster
+        calls_driver = instruction.modifier("origin", "") == "ABS"
+        self.is_access = bool(traits.space or traits.bulk or traits.clears_shared or calls_driver)
+        self.synchronises = (
+            instruction.form.unit in _SYNCHRONISING
+            or traits.arrives_in_cluster
+            or traits.counts_bytes
+        )
         self.async_sources = _async_sources(traits)
         acts = (
             self.is_control or self.synchronises or traits.takes_registers or traits.frees_registers

@@ -84,7 +84,10 @@ def locate(machine: MachineState, pieces: Pieces, region: Region, lane: int) -> 
     starts, ends = as_lanes(_FAR, np.int64, _AT_ONCE), as_lanes(-_FAR, np.int64, _AT_ONCE)
     masks.put(pieces.count, np.zeros(_AT_ONCE, np.uint16))
     for at in range(0, pieces.count, _AT_ONCE):
-        offsets, some = places.lanes(at, _AT_ONCE) - first, masks.lanes(at, _AT_ONCE)
+        offsets, some = (
+            np.clip(places.lanes(at, _AT_ONCE) - first, -_FAR, _FAR),
+            masks.lanes(at, _AT_ONCE),
+        )
         places.put(at, offsets + shift)
         starts = np.minimum(
             starts, np.where(some != 0, offsets + _bit_lengths(some & -some) - 1, _FAR)

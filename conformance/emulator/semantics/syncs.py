@@ -106,6 +106,8 @@ def _count_on(machine: MachineState, *, counts: str, drops: bool, is_copy: bool)
     transfer.role = _CHANGES
     monitor.watch(machine, size=8)
     _for_each_team(machine, transfer.lanes, partial(_tell_count, machine, releases, is_copy))
+    if counts in ("A0TR", "A0T1"):
+        _for_each_team(machine, transfer.lanes, partial(_tell_expectation, machine))
     for lane in bits_of(transfer.lanes):
         position, given = transfer.positions[lane], transfer.bits[lane]
         amounts = {"0": 0, "1": 1, "R": given, "X": -given}
@@ -124,6 +126,12 @@ def _count_on(machine: MachineState, *, counts: str, drops: bool, is_copy: bool)
 
 def _tell_count(machine: MachineState, releases: bool, is_copy: bool, lane: int, _: int) -> None:
     machine.phases.count(*_place(machine, lane), machine.transfer.at, releases, is_copy)
+
+
+@inline
+def _tell_expectation(machine: MachineState, lane: int, _: int) -> None:
+    if counts_in(_word_at(machine, lane))[2] <= 0:
+        machine.phases.expect(*_place(machine, lane), machine.transfer.at)
 
 
 def _tell_wait(machine: MachineState, lane: int, team: int) -> None:

@@ -152,7 +152,11 @@ class AccessFaults:
 
     def of_race(self, race: Race) -> KernelFault:
         """Where nothing suggests an order, the access further into the program is blamed."""
-        if not race.lacks and race.earlier.progress > race.later.progress:
+        if (
+            not race.lacks
+            and not race.later.role & roles.ASYNC
+            and race.earlier.progress > race.later.progress
+        ):
             race = race._replace(earlier=race.later, later=race.earlier)
         between_blocks = _NO_FENCE if race.owner is None else _NO_CLUSTER_BARRIER
         remark = _NO_BARRIER if race.earlier.block == race.later.block else between_blocks
@@ -174,8 +178,8 @@ class AccessFaults:
         if first.block != second.block:
             whose += f" of block {self._faults.block_of(first.block_serial)}"
         reason = (
-            f"this thread {verb_of(second.role)} byte {race.byte} of {name}, which {whose} "
-            f"{verb_of(first.role)} at {self._faults.describe(first.at)}, and {remark}"
+            f"{self._faults.actor(second.at)} {verb_of(second.role)} byte {race.byte} of {name}, "
+            f"which {whose} {verb_of(first.role)} at {self._faults.describe(first.at)}, and {remark}"
         )
         place = second.at, second.block_serial, second.thread
         return self._faults.fault(kind, reason, *place, buffer=name, related=first.at)

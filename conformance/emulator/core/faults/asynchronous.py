@@ -43,14 +43,7 @@ class AsyncFaults:
         self._findings = findings
 
     def _actor(self) -> str:
-        traits = self._kernel.instructions[self._machine.operation.index].traits
-        return (
-            "this product"
-            if traits.multiplies_async
-            else "this copy"
-            if traits.bulk
-            else "this thread"
-        )
+        return self._faults.actor(self._machine.operation.index)
 
     # Accesses in flight
 
@@ -179,6 +172,16 @@ class AsyncFaults:
         )
         self._stop_at_mbarrier(lane, reason, related=wait.at)
 
+    def expects_late(self, lane: int, phase: int, serial: int, expectation: Event) -> NoReturn:
+        whose = f"thread {coordinates(expectation.thread, self._kernel.block)}"
+        if serial != self._machine.block.serial:
+            whose += f" of block {self._faults.block_of(serial)}"
+        reason = (
+            f"phase {phase} of <it> may end before {whose} has told it to expect more at "
+            f"{self._faults.describe(expectation.at)}, since no arrival comes after that"
+        )
+        self._stop_at_mbarrier(lane, reason, related=expectation.at)
+
     def too_many_bytes(self, lane: int, excess: int, copy: int) -> NoReturn:
         reason = (
             f"the copies that count on <it> bring {excess} bytes more than its phase expects, so "
@@ -230,4 +233,7 @@ class AsyncFaults:
                 f"block {block} may exit while this copy still {duty.verb} its shared memory; "
                 "one of its threads must first wait for the copy"
             )
-        self._findings.report(self._faults.fault(kind, reason, duty.at, duty.serial, duty.thread))
+        finding = self._faults.fault(kind, reason, duty.at, duty.serial, duty.thread)
+        # No rule is published for a load that its own block leaves behind.
+        is_own_load = duty.verb == "writes" and duty.serial == owner
+        (self._findings.warn if is_own_load else self._findings.report)(finding)

@@ -26,6 +26,13 @@ class Faults:
         text, line = format_at(self._kernel.instructions[at], at), self._kernel.source_of(at)
         return f"{line} ({text})" if line else f"instruction {at} ({text})"
 
+    def actor(self, at: int) -> str:
+        """Who makes that instruction's accesses."""
+        traits = self._kernel.instructions[at].traits
+        if traits.multiplies_async:
+            return "this product"
+        return "this copy" if traits.bulk else "this thread"
+
     def view_of(self, region: int) -> ArrayView:
         return self._buffers[region - 1].view
 
