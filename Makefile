@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 SASSGATE_MATRIX ?= $(shell git rev-parse --short HEAD 2>/dev/null || echo 0)
 
-.PHONY: check test matrix lint bench track
+.PHONY: check test matrix cutlass lint bench track
 
 check: $(INSTALLED)  ## the conformance suite, with a verdict for each kernel
 	$(BIN)/sassgate check
@@ -13,6 +13,10 @@ test: $(INSTALLED)  ## the suite, and the tests of the machinery behind it
 
 matrix:  ## the same on every architecture, where `test` takes a sample
 	$(MAKE) test SASSGATE_MATRIX=all
+
+cutlass: $(INSTALLED)  ## CUTLASS's kernels on the emulator, from the headers in its wheel
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/cutlass nvidia-cutlass==4.2.0.0
+	SASSGATE_CUTLASS=.venv/cutlass $(BIN)/pytest -q tests/conformance/emulator/test_cutlass.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
