@@ -179,7 +179,8 @@ class AccessFaults:
             whose += f" of block {self._faults.block_of(first.block_serial)}"
         reason = (
             f"{self._faults.actor(second.at)} {verb_of(second.role)} byte {race.byte} of {name}, "
-            f"which {whose} {verb_of(first.role)} at {self._faults.describe(first.at)}, and {remark}"
+            f"which {whose} {verb_of(first.role)} at {self._faults.describe(first.at)}, "
+            f"and {remark}"
         )
         place = second.at, second.block_serial, second.thread
         return self._faults.fault(kind, reason, *place, buffer=name, related=first.at)
