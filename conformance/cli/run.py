@@ -46,7 +46,7 @@ def run(
     kernel: KernelName = None,
     arch: Annotated[
         str | None,
-        typer.Option(help="For source or a fatbin. Other code is lowered to it."),
+        typer.Option(help="For source, text or a fatbin. SM86 code is lowered."),
     ] = None,
     include: Include = None,
     define: Define = None,

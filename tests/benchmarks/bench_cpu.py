@@ -1,16 +1,20 @@
 """Our own speed. `make bench` runs these; they record, and never fail on a time."""
 
 import random
+from timeit import timeit
 
+import numpy as np
 import pytest
 
 import conformance
 import encoder
 import reference_kernels as rk
+from conformance.suite.corpus import CASES
+from conformance.suite.corpus.pipeline import multiply
 from encoder.instruction import _decode_operation
 from encoder.text.operands import parse_operand
 from strategies.data import make_arguments
-from tests.support.nvcc import compiled_kernels
+from tests.support.nvcc import compiled_kernels, cubin_of
 
 
 def distinct_instructions(count):
@@ -67,6 +71,27 @@ def test_softmax(benchmark, rows, checks):
 @with_and_without_checks
 def test_matmul_1024(benchmark, checks):
     emulate(benchmark, rk.build_matmul(1024, 1024, 1024), rounds=3, checks=checks)
+
+
+@pytest.mark.parametrize("cluster", [1, 2])
+def test_wgmma_1024_beside_mma(benchmark, cluster):
+    """Each round of ours follows one of the peer, on the same numbers."""
+    peer = rk.build_matmul(1024, 1024, 1024)
+    wanted, a, b = make_arguments(peer.contract, "small integers")
+    got, seconds = np.zeros((1024, 1024), np.float32), []
+    cubin = cubin_of(CASES["specialised_product"].source, "sm_90a")
+
+    def launch(*args, **sizes):
+        conformance.launch(cubin, args=args, **sizes)
+
+    benchmark.pedantic(
+        lambda: multiply(launch, got, *(x.reshape(got.shape) for x in (a, b)), 32, cluster),
+        setup=lambda: seconds.append(timeit(lambda: conformance.run(peer, wanted, a, b), number=1)),
+        rounds=9,
+        warmup_rounds=2,
+    )
+    np.testing.assert_array_equal(got, wanted.reshape(got.shape))
+    benchmark.extra_info["times mma"] = round(benchmark.stats["median"] / np.median(seconds[2:]), 2)
 
 
 @pytest.mark.parametrize("k", [2**13, 10 * 2**13])

@@ -241,6 +241,28 @@ def test_only_a_kernel_that_reads_the_grids_workspace_is_launched_cooperatively(
     assert Path("calls").read_text().count("cooperative launch") == 1
 
 
+def test_the_driver_makes_the_tensor_maps_and_the_clusters(stand_in):
+    stand_in(gpus=["sm_90"], log="calls")
+    boxes, ranks = script("""
+        from conformance import launch, tensor_map
+        from conformance.suite.corpus import CASES
+        from tests.support.nvcc import cubin_of
+        rows = np.arange(96, dtype=np.uint32).reshape(6, 16)
+        mapped, boxes = tensor_map(rows[1:], (4, 8)), np.zeros((3, 32), np.uint32)
+        ways = {"by_value": [mapped, 8, 0], "in_a_struct": [(8, mapped)], "in_an_array": [[mapped], 0]}
+        cubin, options = cubin_of("tensor_maps.cu", "sm_90a"), {"block": 32, "device": "gpu"}
+        for out, (name, args) in zip(boxes, ways.items()):
+            launch(cubin, name, grid=1, args=[out, *args], **options)
+        places, name = np.zeros((16, 14), np.uint32), "places_in_clusters"
+        cubin = cubin_of(CASES[name].source, "sm_90a")
+        launch(cubin, name, grid=16, cluster=16, args=[places], **options)
+        print([boxes.tolist(), places[:, 12].tolist()])
+    """)
+    assert boxes == [np.arange(96).reshape(6, 16)[1:5, 8:].ravel().tolist()] * 3
+    assert ranks == [*range(16)]
+    assert Path("calls").read_text().count("tensor map") == 3
+
+
 def test_one_bad_kernel_costs_one_run(stand_in):
     stand_in(memory=2**22)
     kinds = script("""

@@ -1,5 +1,7 @@
 """Triton's tensor descriptors, its pipelines and its clusters, which must be right and clean."""
 
+from itertools import product
+
 import pytest
 
 from conformance import BadInput, KernelFault, emulate_triton
@@ -33,12 +35,12 @@ def persistent(a, b, c, m, n, k, SPECIALISED: tl.constexpr):
 
 
 @triton.jit
-def with_its_own_maps(a, b, c, m, n, k):
+def with_its_own_maps(a, b, c, m, n, k, SPECIALISED: tl.constexpr):
     persistent(
-        tl.make_tensor_descriptor(a, [m, k], [k, 1], [64, 32]),
+        tl.make_tensor_descriptor(a, [m, k], [k, 1], [128, 32]),
         tl.make_tensor_descriptor(b, [n, k], [k, 1], [64, 32]),
-        tl.make_tensor_descriptor(c, [m, n], [n, 1], [64, 64]),
-        m, n, k, False,
+        tl.make_tensor_descriptor(c, [m, n], [n, 1], [128, 64]),
+        m, n, k, SPECIALISED,
     )  # fmt: skip
 
 
@@ -52,7 +54,6 @@ def assert_right(a, b, c):
 
 
 BUILDS = {
-    "specialised": (128, torch.float16, {"SPECIALISED": True}),
     "two warpgroups": (128, torch.bfloat16, {"num_warps": 8, "num_stages": 4}),
     "a cluster": (128, torch.float16, {"num_ctas": 2}),
     "tf32": (64, torch.float32, {"num_stages": 2}),
@@ -70,17 +71,21 @@ def test_a_persistent_pipelined_product(arch, name):
     boxes = (a, [rows, 64]), (b, [64, 64]), (c, [rows, 64])
     maps = [TensorDescriptor.from_tensor(*each) for each in boxes]
     with emulate_triton(arch, strict=True):
-        compiled = persistent[(2,)](*maps, M, N, K, **{"SPECIALISED": False} | options)
+        compiled = persistent[(2,)](*maps, M, N, K, False, **options)
     assert "cp.async.bulk.tensor" in compiled.asm["ptx"]
     assert ("wgmma" in compiled.asm["ptx"]) == (arch == "sm_90")
     assert_right(a, b, c)
 
 
-@pytest.mark.parametrize("arch", sampled(["sm_90", "sm_120"], 1, "own maps"))
-def test_a_product_whose_maps_are_built_on_the_device(arch):
+@pytest.mark.parametrize(
+    ("arch", "is_specialised"), sampled(product(["sm_90", "sm_120"], [True, False]), 1, "own maps")
+)
+def test_a_product_whose_maps_are_built_on_the_device(arch, is_specialised):
+    """For sm_90, Triton can specialise warps only with such maps."""
     a, b, c = operands()
     with emulate_triton(arch, strict=True):
-        compiled = with_its_own_maps[(3,)](a, b, c, M, N, K)
+        compiled = with_its_own_maps[(3,)](a, b, c, M, N, K, is_specialised)
+    assert ("setmaxnreg" in compiled.asm["ptx"]) == is_specialised
     assert "tensormap.replace" in compiled.asm["ptx"]
     assert_right(a, b, c)
 

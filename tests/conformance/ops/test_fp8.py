@@ -11,16 +11,18 @@ torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 tl = triton.language
 
 FP8_SUMS = ["values rounded to 14 bits in sums of FP8"]
-ALLOWED_FOR = {"sm_89": FP8_SUMS, "sm_90": [], "sm_120": []}
-ARCHS = ["sm_89", *sampled(["sm_90", "sm_120"], 1, "FP8 in Triton")]
+# The tiles for sm_90a have enough rows for wgmma, and those for sm_90 do not.
+ALLOWED_FOR = {"sm_89": FP8_SUMS, "sm_90a": FP8_SUMS, "sm_90": [], "sm_120": []}
+ARCHS = [
+    arch for some in (["sm_89", "sm_90a"], ["sm_90", "sm_120"]) for arch in sampled(some, 1, "FP8")
+]
 
 
 @triton.jit(do_not_specialize=["m", "n", "k"], do_not_specialize_on_alignment=["y", "x", "w"])
-def product_kernel(y, x, w, m, n, k, scale, SUMS: tl.constexpr):
-    """Its tile has too few rows for wgmma."""
-    rows = tl.program_id(0) * 16 + tl.arange(0, 16)[:, None]
+def product_kernel(y, x, w, m, n, k, scale, SUMS: tl.constexpr, ROWS: tl.constexpr):
+    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     columns = tl.program_id(1) * 16 + tl.arange(0, 16)[None, :]
-    total = tl.zeros([16, 16], SUMS)
+    total = tl.zeros([ROWS, 16], SUMS)
     for first in range(0, k, 32):
         ks = first + tl.arange(0, 32)
         a = tl.load(x + rows * k + ks[None, :], (rows < m) & (ks[None, :] < k), other=0.0)
@@ -30,11 +32,13 @@ def product_kernel(y, x, w, m, n, k, scale, SUMS: tl.constexpr):
 
 
 def verify(arch, *, scale=1.0, sums=tl.float32, spoil=lambda w: w, examples=25):
+    rows = 64 if arch == "sm_90a" else 16
+
     def product(x, w):
         (m, k), n = x.shape, len(w)
         y = torch.empty(m, n)
-        grid = triton.cdiv(m, 16), triton.cdiv(n, 16)
-        product_kernel[grid](y, x, spoil(w), m, n, k, scale, sums, num_warps=1)
+        grid = triton.cdiv(m, rows), triton.cdiv(n, 16)
+        product_kernel[grid](y, x, spoil(w), m, n, k, scale, sums, rows, num_warps=rows // 16)
         return y
 
     with emulate_triton(arch):
