@@ -15,6 +15,7 @@ from encoder import Parameter, assemble
 from encoder.arch import Arch
 from encoder.hazards.scheduler import schedule
 from encoder.image import decode_program, encode_program, with_labels
+from encoder.instruction import instruction
 from reference_kernels import Kernel
 from reference_kernels.model.contract import Array
 
@@ -26,8 +27,12 @@ Launch = Callable[..., object]
 
 class Experiment(NamedTuple):
     run: Callable[[Launch, Arch], Array]
-    last_sm: int = 1000
-    """Every one needs at least SM90."""
+    architectures: range = range(90, 1000)
+    is_race: bool = False
+    """If so the GPU must differ from the emulator, where a copy ends at once."""
+
+
+_ONLY_SM90 = range(90, 91)
 
 
 def _output(
@@ -95,10 +100,12 @@ def _exits(launch: Launch, arch: Arch) -> Array:
 def _layout(kind: int, swizzle: int, start: int, base: int = 0) -> Experiment:
     mode = (0, 128, 64, 32).index(swizzle)
     descriptor = start // 16 | 0x810 // 16 << 16 | 0x430 // 16 << 32 | base << 49 | mode << 62
-    return Experiment(_output("layout_of_b", 1024, np.uint64(descriptor), kind, block=128), 90)
+    return Experiment(
+        _output("layout_of_b", 1024, np.uint64(descriptor), kind, block=128), _ONLY_SM90
+    )
 
 
-def _in_sass(body: str) -> Experiment:
+def _in_sass(body: str, first_word: int = 0, **options: Any) -> Experiment:
     """For what ptxas never shows apart. `body` leaves R4 and R5, and P0 holds from lane 5 on."""
 
     def run(launch: Launch, arch: Arch) -> Array:
@@ -116,23 +123,35 @@ def _in_sass(body: str) -> Experiment:
             EXIT
         """
         program = schedule(with_labels(decode_program(assemble(text, arch.name), arch)), arch)
+        fence = instruction("FENCE.VIEW.ASYNC.S", arch=arch).form  # It is given no scoreboard.
+        program = [each.sets(0).stalls(2) if each.form == fence else each for each in program]
         kernel = Kernel(
             name="probe", image=encode_program(program), arch=arch.name, registers=16,
             parameters=(Parameter("out", 0),), parameter_base=arch.parameter_base,
             grid=(1,), block=(32,), shared_bytes=0x8000,
         )  # fmt: skip
-        launch(kernel, out := np.zeros(64, np.uint32))
-        return out
+        launch(kernel, out := np.zeros(first_word + 64, np.uint32))
+        return out[first_word:]
 
-    return Experiment(run)
+    return Experiment(run, **options)
 
 
 _SHOW = "MOV R4, UR6; SEL R5, RZ, 0x1, !P1"
+_PUBLISH = (
+    "MEMBAR.ALL.CTA; FENCE.VIEW.ASYNC.S; DEPBAR.LE SB0, 0x0; "
+    "R2UR UR8, R2; R2UR UR9, R3; UMOV UR6, 0x400"
+)
+_FINISH = "[B------:R0:W-:-:S01] UTMACMDFLUSH; DEPBAR.LE SB0, 0x0; EXIT"
 _ADD_ONES = (
-    "MOV R6, 0x1; MOV R7, 0x1; STS.64 [0x400], R6; STS.64 [0x408], R6; MEMBAR.ALL.CTA; "
-    "FENCE.VIEW.ASYNC.S; R2UR UR8, R2; R2UR UR9, R3; UMOV UR6, 0x400; UMOV UR7, 0x1; "
-    "UBLKRED.G.S.ADD [UR8], [UR6], UR7; [B------:R0:W-:-:S01] UTMACMDFLUSH; "
-    "DEPBAR.LE SB0, 0x0; EXIT"
+    f"MOV R6, 0x1; MOV R7, 0x1; STS.64 [0x400], R6; STS.64 [0x408], R6; {_PUBLISH}; "
+    f"UMOV UR7, 0x1; UBLKRED.G.S.ADD [UR8], [UR6], UR7; {_FINISH}"
+)
+# The write to UR6 waits for the copy's scoreboard. The last of its 28 KiB is changed after that.
+_OVERTAKE = (
+    "MOV R6, 0x1; IMAD.SHL.U32 R7, R0, 0x8, RZ; "
+    + "".join(f"STS.64 [R7+{at:#x}], R4; " for at in range(0x400, 0x7400, 0x100))
+    + f"{_PUBLISH}; UMOV UR7, 0x700; UBLKCP.G.S [UR8], [UR6], UR7; "
+    + f"UMOV UR6, 0x0; STS [0x73fc], R6; {_FINISH}"
 )
 _pool = partial(_output, "register_pool", 128, block=384)
 
@@ -143,6 +162,10 @@ EXPERIMENTS = {
     ),
     "BRA.U.ANY takes every lane": _in_sass("@P0 BRA.U.ANY `(over); MOV R4, 0x1; over:"),
     "a bulk copy runs once for a warp": _in_sass(_ADD_ONES),
+    "a copy's scoreboard frees its registers and not its source": _in_sass(
+        _OVERTAKE, 0x7000 // 4 - 1, is_race=True
+    ),
+    "SR_CgaSize is 0": _in_sass("CS2R.32 R4, SR_CgaSize", architectures=range(100, 1000)),
     "F2FP puts the low half of C above two FP8s": _in_sass(
         "MOV R6, 0x3f800000; MOV R7, 0x11223344; "
         "F2FP.SATFINITE.E4M3.F32.PACK_AB_MERGE_C R4, R6, RZ, R7"
@@ -166,9 +189,9 @@ EXPERIMENTS = {
     "a base offset shifts a transposed operand's swizzle too": _layout(1, 32, 0x80, base=1),
     "a sparse B wider than its swizzle steps by the leading offset": _layout(2, 32, 0),
     "a wait for products waits for all four warps": Experiment(
-        _output("late_warp", 128, block=128), 90
+        _output("late_warp", 128, block=128), _ONLY_SM90
     ),
-    "the register pool starts empty": Experiment(_pool(0), 90),
-    "a warp that exits adds nothing to the register pool": Experiment(_pool(1), 90),
-    "freed registers can be taken at once": Experiment(_pool(2), 90),
+    "the register pool starts empty": Experiment(_pool(0), _ONLY_SM90),
+    "a warp that exits adds nothing to the register pool": Experiment(_pool(1), _ONLY_SM90),
+    "freed registers can be taken at once": Experiment(_pool(2), _ONLY_SM90),
 }

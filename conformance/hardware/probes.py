@@ -173,7 +173,12 @@ def _experiment_agrees(experiment: Experiment, gpu: Gpu) -> str:
         raise _Refuted(f"only the GPU faults: {real}")
     if isinstance(emulated, KernelFault):
         raise _Refuted(f"the GPU ran it, and on the emulator: {emulated}")
-    if len(wrong := np.flatnonzero(real != emulated)):
+    wrong = np.flatnonzero(real != emulated)
+    if experiment.is_race:
+        if not len(wrong):
+            raise _Refuted("the copy had ended first")
+        return "a later store overtook the copy"
+    if len(wrong):
         shown = (f"{at} is {real[at]:#x} and not {emulated[at]:#x}" for at in wrong[:_WORDS_SHOWN])
         raise _Refuted(f"{len(wrong)} words differ from the emulator's: {', '.join(shown)}")
     return "bit for bit as on the emulator"
@@ -206,7 +211,7 @@ PROBES: dict[str, Callable[[Gpu], str]] = {
 }
 _ARCHITECTURES = {
     **{assumption: range(word.first_sm, 1000) for assumption, word in _WORDS.items()},
-    **{assumption: range(90, each.last_sm + 1) for assumption, each in EXPERIMENTS.items()},
+    **{assumption: each.architectures for assumption, each in EXPERIMENTS.items()},
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.hardware.experiments import EXPERIMENTS
 from conformance.suite.harness.matrix import sampled
 from reports.hardware import HardwareRecord, truncated
 from reports.perf import Baselines
@@ -51,11 +53,17 @@ def the_record():
 
 
 def test_it_keeps_going_past_a_failed_probe(sassgate):
-    """The emulator's MUFU is correctly rounded, and so is not the hardware's table."""
+    """The emulator's MUFU is correctly rounded, and its copies end at once. A GPU's do neither."""
     done = sassgate("hardware", "-k", "does_not_fuse")
     record = the_record()
     failed = [probe.assumption for probe in record.probes if probe.outcome != "passed"]
-    assert failed == ["MUFU.EX2 is the published table", "MUFU.RCP is the published table"]
+    assert failed == [
+        "MUFU.EX2 is the published table",
+        "MUFU.RCP is the published table",
+        "a copy's scoreboard frees its registers and not its source",
+    ]
+    refused = [probe.assumption for probe in record.probes if "both fault" in probe.detail]
+    assert refused == [each for each in EXPERIMENTS if re.search("must|may not|cannot", each)]
     assert (done.returncode, [gate.outcome for gate in record.gates]) == (1, ["passed", "passed"])
     assert reported(sassgate) == "FAILED"
 
