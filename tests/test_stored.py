@@ -72,13 +72,14 @@ def test_a_hardware_record(version, failures):
     assert (len(record.results.results), record.speed.timings[0].ratio().median) == (2, 2)
 
 
-def test_a_hardware_record_with_compiled_kernels_still_replays():
+@pytest.mark.parametrize(
+    ("version", "title"), [("4", "expressions/drawn-7"), ("5", "corpus/multicast_loads")]
+)
+def test_a_hardware_record_with_compiled_kernels_still_replays(version, title):
     """It was made on the stand-in, so it says nothing of a GPU."""
-    record = HardwareRecord.load(FORMAT_1.with_name("4") / "hardware.json")
+    record = HardwareRecord.load(FORMAT_1.with_name(version) / "hardware.json")
     assert record.gpu["stand_in"]
-    assert [(each.title, each.outcome) for each in replayed(record)] == [
-        ("expressions/drawn-7", "passed")
-    ]
+    assert [(each.title, each.outcome) for each in replayed(record)] == [(title, "passed")]
 
 
 def test_a_hardware_record_replays_after_another_tool_has_saved_it(sassgate):
@@ -134,6 +135,13 @@ def test_a_saved_failure_of_a_users_own_contract():
     case = Case.load(path)
     with pytest.raises(WrongAnswer, match="8 of 8 elements of out are wrong"):
         verify(case.kernel, *case.arguments)
+
+
+def test_a_saved_failure_in_clusters():
+    (path,) = FORMAT_1.with_name("6").glob("*.npz")
+    case = Case.load(path)
+    assert case.kernel.cluster == (2, 1, 1)
+    assert verify(case.kernel, *case.arguments).worst <= 1
 
 
 def test_coverage():

@@ -41,7 +41,7 @@ from reports.stored import parse_json
 if TYPE_CHECKING:
     from conformance.subjects.implementations.implementation import Implementation
 
-FORMAT = 5
+FORMAT = 6
 MAX_BYTES = 4 * 2**30
 """Of all its members, inflated. Each argument is also held to the size that the contract gives."""
 _MAX_HEADER_BYTES = 192 * 2**20
