@@ -179,7 +179,7 @@ EXPERIMENTS = {
     "a box must start at a multiple of 16 bytes in its row": _box((1, 0)),
     "a store may not start at a negative coordinate": _box((0, -1), stores=True),
     "a bulk sum of FP32 flushes subnormals": Experiment(_subnormal_sums),
-    "a store outlives its block": Experiment(_exits),
+    "a block must outlive its stores": Experiment(_exits, is_race=True),
     "STS cannot reach another block": _remote(0, 2, 1),
     "a copy's mbarrier must lie in its target's block": _remote(1, 2, 3),
     "a multicast ignores the rank in its addresses": _remote(2, 2, 2),

@@ -177,7 +177,7 @@ def _experiment_agrees(experiment: Experiment, gpu: Gpu) -> str:
     if experiment.is_race:
         if not len(wrong):
             raise _Refuted("the copy had ended first")
-        return "a later store overtook the copy"
+        return "what the copy read had been overwritten"
     if len(wrong):
         shown = (f"{at} is {real[at]:#x} and not {emulated[at]:#x}" for at in wrong[:_WORDS_SHOWN])
         raise _Refuted(f"{len(wrong)} words differ from the emulator's: {', '.join(shown)}")

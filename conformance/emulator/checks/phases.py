@@ -19,6 +19,7 @@ from conformance.emulator.checks.clocks import PHASES, Clock
 from conformance.emulator.checks.ordering import Ordering, View, united
 from conformance.emulator.native import lowest_bit
 from conformance.emulator.state import Block, MachineState
+from encoder.arch.limits import WARP
 
 
 class Event(NamedTuple):
@@ -27,6 +28,13 @@ class Event(NamedTuple):
     thread: int
     time: int
     at: int
+
+
+class IdleWait(NamedTuple):
+    """A wait that told nothing: its thread had passed one in that phase, or no phase had ended."""
+
+    at: int
+    is_repeat: bool
 
 
 @dataclass
@@ -68,13 +76,19 @@ class Phases:
         self._ticket = machine.ticket
         self._ordering = ordering
         self._blocks: defaultdict[int, dict[int, Mbarrier]] = defaultdict(dict)
+        self._idle_waits: defaultdict[int, dict[int, IdleWait | None]] = defaultdict(dict)
 
     def of_block(self, room: int) -> dict[int, Mbarrier]:
         """By position."""
         return self._blocks[room]
 
+    def idle_wait(self, room: int, thread: int) -> IdleWait | None:
+        """The last wait of that thread's warp, if it was one."""
+        return self._idle_waits[room].get(thread & -WARP)
+
     def forget(self, room: int) -> None:
         self._blocks[room].clear()
+        self._idle_waits[room].clear()
 
     def _at(self, room: int, position: int) -> Mbarrier:
         mbarriers = self._blocks[room]
@@ -173,6 +187,9 @@ class Phases:
         if not self._knows(lane, mbarrier, mbarrier.ended - 1):
             self._machine.async_faults.passes_early(lane, mbarrier.phase - 1)
         thread = team.first_thread + lane
+        is_repeat = thread in mbarrier.waits
+        idle = IdleWait(at, is_repeat) if is_repeat or not mbarrier.phase else None
+        self._idle_waits[room][team.first_thread] = idle
         mbarrier.waits[thread] = Event(thread, team.time, at)
         mbarrier.seen[team[1:3]] = mbarrier.ended
         self._ticket.time = mbarrier.ended if mbarrier.phase else 0

@@ -116,6 +116,19 @@ def test_its_mended_twin_is_clean(name, arch):
         assert run(name, arch, 1, schedule=schedule, strict=True).warnings == ()
 
 
+@pytest.mark.parametrize("name", ["parity_never_flips", "waits_for_the_phase_before"])
+def test_a_wrong_parity_is_named_whatever_it_leads_to(name):
+    for schedule in (None, *range(8)):
+        with pytest.raises(KernelFault, match="parity"):
+            run(name, "sm_90a", 0, schedule=schedule)
+
+
+def test_a_producers_first_wait_is_not_blamed():
+    with pytest.raises(KernelFault) as caught:
+        run("releases_before_reading", "sm_90a", 0)
+    assert "parity" not in str(caught.value)
+
+
 def test_the_fence_for_all_memory_covers_global_memory():
     assert run("fences_the_wrong_memory", "sm_90a", 2).warnings == ()
 

@@ -249,7 +249,7 @@ def test_the_driver_makes_the_tensor_maps_and_the_clusters(stand_in):
         from tests.support.nvcc import cubin_of
         rows = np.arange(96, dtype=np.uint32).reshape(6, 16)
         mapped, boxes = tensor_map(rows[1:], (4, 8)), np.zeros((3, 32), np.uint32)
-        ways = {"by_value": [mapped, 8, 0], "in_a_struct": [(8, mapped)], "in_an_array": [[mapped], 0]}
+        ways = dict(by_value=[mapped, 8, 0], in_a_struct=[(8, mapped)], in_an_array=[[mapped], 0])
         cubin, options = cubin_of("tensor_maps.cu", "sm_90a"), {"block": 32, "device": "gpu"}
         for out, (name, args) in zip(boxes, ways.items()):
             launch(cubin, name, grid=1, args=[out, *args], **options)

@@ -61,9 +61,12 @@ def test_it_keeps_going_past_a_failed_probe(sassgate):
         "MUFU.EX2 is the published table",
         "MUFU.RCP is the published table",
         "a copy's scoreboard frees its registers and not its source",
+        "a block must outlive its stores",
     ]
     refused = [probe.assumption for probe in record.probes if "both fault" in probe.detail]
-    assert refused == [each for each in EXPERIMENTS if re.search("must|may not|cannot", each)]
+    assert refused == [
+        each for each in EXPERIMENTS if re.search("must (start|lie)|may not|cannot", each)
+    ]
     assert (done.returncode, [gate.outcome for gate in record.gates]) == (1, ["passed", "passed"])
     assert reported(sassgate) == "FAILED"
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from conformance.emulator import origins, roles
-from conformance.emulator.checks.history import Race
+from conformance.emulator.checks.history import Race, Touch
 from conformance.emulator.checks.lockstep import TIME_AT
 from conformance.emulator.checks.races import RaceFound
 from conformance.emulator.checks.stamps import HANDED, IN_FLIGHT, words_of
@@ -169,6 +169,10 @@ class AccessFaults:
         )
         self._findings.report(self.of_pair("non-coherent", race, remark))
 
+    def _parity_hint(self, access: Touch) -> str:
+        reads = not access.role & roles.WRITES
+        return self._faults.parity_hint(access.block_serial, access.thread, reads=reads)
+
     def of_pair(self, kind: str, race: Race, remark: str) -> KernelFault:
         """It is the later access that is blamed."""
         first, second, name = race.earlier, race.later, self._faults.name_of(race.region)
@@ -182,5 +186,6 @@ class AccessFaults:
             f"which {whose} {verb_of(first.role)} at {self._faults.describe(first.at)}, "
             f"and {remark}"
         )
+        reason += self._parity_hint(second) or self._parity_hint(first)
         place = second.at, second.block_serial, second.thread
         return self._faults.fault(kind, reason, *place, buffer=name, related=first.at)

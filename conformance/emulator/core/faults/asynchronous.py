@@ -45,6 +45,10 @@ class AsyncFaults:
     def _actor(self) -> str:
         return self._faults.actor(self._machine.operation.index)
 
+    def _parity_hint(self, lane: int, *, reads: bool = False) -> str:
+        block, thread = self._machine.block.serial, self._machine.warp.first_thread + lane
+        return self._faults.parity_hint(block, thread, reads=reads)
+
     # Accesses in flight
 
     def touched(self, address: int, plane: int, lane: int, position: int) -> None:
@@ -55,7 +59,7 @@ class AsyncFaults:
         reason = (
             f"{self._actor()} {verb_of(transfer.role)} byte {byte} of {name} while the {what} at "
             f"{faults.describe(ticket.at)} may still be {'writing' if plane else 'reading'} it; "
-            f"{self._cure(ticket)}"
+            f"{self._cure(ticket)}{self._parity_hint(lane, reads=not transfer.role & roles.WRITES)}"
         )
         fault = faults.here(f"{what}-in-flight", reason, lane, buffer=name, related=ticket.at)
         report = partial(self._findings.report, fault)
@@ -151,7 +155,7 @@ class AsyncFaults:
             f"{act} in phase {phase} of <it>, with nothing to say that any thread has waited for "
             f"phase {phase - 1}; {cause}, or a wait is missing"
         )
-        self._stop_at_mbarrier(lane, reason)
+        self._stop_at_mbarrier(lane, reason + self._parity_hint(lane))
 
     def passes_early(self, lane: int, phase: int) -> NoReturn:
         reason = (

@@ -1,6 +1,7 @@
 """Where a fault is: its instruction, its thread and its memory."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any, NoReturn
 
 from conformance.emulator.memory.layout import GlobalBuffer
@@ -9,8 +10,12 @@ from conformance.emulator.state import LOCAL, SHARED, Block, MachineState, Warp
 from conformance.emulator.values import coordinates
 from conformance.fault import Coordinates, KernelFault
 from conformance.views import ArrayView
+from encoder.binary import SourceLine
+from encoder.image import branch_target
 from encoder.text.program import format_at
 from reference_kernels import Kernel
+
+_LOOP_LENGTH = 3
 
 
 class Faults:
@@ -21,9 +26,19 @@ class Faults:
         self._kernel = kernel
         self._buffers = buffers
 
+    def _source_of(self, at: int) -> SourceLine | None:
+        """ptxas gives the first try of a wait any line near it, and its loop the true one."""
+        program = self._kernel.instructions
+        if program[at].has("TRYWAIT"):
+            targets = map(branch_target, program[at:], count(at))
+            loop = next((each for each in targets if each is not None), at)
+            tries = enumerate(program[loop : loop + _LOOP_LENGTH], loop)
+            at = next((place for place, each in tries if each.operands == program[at].operands), at)
+        return self._kernel.source_of(at)
+
     def describe(self, at: int) -> str:
         """For naming a second instruction."""
-        text, line = format_at(self._kernel.instructions[at], at), self._kernel.source_of(at)
+        text, line = format_at(self._kernel.instructions[at], at), self._source_of(at)
         return f"{line} ({text})" if line else f"instruction {at} ({text})"
 
     def actor(self, at: int) -> str:
@@ -68,6 +83,24 @@ class Faults:
                 waiting.setdefault(warp.places[lane] - 1, warp.first_thread + lane)
         return dict(sorted(waiting.items()))
 
+    def parity_hint(self, block: int, thread: int, *, reads: bool = True) -> str:
+        """A wrong parity shows only in what comes after its wait.
+
+        A producer's first wait is meant to pass at once, so that is told only of one who `reads`.
+        """
+        room = self._machine.block
+        if not room.has_mbarriers or room.serial != block:
+            return ""
+        wait = self._machine.phases.idle_wait(room.address, thread)
+        if not wait or not (wait.is_repeat or reads):
+            return ""
+        when = "since its last wait there" if wait.is_repeat else "yet"
+        return (
+            f"; the last wait of thread {coordinates(thread, self._kernel.block)}, at "
+            f"{self.describe(wait.at)}, passed though no phase had ended {when}, so its parity "
+            "may be wrong"
+        )
+
     def fault(
         self, kind: str, reason: str, at: int, block: int, thread: int, **details: Any
     ) -> KernelFault:
@@ -76,7 +109,7 @@ class Faults:
             reason,
             instruction=at,
             text=format_at(self._kernel.instructions[at], at),
-            source=self._kernel.source_of(at),
+            source=self._source_of(at),
             block=self.block_of(block),
             thread=coordinates(thread, self._kernel.block),
             **details,

@@ -75,7 +75,11 @@ class UndefinedValues:
         if "undefined" in self._findings.allow:
             self._findings.warn(self._faults.here("undefined", reason, lane, buffer=buffer or None))
         else:
-            if self._kernel.origin:
+            hint = ""
+            if origin & ~origins.INDEX == origins.SHARED_WORD:
+                thread = self._machine.warp.first_thread + lane
+                reason += (hint := self._faults.parity_hint(self._machine.block.serial, thread))
+            if self._kernel.origin and not hint:
                 reason += "; if that is harmless, as padding is, allow 'undefined'"
             self._findings.report(
                 self._faults.here("undefined", reason, lane, buffer=buffer or None)
