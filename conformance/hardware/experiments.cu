@@ -107,6 +107,30 @@ KERNEL layout_of_b(u32* out, u64 b, int kind) {
     for (int i = 0; i < 8; i++) out[128 * i + t] = d[i];
 }
 
+// One product of each kind, of `words` in which all numbers are finite. A, B and C are cut from them.
+KERNEL rounded_sums(u32 (*out)[8][128], const u32* words) {
+    __shared__ alignas(128) u32 tile[256];
+    int t = threadIdx.x;
+    for (int i = t; i < 256; i += 128) tile[i] = words[i];
+    proxy_fence();
+    __syncthreads();
+    u32 a[4], d[8], metadata = 0x9ced48e4;
+    u64 b = shared_address(tile) / 16 | 16 << 16 | 8ull << 32;
+    for (int i = 0; i < 4; i++) a[i] = words[128 * (2 + i) + t];
+#define ROUND(text) \
+    for (int i = 0; i < 8; i++) d[i] = words[128 * (6 + i) + t]; \
+    ONE_PRODUCT("wgmma.mma_async." text); \
+    for (int i = 0; i < 8; i++) (*out)[i][t] = d[i]; \
+    out++
+    ROUND("sync.aligned.m64n16k16.f32.f16.f16" OPERANDS ", 1, 1, 1, 0");
+    ROUND("sync.aligned.m64n32k16.f16.f16.f16" OPERANDS ", 1, 1, 1, 0");
+    ROUND("sync.aligned.m64n16k16.f32.bf16.bf16" OPERANDS ", 1, 1, 1, 0");
+    ROUND("sync.aligned.m64n16k8.f32.tf32.tf32" OPERANDS ", 1, 1, 1");
+    ROUND("sync.aligned.m64n32k32.f16.e4m3.e4m3" OPERANDS ", 1, 1, 1");
+    ROUND("sp.sync.aligned.m64n16k32.f32.f16.f16" OPERANDS ", %13, 0, 1, 1, 1, 0");
+    ROUND("sp.sync.aligned.m64n16k64.f32.e4m3.e4m3" OPERANDS ", %13, 0, 1, 1, 1");
+}
+
 // Whether the last warp, which is late, has come to its product by the time that the others' waits end.
 KERNEL late_warp(u32* out) {
     __shared__ alignas(128) u32 zeros[128];

@@ -105,6 +105,12 @@ def _layout(kind: int, swizzle: int, start: int, base: int = 0) -> Experiment:
     )
 
 
+def _rounded_sums(launch: Launch, arch: Arch) -> Array:
+    """Each byte is an FP8 near 1, and the top of a wider float that is finite."""
+    parts = np.random.default_rng(0).integers(0, 256, 4 * 14 * 128, np.uint8) & 0x8F | 0x30
+    return _output("rounded_sums", 7 * 8 * 128, parts.view(np.uint32), block=128)(launch, arch)
+
+
 def _in_sass(body: str, first_word: int = 0, **options: Any) -> Experiment:
     """For what ptxas never shows apart. `body` leaves R4 and R5, and P0 holds from lane 5 on."""
 
@@ -188,6 +194,7 @@ EXPERIMENTS = {
     "a base offset shifts a narrower swizzle too": _layout(0, 64, 0x180, base=1),
     "a base offset shifts a transposed operand's swizzle too": _layout(1, 32, 0x80, base=1),
     "a sparse B wider than its swizzle steps by the leading offset": _layout(2, 32, 0),
+    "wgmma rounds its sums as mma does": Experiment(_rounded_sums, _ONLY_SM90),
     "a wait for products waits for all four warps": Experiment(
         _output("late_warp", 128, block=128), _ONLY_SM90
     ),

@@ -11,4 +11,9 @@ becomes watched, memory is put back, and the launch runs again in the same order
 watched words Python keeps every reader and writer (`races`), with vector clocks (`ordering`).
 Named barriers and `mbarriers` are edges between those clocks. Lanes that only ran together, with
 no `__syncwarp` between them, get a warning (`syncwarp`).
+
+A bulk copy or a warpgroup's product takes effect at once, and leaves a ticket on its bytes
+(`in_flight`) until a thread knows of its end (`knowledge`): from an mbarrier's `phases`, or a wait
+for `bulk_stores` or products. `proxies` looks for the fences between such an access and a thread's
+own, and `lifetimes` for a block that has not started or may have exited.
 """
