@@ -55,7 +55,7 @@ ELEMENTS = {
 """In the driver's order."""
 
 
-class _Field(NamedTuple):
+class _MapField(NamedTuple):
     """`width` bits from bit `at`. There is one for each dimension, `step` bits apart."""
 
     at: int
@@ -70,10 +70,20 @@ class _Field(NamedTuple):
         return sum((each & ones) << self.at + self.step * at for at, each in enumerate(values))
 
 
-_ADDRESS, _IS_IM2COL, _RANK, _TYPE = _Field(0, 64), _Field(64, 1), _Field(68, 3), _Field(71, 4)
-_INTERLEAVE, _SWIZZLE, _NAN, _TF32 = _Field(75, 2), _Field(77, 2), _Field(79, 1), _Field(80, 1)
-_STRIDES, _HIGH_STRIDES = _Field(96, 32, 32), _Field(224, 4, 4)
-_SIZES, _STEPS, _BOX = _Field(256, 32, 32), _Field(416, 3, 3), _Field(440, 8, 8)
+_ADDRESS, _IS_IM2COL, _RANK, _TYPE = (
+    _MapField(0, 64),
+    _MapField(64, 1),
+    _MapField(68, 3),
+    _MapField(71, 4),
+)
+_INTERLEAVE, _SWIZZLE, _NAN, _TF32 = (
+    _MapField(75, 2),
+    _MapField(77, 2),
+    _MapField(79, 1),
+    _MapField(80, 1),
+)
+_STRIDES, _HIGH_STRIDES = _MapField(96, 32, 32), _MapField(224, 4, 4)
+_SIZES, _STEPS, _BOX = _MapField(256, 32, 32), _MapField(416, 3, 3), _MapField(440, 8, 8)
 
 
 class UnknownMap(ValueError):

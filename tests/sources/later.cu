@@ -47,8 +47,4 @@ KERNEL(stored_matrices) {
   out[t] = rows[t / 4][t % 4];
 }
 
-extern "C" __global__ void __cluster_dims__(2) in_clusters(int *out, const int *in, int flaw) {
-  out[threadIdx.x] = in[threadIdx.x];
-}
-
 KERNEL(textured) { out[threadIdx.x] = tex1Dfetch<int>(flaw, threadIdx.x); }

@@ -1,4 +1,4 @@
-"""Runs random words and damaged cubins, of which none may crash the process or touch other memory.
+"""Runs random words, and damaged cubins and launches. None may crash or touch other memory.
 
     python -m tests.support.crash_fuzzer SEED CASES ARCH
 
@@ -13,6 +13,7 @@ import mmap
 import random
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,14 +22,18 @@ from conformance.emulator import execute
 from conformance.emulator.core import attempt
 from conformance.emulator.memory.allocation import Allocator
 from conformance.emulator.native.records import address_of
+from conformance.suite.corpus import CASES, target_of
+from conformance.tensor_maps import USED_BYTES
 from encoder import EncodingError, Parameter, assemble
 from encoder.arch import get_arch
+from encoder.cubin import elf
 from encoder.instruction import decode
 from encoder.table.lookup import forms_by_opcode
 from reference_kernels import Kernel
+from reference_kernels.model.structs import Struct
 from tests.support.nvcc import cubin_of
 
-ACTING_UNITS = "CONTROL", "MBARRIER", "BULK"
+ACTING_UNITS = "CONTROL", "MBARRIER", "BULK", "WARPGROUP"
 EDGES = [
     0,
     1,
@@ -53,6 +58,11 @@ KERNELS = (
     "missing_syncwarp",
     "padded_copy",
 )
+ASYNCHRONOUS = [
+    each
+    for each in CASES.values()
+    if each.source.stem in ("bulk", "clusters", "warpgroups", "pipeline")
+]
 PROTECT = ctypes.CDLL(None).mprotect
 PROTECT.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
@@ -167,7 +177,7 @@ def run_random_words(rng, arch, spellings):
         shared_bytes=rng.choice([0, 5, 130, 4096]),
         local_bytes=rng.choice([0, 8, 1024]),
         grid=rng.choice([1, 3, 70]),
-        block=rng.choice([1, 32, 33, 96]),
+        block=rng.choice([1, 32, 33, 96, 128]),
     )
     return execute(kernel, buffers(rng), **options_of(rng)).notes
 
@@ -184,6 +194,38 @@ def run_damaged_cubin(rng, arch, spellings):
     conformance.launch(bytes(cubin), rng.choice(KERNELS), **sizes, **options)
 
 
+def damaged(rng, value):
+    """An argument with some bits flipped. A buffer keeps its own."""
+
+    def flipped(contents, count):
+        bits = sum({1 << rng.randrange(8 * count) for _ in range(rng.choice([1, 3]))})
+        return (int.from_bytes(contents, "little") ^ bits).to_bytes(len(contents), "little")
+
+    if isinstance(value, Struct):
+        return replace(value, contents=flipped(value.contents, USED_BYTES))
+    if isinstance(value, bytes):
+        return flipped(value, len(value))
+    if isinstance(value, np.uint64):
+        return np.frombuffer(flipped(value.tobytes(), 8), np.uint64)[0]
+    return rng.choice(EDGES) if isinstance(value, int) else value
+
+
+def run_damaged_launch(rng, arch, spellings):
+    """Random words seldom get as far as a whole copy or product, and these kernels do."""
+    case = rng.choice([each for each in ASYNCHRONOUS if each.runs_on(arch)])
+    cubin, launches = bytearray(cubin_of(case.source, target_of(arch))), []
+    case.failure_on(lambda *args, **sizes: launches.append((args, sizes)))
+    args, sizes = launches[0]
+    code = elf.parse(bytes(cubin)).section(f".text.{case.name}")
+    for _ in range(rng.choice([0, 1, 4])):
+        operand = rng.choice([2, 3, 4, 5, 6, 8])
+        cubin[code.offset + rng.randrange(0, code.size, 16) + operand] ^= 1 << rng.randrange(8)
+    args = [damaged(rng, each) if rng.random() < 0.3 else each for each in args]
+    if rng.random() < 0.1:
+        sizes["block"] = rng.choice([1, 33, 96, 160])
+    conformance.launch(bytes(cubin), case.name, args=args, **sizes, **options_of(rng))
+
+
 def main(seed, cases, arch):
     faulthandler.enable()
     rng, outcomes = random.Random(seed), Counter()
@@ -194,13 +236,14 @@ def main(seed, cases, arch):
         for forms in forms_by_opcode(arch).values()
         for form in forms
     }
+    ways = [run_random_words] * 4 + [run_damaged_cubin] + [run_damaged_launch] * (arch.sm >= 90)
     for case in range(cases):
         if "-v" in sys.argv:
             print(case, flush=True)
         attempt.HOT = rng.choice([2**17] * 99 + [1])
         attempt._FEW_THREADS = rng.choice([0, 2**11])
         try:
-            rng.choice([run_random_words] * 4 + [run_damaged_cubin])(rng, arch, spellings)
+            rng.choice(ways)(rng, arch, spellings)
         except conformance.KernelFault as fault:
             outcomes[fault.kind] += 1
         except conformance.BadInput:

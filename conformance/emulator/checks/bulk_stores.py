@@ -31,7 +31,9 @@ def issue(machine: MachineState, lane: int) -> None:
 def commit(machine: MachineState, board: int | None) -> None:
     """On no scoreboard, the group can be waited for only along with a later one."""
     warp = machine.warp
-    if machine.checks and board is not None:
+    if board is None:
+        return
+    if machine.checks:
         warp.store_groups += 1
         warp.store_boards |= 1 << board
         warp.copy_boards |= 1 << board

@@ -20,7 +20,7 @@ _COPIES = 2**50
 """Added to a block's ordinal, it stands in clocks for that block's copies."""
 
 
-class _Ticket(NamedTuple):
+class _HandOver(NamedTuple):
     block: int
     stream: int
     """The first thread of its warp, whose tickets complete in order."""
@@ -37,7 +37,7 @@ class Mbarriers:
         self._machine = machine
         self._ordering = ordering
         self._history_of = history_of
-        self._tickets: dict[int, _Ticket] = {}
+        self._tickets: dict[int, _HandOver] = {}
 
     def complete_phase(self, word: int, later_lanes: int) -> None:
         """`later_lanes` are to arrive next, in the same instruction."""
@@ -56,7 +56,9 @@ class Mbarriers:
         machine, transfer = self._machine, self._machine.transfer
         block, stream = machine.block.ordinal, machine.warp.first_thread
         newest, copies = Copy(machine.warp.copies), self._copies_so_far(stream)
-        self._tickets[number] = _Ticket(block, stream, (newest if newest.address else transfer).at)
+        self._tickets[number] = _HandOver(
+            block, stream, (newest if newest.address else transfer).at
+        )
         for position in {transfer.positions[lane] for lane in bits_of(transfer.lanes)}:
             if is_of_syncs:
                 machine.phases.hand_over(position, copies)

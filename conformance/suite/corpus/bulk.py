@@ -14,7 +14,7 @@ def swizzled(addresses, width):
     return addresses ^ (addresses // 128 % (width // 16) * 16) if width else addresses
 
 
-class Box:
+class TensorCopy:
     """One tensor copy, worked out by indexing. Everything is in NumPy's order of axes."""
 
     def __init__(self, tensor, shape, corner, swizzle=0, steps=None, offset=0, **options):
@@ -92,15 +92,15 @@ def _boxes(rng, *, may_start_outside):
 
     before = -1 if may_start_outside else 0
     return [
-        Box(tensor(np.uint32, 50), (32,), (24,)),
-        Box(tensor(np.uint8, 6, 48, width=37), (8, 48), (2 * before, 0)),
-        Box(tensor(np.uint16, 12, 72), (10, 64), (3, 16), swizzle=128),
-        Box(tensor(np.uint16, 12, 40), (9, 32), (0, 8 * before), swizzle=64, offset=384),
-        Box(tensor(np.uint64, 20, 4), (20, 4), (1, 0), swizzle=32, offset=128),
-        Box(tensor(np.uint32, 9, 8), (8, 8), (0, 0), swizzle=128),
-        Box(tensor(np.uint32, 5, 7, 8), (5, 7, 4), (before, 1, 4), steps=(2, 3, 1)),
-        Box(tensor(np.uint16, 3, 2, 4, 16), (2, 3, 3, 16), (1, before, 2, 0), swizzle=32),
-        Box(tensor(np.uint32, 2, 3, 2, 3, 4), (2, 2, 2, 2, 8), (1, 0, 0, 2, 0)),
+        TensorCopy(tensor(np.uint32, 50), (32,), (24,)),
+        TensorCopy(tensor(np.uint8, 6, 48, width=37), (8, 48), (2 * before, 0)),
+        TensorCopy(tensor(np.uint16, 12, 72), (10, 64), (3, 16), swizzle=128),
+        TensorCopy(tensor(np.uint16, 12, 40), (9, 32), (0, 8 * before), swizzle=64, offset=384),
+        TensorCopy(tensor(np.uint64, 20, 4), (20, 4), (1, 0), swizzle=32, offset=128),
+        TensorCopy(tensor(np.uint32, 9, 8), (8, 8), (0, 0), swizzle=128),
+        TensorCopy(tensor(np.uint32, 5, 7, 8), (5, 7, 4), (before, 1, 4), steps=(2, 3, 1)),
+        TensorCopy(tensor(np.uint16, 3, 2, 4, 16), (2, 3, 3, 16), (1, before, 2, 0), swizzle=32),
+        TensorCopy(tensor(np.uint32, 2, 3, 2, 3, 4), (2, 2, 2, 2, 8), (1, 0, 0, 2, 0)),
     ]
 
 
@@ -116,10 +116,10 @@ def tensor_loads(launch, rng):
     for at, box in enumerate(_boxes(rng, may_start_outside=True)):
         expect(*_load(launch, box), f"box {at}")
     for dtype in (np.float16, np.float32, np.float64):
-        box = Box(rng.standard_normal((3, 8)).astype(dtype), (4, 16), (0, 0), fill="nan")
+        box = TensorCopy(rng.standard_normal((3, 8)).astype(dtype), (4, 16), (0, 0), fill="nan")
         expect(*_load(launch, box, np.nan), "what is filled with NaN")
     singles = rng.standard_normal((8, 16)).astype(np.float32)
-    actual, exact = _load(launch, Box(singles, (8, 16), (0, 0), tf32=True))
+    actual, exact = _load(launch, TensorCopy(singles, (8, 16), (0, 0), tf32=True))
     fractions, exponents = np.frexp(exact[: singles.size])
     expect(actual[: singles.size], np.ldexp(np.rint(fractions * 2**11), exponents - 11), "TF32")
 
@@ -138,7 +138,7 @@ def tensor_reductions(launch, rng):
     operations = np.add, np.minimum, np.maximum
     for dtype, number in ((np.float32, 0), (np.float16, 0), (np.int32, 1), (np.int64, 2)):
         image = rng.integers(-9, 9, _TILE_BYTES // np.dtype(dtype).itemsize).astype(dtype)
-        box = Box(rng.integers(-9, 9, (7, 16)).astype(dtype), (8, 16), (2, 8), swizzle=128)
+        box = TensorCopy(rng.integers(-9, 9, (7, 16)).astype(dtype), (8, 16), (2, 8), swizzle=128)
         wanted = box.tensor.copy()
         for _ in range(3):
             wanted[box.indices] = operations[number](wanted[box.indices], box.taken_from(image))
@@ -150,4 +150,6 @@ def tensor_reductions(launch, rng):
 def map_built_on_the_device(launch, rng):
     xs, out = random_bits(rng, np.uint32, (2, 6, 24)), blank((2, 128), np.uint32)
     launch(out, xs, 6, grid=2, block=32)
-    expect(out, np.array([Box(x, (8, 16), (0, 12), swizzle=64).loaded_into(out[0]) for x in xs]))
+    expect(
+        out, np.array([TensorCopy(x, (8, 16), (0, 12), swizzle=64).loaded_into(out[0]) for x in xs])
+    )

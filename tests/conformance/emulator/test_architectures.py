@@ -179,8 +179,8 @@ def run(name, arch, flaw, threads=64):
 @pytest.mark.parametrize(
     ("name", "flaw", "fault"),
     [
-        ("bulk_copies", 1, "copy-in-flight: .*wait for the phase of the mbarrier"),
-        ("bulk_copies", 2, "deadlock: .*polls byte"),
+        ("bulk_copies", 1, "copy-in-flight: .*wait first for the phase that counts it"),
+        ("bulk_copies", 2, "deadlock: .*lacks 0 of its 1 arrivals and 128 bytes"),
         ("bulk_copies", 3, "out-of-bounds: .*of in, which has 256"),
         ("counted_arrival", 1, "barrier: .*waits for 64 more arrivals in this phase, and gets 65"),
         ("counted_arrival", 2, "race: .* of shared memory"),
@@ -194,16 +194,9 @@ def test_a_bug_is_found_and_its_fix_is_enough(name, flaw, fault, arch):
 
 
 @pytest.mark.parametrize("arch", ["sm_90", "sm_120"])
-@pytest.mark.parametrize(
-    ("name", "reason"),
-    [
-        ("in_clusters", r"unsupported: .*clusters of \(2, 1, 1\) blocks"),
-        ("textured", "unknown-instruction: .*TLD, opcode .*usually a texture"),
-    ],
-)
-def test_what_is_not_emulated_is_refused_by_name(name, reason, arch):
-    with pytest.raises(KernelFault, match=reason):
-        run(name, arch, 0)
+def test_a_texture_is_refused_by_name(arch):
+    with pytest.raises(KernelFault, match=r"unknown-instruction: .*TLD, .*usually a texture"):
+        run("textured", arch, 0)
 
 
 def test_sm_100_is_refused_by_name():

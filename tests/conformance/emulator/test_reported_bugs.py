@@ -23,7 +23,7 @@ FAULTS = {
     "set_up_unseen": (64, "race: .*only after a barrier that follows its initialisation"),
     "expects_none": (64, "barrier: the mbarrier .* has a count of 0, which must be from 1"),
     "expects_too_few": (64, "barrier: .* in a new phase, before any thread has waited"),
-    "expects_too_many": (64, "deadlock: .*polls byte 4 of shared memory"),
+    "expects_too_many": (64, "deadlock: .*waits for the mbarrier at byte .*lacks 1 of its 65"),
     "waits_for_the_wrong_phase": (64, "race: .* of shared memory"),
     "copy_not_awaited": (64, "copy-in-flight: .*wait for the phase of the mbarrier"),
     "half_a_pair": (32, "undefined: .* a shared word that nothing wrote"),

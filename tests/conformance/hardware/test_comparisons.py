@@ -222,7 +222,7 @@ layout._SHARED_GRANULE *= 4
 def test_a_probe_refutes_only_the_word_that_the_emulator_has_wrong(tmp_path, arch):
     """The stand-in's own emulator is in another process, and stays as it is."""
     record = visit(tmp_path, "False", arch=arch, setup=WRONG_GRANULE)
-    assert len(record.probes) == (9 if ARCHS[arch].sm < 90 else 15)
+    assert len(record.probes) == (9 if ARCHS[arch].sm < 90 else 22)
     unpassed = {each.assumption: each.outcome for each in record.probes if each.outcome != "passed"}
     assert unpassed["%total_smem_size is as emulated"] == "failed"
     assert all("smem" in name and "dynamic" not in name for name in unpassed), record.probes

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from conformance import BadInput, KernelFault, launch, tensor_map
 from conformance.suite.corpus import CASES
-from conformance.suite.corpus.bulk import Box
+from conformance.suite.corpus.bulk import TensorCopy
 from conformance.tensor_maps import ELEMENTS, SWIZZLES, TensorMap
 from tests.support.nvcc import cubin_of
 
@@ -85,7 +85,7 @@ def boxes(draw):
     corner = [draw(st.integers(-2, size)) for size in outer]
     shape.append(piece * draw(st.integers(1, (swizzle or 128) // 16)))
     corner.append(piece * draw(st.integers(-2, 8)))
-    return Box(tensor, shape, corner, swizzle, [*steps, 1], 128 * draw(st.integers(0, 7)))
+    return TensorCopy(tensor, shape, corner, swizzle, [*steps, 1], 128 * draw(st.integers(0, 7)))
 
 
 @both_targets
