@@ -42,12 +42,13 @@ class KernelFault(Exception):
         thread: Coordinates | None = None,
         buffer: str | None = None,
         related: int | None = None,
+        caller: str | None = None,
     ) -> None:
         message = f"{kind}: {reason}"
         if text is not None and instruction is not None:
             message += f"\n  at instruction {instruction} ({16 * instruction:#06x}): {text}"
         if source is not None:
-            message += f"\n  from {source}"
+            message += f"\n  from {source}" + (f", inlined at {caller}" if caller else "")
         if block is not None:
             message += f"\n  in block {block}, thread {thread}"
         super().__init__(message)

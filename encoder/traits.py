@@ -78,6 +78,8 @@ class Traits:
     """Waits for other threads of its block, or tells those that wait of its arrival."""
     mbarrier: bool = False
     """Arrives at the mbarrier that its address points to, or changes what that waits for."""
+    tests_phase: bool = False
+    """Says in U whether a phase of the mbarrier that its address points to has ended."""
     commits_copies: bool = False
     """Closes a group of asynchronous copies, and counts it on its write scoreboard."""
     commits_bulk_stores: bool = False
@@ -114,6 +116,7 @@ class Traits:
     """Multiplies matrices on the tensor core."""
 
     reads_own_address: bool = False
+    sleeps: bool = False
 
     float_result: int | None = None
     """The width in bits of the one float that it computes, which a trace prints as a number."""

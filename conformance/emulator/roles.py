@@ -35,6 +35,10 @@ REPLICATED = 65536
 its own way, so two such stores do not race."""
 ASYNC = 131072
 """A bulk copy or a warpgroup's product makes it, at some time before a wait for that ends."""
+ACTS_ON_FAILURE = 262144
+"""A test of an mbarrier's phase that does something else, if it fails, than to try again."""
+ENDS_STORES = 524288
+"""An invalidation of L1 that belongs to a wait for bulk stores, and not to an acquire."""
 
 PLANE = WRITES | STRONG
 """The part of a role that says in which plane of shadow memory it is recorded."""

@@ -303,6 +303,8 @@ def _typed(parameter: Parameter, name: str, value: object) -> tuple[Parameter, o
 
 
 def _constant(name: str, value: object) -> bytes:
+    if isinstance(value, Struct):
+        raise BadInput(f"the constant {name} cannot be set to a tensor map; pass it as an argument")
     value = as_array(name, value)
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         return np.asarray(value, value.dtype.newbyteorder("<")).tobytes()

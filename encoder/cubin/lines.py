@@ -9,6 +9,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ _TOOLKIT_FOLDER = re.compile(
     r"(cuda|nvidia|targets|^/usr).{0,200}[/\\]include\b|/triton/language/", re.IGNORECASE
 )
 _LONGEST_NUMBER = 10
+_DEEPEST = 64
 
 
 _Place = tuple[int, tuple[str, int]]
@@ -47,6 +49,14 @@ def read_lines(file: elf.Elf, text: str) -> tuple[SourceLine, ...]:
     There are none without a line table and pyelftools.
     """
     return _read(file, text, _SECTION, _sequence)
+
+
+def read_callers(file: elf.Elf, text: str) -> tuple[SourceLine, ...]:
+    """Like `read_lines`, for the line at which each was inlined, or its own.
+
+    Calls within a header are passed over, up to one in the kernel's own file.
+    """
+    return _read(file, text, _SECTION, partial(_sequence, of_callers=True))
 
 
 def read_ptx_lines(file: elf.Elf, text: str, name: str) -> tuple[SourceLine, ...]:
@@ -102,7 +112,7 @@ def _read(
     )
 
 
-def _sequence(table: bytes, start: int) -> Iterator[_Place]:
+def _sequence(table: bytes, start: int, *, of_callers: bool = False) -> Iterator[_Place]:
     """Each row's address, file and line. CUDA's and Triton's own give way to their callers'."""
     if not table.startswith(_SEQUENCE_START, start):
         raise ValueError("no sequence starts here")
@@ -112,12 +122,15 @@ def _sequence(table: bytes, start: int) -> Iterator[_Place]:
         number: elf.printable(posixpath.join(folders[each.dir_index], each.name))
         for number, each in enumerate(header.file_entry, start=1)
     }
-    places: dict[int, tuple[str, int]] = {}
+    calls: dict[int, tuple[tuple[str, int], ...]] = {0: ()}
     for number, row in enumerate(_rows(table, start, header), start=1):
         in_toolkit = row.caller and _TOOLKIT_FOLDER.search(files[row.file])
-        places[number] = places[row.caller] if in_toolkit else (files[row.file], row.line)
+        own = () if in_toolkit else ((files[row.file], row.line),)
+        place, *callers = calls[number] = own + calls[row.caller][-_DEEPEST:]
+        if of_callers:
+            place = next((each for each in callers if each[0] == callers[-1][0]), place)
         if row.line > 0:
-            yield row.address, places[number]
+            yield row.address, place
 
 
 def _header(table: bytes, inside: int) -> Any:

@@ -152,7 +152,7 @@ def _convergence(arch: Arch) -> Iterator[Form]:
     yield _control("YIELD", 0x946, fixed=PT_AS_P)
     length, woken = [Source("b", reuse=False)], [flag("SYNCS", 84).only(FROM_SM90)]
     for form in arithmetic(arch, "NANOSLEEP", 0x15D, Unit.CONTROL, length, woken, fixed=PT_AS_P):
-        yield replace(form, scoreboards="")
+        yield replace(form, scoreboards="", traits=Traits(sleeps=True))
 
 
 def _warp_synchronisation(arch: Arch) -> Iterator[Form]:

@@ -70,7 +70,8 @@ def _unit_of_sm90(arch: Arch) -> Iterator[Form]:
     yield syncs(
         0x5A7, slots=(predicate_out("u"), address, b),
         modifiers=(always("PHASECHK", "operation"), wide, flag("TRYWAIT", 72)),
-        fixed=bits(70 if arch.sm < 100 else 76, 91), traits=Traits(loads=True, space=Space.SHARED),
+        fixed=bits(70 if arch.sm < 100 else 76, 91),
+        traits=Traits(loads=True, space=Space.SHARED, tests_phase=True),
     )  # fmt: skip
     place = UniformAddressSlot("address", uniform_field(arch, 24), OFFSET)
     yield syncs(

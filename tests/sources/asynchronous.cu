@@ -1,7 +1,9 @@
 // Bugs of bulk copies, mbarriers, clusters and wgmma. With `mended` each kernel is right.
+#include <cuda/barrier>
+
 #include "../../conformance/suite/corpus/asynchronous.cuh"
 
-#pragma nv_diag_suppress 177, 550
+#pragma nv_diag_suppress 177, 550, 20054
 #define TWINS(name) KERNEL name(u32* out, u32* xs, int mended)
 #define PAIR(name) KERNEL __cluster_dims__(2) name(u32* out, u32* xs, int mended)
 #define TILE __shared__ alignas(128) u32 tile[128]; __shared__ Mbarrier full, empty; u32 t = threadIdx.x
@@ -101,6 +103,23 @@ TWINS(waiter_left_behind) {
     if (t == 32) arrive(full);
 }
 
+INLINE bool try_once(Mbarrier& at) {
+    u32 has_ended;
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p;}"
+                 : "=r"(has_ended) : "r"(at.address()) : "memory");
+    return has_ended;
+}
+
+TWINS(hangs_in_a_back_off) {
+    __shared__ alignas(16) u32 tile[64];
+    __shared__ cuda::barrier<cuda::thread_scope_block> full;
+    if (threadIdx.x == 0) init(&full, 64);
+    __syncthreads();
+    if (threadIdx.x == 0) cuda::device::memcpy_async_tx(tile, xs, cuda::aligned_size_t<16>(256), full);
+    full.wait(cuda::device::barrier_arrive_tx(full, 1, mended ? 4 : 8));
+    out[threadIdx.x] = tile[threadIdx.x];
+}
+
 TWINS(set_up_unseen) {
     TILE;
     if (t == 0) full.set_up(1), full.expect(256), load_bulk(tile, xs, 256, full);
@@ -180,6 +199,17 @@ TWINS(reads_the_target_of_a_store) {
     xs[t] = out[63 - t];
 }
 
+TWINS(fences_in_place_of_a_wait) {
+    TILE; publish(tile);
+    if (t == 0) {
+        store_bulk(out, tile, 256);
+        if (mended) wait_for_targets(); else wait_for_sources();
+        __threadfence();
+    }
+    __syncthreads();
+    xs[t] = out[63 - t];
+}
+
 TWINS(two_stores_to_one_place) {
     TILE; publish(tile);
     if (t) return;
@@ -214,6 +244,27 @@ TWINS(loads_past_the_buffer) {
 TWINS(loads_from_an_odd_address) {
     TILE; set_up(full, 1, empty, 1);
     if (t == 0) full.expect(256), load_bulk(tile, xs + (mended ? 4 : 2), 256, full), full.wait(0);
+}
+
+// One test of a phase may fail, unless that has surely ended. `way` 2 is right, and 3 needs no wait.
+KERNEL tests_once(u32* out, u32* xs, int way) {
+    TILE; set_up(full, 1, empty, 1);
+    if (t == 0 && way < 3) full.expect(256), load_bulk(tile, xs, 256, full);
+    if (way == 3) tile[t] = t;
+    if (t == 0 && way == 3) arrive(full);
+    __syncthreads();
+    if (!try_once(full) && way) full.wait(way % 2);
+    out[t] = tile[t];
+}
+
+// Each block adds ones: the first by atomics, and the second by a bulk reduction.
+KERNEL adds_in_both_proxies(u32* out) {
+    TILE; tile[t] = 1; proxy_fence();
+    __syncthreads();
+    if (blockIdx.x == 0) atomicAdd(out + t, 1);
+    else if (t == 0)
+        asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [%0], [%1], 256;" ::"l"(out), "r"(shared_address(tile)) : "memory");
+    finish_stores();
 }
 
 // Warnings

@@ -10,6 +10,7 @@ from conformance.emulator.checks.knowledge import note_count
 from conformance.emulator.checks.lifetimes import outlive_ticket
 from conformance.emulator.checks.lockstep import turn_to_team
 from conformance.emulator.native import inline, lowest_bit, routine
+from conformance.emulator.roles import ENDS_STORES
 from conformance.emulator.state import MachineState
 
 
@@ -59,5 +60,5 @@ def wait(machine: MachineState, groups_left: int, lanes: int) -> None:
 
 @inline
 def finish_writes(machine: MachineState, lanes: int) -> None:
-    if machine.warp.stores_read:
+    if machine.warp.stores_read and machine.operation.role & ENDS_STORES:
         _learn(machine, lanes, STORES_WRITTEN, machine.warp.stores_read)

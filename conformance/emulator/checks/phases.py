@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 from conformance.emulator.checks import clocks
 from conformance.emulator.checks.clocks import PHASES, Clock
+from conformance.emulator.checks.lockstep import tick, turn_to_team
 from conformance.emulator.checks.ordering import Ordering, View, united
-from conformance.emulator.native import lowest_bit
+from conformance.emulator.native import bits_of, lowest_bit, routine
 from conformance.emulator.state import Block, MachineState
 from encoder.arch.limits import WARP
 
@@ -58,6 +59,13 @@ class Mbarrier:
     """By block and thread, with the block's place: those that no arrival is known to follow yet."""
     copy_at: int | None = None
     """The last copy whose bytes count in this phase."""
+    takes_copies: bool = False
+    arrivals: dict[tuple[int, ...], Event] = field(default_factory=dict)
+    """Each team's last in this phase."""
+    last_arrivals: dict[tuple[int, ...], Event] | None = None
+    """Those of the phase before, or None if that also took the end of a copy."""
+    too_early: set[int] = field(default_factory=set)
+    """The threads that have been told that the phase before has not ended yet."""
 
     @property
     def phase(self) -> int:
@@ -143,7 +151,10 @@ class Phases:
                 by: each for by, each in pending if not self._follows(by[0], each[1])
             }
         if is_copy:
-            self._ticket.time, mbarrier.copy_at = mbarrier.ended, at
+            self._ticket.time, mbarrier.copy_at, mbarrier.takes_copies = mbarrier.ended, at, True
+        else:  # It has ticked since.
+            arrival = Event(ordering.team.first_thread + lane, ordering.team.time - 1, at)
+            mbarrier.arrivals[ordering.team[:3]] = arrival
         if releases:
             mbarrier.released[ordering.team[:3]] = ordering.released(mbarrier.owner)
 
@@ -159,6 +170,7 @@ class Phases:
     def hand_over(self, position: int, copies: Clock) -> None:
         mbarrier = self._at(self._machine.block.address, position)
         mbarrier.released[(self._machine.warp.first_thread,)] = [View(observed=copies)]
+        mbarrier.takes_copies = True
 
     def overshoot(self, lane: int, room: int, position: int, excess: int) -> None:
         """All have arrived, and more bytes have been counted than were expected."""
@@ -179,7 +191,22 @@ class Phases:
                 self._machine.async_faults.left_behind(lane, mbarrier.phase, wait)
         mbarrier.ended += 1
         mbarrier.completed, mbarrier.released = completed, {}
-        mbarrier.waits, mbarrier.copy_at = {}, None
+        mbarrier.last_arrivals = None if mbarrier.takes_copies else mbarrier.arrivals
+        mbarrier.waits, mbarrier.arrivals, mbarrier.too_early = {}, {}, set()
+        mbarrier.copy_at, mbarrier.takes_copies = None, False
+
+    def is_too_early(self, lane: int, room: int, position: int) -> bool:
+        """Whether this test is to fail though the phase has ended here, as on a GPU it might.
+
+        That is so once for each phase that need not have ended by now.
+        """
+        mbarrier, thread = self._at(room, position), self._ordering.team.first_thread + lane
+        if thread in mbarrier.too_early or self._knows(lane, mbarrier, mbarrier.ended):
+            return False
+        mbarrier.too_early.add(thread)
+        return mbarrier.last_arrivals is None or not all(
+            self._follows(team[0], each) for team, each in mbarrier.last_arrivals.items()
+        )
 
     def pass_wait(self, lane: int, room: int, position: int, at: int) -> None:
         """The machine's ticket gets the count of phases as its time."""
@@ -195,3 +222,13 @@ class Phases:
         self._ticket.time = mbarrier.ended if mbarrier.phase else 0
         if mbarrier.phase:
             self._ordering.hear_from(mbarrier.key, mbarrier.completed)
+
+
+@routine
+def note_set_up(machine: MachineState) -> None:
+    """For the transfer that has just written mbarriers."""
+    transfer = machine.transfer
+    for lane in bits_of(transfer.lanes if machine.known_times.address else 0):
+        turn_to_team(machine, lane)
+        machine.phases.set_up(lane, transfer.region.owner, transfer.positions[lane], transfer.at)
+    tick(machine.block)

@@ -70,7 +70,7 @@ def check_pieces(machine: MachineState, pieces: Pieces, lane: int) -> None:
             continue
         for word in range(4):
             store = stores[first + word] if mask >> 4 * word & BYTES else 0
-            if not store:
+            if not store or store & pieces.role & STRONG:  # Atomics need no order.
                 continue
             stamp = Table(region.planes[WRITES | store & STRONG], np.int64)[first + word]
             if stamp != cleared and not stamp & IN_FLIGHT:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from conformance.emulator import roles
 from conformance.emulator.core.data_flow import checked_loads, compares, stored_volatile_loads
+from conformance.emulator.core.idioms import idiom_roles
 from encoder.binary import JumpTable
 from encoder.form import GUARD
 from encoder.image import branch_target
@@ -119,6 +120,8 @@ def roles_of(
             users = _users(program[at], program[at + 1 : at + _NEARBY])
             if not any(each.is_predicate for user in users for each in user.registers_written):
                 found[at] |= roles.PAYLOAD
+    for at, role in idiom_roles(program):
+        found[at] |= role
     for at in checked_loads(program, jump_tables):
         found[at] |= roles.STRONG | roles.SWAPS
     for load, store, updates in stored_volatile_loads(program, own, jump_tables):

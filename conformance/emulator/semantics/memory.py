@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conformance.emulator.checks.monitor import watch
+from conformance.emulator.checks.phases import note_set_up
 from conformance.emulator.checks.stamps import words_of
 from conformance.emulator.memory import data
 from conformance.emulator.memory.addressing import addresses_in, regions_of
@@ -138,6 +139,14 @@ def store(step: Step) -> None:
     ]
     begin(step, addresses_of(step), size, values)
     store_to(step.machine, step.instruction.traits.space, step.lanes, size)
+    if size == 8 and step.instruction.traits.space is Space.SHARED:
+        _note_any_mbarrier(step.machine)
+
+
+@inline
+def _note_any_mbarrier(machine: MachineState) -> None:
+    if machine.operation.role & MBARRIER:
+        note_set_up(machine)
 
 
 class _Piece(NamedTuple):

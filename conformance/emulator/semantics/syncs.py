@@ -10,11 +10,12 @@ from functools import partial
 from conformance.emulator.checks import copies, monitor
 from conformance.emulator.checks.clocks import PHASES
 from conformance.emulator.checks.knowledge import note_count
-from conformance.emulator.checks.lockstep import tick, turn_to_team
+from conformance.emulator.checks.lockstep import turn_to_team
+from conformance.emulator.checks.phases import note_set_up
 from conformance.emulator.memory import data, marks
 from conformance.emulator.memory.addressing import locate_in_cluster
 from conformance.emulator.native import Table, bits_of, inline, lowest_bit, routine
-from conformance.emulator.roles import ATOMIC, MBARRIER, STRONG, WRITES
+from conformance.emulator.roles import ACTS_ON_FAILURE, ATOMIC, MBARRIER, STRONG, WRITES
 from conformance.emulator.semantics import mbarrier
 from conformance.emulator.semantics.access import (
     Addresses,
@@ -217,6 +218,20 @@ def _arrive(step: Step) -> None:
 
 
 @routine
+def _too_early(machine: MachineState, lanes: int) -> int:
+    """Those whose test fails all the same. Under a drawn schedule, half of such tests pass."""
+    failing = 0
+    while lanes and machine.checks and not machine.is_blind:
+        lane = lowest_bit(lanes)
+        together = lanes & turn_to_team(machine, lane) & beside(machine.transfer, lane)
+        lanes &= ~together
+        if machine.phases.is_too_early(*_place(machine, lane)) and not machine.random >> 40 & 1:
+            failing |= together
+            wake(machine, machine.block)
+    return failing
+
+
+@routine
 def _wait(machine: MachineState) -> None:
     """Each lane's first word becomes whether the phase differs from the top bit of that word."""
     transfer, rest, passed = machine.transfer, machine.transfer.lanes, 0
@@ -226,10 +241,12 @@ def _wait(machine: MachineState) -> None:
         same, word = beside(transfer, lane), _word_at(machine, lane)
         passed |= same & ballot((transfer.bits.lanes(0, WARP) ^ spread(word >> 32)) >> 31 == 1)
         rest &= ~same
-    transfer.bits.put(0, spread(to_mask(passed)))
     machine.warp.stalled &= ~passed
     if transfer.lanes & ~passed:
         stall_at(machine, transfer.lanes & ~passed, _PHASE_AT // 8)
+    if machine.operation.role & ACTS_ON_FAILURE:
+        passed &= ~_too_early(machine, passed)
+    transfer.bits.put(0, spread(to_mask(passed)))
     if passed and machine.checks:
         machine.block.has_observed = True
         _for_each_team(machine, passed, partial(_tell_wait, machine))
@@ -250,9 +267,7 @@ def _set_up(machine: MachineState) -> None:
     transfer.lanes, transfer.is_contiguous = 1 << lane, False
     monitor.watch(machine, size=8)
     data.write(machine, size=8)
-    turn_to_team(machine, lane)
-    machine.phases.set_up(*_place(machine, lane), transfer.at)
-    tick(machine.block)
+    note_set_up(machine)
 
 
 def _exchange(step: Step) -> None:

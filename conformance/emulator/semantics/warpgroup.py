@@ -280,12 +280,20 @@ def _start_product(step: Step) -> None:
     _multiply(step, b, product, adds_c, "negB" in options)
 
 
+@inline
+def _start_unless_empty(step: Step) -> None:
+    """Measured: with -G, a group is committed by a product of this shape with null descriptors."""
+    if _descriptor(step, 2) or step.read("adds_c")[0]:
+        _start_product(step)
+
+
 @executes("HGMMA", "QGMMA", "IGMMA", "BGMMA")
 def multiply(step: Step) -> None:
     step.require_whole_warp()
     warpgroups.join_in(step.machine)
     if not step.is_dropped("d"):
-        _start_product(step)
+        is_small = step.modifier("shape") == "64x8x16" and step.modifier("accumulator") == "F16"
+        (_start_unless_empty if is_small else _start_product)(step)
     if step.instruction.traits.commits_products:
         warpgroups.commit_products(step.machine)
 

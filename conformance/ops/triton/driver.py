@@ -143,11 +143,14 @@ class _Launcher:
             None,
             cluster=cluster if cluster > 1 else None,
         )
-        # In Gluon, shared memory is the author's own business.
-        if kernel.source_facts and self._source.language.name == "TRITON":
+        options = session.options
+        if self._source.language.name != "TRITON":
+            # In Gluon, shared memory is the author's business, but not who stores each element.
+            options = options | {"allow": [*options.get("allow", ()), "same-value"]}
+        elif kernel.source_facts:
             kernel = replace(kernel, source_facts=kernel.source_facts._replace(hides_threads=True))
         try:
-            execution = run(kernel, *bound, **session.options)
+            execution = run(kernel, *bound, **options)
         except KernelFault as fault:
             session.show(fault.printed)
             fault.args = (f"{fault}\n{self._context(fault, grid, values)}",)

@@ -10,7 +10,7 @@ from conformance.suite.corpus import CASES
 from conformance.suite.harness.matrix import sampled
 from encoder import disassemble
 from encoder.cubin import read_cubin
-from tests.support.nvcc import SOURCES, cubin_of, line_of
+from tests.support.nvcc import SOURCES, cubin_of, line_of, nvcc
 
 SOURCE = "asynchronous.cu"
 _EXIT = "cluster: .*(may have exited by then|which has exited)"
@@ -27,6 +27,7 @@ FAULTS = {
     "waits_for_the_phase_before": f"barrier: .*parity is wrong|deadlock|{_UNWRITTEN}|{_REFILLS}",
     "skips_two_phases": "barrier: .*(may pass before phase 1 has ended|wait for ever)|race",
     "waiter_left_behind": "barrier: .* ends phase 1 .*would then wait for ever|deadlock",
+    "hangs_in_a_back_off": "deadlock: .*lacks 0 of its 64 arrivals and 256 bytes",
     "set_up_unseen": "barrier: .*(a barrier that follows its init|has not been initialised)",
     "used_after_invalidation": "barrier: the mbarrier .* was invalidated at",
     "releases_before_reading": f"{_REFILLS}|{_READS_TOO_SOON}",
@@ -35,6 +36,7 @@ FAULTS = {
     "lets_one_group_too_many_fly": r"copy-in-flight: .*still be reading it; .*wait_group\.read",
     "only_the_issuer_knows": "copy-in-flight: .*a barrier must come after that|race: this copy",
     "reads_the_target_of_a_store": _READS_TOO_SOON + r".*wait_group, with no \.read",
+    "fences_in_place_of_a_wait": _READS_TOO_SOON + r".*wait_group, with no \.read",
     "two_stores_to_one_place": "copy-in-flight: this copy writes byte 112 of out",
     "exits_before_its_store": "copy-in-flight: block .* may exit while this copy still reads",
     "stores_before_the_barrier": "race: this copy reads|copy-in-flight|undefined",
@@ -82,14 +84,16 @@ def cells(names):
     ]
 
 
-def run(name, arch, mended, **options):
+def run(name, arch, mended, cubin=None, **options):
     args = {
         "out": np.zeros(256, np.uint32),
         "xs": np.arange(256, dtype=np.uint32),
         "mended": mended,
     }
     grid, block = SIZES[KINDS[name]]
-    return launch(cubin_of(SOURCE, arch), name, grid=grid, block=block, args=args, **options)
+    return launch(
+        cubin or cubin_of(SOURCE, arch), name, grid=grid, block=block, args=args, **options
+    )
 
 
 def test_every_kernel_is_tried():
@@ -127,6 +131,48 @@ def test_a_producers_first_wait_is_not_blamed():
     with pytest.raises(KernelFault) as caught:
         run("releases_before_reading", "sm_90a", 0)
     assert "parity" not in str(caught.value)
+
+
+def run_testing_once(way, **options):
+    args = [np.zeros(64, np.uint32), np.arange(64, dtype=np.uint32), way]
+    launch(cubin_of(SOURCE, "sm_90a"), "tests_once", grid=1, block=64, args=args, **options)
+    np.testing.assert_array_equal(*args[:2])
+
+
+@pytest.mark.parametrize(("way", "said"), [(0, _READS_TOO_SOON), (1, "deadlock")])
+def test_what_follows_a_failed_test_of_a_phase_is_run(way, said):
+    with pytest.raises(KernelFault, match=f"^{said}"):
+        run_testing_once(way)
+
+
+@pytest.mark.parametrize("way", [2, 3])
+def test_a_test_fails_only_where_it_could(way):
+    for schedule in SCHEDULES:
+        run_testing_once(way, schedule=schedule, strict=True)
+
+
+def test_an_atomic_and_a_bulk_reduction_need_no_fence_between_them():
+    options = {"grid": 2, "block": 64, "args": [out := np.zeros(64, np.uint32)], "strict": True}
+    launch(cubin_of(SOURCE, "sm_90a"), "adds_in_both_proxies", **options)
+    assert (out == 2).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "arch"),
+    [("used_after_invalidation", "sm_120a"), ("multiplies_what_nothing_wrote", "sm_90a")],
+)
+def test_a_debug_build_sets_up_mbarriers_and_commits_products_in_its_own_way(name, arch):
+    cubin = nvcc(SOURCE, "-cubin", "-G", f"-arch={arch}")
+    assert run(name, arch, 1, cubin, strict=True).warnings == ()
+    with pytest.raises(KernelFault, match=f"(?s)^({FAULTS[name]})"):
+        run(name, arch, 0, cubin)
+
+
+def test_a_wrapper_is_named_with_its_caller():
+    with pytest.raises(KernelFault) as caught:
+        run("loads_over_a_load", "sm_90a", 0)
+    wrapper = line_of(SOURCE, '"r"(bytes), "r"(landed.address())')
+    assert f"from {wrapper}, inlined at {line_of(SOURCE, 'tile + 60')}" in str(caught.value)
 
 
 def test_the_fence_for_all_memory_covers_global_memory():

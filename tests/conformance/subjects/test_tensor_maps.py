@@ -133,6 +133,11 @@ def test_a_map_for_a_pointer_says_how_to_pass_it():
         loaded("in_an_array", "sm_90a", tensor_map(numbered(), (4, 8)), 0)
 
 
+def test_a_map_for_a_constant_says_so_too():
+    with pytest.raises(BadInput, match="constant own cannot be set to a tensor map; pass it as"):
+        loaded("by_value", "sm_90a", constants={"own": tensor_map(numbered(), (4, 8))})
+
+
 @both_targets
 @pytest.mark.parametrize(
     ("shape", "box", "start", "offset", "said"),

@@ -1,9 +1,10 @@
 """Where a fault is: its instruction, its thread and its memory."""
 
 from collections.abc import Sequence
-from itertools import count
+from functools import cached_property
 from typing import Any, NoReturn
 
+from conformance.emulator.core.idioms import retry_of
 from conformance.emulator.memory.layout import GlobalBuffer
 from conformance.emulator.native import bits_of
 from conformance.emulator.state import LOCAL, SHARED, Block, MachineState, Warp
@@ -11,11 +12,11 @@ from conformance.emulator.values import coordinates
 from conformance.fault import Coordinates, KernelFault
 from conformance.views import ArrayView
 from encoder.binary import SourceLine
-from encoder.image import branch_target
+from encoder.bits import WORD_BYTES
+from encoder.cubin import elf
+from encoder.cubin.lines import read_callers, with_short_names
 from encoder.text.program import format_at
 from reference_kernels import Kernel
-
-_LOOP_LENGTH = 3
 
 
 class Faults:
@@ -26,20 +27,34 @@ class Faults:
         self._kernel = kernel
         self._buffers = buffers
 
-    def _source_of(self, at: int) -> SourceLine | None:
-        """ptxas gives the first try of a wait any line near it, and its loop the true one."""
-        program = self._kernel.instructions
-        if program[at].has("TRYWAIT"):
-            targets = map(branch_target, program[at:], count(at))
-            loop = next((each for each in targets if each is not None), at)
-            tries = enumerate(program[loop : loop + _LOOP_LENGTH], loop)
-            at = next((place for place, each in tries if each.operands == program[at].operands), at)
-        return self._kernel.source_of(at)
+    @cached_property
+    def _callers(self) -> dict[int, str]:
+        """By instruction, in the kernel's own function."""
+        file, text = elf.parse(self._kernel.origin or b""), f".text.{self._kernel.name}"
+        if not (section := file.find(text)):
+            return {}
+        lines, _ = with_short_names(read_callers(file, text))
+        ends = [*(each.first for each in lines), section.size // WORD_BYTES][1:]
+        runs = zip(lines, ends, strict=True)
+        return {at: str(line) for line, end in runs for at in range(line.first, end)}
+
+    def _lines_of(self, at: int) -> tuple[SourceLine | None, str | None]:
+        """With its caller, for an asynchronous instruction: those nearly always have wrappers."""
+        kernel, traits = self._kernel, self._kernel.instructions[at].traits
+        if traits.tests_phase:  # ptxas gives the first try any line near it.
+            at = retry_of(kernel.instructions, at) or at
+        line = kernel.source_of(at)
+        is_wrapped = traits.bulk or traits.mbarrier or traits.tests_phase or traits.multiplies_async
+        if not (line and is_wrapped and kernel.origin):
+            return line, None
+        caller = self._callers.get(at)
+        return line, None if caller == str(line) else caller
 
     def describe(self, at: int) -> str:
         """For naming a second instruction."""
-        text, line = format_at(self._kernel.instructions[at], at), self._source_of(at)
-        return f"{line} ({text})" if line else f"instruction {at} ({text})"
+        text, (line, caller) = format_at(self._kernel.instructions[at], at), self._lines_of(at)
+        inlined = f", inlined at {caller}" if caller else ""
+        return f"{line}{inlined} ({text})" if line else f"instruction {at} ({text})"
 
     def actor(self, at: int) -> str:
         """Who makes that instruction's accesses."""
@@ -104,12 +119,14 @@ class Faults:
     def fault(
         self, kind: str, reason: str, at: int, block: int, thread: int, **details: Any
     ) -> KernelFault:
+        source, caller = self._lines_of(at)
         return KernelFault(
             kind,
             reason,
             instruction=at,
             text=format_at(self._kernel.instructions[at], at),
-            source=self._source_of(at),
+            source=source,
+            caller=caller,
             block=self.block_of(block),
             thread=coordinates(thread, self._kernel.block),
             **details,
