@@ -156,6 +156,15 @@ def without_each_wait(program):
             yield at, each.scheduled(control)
 
 
+def is_for_registers(program, at, changed):
+    """ptxas also waits at the ends of a collective region, for fences, and for a set-up."""
+    (board,) = {*program[at].control.waited} - {*changed.control.waited}
+    setters = [each for each in program[:at] if board in (each.control.write, each.control.read)]
+    if setters and setters[-1].opcode.startswith(("FENCE", "MEMBAR", "SYNCS.EXCH")):
+        return False
+    return program[at].opcode not in ("WARPSYNC.COLLECTIVE", "ENDCOLLECTIVE")
+
+
 @each_build(sampled([each for each in BUILDS if each.compiler in ("O1", "O3")], 10, "waits"))
 def test_each_removed_wait_is_caught_unless_it_was_redundant(build, record_property):
     caught = redundant = 0
@@ -169,8 +178,7 @@ def test_each_removed_wait_is_caught_unless_it_was_redundant(build, record_prope
             if find_hazards(mutant):
                 caught += 1
             else:
-                # ptxas waits for everything at both ends of a collective region.
-                redundant += program[at].opcode not in ("WARPSYNC.COLLECTIVE", "ENDCOLLECTIVE")
+                redundant += is_for_registers(program, at, changed)
                 needed = touches_something_in_flight(
                     mutant.instructions, kernel.jump_tables, build.arch
                 )
