@@ -511,6 +511,8 @@ class MachineState(Record):
     block_shift = number()
     has_watched_words = number()
     """Without any from earlier attempts, or barriers that pass clocks on, no fence matters."""
+    follows_narrow_fences = number()
+    """One of a block's scope matters only to watched words, and in a cluster."""
     known_blocks = pointer(KnownBlock)
     """A cache with a place for each `other` block, modulo KNOWN_BLOCKS."""
     known_times = pointer(KnownTime)

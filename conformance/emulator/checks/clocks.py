@@ -62,16 +62,25 @@ def join(one: Clock, other: Clock) -> Clock:
     """Equal clocks give the same one of the two in either order, so they soon become one object."""
     if one is other or not one or not other:
         return one or other
-    larger, smaller = (one, other) if len(one) >= len(other) else (other, one)
-    ours, gained = larger.get, {}
-    for key, theirs in smaller.items():
+    if len(one) < len(other) or (len(one) == len(other) and id(one) > id(other)):
+        one, other = other, one
+    ours, gained = one.get, {}
+    is_covered = len(one) == len(other)  # Whether `other` may have all that `one` has.
+    for key, theirs in other.items():
         if type(theirs) is int:
-            gained = {at: time for at, time in smaller.items() if time > ours(at, -1)}
-            break
+            for at, time in other.items():
+                if time > ours(at, -1):
+                    gained[at] = time
+            if not gained:
+                return one
+            joined = {**one, **gained}
+            return other if is_covered and joined == other else joined
         held = ours(key, NOTHING)
-        if held is not theirs and (both := join(held, theirs)) is not held:
-            gained[key] = both
-    if gained:
-        joined = {**larger, **gained}
-        return smaller if joined == smaller else joined
-    return smaller if id(smaller) < id(larger) and smaller == larger else larger
+        if held is not theirs:
+            both = join(held, theirs)
+            is_covered = is_covered and both is theirs and held is not NOTHING
+            if both is not held:
+                gained[key] = both
+    if not gained:
+        return one
+    return other if is_covered else {**one, **gained}

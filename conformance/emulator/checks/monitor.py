@@ -273,7 +273,8 @@ def fence(machine: MachineState, lanes: int, is_wide: bool) -> None:
     if machine.checks:
         machine.block.has_fenced = True
         tick(machine.block)
-        while lanes and machine.has_watched_words and not machine.is_blind:
+        matters = machine.has_watched_words if is_wide else machine.follows_narrow_fences
+        while lanes and matters and not machine.is_blind:
             lanes &= ~turn_to_team(machine, lowest_bit(lanes))
             machine.ordering.fence(is_wide)
 

@@ -44,9 +44,8 @@ class View(NamedTuple):
         Assumed, since CUTLASS's consumers release a stage to another block so.
         """
         if which == NEARBY:
-            return max(
-                clocks.time_of(each, block, key) for each in (self.observed, self.too_narrow)
-            )
+            narrow = clocks.time_of(self.too_narrow, block, key) if self.too_narrow else 0
+            return max(clocks.time_of(self.observed, block, key), narrow)
         clock = self.proxied.get(which, NOTHING) if which in PROXIED else self[which]
         return clocks.time_of(clock, block, key)
 
@@ -98,6 +97,10 @@ class _Knowledge:
         if self._news:
             self._view, self._news = united((self._view, *self._news.values())), NOTHING
         return self._view
+
+    def parts(self) -> tuple[View, ...]:
+        """To ask each is cheaper than to join them."""
+        return *self._news.values(), self._view
 
     def with_news(self, source: int, view: View) -> "_Knowledge":
         return _Knowledge(self._view, {**self._news, source: view})
@@ -166,7 +169,10 @@ class Ordering:
         return views.united() if views and views.ordinal == block.ordinal else View()
 
     def look_up(self, entry: int, clock: int, block: int, key: int) -> None:
-        KnownTime(entry).time = self.view.time_in(clock, block, key)
+        KnownTime(entry).time = max([e.time_in(clock, block, key) for e in self._known.parts()])
+
+    def has_news_of(self, block: int, key: int, time: int) -> bool:
+        return any(each.has_news_of(block, key, time) for each in self._known.parts())
 
     def common(self) -> View:
         """What all of them have."""
@@ -247,7 +253,7 @@ class Ordering:
 
     def proxy_fence(self, is_global: int) -> None:
         """Measured: the fence for all memory is that for shared memory, after a wide MEMBAR."""
-        view, before = self.view, self.so_far().observed
+        before = join((view := self.view).observed, self._own())
         shown = {GLOBAL_PROXIED: before if is_global else view.fenced}
         shown |= {} if is_global else {SHARED_PROXIED: join(before, view.too_narrow)}
         self._learn(view._replace(proxied=join(view.proxied, shown)))

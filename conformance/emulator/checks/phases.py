@@ -108,7 +108,7 @@ class Phases:
     def _follows(self, block: int, event: Event) -> bool:
         ordering, when = self._ordering, (event.thread, event.time)
         is_in_step = block == ordering.team.block and ordering.is_in_step(*when)
-        return is_in_step or ordering.view.has_news_of(block, *when)
+        return is_in_step or ordering.has_news_of(block, *when)
 
     def _knows(self, lane: int, mbarrier: Mbarrier, ended: int) -> bool:
         """Whether the team knows that so many phases have ended. It must know of the set-up."""
@@ -122,7 +122,7 @@ class Phases:
             and not self._follows(mbarrier.owner, set_up)
         ):
             faults.not_set_up(lane, set_up)
-        return ended <= (seen or mbarrier.first) or ordering.view.has_news_of(
+        return ended <= (seen or mbarrier.first) or ordering.has_news_of(
             mbarrier.owner, mbarrier.key, ended - 1
         )
 

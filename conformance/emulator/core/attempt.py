@@ -159,7 +159,9 @@ class Attempt:
         machine.async_sources = launch.program.async_sources
         if synchronises := launch.program.synchronises or machine.cluster_size > 1:
             machine.known_times = self.allocator.reserve(KNOWN_TIMES * KnownTime.SIZE)
-        machine.has_watched_words = bool(lessons.watched or lessons.doubted or synchronises)
+        watches = bool(lessons.watched or lessons.doubted)
+        machine.has_watched_words = watches or synchronises
+        machine.follows_narrow_fences = watches or machine.cluster_size > 1
         if machine.has_watched_words or launch.program.has_counted_barriers:
             machine.known_blocks = self.allocator.reserve(KNOWN_BLOCKS * KnownBlock.SIZE)
         if launch.checks and len(launch.program.array_bounds):

@@ -8,7 +8,6 @@ from encoder.instruction import Instruction
 from encoder.traits import Space
 
 _NEARBY = 32
-_LOOP_LENGTH = 3
 
 
 def _straight(program: Sequence[Instruction], places: range) -> Iterator[tuple[int, Instruction]]:
@@ -24,10 +23,12 @@ def retry_of(program: Sequence[Instruction], at: int) -> int | None:
     test = program[at]
     *_, (place, branch) = _straight(program, range(at, len(program)))
     loop = branch_target(branch, place)
-    if loop is None or branch.guard != ~test.operand("u"):
+    if loop is None or loop < 0 or branch.guard != ~test.operand("u"):
         return None
-    tries = _straight(program, range(loop, len(program))[:_LOOP_LENGTH])
-    return next((again for again, each in tries if each.operands == test.operands), None)
+    for again, each in _straight(program, range(loop, len(program))):
+        if each.traits.bulk or each.traits.space not in (None, Space.CONSTANT):
+            return again if each.operands == test.operands else None
+    return None
 
 
 def _follows_a_wait(program: Sequence[Instruction], at: int) -> bool:
