@@ -48,6 +48,22 @@ TWINS(expects_half_a_copy) {
     out[t] = tile[t];
 }
 
+TWINS(expects_a_whole_tile) {
+    TILE; set_up(full, 1, empty, 1);
+    if (t == 0) full.expect(mended ? 256 : 512), load_bulk(tile, xs, 256, full);
+    full.wait(0);
+    out[t] = tile[t];
+}
+
+TWINS(reads_before_the_wait) {
+    TILE; set_up(full, 1, empty, 1);
+    if (t == 0) full.expect(256), load_bulk(tile, xs, 256, full);
+    __syncthreads();
+    if (mended) full.wait(0);
+    out[t] = ((volatile u32*)tile)[t];
+    full.wait(0);
+}
+
 TWINS(expects_one_of_two_copies) {
     TILE; set_up(full, 1, empty, 1);
     if (t == 0) full.expect(mended ? 256 : 128), load_bulk(tile, xs, 128, full), load_bulk(tile + 32, xs, 128, full);
@@ -267,6 +283,20 @@ KERNEL adds_in_both_proxies(u32* out) {
     finish_stores();
 }
 
+#if __CUDA_ARCH__ >= 1000
+// Zeros the second 64 bytes, and stores two bytes of every four.
+KERNEL clears_and_masks(u32* out) {
+    TILE; tile[t] = ~0u;
+    __syncthreads();
+    if (t == 0) asm volatile("st.bulk.shared::cta [%0], 64, 0;" ::"r"(shared_address(tile + 16)) : "memory");
+    proxy_fence();
+    __syncthreads();
+    if (t == 0)
+        asm volatile("cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%0], [%1], 256, %2;" ::"l"(out), "r"(shared_address(tile)), "h"(u16(0x6666)) : "memory");
+    finish_stores();
+}
+#endif
+
 // Warnings
 
 TWINS(exits_before_its_load) {
@@ -448,6 +478,15 @@ PRODUCTS(multiplies_what_nothing_wrote) {
     __syncthreads();
     multiply(d, tile);
     out[t] = d[1];
+}
+
+PRODUCTS(multiplies_with_no_proxy_fence) {
+    TILE; u32 d[4] = {};
+    if (t < 64) tile[t] = xs[t];
+    if (mended) proxy_fence();
+    __syncthreads();
+    multiply(d, tile);
+    out[t] = d[0];
 }
 
 PRODUCTS(one_warp_skips_the_product) {

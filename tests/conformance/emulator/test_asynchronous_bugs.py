@@ -20,6 +20,8 @@ _UNWRITTEN = "undefined: .* shared word that nothing wrote"
 # By kernel, what is said of its bug. Which of its effects shows first may go by the order of warps.
 FAULTS = {
     "expects_half_a_copy": "barrier: the copies .* bring 128 bytes more than its phase expects",
+    "expects_a_whole_tile": "deadlock: .*waits for the mbarrier .*of its 1 arrivals and 256 bytes",
+    "reads_before_the_wait": _READS_TOO_SOON + "wait first for the phase that counts it",
     "expects_one_of_two_copies": "barrier: this copy's bytes count in phase 1 .* too few bytes",
     "expects_after_a_copy_too_little": "barrier: .* bring 192 bytes more",
     "expects_with_no_arrival_after": "barrier: .*(may end before thread|in phase 1)|" + _UNWRITTEN,
@@ -65,6 +67,7 @@ FAULTS = {
 WARNINGS = {
     "exits_before_its_load": "copy-in-flight: block .* may exit while this copy still writes",
     "only_the_issuer_fences_and_too_soon": "proxy-fence: .* no fence.proxy.async.shared::cta lies",
+    "multiplies_with_no_proxy_fence": "proxy-fence: this product reads",
     "fences_the_wrong_memory": "proxy-fence: .* of xs, .* no fence.proxy.async.global lies",
 }
 KINDS = {
@@ -149,6 +152,12 @@ def test_what_follows_a_failed_test_of_a_phase_is_run(way, said):
 def test_a_test_fails_only_where_it_could(way):
     for schedule in SCHEDULES:
         run_testing_once(way, schedule=schedule, strict=True)
+
+
+def test_a_bulk_clear_and_a_mask_of_bytes():
+    options = {"grid": 1, "block": 64, "args": [out := np.full(64, 0x12345678, np.uint32)]}
+    launch(cubin_of(SOURCE, "sm_120a"), "clears_and_masks", **options, strict=True)
+    assert out.tolist() == [0x12FFFF78] * 16 + [0x12000078] * 16 + [0x12FFFF78] * 32
 
 
 def test_an_atomic_and_a_bulk_reduction_need_no_fence_between_them():
