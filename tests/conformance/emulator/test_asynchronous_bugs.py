@@ -15,6 +15,7 @@ from tests.support.nvcc import SOURCES, cubin_of, line_of, nvcc
 SOURCE = "asynchronous.cu"
 _EXIT = "cluster: .*(may have exited by then|which has exited)"
 _READS_TOO_SOON = "copy-in-flight: this thread reads .*may still be writing it; "
+_NOT_SET_UP = "barrier: .* has not been initialised"
 _REFILLS = "race: this copy writes .*readers are done"
 _UNWRITTEN = "undefined: .* shared word that nothing wrote"
 # By kernel, what is said of its bug. Which of its effects shows first may go by the order of warps.
@@ -30,7 +31,7 @@ FAULTS = {
     "skips_two_phases": "barrier: .*(may pass before phase 1 has ended|wait for ever)|race",
     "waiter_left_behind": "barrier: .* ends phase 1 .*would then wait for ever|deadlock",
     "hangs_in_a_back_off": "deadlock: .*lacks 0 of its 64 arrivals and 256 bytes",
-    "set_up_unseen": "barrier: .*(a barrier that follows its init|has not been initialised)",
+    "set_up_unseen": f"race: .*a barrier that follows its init|{_NOT_SET_UP}",
     "used_after_invalidation": "barrier: the mbarrier .* was invalidated at",
     "releases_before_reading": f"{_REFILLS}|{_READS_TOO_SOON}",
     "loads_over_a_load": "copy-in-flight: this copy writes byte 240 .* still be writing it",
@@ -49,7 +50,7 @@ FAULTS = {
     "reads_after_a_relaxed_barrier": "race: .*a fence is missing on the writer's side",
     "overwrites_what_the_other_reads": "race: .*neither a cluster barrier nor an mbarrier",
     "reads_between_arrival_and_wait": _EXIT,
-    "arrives_before_the_other_sets_up": "barrier: .*(a cluster barrier that follows|not been init)",
+    "arrives_before_the_other_sets_up": f"race: .*a cluster barrier that follows|{_NOT_SET_UP}",
     "arrives_where_no_one_waits": _EXIT,
     "releases_to_its_own_block_only": "race: .*needs a wider scope than one block",
     "waits_at_the_others_mbarrier": "barrier: .* is another block's",

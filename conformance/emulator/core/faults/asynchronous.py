@@ -126,10 +126,12 @@ class AsyncFaults:
 
     # Phases
 
-    def _stop_at_mbarrier(self, lane: int, reason: str, **details: Any) -> NoReturn:
+    def _stop_at_mbarrier(
+        self, lane: int, reason: str, kind: str = "barrier", **details: Any
+    ) -> NoReturn:
         name = self._faults.region_name()
         place = f"the mbarrier at byte {self._faults.byte_of(lane)} of {name}"
-        self._faults.stop("barrier", reason.replace("<it>", place), lane, buffer=name, **details)
+        self._faults.stop(kind, reason.replace("<it>", place), lane, buffer=name, **details)
 
     def not_set_up(self, lane: int, set_up: Event) -> NoReturn:
         is_own = self._machine.transfer.region.owner == self._machine.block.address
@@ -137,7 +139,8 @@ class AsyncFaults:
             f"<it> may be used only after a {'' if is_own else 'cluster '}barrier that follows its "
             f"initialisation at {self._faults.describe(set_up.at)}"
         )
-        self._stop_at_mbarrier(lane, reason, related=set_up.at)
+        # As before SM90, where the set-up is a store.
+        self._stop_at_mbarrier(lane, reason, "race", related=set_up.at)
 
     def invalidated(self, lane: int, at: int) -> NoReturn:
         self._stop_at_mbarrier(
