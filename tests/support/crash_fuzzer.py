@@ -184,13 +184,14 @@ def run_random_words(rng, arch, spellings):
 
 def run_damaged_cubin(rng, arch, spellings):
     cubin = bytearray(cubin_of("bugs.cu", arch=arch.name))
-    for _ in range(rng.choice([1, 3, 30, 100])):
+    for _ in range(damage := rng.choice([1, 3, 30, 100])):
         at = rng.randrange(len(cubin))
         cubin[at] = rng.choice([cubin[at] ^ 1 << rng.randrange(8), 0, 255, rng.getrandbits(8)])
-    args = [buffers(rng)[0], rng.choice([0, 1, -1])]
-    sizes = {"grid": rng.choice([1, 3]), "block": rng.choice([1, 64]), "args": args}
-    # The hazard check would turn most damaged code away before it ran.
-    options = options_of(rng) | {"checks": rng.random() < 0.3}
+    # Mostly with the bug and with enough threads, so that races are reported too.
+    args = [buffers(rng)[0], rng.choice([0, 0, 0, 0, 1, -1])]
+    sizes = {"grid": rng.choice([1, 3, 3]), "block": rng.choice([1, 32, 64, 64]), "args": args}
+    # The hazard check would turn most badly damaged code away before it ran.
+    options = options_of(rng) | {"checks": rng.random() < (0.9 if damage < 30 else 0.3)}
     conformance.launch(bytes(cubin), rng.choice(KERNELS), **sizes, **options)
 
 
