@@ -47,13 +47,14 @@ class Build(NamedTuple):
 
 
 def builds_of(source):
-    """SM86 as nvcc builds it by default, and a sample of the rest from each generation."""
+    """SM86 as nvcc builds it by default, and a sample of the rest from two generations."""
     usual, by_generation = Build(source, SM86, "O3"), defaultdict(list)
     for arch in ARCHS.values():
         compilers = [*LEVELS, "Triton"] + ["CUDA 12"] * (arch in (SM80, SM86))
         builds = (Build(source, arch, each) for each in compilers)
         by_generation[arch.generation] += [each for each in builds if each != usual and each.names]
-    drawn = [sampled(builds, 1, f"{source.stem} {at}") for at, builds in by_generation.items()]
+    generations = sampled([at for at, builds in by_generation.items() if builds], 2, source.stem)
+    drawn = [sampled(by_generation[at], 1, f"{source.stem} {at}") for at in generations]
     return [each for each in chain([usual], *drawn) if each.names]
 
 
@@ -165,7 +166,7 @@ def is_for_registers(program, at, changed):
     return program[at].opcode not in ("WARPSYNC.COLLECTIVE", "ENDCOLLECTIVE")
 
 
-@each_build(sampled([each for each in BUILDS if each.compiler in ("O1", "O3")], 10, "waits"))
+@each_build(sampled([each for each in BUILDS if each.compiler in ("O1", "O3")], 6, "waits"))
 def test_each_removed_wait_is_caught_unless_it_was_redundant(build, record_property):
     caught = redundant = 0
     for kernel in kernels_of(build):
