@@ -70,18 +70,10 @@ class _MapField(NamedTuple):
         return sum((each & ones) << self.at + self.step * at for at, each in enumerate(values))
 
 
-_ADDRESS, _IS_IM2COL, _RANK, _TYPE = (
-    _MapField(0, 64),
-    _MapField(64, 1),
-    _MapField(68, 3),
-    _MapField(71, 4),
-)
-_INTERLEAVE, _SWIZZLE, _NAN, _TF32 = (
-    _MapField(75, 2),
-    _MapField(77, 2),
-    _MapField(79, 1),
-    _MapField(80, 1),
-)
+_ADDRESS, _IS_IM2COL = _MapField(0, 64), _MapField(64, 1)
+_RANK, _TYPE = _MapField(68, 3), _MapField(71, 4)
+_INTERLEAVE, _SWIZZLE = _MapField(75, 2), _MapField(77, 2)
+_NAN, _TF32 = _MapField(79, 1), _MapField(80, 1)
 _STRIDES, _HIGH_STRIDES = _MapField(96, 32, 32), _MapField(224, 4, 4)
 _SIZES, _STEPS, _BOX = _MapField(256, 32, 32), _MapField(416, 3, 3), _MapField(440, 8, 8)
 

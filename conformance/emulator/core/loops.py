@@ -6,6 +6,7 @@ from operator import or_
 from typing import NamedTuple
 
 from conformance.emulator.core.access_roles import sources_of
+from conformance.emulator.native import bits_of
 from conformance.emulator.operands import row_of
 from conformance.emulator.semantics.registry import is_control_flow
 from encoder.binary import Binary
@@ -83,22 +84,19 @@ class _Slice:
             self._kept |= pending
         spaces = {each.traits.space for each in self._body.values()}
         touches_global = not spaces.isdisjoint((Space.GLOBAL, Space.GENERIC))
-        listed = {
-            rows: Steering(
-                (*(r for r in range(rows.bit_length()) if rows >> r & 1),), touches_global
-            )
-            for rows in {*self._needed.values()}
-        }
+        distinct = {*self._needed.values()}
+        listed = {rows: Steering(tuple(bits_of(rows)), touches_global) for rows in distinct}
         return {at: listed[rows] for at, rows in self._needed.items()}
 
     def _follow_back(self, pending: set[int]) -> None:
         while pending:
             each = self._body[at := pending.pop()]
             needed = reduce(or_, (self._needed.get(after, 0) for after in self._successors[at]), 0)
-            if at in self._kept or needed & _rows(each.registers_written):
+            written = _rows(each.registers_written)
+            if at in self._kept or needed & written:
                 self._kept.add(at)
                 if each.guard == PT:
-                    needed &= ~_rows(each.registers_written)
+                    needed &= ~written
                 needed |= _rows(sources_of(each))
             if needed != self._needed[at]:
                 self._needed[at] = needed
