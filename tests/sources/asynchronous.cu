@@ -119,13 +119,6 @@ TWINS(waiter_left_behind) {
     if (t == 32) arrive(full);
 }
 
-INLINE bool try_once(Mbarrier& at) {
-    u32 has_ended;
-    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p;}"
-                 : "=r"(has_ended) : "r"(at.address()) : "memory");
-    return has_ended;
-}
-
 TWINS(hangs_in_a_back_off) {
     __shared__ alignas(16) u32 tile[64];
     __shared__ cuda::barrier<cuda::thread_scope_block> full;
@@ -269,7 +262,7 @@ KERNEL tests_once(u32* out, u32* xs, int way) {
     if (way == 3) tile[t] = t;
     if (t == 0 && way == 3) arrive(full);
     __syncthreads();
-    if (!try_once(full) && way) full.wait(way % 2);
+    if (!full.try_wait(0) && way) full.wait(way % 2);
     out[t] = tile[t];
 }
 

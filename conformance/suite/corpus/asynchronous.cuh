@@ -35,10 +35,14 @@ struct Mbarrier {
     INLINE void arrive_in(u32 rank) {
         asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(address_in(rank, this)) : "memory");
     }
+    INLINE bool try_wait(int parity) {
+        u32 has_ended;
+        asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                     : "=r"(has_ended) : "r"(address()), "r"(parity) : "memory");
+        return has_ended;
+    }
     INLINE void wait(int parity) {
-        for (u32 has_ended = 0; !has_ended;)
-            asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
-                         : "=r"(has_ended) : "r"(address()), "r"(parity) : "memory");
+        while (!try_wait(parity)) continue;
     }
 };
 
